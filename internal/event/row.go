@@ -48,4 +48,5 @@ type Ref struct {
 	Element int32
 	Form    Form
 	Needs   plan.Need
+	lasting bool
 }

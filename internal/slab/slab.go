@@ -1,0 +1,54 @@
+// Package slab hands out short-lived slices from large blocks, so that handling a
+// document allocates nothing once the blocks have grown to fit.
+package slab
+
+const (
+	smallestBlock = 64
+	// largestBlock bounds what one huge document leaves allocated.
+	largestBlock = 1 << 14
+)
+
+// Slab is a source of zeroed slices that stay valid until Reset. The zero value is ready.
+type Slab[T any] struct {
+	block []T
+	used  int
+}
+
+// Take returns n zero values.
+func (s *Slab[T]) Take(n int) []T {
+	if s.used+n > len(s.block) {
+		return s.takeFromNewBlock(n)
+	}
+	s.used += n
+	return s.block[s.used-n : s.used : s.used]
+}
+
+// takeFromNewBlock leaves the full block to the garbage collector, as slices still point into it.
+func (s *Slab[T]) takeFromNewBlock(n int) []T {
+	if n > largestBlock/2 {
+		return make([]T, n)
+	}
+	s.block = make([]T, min(largestBlock, max(smallestBlock, 2*len(s.block), 2*n)))
+	s.used = n
+	return s.block[:n:n]
+}
+
+// New returns one zero value.
+func (s *Slab[T]) New() *T { return &s.Take(1)[0] }
+
+// Append is the built-in append, growing list from the slab.
+func (s *Slab[T]) Append(list []T, item T) []T {
+	if len(list) == cap(list) {
+		grown := s.Take(max(1, 2*len(list)))
+		list = grown[:copy(grown, list)]
+	}
+	return append(list, item)
+}
+
+// Reset takes back everything that was handed out.
+func (s *Slab[T]) Reset() {
+	if s.used > 0 {
+		clear(s.block[:s.used])
+		s.used = 0
+	}
+}
