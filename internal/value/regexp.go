@@ -1,0 +1,113 @@
+package value
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"regexp/syntax"
+	"strconv"
+	"strings"
+)
+
+// maxReplacements bounds the matches of one replace, whose places are all held at once.
+const maxReplacements = 1 << 20
+
+func compileRegexp(source string) (*regexp.Regexp, error) {
+	re, err := regexp.Compile(source)
+	if mistake, ok := errors.AsType[*syntax.Error](err); ok {
+		return nil, fmt.Errorf("bad regular expression: %s in `%s`", mistake.Code, mistake.Expr)
+	}
+	return re, err
+}
+
+// withRegexp prepares a function whose second argument is a regular expression.
+func withRegexp(call func(re *regexp.Regexp, args []Value) Value) func(*preparation) Func {
+	return func(p *preparation) Func {
+		arg := compileArg(p, 1, notRegexp, compileRegexp)
+		return func(args []Value) Value {
+			re, failure := arg.get(args)
+			if failure.IsFault() {
+				return failure
+			}
+			return call(re, args)
+		}
+	}
+}
+
+func matches(re *regexp.Regexp, args []Value) Value { return OfBool(re.MatchString(args[0].String())) }
+
+func extract(re *regexp.Regexp, args []Value) Value {
+	s := args[0].String()
+	match := re.FindStringSubmatchIndex(s)
+	if len(match) > 2 {
+		match = match[2:]
+	}
+	if match == nil || match[0] < 0 {
+		return Value{}
+	}
+	return OfText(s[match[0]:match[1]])
+}
+
+func replace(re *regexp.Regexp, args []Value) Value {
+	s, replacement := args[0].String(), args[2].String()
+	most := maxReplacements / (1 + re.NumSubexp()/8)
+	found := re.FindAllStringSubmatchIndex(s, most+1)
+	if found == nil {
+		return OfText(s)
+	}
+	if len(found) > most || len(found)*strings.Count(replacement, "$") > MaxText {
+		return fault(tooLong, args[0])
+	}
+	var text []byte
+	end := 0
+	for _, match := range found {
+		text = appendExpanded(append(text, s[end:match[0]]...), replacement, re, s, match)
+		if len(text) > MaxText {
+			return fault(tooLong, args[0])
+		}
+		end = match[1]
+	}
+	return madeText(string(append(text, s[end:]...)), args[0])
+}
+
+// appendExpanded appends replacement with its references to groups filled in. It differs
+// from Regexp.Expand in that "$1x" is group 1 and then an x. It gives up past MaxText.
+func appendExpanded(dst []byte, replacement string, re *regexp.Regexp, s string, match []int) []byte {
+	for len(dst) <= MaxText {
+		before, after, found := strings.Cut(replacement, "$")
+		if dst = append(dst, before...); !found {
+			break
+		}
+		var name string
+		if name, replacement = cutGroupName(after); name == "" {
+			dst = append(dst, '$')
+			continue
+		}
+		group, err := strconv.Atoi(name)
+		if err != nil {
+			group = re.SubexpIndex(name)
+		}
+		if group >= 0 && group <= re.NumSubexp() && match[2*group] >= 0 {
+			dst = append(dst, s[match[2*group]:match[2*group+1]]...)
+		}
+	}
+	return dst
+}
+
+// cutGroupName reads what follows a dollar sign. The name is empty where the sign stands for itself.
+func cutGroupName(s string) (name, rest string) {
+	if rest, ok := strings.CutPrefix(s, "$"); ok {
+		return "", rest
+	}
+	if !strings.HasPrefix(s, "{") {
+		return cutDigits(s)
+	}
+	end := 1
+	for end < len(s) && (isLetter(s[end]) || isDigit(s[end]) || s[end] == '_') {
+		end++
+	}
+	if end == 1 || !strings.HasPrefix(s[end:], "}") {
+		return "", s
+	}
+	return s[1:end], s[end+1:]
+}
