@@ -1,0 +1,155 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/exmlql/exmlqld/internal/wire"
+)
+
+// A Publisher's window stays far below what NATS queues for a stream.
+const (
+	windowDocuments = 2048
+	windowBytes     = 16 << 20
+)
+
+// Document is one message for the server.
+type Document struct {
+	// Subject must be among the server's inputs, by default xml.>.
+	Subject string
+	// Header may give a charset in Content-Type, and a Nats-Msg-Id, which makes it safe to publish again after a timeout.
+	Header map[string][]string
+	XML    []byte
+	// Start is when the document was released. If it is zero, the document is an instant.
+	Start time.Time
+}
+
+func (d Document) message() (*nats.Msg, error) {
+	if len(d.Subject) > wire.MaxSubjectBytes {
+		return nil, fmt.Errorf("the subject is longer than %d bytes", wire.MaxSubjectBytes)
+	}
+	for token := range strings.SplitSeq(d.Subject, ".") {
+		if token == "" || token == "*" || token == ">" || strings.ContainsAny(token, " \t\r\n") {
+			return nil, fmt.Errorf("%q is no subject to publish on: it has an empty token, a wildcard or a space", d.Subject)
+		}
+	}
+	if strings.HasPrefix(d.Subject, wire.Root) {
+		return nil, fmt.Errorf("%s takes no documents: subjects under %s> are the server's own", d.Subject, wire.Root)
+	}
+	msg := &nats.Msg{Subject: d.Subject, Header: maps.Clone(d.Header), Data: d.XML}
+	if !d.Start.IsZero() {
+		if msg.Header == nil {
+			msg.Header = nats.Header{}
+		}
+		msg.Header.Set(wire.Start, d.Start.UTC().Format(time.RFC3339Nano))
+	}
+	return msg, nil
+}
+
+// Publish sends a document and returns its log sequence once it is stored.
+// The server reads it afterwards: a malformed one is acknowledged, and then set aside.
+func (c *Client) Publish(ctx context.Context, document Document) (uint64, error) {
+	msg, err := document.message()
+	if err != nil {
+		return 0, err
+	}
+	var ack *jetstream.PubAck
+	err = c.await(ctx, msg.Subject, func(ctx context.Context) (err error) {
+		ack, err = c.js.PublishMsg(ctx, msg)
+		return err
+	})
+	if err != nil {
+		return 0, c.explainPublish(msg, err)
+	}
+	return ack.Sequence, nil
+}
+
+func (c *Client) explainPublish(msg *nats.Msg, err error) error {
+	switch {
+	case errors.Is(err, jetstream.ErrNoStreamResponse):
+		return fmt.Errorf("no server takes documents on %s, which must be among its inputs: %w", msg.Subject, err)
+	case errors.Is(err, nats.ErrMaxPayload):
+		return fmt.Errorf("a document of %d bytes is over the server's limit on a message, %d: %w", len(msg.Data), c.conn.MaxPayload(), err)
+	}
+	return fmt.Errorf("publishing on %s: %w", msg.Subject, err)
+}
+
+// Publisher sends documents in order without waiting for each acknowledgement. It is for one goroutine.
+type Publisher struct {
+	client       *Client
+	unanswered   []jetstream.PubAckFuture
+	bytes        int
+	acknowledged int
+}
+
+// Publisher returns a new Publisher.
+func (c *Client) Publisher() *Publisher { return &Publisher{client: c} }
+
+// Publish sends a copy of a document, and waits only if too many are unacknowledged.
+// An error may be that of an earlier document, and then this one was not sent.
+func (p *Publisher) Publish(ctx context.Context, document Document) error {
+	document.XML = slices.Clone(document.XML) // the future holds on to it
+	msg, err := document.message()
+	if err != nil {
+		return err
+	}
+	for len(p.unanswered) >= windowDocuments || p.bytes >= windowBytes {
+		if err := p.settleOldest(ctx); err != nil {
+			return err
+		}
+	}
+	// A retry could overtake later documents.
+	future, err := p.client.js.PublishMsgAsync(msg, jetstream.WithRetryAttempts(0))
+	if err != nil {
+		return p.client.explainPublish(msg, err)
+	}
+	p.unanswered = append(p.unanswered, future)
+	p.bytes += len(msg.Data)
+	return nil
+}
+
+// Flush waits until every document sent is stored, or returns the error of the first that is not.
+func (p *Publisher) Flush(ctx context.Context) error {
+	for len(p.unanswered) > 0 {
+		if err := p.settleOldest(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Acknowledged counts the documents that are known to be stored.
+func (p *Publisher) Acknowledged() int { return p.acknowledged }
+
+func (p *Publisher) settleOldest(ctx context.Context) error {
+	future := p.unanswered[0]
+	p.unanswered[0], p.unanswered = nil, p.unanswered[1:]
+	p.bytes -= len(future.Msg().Data)
+	select {
+	case <-future.Ok():
+	default:
+		err := p.client.await(ctx, future.Msg().Subject, func(ctx context.Context) error {
+			select {
+			case <-future.Ok():
+				return nil
+			case err := <-future.Err():
+				return err
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		})
+		if err != nil {
+			return p.client.explainPublish(future.Msg(), err)
+		}
+	}
+	p.acknowledged++
+	return nil
+}

@@ -1,0 +1,58 @@
+package client
+
+import (
+	"context"
+	"iter"
+
+	"github.com/exmlql/exmlqld/internal/wire"
+)
+
+// Table is a named set of XML documents, each under a key.
+type Table struct {
+	Name    string `json:"name"`
+	Entries int    `json:"entries"`
+}
+
+// Entry is one document of a table.
+type Entry struct {
+	// Name is the table's.
+	Name string `json:"name"`
+	Key  string `json:"key"`
+	XML  string `json:"xml"`
+}
+
+// PutEntry stores a document in a table, which it creates if need be, and returns once that is in force.
+func (c *Client) PutEntry(ctx context.Context, table, key string, xml []byte) (Change, error) {
+	return callNamed[Change](ctx, c, wire.TablePut, table, keyToken(key), xml)
+}
+
+// Entry returns the document under a key.
+func (c *Client) Entry(ctx context.Context, table, key string) (Entry, error) {
+	return callNamed[Entry](ctx, c, wire.TableGet, table, keyToken(key), nil)
+}
+
+// DeleteEntry removes the document under a key.
+func (c *Client) DeleteEntry(ctx context.Context, table, key string) (Change, error) {
+	return callNamed[Change](ctx, c, wire.TableDelete, table, keyToken(key), nil)
+}
+
+// DeleteTable removes a table with all its entries.
+func (c *Client) DeleteTable(ctx context.Context, table string) (Change, error) {
+	return callNamed[Change](ctx, c, wire.TableDelete, table, "", nil)
+}
+
+// Tables yields every table in order of name. An error ends the list.
+func (c *Client) Tables(ctx context.Context) iter.Seq2[Table, error] {
+	return pages(ctx, c, wire.TableList, func(page wire.TablePage[Table]) ([]Table, string) { return page.Tables, page.Next })
+}
+
+// Keys yields a table's keys in order. An error ends the list.
+func (c *Client) Keys(ctx context.Context, table string) iter.Seq2[string, error] {
+	subject, err := named(wire.TableGet, table)
+	if err != nil {
+		return func(yield func(string, error) bool) { yield("", err) }
+	}
+	return pages(ctx, c, subject, func(page wire.KeyPage) ([]string, string) { return page.Keys, page.Next })
+}
+
+func keyToken(key string) string { return "." + wire.EscapeKey(key) }

@@ -1,0 +1,151 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/exmlql/exmlqld/internal/wire"
+)
+
+const (
+	// watchBuffer is how many messages a Watcher asks for ahead of its reader.
+	watchBuffer = 256
+	// liveBuffer is how many may wait for a reader that NATS cannot slow down for.
+	liveBuffer = 1 << 16
+)
+
+// WatchOptions choose what a Watcher sees. The zero value is every new result.
+type WatchOptions struct {
+	// Subscription limits it to the messages of one subscription.
+	Subscription string
+	// Asides adds what was set aside.
+	Asides bool
+	// FromStart begins with the oldest message that is still stored, and From with the first stored at or after a time.
+	FromStart bool
+	From      time.Time
+}
+
+// Watcher reads messages in the order in which they were stored. It is for one goroutine.
+type Watcher struct {
+	subscription string
+	next         func(context.Context) (subject string, header nats.Header, data []byte, err error)
+	stop         func()
+}
+
+// Watch starts watching. It sees everything that is stored after it returns, once each, across restarts of the server.
+//
+// A user whom NATS does not let read the stream of results can still watch new ones as they
+// are sent, and around a crash may then miss one or see one again.
+func (c *Client) Watch(ctx context.Context, options WatchOptions) (*Watcher, error) {
+	subjects := []string{wire.OutPrefix + ">"}
+	if options.Subscription != "" {
+		subject, err := named(wire.Root+"out", options.Subscription)
+		if err != nil {
+			return nil, err
+		}
+		subjects = []string{subject, subject + ".>"}
+	}
+	if options.Asides {
+		subjects = append(subjects, wire.AsidePrefix+">")
+	}
+	w := &Watcher{subscription: options.Subscription}
+	err := w.readStored(ctx, c, subjects, options)
+	if errors.Is(err, nats.ErrPermissionViolation) && !options.FromStart && options.From.IsZero() {
+		err = w.readLive(c, subjects)
+	}
+	switch {
+	case errors.Is(err, jetstream.ErrStreamNotFound), errors.Is(err, nats.ErrNoResponders):
+		return nil, ErrNoServer
+	case err != nil:
+		return nil, fmt.Errorf("watching results: %w", err)
+	}
+	return w, nil
+}
+
+func (w *Watcher) readStored(ctx context.Context, c *Client, subjects []string, options WatchOptions) error {
+	var messages jetstream.MessagesContext
+	err := c.await(ctx, "$JS.API.", func(ctx context.Context) error {
+		stream, err := c.js.Stream(ctx, wire.OutStream)
+		if err != nil {
+			return err
+		}
+		config := jetstream.OrderedConsumerConfig{FilterSubjects: subjects}
+		switch {
+		case options.FromStart:
+		case !options.From.IsZero():
+			config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &options.From
+		default:
+			// A sequence, unlike "new", still means the same if the consumer has to be made again.
+			config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, stream.CachedInfo().State.LastSeq+1
+		}
+		consumer, err := stream.OrderedConsumer(ctx, config)
+		if err == nil {
+			messages, err = consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(watchBuffer, windowBytes+int(c.conn.MaxPayload())))
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	w.stop = messages.Stop
+	w.next = func(ctx context.Context) (string, nats.Header, []byte, error) {
+		msg, err := messages.Next(jetstream.NextContext(ctx))
+		if err != nil {
+			return "", nil, nil, err
+		}
+		return msg.Subject(), msg.Headers(), msg.Data(), nil
+	}
+	return nil
+}
+
+func (w *Watcher) readLive(c *Client, subjects []string) error {
+	arrivals := make(chan *nats.Msg, liveBuffer)
+	var subs []*nats.Subscription
+	w.stop = func() {
+		for _, sub := range subs {
+			_ = sub.Unsubscribe() // fails only if the connection is closed
+		}
+	}
+	for _, subject := range subjects {
+		sub, err := c.conn.ChanSubscribe(subject, arrivals)
+		if err == nil {
+			subs = append(subs, sub)
+			err = errors.Join(c.conn.FlushTimeout(c.timeout), c.refusal(subject))
+		}
+		if err != nil {
+			w.stop()
+			return err
+		}
+	}
+	w.next = func(ctx context.Context) (string, nats.Header, []byte, error) {
+		select {
+		case msg := <-arrivals:
+			return msg.Subject, msg.Header, msg.Data, nil
+		case <-ctx.Done():
+			return "", nil, nil, ctx.Err()
+		}
+	}
+	return nil
+}
+
+// Next waits for the next message, or until ctx is done.
+func (w *Watcher) Next(ctx context.Context) (Message, error) {
+	for {
+		subject, header, data, err := w.next(ctx)
+		if err != nil {
+			return Message{}, err
+		}
+		m, ok := decode(subject, header, data)
+		if ok && (w.subscription == "" || m.Subscription == "" || m.Subscription == w.subscription) {
+			return m, nil
+		}
+	}
+}
+
+// Close stops watching.
+func (w *Watcher) Close() { w.stop() }

@@ -1,0 +1,154 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	natsserver "github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/wire"
+)
+
+// The defaults of Options.
+const (
+	DefaultListen           = "127.0.0.1:4222"
+	DefaultInput            = "xml.>"
+	DefaultRetention        = 7 * 24 * time.Hour
+	DefaultMaxBytes         = 1 << 30
+	DefaultMinFreeBytes     = 256 << 20
+	DefaultGrace            = 3 * time.Second
+	DefaultSnapshotInterval = 30 * time.Second
+)
+
+// minMaxBytes leaves room in a stream for a few messages with their headers.
+const minMaxBytes = 16 << 10
+
+// ErrBadOptions matches the error for Options that are wrong in themselves.
+var ErrBadOptions = errors.New("bad options")
+
+// Options configure a server. Only DataDir or Connect is needed, and a field that is zero has its default.
+type Options struct {
+	// DataDir is the folder for everything that the server stores. With Connect it holds only a record of crashes.
+	DataDir string
+	// Listen is the embedded NATS's host and port, in place of those in NATSConfig. Port 0 picks a free one.
+	Listen string
+	// NATSConfig is a configuration file for the embedded NATS: users, accounts, TLS and the rest.
+	NATSConfig string
+	// Account is the NATS account to work in, if NATSConfig gives JetStream to several.
+	Account string
+	// SyncAlways flushes each message to the disk before acknowledging it, so that it survives a loss of power.
+	SyncAlways bool
+	// Insecure allows listening beyond loopback with no authentication.
+	Insecure bool
+
+	// Connect is the URL of an existing NATS to run on, and ConnectOptions hold its credentials.
+	Connect        string
+	ConnectOptions []nats.Option
+
+	// HTTP is the host and port for health checks and metrics. If it is empty there are none.
+	HTTP string
+	// HTTPToken, if set, must be sent as a bearer token for everything but the health checks.
+	HTTPToken string
+
+	// Inputs are the subjects that take documents.
+	Inputs []string
+	// Subscriptions are put in force, as queries by name, before the server takes clients. Others that it has stay.
+	Subscriptions map[string]string
+	// Limits apply from this start on. They are written to the log, so a replay meets the same ones.
+	Limits engine.Limits
+
+	// Retention is how long documents and results are kept, and MaxBytes bounds the log. Neither drops input that recovery needs.
+	Retention time.Duration
+	MaxBytes  int64
+	// MaxOutBytes bounds the stored results, whose oldest then go. The default is MaxBytes.
+	MaxOutBytes int64
+	// MinFreeBytes is the room on the disk that documents may not take.
+	MinFreeBytes int64
+	// SnapshotInterval is the time between snapshots while the log grows.
+	SnapshotInterval time.Duration
+	// Grace is how long after a restart timers wait for publishers to reconnect. A negative one is none.
+	Grace time.Duration
+	// ResetClock recovers from a wall clock that was far ahead: it keeps subscriptions and tables, and drops all matches in progress.
+	ResetClock bool
+
+	// Version is reported by the API.
+	Version string
+	// Logger gets the server's log output. The zero value discards it.
+	Logger zerolog.Logger
+}
+
+type optionError struct{ error }
+
+func (optionError) Is(target error) bool { return target == ErrBadOptions }
+
+// complete checks the options and fills in the defaults.
+func (o *Options) complete() error {
+	if len(o.Inputs) == 0 {
+		o.Inputs = []string{DefaultInput}
+	}
+	o.Retention = cmp.Or(o.Retention, DefaultRetention)
+	o.MaxBytes = cmp.Or(o.MaxBytes, DefaultMaxBytes)
+	o.MaxOutBytes = cmp.Or(o.MaxOutBytes, o.MaxBytes)
+	o.MinFreeBytes = cmp.Or(o.MinFreeBytes, DefaultMinFreeBytes)
+	o.SnapshotInterval = cmp.Or(o.SnapshotInterval, DefaultSnapshotInterval)
+	o.Grace = max(cmp.Or(o.Grace, DefaultGrace), 0)
+	o.Limits = engine.New(engine.Config{Limits: o.Limits}).Limits()
+	if err := o.check(); err != nil {
+		return optionError{err}
+	}
+	return nil
+}
+
+func (o *Options) check() error {
+	switch {
+	case o.Connect == "" && o.DataDir == "":
+		return errors.New("a server needs a data folder, or an existing NATS to connect to")
+	case o.Connect != "" && (o.Listen != "" || o.NATSConfig != "" || o.Account != ""):
+		return errors.New("--listen, --nats-config and --account are for the embedded NATS, and do not go with --connect")
+	case o.Connect != "" && o.SyncAlways:
+		return errors.New("--sync is for the embedded NATS; with --connect, set sync_interval: always in that server's configuration")
+	case o.Retention < 0 || o.SnapshotInterval < 0 || o.MinFreeBytes < 0:
+		return errors.New("--retention, --snapshot-interval and --min-free cannot be negative")
+	case min(o.MaxBytes, o.MaxOutBytes) < minMaxBytes:
+		return fmt.Errorf("--max-bytes and --max-out-bytes must be at least %d", minMaxBytes)
+	case o.Limits.SubjectBytes > wire.MaxSubjectBytes:
+		return fmt.Errorf("--max-subject-size can be at most %d, which is what NATS carries", wire.MaxSubjectBytes)
+	case largestBody(o.Limits) > maxBodyBytes:
+		return fmt.Errorf("on a server, a document, result or query can be at most %d bytes", maxBodyBytes)
+	}
+	return checkInputs(o.Inputs)
+}
+
+func checkInputs(inputs []string) error {
+	for i, input := range inputs {
+		if !natsserver.IsValidSubject(input) {
+			return fmt.Errorf("--inputs: %q is not a NATS subject", input)
+		}
+		if first, _, _ := strings.Cut(input, "."); first == "*" || first == ">" || first+"." == wire.Root ||
+			strings.HasPrefix(first, "$") || strings.HasPrefix(first, "_INBOX") {
+			return fmt.Errorf("--inputs: %q would take in subjects of NATS or of the server itself; begin it with a word of your own", input)
+		}
+		if j := slices.IndexFunc(inputs[:i], func(other string) bool { return natsserver.SubjectsCollide(input, other) }); j >= 0 {
+			return fmt.Errorf("--inputs: %q and %q overlap", inputs[j], input)
+		}
+	}
+	return nil
+}
+
+const (
+	// maxBodyBytes keeps a message inside what JetStream's file store can hold.
+	maxBodyBytes = 30 << 20
+	// payloadSlack is room for headers, and lets a document just over its limit in to be set aside with a cause.
+	payloadSlack = 1 << 20
+)
+
+func largestBody(limits engine.Limits) int {
+	return max(limits.DocumentBytes, limits.ResultBytes, limits.QueryBytes)
+}
