@@ -55,14 +55,14 @@ func replace(re *regexp.Regexp, args []Value) Value {
 	if found == nil {
 		return OfText(s)
 	}
-	if len(found) > most || len(found)*strings.Count(replacement, "$") > MaxText {
+	if len(found) > most || len(found)*strings.Count(replacement, "$") > maxText {
 		return fault(tooLong, args[0])
 	}
 	var text []byte
 	end := 0
 	for _, match := range found {
 		text = appendExpanded(append(text, s[end:match[0]]...), replacement, re, s, match)
-		if len(text) > MaxText {
+		if len(text) > maxText {
 			return fault(tooLong, args[0])
 		}
 		end = match[1]
@@ -71,9 +71,9 @@ func replace(re *regexp.Regexp, args []Value) Value {
 }
 
 // appendExpanded appends replacement with its references to groups filled in. It differs
-// from Regexp.Expand in that "$1x" is group 1 and then an x. It gives up past MaxText.
+// from Regexp.Expand in that "$1x" is group 1 and then an x. It gives up past maxText.
 func appendExpanded(dst []byte, replacement string, re *regexp.Regexp, s string, match []int) []byte {
-	for len(dst) <= MaxText {
+	for len(dst) <= maxText {
 		before, after, found := strings.Cut(replacement, "$")
 		if dst = append(dst, before...); !found {
 			break

@@ -9,16 +9,19 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// MaxText bounds the bytes of text that one function makes, so that nested calls cannot fill the memory.
-const MaxText = 32 << 20
+// maxText bounds the bytes of text that one function makes, so that nested calls cannot fill the memory.
+const maxText = 32 << 20
 
 // madeText returns text that a function made from operand, in NFC like all other text.
 func madeText(s string, operand Value) Value {
-	if len(s) > MaxText {
+	if len(s) > maxText {
 		return fault(tooLong, operand)
 	}
-	return OfText(norm.NFC.String(s))
+	return Normalized(s)
 }
+
+// Normalized returns s as a value, in NFC.
+func Normalized(s string) Value { return OfText(norm.NFC.String(s)) }
 
 func textTest(test func(s, part string) bool) Func {
 	return func(args []Value) Value { return OfBool(test(args[0].String(), args[1].String())) }
@@ -84,14 +87,19 @@ func offsetOfPosition(s string, position Value) int {
 	return len(s)
 }
 
-func concat(args []Value) Value {
+func concat(args []Value) Value { return Join(args, "") }
+
+// Join returns the parts as they print, with separator between them.
+func Join(parts []Value, separator string) Value {
 	var buf [128]byte
 	text := buf[:0]
-	for _, arg := range args {
-		if len(text)+len(arg.text) > MaxText {
-			return fault(tooLong, arg)
+	for i, part := range parts {
+		if i > 0 {
+			text = append(text, separator...)
 		}
-		text = arg.Append(text)
+		if text = part.Append(text); len(text) > maxText {
+			return fault(tooLong, part)
+		}
 	}
-	return madeText(string(text), args[0])
+	return Normalized(string(text))
 }
