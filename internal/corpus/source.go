@@ -1,0 +1,94 @@
+package corpus
+
+import (
+	"bytes"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Source is a stream of documents, plain or compressed with gzip.
+type Source struct {
+	Name string
+	// Size is in bytes, or -1 for a pipe or a terminal.
+	Size int64
+	Open func() (io.ReadCloser, error)
+}
+
+// Bytes is a source in memory.
+func Bytes(name string, data []byte) Source {
+	return Source{name, int64(len(data)), func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }}
+}
+
+// Stream is a source that may be live, such as standard input.
+func Stream(name string, r io.Reader) Source {
+	return Source{name, -1, func() (io.ReadCloser, error) { return io.NopCloser(r), nil }}
+}
+
+// File is the source at path, whatever its name or content.
+func File(path string) (Source, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return Source{}, fileError(path, err)
+	}
+	size := info.Size()
+	if !info.Mode().IsRegular() {
+		size = -1
+	}
+	return Source{path, size, func() (io.ReadCloser, error) { return os.Open(path) }}, nil
+}
+
+// Walk lists the files in and below a folder in name order, or just path if it is no
+// folder. It leaves out hidden files and folders, and links to folders.
+func Walk(path string) (files []string, isFolder bool, err error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, false, fileError(path, err)
+	}
+	if !info.IsDir() {
+		return []string{path}, false, nil
+	}
+	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
+		file := filepath.Join(path, name)
+		switch hidden := name != "." && strings.HasPrefix(filepath.Base(name), "."); {
+		case err != nil:
+			return fileError(file, err)
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case !hidden && !entry.IsDir():
+			if info, err := os.Stat(file); err != nil || info.Mode().IsRegular() {
+				files = append(files, file)
+			}
+		}
+		return nil
+	})
+	return files, true, err
+}
+
+// LooksLikeXML reports whether a file that was found in a folder should be read:
+// its name ends in .xml or .xml.gz, or its text starts with a "<". A file that
+// cannot be read counts too, so that the failure is reported.
+func LooksLikeXML(source Source) bool {
+	switch filepath.Ext(strings.TrimSuffix(strings.ToLower(source.Name), ".gz")) {
+	case ".xml":
+		return true
+	case ".md":
+		return false
+	}
+	file, err := source.Open()
+	if err != nil {
+		return true
+	}
+	defer file.Close()
+	text, err := decompress(file)
+	if err != nil {
+		return true
+	}
+	const enough = 4 << 10
+	head, _ := io.ReadAll(io.LimitReader(text, enough))
+	form, mark := sniff(head, plain)
+	head = trimLeftSpace((&narrower{form: form}).append(nil, head)[mark:])
+	return len(head) == 0 || head[0] == '<'
+}
