@@ -44,7 +44,7 @@ func (r Relation) String() string {
 // Holds reports whether a stands in the relation r to b. The definitions are
 // Allen's, with strict comparisons, so an instant can satisfy more than one.
 func (r Relation) Holds(a, b Interval) bool {
-	if r > Equals {
+	if r > Equals && r <= FinishedBy {
 		r, a, b = r-After, b, a
 	}
 	switch r {

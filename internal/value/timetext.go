@@ -155,7 +155,7 @@ func (r *timeReader) name(names []string) int {
 }
 
 func (r *timeReader) clock(c *civil) {
-	c.hour = r.number(2, 2)
+	c.hour = r.number(1, 2)
 	r.expect(':')
 	c.minute = r.number(2, 2)
 	if r.accept(':') {
