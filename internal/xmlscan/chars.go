@@ -75,10 +75,10 @@ func skipChar(s string, i int) (int, *fault) {
 	return i + size, nil
 }
 
-// checkChars checks the characters from s[i] on.
-func checkChars(s string, i int) (f *fault) {
+// checkChars checks the characters of s[i:end].
+func checkChars(s string, i, end int) (f *fault) {
 	for f == nil {
-		if i = skip(s, i, legal); i >= len(s) {
+		if i = skip(s[:end], i, legal); i >= end {
 			break
 		}
 		i, f = skipChar(s, i)

@@ -46,6 +46,8 @@ func (t *dtd) changesContent() bool {
 	return t != nil && len(t.entities)+len(t.elements) > 0
 }
 
+func (t *dtd) declares(name string) bool { return t != nil && t.entities[name] != nil }
+
 func (t *dtd) undeclared(at int, name string) *fault {
 	if t != nil && t.partial {
 		return faultAt(at, "undeclared entity &%s; (declarations outside the document are never read)", brief(name))
@@ -206,11 +208,10 @@ func (t *dtd) attributeListDeclaration(c *cursor) {
 			if c.take("#FIXED") {
 				c.needSpace()
 			}
-			c.within(c.literal(), func(c *cursor) {
-				if t.value, c.fault = t.appendValue(t.value[:0], c.s, c.i); c.fault == nil {
-					rule.fallback = " " + rule.name + "=" + string(appendQuoted(nil, t.value, rule.tokenized))
-				}
-			})
+			if value := c.literal(); c.fault == nil && !t.stopped {
+				t.value, c.fault = t.appendValue(t.value[:0], c.s[:value.end], value.start)
+				rule.fallback = " " + rule.name + "=" + string(appendQuoted(nil, t.value, rule.tokenized))
+			}
 		}
 		if t.stopped {
 			continue

@@ -129,6 +129,7 @@ func (t *dtd) content(s string, i int) *fault {
 			end, f = t.reference(s, i)
 		case s[i] != '<':
 			end = i + lengthBefore(s[i:], "<&")
+			f = checkChars(s, i, end)
 			t.copyText(s[i:end], "&#13;")
 		case next == '!' || next == '?':
 			if end, malformed = skipMarkup(s, i); malformed == nil {

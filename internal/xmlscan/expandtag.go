@@ -21,7 +21,10 @@ func (t *dtd) startTag(s string, i int) (end int, f, malformed *fault) {
 			return tagEnd, f, nil
 		}
 		name, value, whole := cutAttribute(s, next)
-		if !whole || next == end {
+		if next == end {
+			return end, unexpected(s, end, "a space, > or /> in a tag"), nil
+		}
+		if !whole {
 			return end, nil, faultAt(i, "a start tag is malformed or incomplete")
 		}
 		f = t.attribute(s[:value.end+1], end, value.start, name, list)
@@ -60,7 +63,7 @@ func (t *dtd) attribute(s string, i, valueStart int, name string, list *attribut
 		t.out = append(t.out, s[i:]...)
 		return nil
 	default:
-		if f = checkChars(s, valueStart); f == nil {
+		if f = checkChars(s, valueStart, len(s)); f == nil {
 			t.value, f = t.appendValue(t.value[:0], s[:len(s)-1], valueStart)
 		}
 		t.out = appendQuoted(append(t.out, s[i:valueStart-1]...), t.value, tokenized)

@@ -17,7 +17,7 @@ func skipUntil(s string, i, from int, closer, what string) (int, *fault) {
 	if length < 0 {
 		return i, faultAt(i, "this %s is never closed", what)
 	}
-	return from + length + len(closer), checkChars(s[:from+length], from)
+	return from + length + len(closer), checkChars(s, from, from+length)
 }
 
 func skipComment(s string, i int) (int, *fault) {

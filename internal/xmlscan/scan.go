@@ -176,10 +176,10 @@ func (d *Document) specialText(i int) (_ int, f *fault) {
 	return i, f
 }
 
-// skipReference passes a reference. Those to declared entities are gone from the text by now.
+// skipReference passes a reference. One to a declared entity is left only in a tag that is malformed further on.
 func (d *Document) skipReference(i int) (int, *fault) {
 	ref, f := readReference(d.text, i)
-	if f == nil && ref.char == 0 {
+	if f == nil && ref.char == 0 && !d.work.dtd.declares(ref.entity) {
 		f = d.work.dtd.undeclared(i, ref.entity)
 	}
 	return ref.end, f
