@@ -1,0 +1,46 @@
+package event
+
+import "fmt"
+
+// Overrun is the panic that stops work which has passed a limit. It names the limit.
+// The engine recovers it, and sets the document aside for the subscriptions concerned.
+type Overrun string
+
+func (o Overrun) Error() string { return string(o) }
+
+// workPerRow is how many rows may be tried for each row that may be kept.
+const workPerRow = 64
+
+// Budget counts the rows that one piece of work tries and keeps.
+type Budget struct {
+	limit, kept int
+	work        int64
+}
+
+// Renew starts a piece of work that may keep limit rows.
+func (b *Budget) Renew(limit int) { *b = Budget{limit: limit} }
+
+// Try counts n rows or elements looked at.
+func (b *Budget) Try(n int) {
+	if b.work += int64(n); b.work/workPerRow > max(int64(b.limit), minWork) {
+		b.overrun("takes more work than the limit of %d rows allows")
+	}
+}
+
+// minWork keeps a low limit on rows from refusing a large document that gives few.
+const minWork = 1 << 16
+
+// Keep counts n more rows kept.
+func (b *Budget) Keep(n int) {
+	b.kept += n
+	b.Hold(b.kept)
+}
+
+// Hold checks that one list may be n rows long.
+func (b *Budget) Hold(n int) {
+	if n > b.limit {
+		b.overrun("gives more than the limit of %d rows")
+	}
+}
+
+func (b *Budget) overrun(format string) { panic(Overrun(fmt.Sprintf(format, b.limit))) }

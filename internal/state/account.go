@@ -1,0 +1,109 @@
+package state
+
+import (
+	"unsafe"
+
+	"github.com/exmlql/exmlqld/internal/event"
+)
+
+// Account holds the stores of one subscription, and counts what is in them.
+type Account struct {
+	// Owner is for whoever opened the account.
+	Owner        any
+	Count, Bytes int
+
+	space  *Space
+	layout *Layout
+	clock  *Clock
+	stores []Store
+	// sources counts the uses of each large document, which is charged only once.
+	sources map[*event.Source]int
+}
+
+// Open returns an empty account whose stores follow clock.
+func (s *Space) Open(layout *Layout, clock *Clock, owner any) *Account {
+	a := &Account{Owner: owner, space: s, layout: layout, clock: clock, stores: make([]Store, len(layout.Specs))}
+	for i, spec := range layout.Specs {
+		s.stores++
+		a.stores[i] = Store{Spec: spec, account: a, salt: s.stores * 0x9e3779b1}
+	}
+	return a
+}
+
+// Store returns the store with a number that Layout.Add gave.
+func (a *Account) Store(number int) *Store { return &a.stores[number] }
+
+// Entries calls visit for each counted entry, store by store and oldest first, until it returns false.
+func (a *Account) Entries(visit func(*Entry) bool) {
+	for i := range a.stores {
+		for e := a.stores[i].oldest; e != nil && !a.stores[i].Uncounted; e = e.newer {
+			if !visit(e) {
+				return
+			}
+		}
+	}
+}
+
+// Oldest returns the counted entry that has been stored longest, or nil.
+func (a *Account) Oldest() *Entry {
+	var oldest *Entry
+	for i := range a.stores {
+		if s := &a.stores[i]; s.oldest != nil && !s.Uncounted && (oldest == nil || s.oldest.Before(oldest)) {
+			oldest = s.oldest
+		}
+	}
+	return oldest
+}
+
+// Clear removes everything.
+func (a *Account) Clear() {
+	for i := range a.stores {
+		for s := &a.stores[i]; s.oldest != nil; {
+			s.oldest.Remove()
+		}
+	}
+}
+
+// Charge adds bytes, or takes them away, for memory that the account causes elsewhere.
+func (a *Account) Charge(bytes int) {
+	a.Bytes += bytes
+	a.space.Bytes += bytes
+}
+
+// entryOverhead is what an entry and its bucket take on a 64-bit machine. It is a
+// constant, rather than measured, so that every machine evicts at the same place.
+const entryOverhead = 232
+
+// The overhead must be revised if the structures outgrow it.
+var _ [entryOverhead - unsafe.Sizeof(Entry{}) - unsafe.Sizeof(Bucket{})]struct{}
+
+func (a *Account) charge(e *Entry, sign int) {
+	if e.Store().Uncounted {
+		return
+	}
+	a.Count += sign
+	a.space.Count += sign
+	bytes := entryOverhead + len(e.bucket.Key()) + e.Size()
+	for _, ref := range e.Refs() {
+		bytes += a.sourceBytes(ref.Source, sign)
+	}
+	a.Charge(sign * bytes)
+}
+
+// sourceBytes returns what one more, or one fewer, use of s changes the account by.
+func (a *Account) sourceBytes(s *event.Source, sign int) int {
+	const large, refOverhead = 4 << 10, 48
+	if len(s.Bytes) < large {
+		return refOverhead + s.Size()
+	}
+	if a.sources == nil {
+		a.sources = map[*event.Source]int{}
+	}
+	before := a.sources[s]
+	if a.sources[s] += sign; before+sign == 0 {
+		delete(a.sources, s)
+	} else if before > 0 {
+		return refOverhead
+	}
+	return refOverhead + s.Size()
+}
