@@ -1,0 +1,313 @@
+package syntax
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/exmlql/exmlqld/internal/plan"
+)
+
+var (
+	optionWords = []string{"BY", "LATE", "HAVING", "ONCE", "PRIORITY", "ORDER"}
+	outputKinds = map[string]plan.OutputKind{
+		"CONSTRUCT": plan.Construct, "SPLIT": plan.Construct, "FORWARD": plan.Forward, "TRIGGER": plan.Trigger,
+		"MERGE": plan.Merge, "SET": plan.Set, "DELETE": plan.Delete,
+	}
+)
+
+func (p *Parser) peekKeyword() string { return strings.ToUpper(p.peekWord()) }
+
+func isClause(word string) bool {
+	_, isOutput := outputKinds[word]
+	return isOutput || slices.Contains(optionWords, word)
+}
+
+func (p *Parser) query() *Query {
+	q := &Query{}
+	q.Tokens = p.tokens[:0]
+	p.begin(&q.Unit)
+	if p.keyword("SUBSCRIPTION", clause) {
+		q.Name = p.name("the subscription")
+		if strings.EqualFold(q.Name.Text, "WHERE") && !p.seesKeyword("WHERE") {
+			Fail(q.Name.At, "SUBSCRIPTION needs a name before WHERE")
+		}
+	}
+	p.skip()
+	q.At = p.at
+	p.wantKeyword("WHERE", clause, "to start the query")
+	q.Where = p.conditions(newLine)
+	p.options(q)
+	for out := p.output(); out != nil; out = p.output() {
+		q.Outputs = append(q.Outputs, out)
+	}
+	p.wantEnd(q)
+	p.end()
+	p.tokens = q.Tokens
+	return q
+}
+
+// wantEnd makes sure that nothing follows q but another subscription.
+func (p *Parser) wantEnd(q *Query) {
+	switch word := p.peekKeyword(); {
+	case p.at == len(p.text) || word == "SUBSCRIPTION" && q.Name.Text != "":
+	case word == "SUBSCRIPTION" || word == "WHERE" && q.Name.Text == "":
+		Fail(q.At, "a file with several queries must name each; write SUBSCRIPTION and a name before this WHERE")
+	case word == "WHERE":
+		Fail(p.at, "a file with several queries must name each; write SUBSCRIPTION and a name before this WHERE")
+	case word == "NAMESPACE" || word == "FUNCTION":
+		Fail(p.at, "%s must come before the first query of the file", word)
+	case slices.Contains(optionWords, word):
+		Fail(p.at, "%s must come before %s", word, q.Outputs[0].Text)
+	case word == "WITHIN" || word == "LAST" || word == "CONTEXT" || slices.Contains(contextWords, word):
+		Fail(p.at, "%s must end a composite, as in #A ; #B %[1]s%s", word, map[string]string{"WITHIN": " 5m", "LAST": " 3", "CONTEXT": " RECENT"}[word])
+	case word == "GROUP":
+		Fail(p.at, "there is no GROUP BY; write BY for one detection to each value, or {EACH BY $x …} to group inside a result")
+	case len(q.Outputs) > 0:
+		p.expected("another output or the end of the query")
+	case q.Tokens[len(q.Tokens)-1].indent == 0:
+		p.expected("another option, or an output such as CONSTRUCT")
+	default:
+		p.expected("a comma and another condition, or a clause such as CONSTRUCT")
+	}
+}
+
+// conditions reads what follows WHERE. Each condition but the first has the layout between.
+func (p *Parser) conditions(between layout) (w Where) {
+	outer := p.indent
+	p.indent += conditionIndent
+	for p.next = leads; ; p.next = between | leads {
+		wasSource := p.condition(&w)
+		if p.comma() {
+			continue
+		}
+		if !wasSource || !p.seesCondition() {
+			break
+		}
+		p.record(p.lastEnd(), p.lastEnd(), comma, tightBefore)
+	}
+	p.indent = outer
+	return w
+}
+
+func (p *Parser) seesCondition() bool {
+	word := p.peekKeyword()
+	if word == "" {
+		c := p.byteAt(0)
+		return isDigit(c) || strings.IndexByte(`<!$#("'-`, c) >= 0 && !p.sees("</") && !p.sees("->")
+	}
+	return word == "NOT" || word == "LET" || word == "XPATH" || !isClause(word) && p.afterWord() == '('
+}
+
+// afterWord returns the first byte of what follows the next word.
+func (p *Parser) afterWord() byte {
+	ahead := p.scanner
+	ahead.at += wordLength(ahead.rest())
+	return ahead.skip()
+}
+
+func (p *Parser) condition(w *Where) (wasSource bool) {
+	switch c := p.skip(); {
+	case c == '<' || p.seesKeyword("NOT") && p.afterWord() == '<' || p.seesKeyword("XPATH") && p.afterWord() != '(':
+		b := p.source()
+		if b.Subject != nil && b.Block.Text == "" && len(w.Bindings) > 0 {
+			p.unit.ComparesSubjects = true
+		}
+		w.Bindings = append(w.Bindings, b)
+		return true
+	case p.sees("!<"):
+		Fail(p.at, "! is for a child inside a pattern; before a whole pattern write NOT")
+	case p.seesKeyword("LET"):
+		w.Bindings = append(w.Bindings, p.let())
+	case p.seesComposite():
+		w.Composites = append(w.Composites, p.composite())
+	case c == 0 || isClause(p.peekKeyword()) && p.afterWord() != '(':
+		p.expected("a condition, such as the pattern <order/>")
+	default:
+		w.Predicates = append(w.Predicates, p.expr())
+	}
+	return false
+}
+
+func (p *Parser) source() *Binding {
+	b := &Binding{At: p.at}
+	if p.keyword("XPATH", 0) {
+		path := p.quoted("an XPath expression")
+		p.notePrefixesIn(path.Text)
+		if b.XPath = &path; p.keyword("ELEMENT_AS", 0) {
+			b.As = p.variable("after ELEMENT_AS")
+		}
+	} else {
+		b.Not = p.keyword("NOT", 0)
+		p.skip()
+		b.Pattern = p.pattern(true)
+	}
+	if p.keyword("IN", 0) {
+		switch {
+		case p.skip() == '$' && b.XPath == nil:
+			b.In = p.variable("after IN")
+		case b.XPath == nil && p.keyword("TABLE", 0):
+			b.Table = p.name("a table")
+		case b.XPath == nil && !isQuote(p.skip()):
+			p.expected("a subject in quotes, a variable or TABLE after IN")
+		default:
+			b.Subject = p.subject()
+		}
+	}
+	if p.skip() == '#' {
+		b.Block = p.block("as the pattern's name")
+		if p.keyword("AT", 0) {
+			if b.From = p.sum(); p.keyword("TO", 0) {
+				b.To = p.sum()
+			}
+		}
+	}
+	p.wantEndOfSource(b)
+	return b
+}
+
+func (p *Parser) wantEndOfSource(b *Binding) {
+	switch word := p.peekKeyword(); {
+	case word == "AT" && b.Block.Text == "":
+		Fail(p.at, "AT needs the block to have a name; write #A AT …")
+	case word == "IN" && b.Block.Text != "":
+		Fail(p.at, "IN must come before %s", b.Block.Text)
+	case word == "ELEMENT_AS" || word == "CONTENT_AS" && b.XPath == nil:
+		Fail(p.at, "%s must come straight after the element, before any ?, IN or block name", word)
+	case b.Block.Text != "" && (p.sees(";") || p.sees("->") || p.sees("|") || word == "AND"):
+		Fail(p.at, "%[1]s names the pattern before it; the composite is a condition of its own, as in <a/> %[1]s, <b/> #Next, %[1]s ; #Next", b.Block.Text)
+	}
+}
+
+// notePrefixesIn notes each name that stands before a colon in an XPath expression.
+func (p *Parser) notePrefixesIn(xpath string) {
+	for xpath != "" {
+		n := xmlNameLength(xpath, false)
+		if strings.HasPrefix(xpath[n:], ":") {
+			p.notePrefix(xpath[:n])
+		}
+		xpath = xpath[max(n, 1):]
+	}
+}
+
+func (p *Parser) let() *Binding {
+	b := &Binding{At: p.at}
+	p.keyword("LET", 0)
+	b.Var = p.variable("after LET")
+	if b.Each = p.keyword("IN", 0); !b.Each {
+		p.wantPunct("=", 0, "or IN after LET "+b.Var.Text)
+	}
+	b.Let = p.expr()
+	return b
+}
+
+func (p *Parser) options(q *Query) {
+	var seen []string
+	for word := p.peekKeyword(); slices.Contains(optionWords, word); word = p.peekKeyword() {
+		if slices.Contains(seen, word) {
+			Fail(p.at, "%s is written twice; a query has at most one", word)
+		}
+		seen = append(seen, word)
+		if word == "ORDER" {
+			q.Order = p.order(clause)
+			continue
+		}
+		switch p.keyword(word, clause); word {
+		case "BY":
+			q.By = list(&p.scanner, p.variable, "after BY")
+		case "LATE":
+			q.Late = p.duration(word)
+		case "HAVING":
+			q.Having = p.expr()
+		case "ONCE":
+			p.wantKeyword("PER", 0, "after ONCE")
+			q.OncePer = p.duration("ONCE PER")
+		case "PRIORITY":
+			q.Priority = p.integer(word, math.MinInt32, 0)
+		}
+	}
+}
+
+func (p *Parser) order(l layout) (keys []OrderKey) {
+	if !p.keyword("ORDER", l) {
+		return nil
+	}
+	if p.sees("-") {
+		p.take(1, plain, tight)
+	}
+	p.wantKeyword("BY", 0, "after ORDER")
+	for more := true; more; more = p.comma() {
+		key := OrderKey{Expr: p.expr()}
+		switch word := p.peekKeyword(); word {
+		case "DESC", "DESCENDING", "ASC", "ASCENDING":
+			p.keyword(word, 0)
+			key.Descending = word[0] == 'D'
+		}
+		keys = append(keys, key)
+	}
+	return keys
+}
+
+func (p *Parser) subquery(l layout) *Subquery {
+	p.enter()
+	defer p.leave()
+	p.wantKeyword("WHERE", l, "to start the subquery")
+	s := &Subquery{Where: p.conditions(l & newLine)}
+	s.Order = p.order(l)
+	p.wantKeyword("CONSTRUCT", l, "after the conditions of a subquery")
+	s.Item = p.item("CONSTRUCT")
+	return s
+}
+
+// output reads an output clause, if one comes next.
+func (p *Parser) output() *Output {
+	word := p.peekKeyword()
+	kind, ok := outputKinds[word]
+	if !ok {
+		return nil
+	}
+	out := &Output{Word: Word{p.at, word}, Kind: kind}
+	switch p.keyword(word, clause); kind {
+	case plan.Construct:
+		out.Item = p.item(word)
+	case plan.Forward:
+		out.Blocks = list(&p.scanner, p.block, "after FORWARD")
+	case plan.Trigger:
+		out.Blocks, out.Context = []Word{p.block("after TRIGGER")}, p.context()
+		if p.keyword("FOR", 0) {
+			out.For = p.duration("FOR")
+		}
+	case plan.Merge:
+		if p.skip() == '#' {
+			out.Blocks = list(&p.scanner, p.block, "after MERGE")
+		}
+		if p.keyword("INTO", 0) {
+			p.skip()
+			out.Into = p.xmlName("an element's name after INTO", 0)
+		}
+	default:
+		p.tableChange(out)
+		return out
+	}
+	if p.keyword("TO", 0) {
+		out.To = p.route()
+	}
+	return out
+}
+
+func (p *Parser) tableChange(out *Output) {
+	out.Table = p.name("a table")
+	p.wantPunct("[", tight, "and a key after the table's name")
+	out.Key = p.expr()
+	p.wantPunct("]", tightBefore, "after the key")
+	if out.Kind == plan.Delete {
+		return
+	}
+	p.wantPunct("=", 0, "and an element after the key")
+	if p.skip() != '<' {
+		p.expected("an element to store, such as <seen id=$id/>")
+	}
+	if out.Item = p.element(); p.keyword("FOR", 0) {
+		out.For = p.duration("FOR")
+	}
+}

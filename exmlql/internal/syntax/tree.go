@@ -1,0 +1,248 @@
+// Package syntax reads EXML-QL into trees, and prints it again.
+//
+// What a character means depends on where it stands (in a pattern, a template, an expression),
+// so there is no lexer apart from the parser. The parser records each token as it takes it,
+// and both the shape of a query and its formatted text are made from that record.
+package syntax
+
+import (
+	"time"
+
+	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/value"
+)
+
+// Unit is what a declaration and a query have in common. Offsets are into the Source.
+type Unit struct {
+	// Start and End take in the comments before the unit and on its last line.
+	Start, End int
+	Tokens     []Token
+	Constants  []*Constant
+	// Prefixes and Calls name the namespaces and functions, in lower case, that it may need.
+	Prefixes, Calls []string
+	// ComparesSubjects is set where equal subjects decide whether a pattern starts a block.
+	ComparesSubjects bool
+}
+
+// Word is a name and its offset. That of a variable has its $ or #. Text is empty if it is absent.
+type Word struct {
+	At   int
+	Text string
+}
+
+// Constant is a value written in a query.
+type Constant struct {
+	// Start and End are of its text, without quotes.
+	Start, End int
+	Value      value.Value
+	Use        Use
+	// Literal is set if the checker looks at the value, which makes it part of the shape.
+	Literal bool
+}
+
+// Use says where a constant stands, and so how it is read.
+type Use uint8
+
+// The uses of constants.
+const (
+	UseString Use = iota
+	UseNumber
+	UseWord
+	UsePatternText
+	UseTemplateText
+	UseSubject
+	UseRoute
+)
+
+// Namespace is a NAMESPACE declaration.
+type Namespace struct {
+	Unit
+	Prefix Word
+	URI    string
+}
+
+// Function is a FUNCTION declaration.
+type Function struct {
+	Unit
+	Name   Word
+	Params []Word
+	Body   *Subquery
+}
+
+// Query is one subscription.
+type Query struct {
+	Unit
+	// Name is absent without SUBSCRIPTION. At is that of WHERE.
+	Name Word
+	At   int
+	Where
+	By            []Word
+	Late, OncePer *Duration
+	Having        *Expr
+	Priority      int
+	Order         []OrderKey
+	Outputs       []*Output
+}
+
+// Where is a list of conditions.
+type Where struct {
+	// Bindings are the sources and LETs, as written.
+	Bindings   []*Binding
+	Predicates []*Expr
+	Composites []*Composite
+}
+
+// Subquery is a query inside a template or a FUNCTION.
+type Subquery struct {
+	Where
+	Order []OrderKey
+	Item  *Item
+}
+
+// Duration is a length of time and how it was written.
+type Duration struct {
+	Word
+	Length time.Duration
+}
+
+// OrderKey is one term of ORDER-BY.
+type OrderKey struct {
+	Expr       *Expr
+	Descending bool
+}
+
+// Binding is a source or a LET. One of Pattern, XPath and Let is set.
+type Binding struct {
+	At      int
+	Not     bool
+	Pattern *Pattern
+	// XPath's Text is the expression, and As its ELEMENT_AS.
+	XPath *Word
+	As    Word
+	// At most one of Subject, In and Table is set.
+	Subject   *Constant
+	In, Table Word
+	Block     Word
+	From, To  *Expr
+	// Let gives Var a value or, with Each, each part of one.
+	Let  *Expr
+	Var  Word
+	Each bool
+}
+
+// Name is an XML name.
+type Name struct {
+	At int
+	plan.QName
+}
+
+// Pattern is an element with holes.
+type Pattern struct {
+	At                      int
+	Path                    *Path
+	Root, Optional, Negated bool
+	Tag, IndexVar           Word
+	// Index is -1 if it is absent.
+	Index                       int
+	Attrs                       []AttrPattern
+	Equals                      *Constant
+	Children                    []*Pattern
+	Content, ContentAs, Element []Word
+}
+
+// AttrPattern tests an attribute or binds it.
+type AttrPattern struct {
+	Name     Name
+	Equals   *Constant
+	Var      Word
+	Optional bool
+}
+
+// Path is a regular expression over element names.
+type Path struct {
+	Op    plan.PathOp
+	Name  Name
+	Parts []*Path
+}
+
+// Expr is an expression. Its Op is Constant, Read (of either kind of variable), Call or an operator.
+type Expr struct {
+	// Word is the variable, the function or the operator.
+	Word
+	Op       plan.ExprOp
+	Args     []*Expr
+	Constant *Constant
+	Distinct bool
+}
+
+// Composite is a part of a composite. Its Op is Leaf, Parallel, Any, Either, Timing, Repeat,
+// or else Sequence, which stands for a whole chain.
+type Composite struct {
+	// Word is the block or the operator.
+	Word
+	Op       plan.Op
+	Operands []*Composite
+	Count    int
+	Links    []*Link
+	// Grouped is set if it stands in parentheses.
+	Grouped bool
+	Within  *Duration
+	Last    int
+	Context *Context
+}
+
+// Context is a parameter context and its keyword.
+type Context struct {
+	Word
+	Kind plan.Context
+}
+
+// Link is one term of a chain.
+type Link struct {
+	At int
+	// Joint is the operator before it, which is absent from the first.
+	Joint   Word
+	Operand *Composite
+	// Text is the link as written, without any Limit.
+	Text    string
+	IsGuard bool
+	Guard   plan.GuardKind
+	// Limit is FOR, EVERY or OVER with Length, or UNTIL with Until, or absent.
+	Limit  Word
+	Length *Duration
+	Until  *Expr
+}
+
+// Output is an output clause. Its Word is the keyword, in upper case.
+type Output struct {
+	Word
+	Kind    plan.OutputKind
+	Item    *Item
+	Blocks  []Word
+	Context *Context
+	For     *Duration
+	Into    Name
+	To      []*Item
+	Table   Word
+	Key     *Expr
+}
+
+// Item is a part of a template. A Query has a Subquery, or else its Expr is the call of a FUNCTION.
+type Item struct {
+	At   int
+	Kind plan.ItemKind
+	Name Name
+	// Expr is a Value's, or an Element's tag.
+	Expr     *Expr
+	Attrs    []Attr
+	Items    []*Item
+	Text     *Constant
+	By       []Word
+	Subquery *Subquery
+}
+
+// Attr is an attribute of a template.
+type Attr struct {
+	Name  Name
+	Parts []*Item
+}
