@@ -92,3 +92,25 @@ func LooksLikeXML(source Source) bool {
 	head = trimLeftSpace((&narrower{form: form}).append(nil, head)[mark:])
 	return len(head) == 0 || head[0] == '<'
 }
+
+// ReadWhole returns the text of a source that holds one document, as it is.
+func ReadWhole(source Source) ([]byte, error) {
+	const maxBytes = 1 << 30
+	file, err := source.Open()
+	if err != nil {
+		return nil, fileError(source.Name, err)
+	}
+	defer file.Close()
+	text, err := decompress(file)
+	if err != nil {
+		return nil, fileError(source.Name, err)
+	}
+	data, err := io.ReadAll(io.LimitReader(text, maxBytes))
+	switch {
+	case err != nil:
+		return nil, fileError(source.Name, err)
+	case len(data) == maxBytes:
+		return nil, &Error{Place: Place{File: source.Name}, Cause: "the file is too large to be one document", Oversized: true}
+	}
+	return data, nil
+}

@@ -1,0 +1,182 @@
+// Package replay runs subscriptions over corpora, with no server.
+//
+// Documents are scanned on all cores and given to the engine in order, so the
+// results do not depend on the number of cores.
+package replay
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/corpus"
+)
+
+// Entry is a document to load into a table before the input.
+type Entry struct {
+	Table, Key string
+	XML        []byte
+	// File is where it came from, for messages.
+	File string
+}
+
+// Job is one replay. Its functions are all called on the goroutine that calls Run.
+type Job struct {
+	Options
+	Subscriptions []*exmlql.Subscription
+	Entries       []Entry
+	Inputs        []corpus.Source
+	// Now is the finish of a first document that gives none.
+	Now time.Time
+
+	OnResult func(engine.Result)
+	// Log gets a line for what was set aside, and the closing notes.
+	Log io.Writer
+	// AfterBatch, if set, is told how many bytes of the inputs have been read. It is always
+	// called before waiting for more input. Its error ends the replay.
+	AfterBatch func(consumed int64) error
+	// AfterStep, if set, is called after each thing that the engine is told, and returns the
+	// engine to go on with. Tests use it to restore a snapshot at every point.
+	AfterStep func(*engine.Engine, engine.Config) *engine.Engine
+}
+
+// Run replays a job. What was refused is no error: it is logged, and counted in the totals.
+func Run(job Job) (Totals, error) {
+	r := &run{Job: job, report: newReport(job.Log)}
+	r.config = engine.Config{Limits: job.Limits, HoldDocumentTime: job.Sort, OnResult: r.result, OnAside: r.aside}
+	// The true start has to wait for the first document, and a mistake should not.
+	if err := r.rehearse(); err != nil {
+		return Totals{}, err
+	}
+	r.engine = engine.New(r.config)
+	err := r.readInputs()
+	if err == nil {
+		err = r.finish()
+	}
+	return r.report.totals, err
+}
+
+// Check says why subscriptions cannot be in force together, or returns nil.
+func Check(subscriptions []*exmlql.Subscription) error {
+	return (&Job{Subscriptions: subscriptions}).rehearse()
+}
+
+func (j *Job) rehearse() error {
+	e := engine.New(engine.Config{Limits: j.Limits})
+	if err := j.load(e); err != nil || !j.Drain {
+		return err
+	}
+	return e.CanDrain()
+}
+
+func (j *Job) load(e *engine.Engine) error {
+	for _, entry := range j.Entries {
+		if err := e.PutEntry(entry.Table, entry.Key, entry.XML); err != nil {
+			return fmt.Errorf("%s: %w", entry.File, err)
+		}
+	}
+	for _, subscription := range j.Subscriptions {
+		if err := e.Add(subscription); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type run struct {
+	Job
+	config  engine.Config
+	engine  *engine.Engine
+	report  *report
+	started bool
+	current *corpus.Document // the one being handled, if any
+}
+
+func (r *run) result(result engine.Result) {
+	r.report.totals.Results++
+	r.OnResult(result)
+}
+
+func (r *run) aside(aside engine.Aside) {
+	var place corpus.Place
+	if r.current != nil && aside.Sequence != 0 {
+		place = r.current.Locate(aside.Line, aside.Column)
+	}
+	r.report.aside(place, aside)
+}
+
+func (r *run) stepped() {
+	if r.AfterStep != nil {
+		r.engine = r.AfterStep(r.engine, r.config)
+	}
+}
+
+// start puts the subscriptions in force, unless they are.
+func (r *run) start(at time.Time) error {
+	if r.started {
+		return nil
+	}
+	r.started = true
+	r.engine.Advance(at)
+	err := r.load(r.engine)
+	r.stepped()
+	return err
+}
+
+func (r *run) readInputs() error {
+	p := startPipeline(r.Inputs, r.Each, r.engine.Limits(), r.Now)
+	defer p.stop()
+	for b := range p.batches() {
+		for _, item := range b.items {
+			if err := r.handle(item); err != nil {
+				return err
+			}
+		}
+		if r.AfterBatch != nil {
+			if err := r.AfterBatch(p.reader.Consumed()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *run) handle(item *item) error {
+	r.report.totals.Documents++
+	if item.fault != nil {
+		r.report.unreadable(item.fault)
+		return nil
+	}
+	if err := r.start(item.Finish); err != nil {
+		return err
+	}
+	r.current = &item.Document
+	r.engine.PublishScanned(&item.scanned)
+	r.current = nil
+	r.stepped()
+	return nil
+}
+
+func (r *run) finish() error {
+	if err := r.start(r.Now); err != nil {
+		return err
+	}
+	if !r.Until.IsZero() {
+		if now := r.engine.Now(); r.Until.Before(now) {
+			r.report.printf("--until changes nothing: the input already ends at %s", formatTime(now))
+		}
+		r.engine.Advance(r.Until)
+		r.stepped()
+	}
+	r.engine.Flush()
+	r.stepped()
+	if r.Drain {
+		if err := r.engine.Drain(); err != nil {
+			return err
+		}
+	}
+	r.report.close(r.engine)
+	return nil
+}
