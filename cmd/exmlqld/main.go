@@ -32,9 +32,9 @@ Run "exmlqld demo" to see it work.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	addGroup(root, "Write and try subscriptions:")
-	addGroup(root, "Run a server:")
-	addGroup(root, "Use a running server:")
+	addGroup(root, "Write and try subscriptions:", newReplayCommand(), newCheckCommand(), newTestCommand(), newFmtCommand())
+	addGroup(root, "Run a server:", newDemoCommand())
+	addGroup(root, "Use a running server:", newSubCommand(), newTableCommand(), newPublishCommand(), newWatchCommand())
 	markUsageErrors(root)
 	return root
 }

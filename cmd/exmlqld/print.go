@@ -1,0 +1,92 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/corpus"
+	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/xmlscan"
+)
+
+// format is how results are printed.
+type format string
+
+const (
+	formatCorpus format = "corpus"
+	formatJSONL  format = "jsonl"
+)
+
+func addFormatFlag(flags *pflag.FlagSet, f *format) {
+	*f = formatCorpus
+	flags.Var(f, "format", "print results as a corpus, or as jsonl")
+}
+
+func (f *format) Set(text string) error {
+	if *f = format(text); *f != formatCorpus && *f != formatJSONL {
+		return errors.New("want corpus or jsonl")
+	}
+	return nil
+}
+
+func (f *format) String() string { return string(*f) }
+func (*format) Type() string     { return "FORMAT" }
+
+// printer writes results. A failure to write shows in flush.
+type printer struct {
+	format format
+	out    *bufio.Writer
+	json   *json.Encoder
+}
+
+func newPrinter(w io.Writer, f format) *printer {
+	out := bufio.NewWriterSize(w, 64<<10)
+	return &printer{f, out, newJSONEncoder(out)}
+}
+
+func newJSONEncoder(w io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder
+}
+
+type jsonResult struct {
+	Subscription string    `json:"subscription"`
+	Subject      string    `json:"subject"`
+	Start        time.Time `json:"start"`
+	Finish       time.Time `json:"finish"`
+	Members      []uint64  `json:"members,omitempty"`
+	XML          string    `json:"xml"`
+}
+
+func (p *printer) print(result engine.Result) {
+	if p.format == formatJSONL {
+		_ = p.json.Encode(jsonResult{
+			result.Subscription, result.Subject, result.Start.UTC(), result.Finish.UTC(), result.Members, textOf(result),
+		})
+		return
+	}
+	stamp := corpus.Stamp{Subject: result.Subject, Start: result.Start, Finish: result.Finish}
+	if result.Charset != "" {
+		stamp.Header = map[string][]string{wire.ContentType: {"application/xml; charset=" + result.Charset}}
+	}
+	_, _ = p.out.Write(corpus.Append(p.out.AvailableBuffer(), stamp, result.XML))
+}
+
+func (p *printer) flush() error { return p.out.Flush() }
+
+// textOf gives a result in UTF-8. Only a forwarded one can be in anything else.
+func textOf(result engine.Result) string {
+	if result.Forwarded {
+		if text, err := xmlscan.ToUTF8(result.XML, result.Charset); err == nil {
+			return string(text)
+		}
+	}
+	return string(result.XML)
+}

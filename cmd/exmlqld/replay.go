@@ -1,0 +1,154 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/corpus"
+	"github.com/exmlql/exmlqld/internal/replay"
+)
+
+type replayFlags struct {
+	options replay.Options
+	format  format
+	tables  []string
+	quiet   bool
+}
+
+func newReplayCommand() *cobra.Command {
+	var f replayFlags
+	command := &cobra.Command{
+		Use:   "replay QUERIES... INPUTS...",
+		Short: "Run subscriptions over files, with no server",
+		Long: `Replay runs subscriptions over documents in files, and prints the results that a server would send.
+
+Queries are .exmlql files, or folders of them. Inputs are files of one or more documents,
+folders, .gz files, or - for standard input. A stamp before a document gives its subject and times:
+
+  <?exmlql subject="xml.orders" finish="2026-03-01T09:00:00Z"?>
+
+Time stops when the input ends, so an absence that is not yet due needs --drain or --until.
+A document that is refused is reported and skipped, and the exit status is then 1.`,
+		Example: `  exmlqld replay --drain examples/orders
+  exmlqld replay --each Event --sort --format jsonl logons.exmlql export.xml.gz`,
+		Args: needs("queries and inputs", 1, -1),
+		RunE: f.run,
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	addFormatFlag(flags, &f.format)
+	flags.StringArrayVar(&f.tables, "table", nil, "load a document, or a folder of them, into a table: `NAME=FILE`")
+	f.options.AddFlags(flags)
+	flags.BoolVarP(&f.quiet, "quiet", "q", false, "print only the totals")
+	addLimitFlags(flags, &f.options.Limits)
+	return command
+}
+
+func (f *replayFlags) run(command *cobra.Command, args []string) error {
+	job, err := f.job(command, args)
+	if err != nil {
+		return err
+	}
+	out := newPrinter(command.OutOrStdout(), f.format)
+	bar := newProgress(command.ErrOrStderr(), job.Inputs, f.quiet || !isTerminal(command.OutOrStdout()))
+	job.OnResult, job.Log = out.print, afterResults{out, bar}
+	if f.quiet {
+		job.OnResult, job.Log = func(engine.Result) {}, io.Discard
+	}
+	job.AfterBatch = func(consumed int64) error {
+		bar.show(consumed)
+		return out.flush()
+	}
+	totals, err := replay.Run(job)
+	bar.clear()
+	if err == nil {
+		err = out.flush()
+	}
+	if err != nil {
+		return err
+	}
+	command.PrintErrf("%v in %v\n", totals, bar.elapsed())
+	if totals.Failed() {
+		return errReported
+	}
+	return nil
+}
+
+func (f *replayFlags) job(command *cobra.Command, args []string) (replay.Job, error) {
+	job := replay.Job{Options: f.options, Now: time.Now().UTC()}
+	queries, inputs, err := sortArguments(args)
+	switch {
+	case err != nil:
+		return job, err
+	case len(queries) == 0:
+		return job, usageErrorf("replay needs a query: a file whose name ends in %s, or a folder of them", queryExtension)
+	case len(inputs) == 0:
+		return job, usageErrorf("replay needs an input: a file, a folder, or - for standard input")
+	}
+	if job.Entries, err = readTables(f.tables, command.InOrStdin()); err != nil {
+		return job, err
+	}
+	if job.Subscriptions, err = compileQueries(command, queries, f.options.Limits); err != nil {
+		return job, err
+	}
+	job.Inputs, err = findInputs(inputs, command.InOrStdin())
+	return job, err
+}
+
+func readTables(flags []string, stdin io.Reader) ([]replay.Entry, error) {
+	var all []replay.Entry
+	for _, flag := range flags {
+		table, path, _ := strings.Cut(flag, "=")
+		if !exmlql.ValidName(table) || path == "" {
+			return nil, usageErrorf("--table %s: want NAME=FILE, with a name of letters, digits, _ and -", flag)
+		}
+		entries, err := readEntries(table, []string{path}, stdin)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, entries...)
+	}
+	return all, nil
+}
+
+// readEntries takes each file as one document, under the file's base name.
+func readEntries(table string, args []string, stdin io.Reader) ([]replay.Entry, error) {
+	sources, err := findInputs(args, stdin)
+	if err != nil {
+		return nil, err
+	}
+	entries, fileOf := make([]replay.Entry, len(sources)), map[string]string{}
+	for i, source := range sources {
+		key := baseName(strings.TrimSuffix(source.Name, ".gz"))
+		if source.Name == stdinName {
+			key = table
+		}
+		if other, taken := fileOf[key]; taken {
+			return nil, fmt.Errorf("%s and %s would both have the key %q; rename one", other, source.Name, key)
+		}
+		fileOf[key] = source.Name
+		xml, err := corpus.ReadWhole(source)
+		if err != nil {
+			return nil, err
+		}
+		entries[i] = replay.Entry{Table: table, Key: key, XML: xml, File: source.Name}
+	}
+	return entries, nil
+}
+
+// afterResults keeps messages in their place among the results, where both go to one terminal.
+type afterResults struct {
+	results *printer
+	log     io.Writer
+}
+
+func (w afterResults) Write(text []byte) (int, error) {
+	_ = w.results.flush()
+	return w.log.Write(text)
+}

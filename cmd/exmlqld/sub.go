@@ -1,0 +1,151 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/replay"
+	"github.com/exmlql/exmlqld/internal/words"
+)
+
+func newSubCommand() *cobra.Command {
+	command := &cobra.Command{Use: "sub", Short: "Add, list, show and remove subscriptions"}
+	remote := addConnectionFlags(command.PersistentFlags())
+	command.AddCommand(newSubAddCommand(remote), newSubListCommand(remote), newSubShowCommand(remote), newSubRemoveCommand(remote))
+	return command
+}
+
+func newSubAddCommand(remote *connectionFlags) *cobra.Command {
+	var name string
+	limits := engine.DefaultLimits()
+	command := &cobra.Command{
+		Use:   "add QUERIES...",
+		Short: "Put subscriptions in force",
+		Long: `Add puts subscriptions in force, each in place of any with the same name. One whose text is
+unchanged keeps its matches in progress. If any file has a mistake, nothing is sent.`,
+		Example: `  exmlqld sub add examples/orders
+  echo 'WHERE <order/>' | exmlqld sub add --name orders -`,
+		Args: needs("a query file, a folder of them, or - for standard input", 1, -1),
+		RunE: func(command *cobra.Command, args []string) error {
+			subscriptions, err := compileToAdd(command, args, name, limits)
+			if err != nil {
+				return err
+			}
+			printWarnings(command, subscriptions)
+			return remote.withClient(func(api *client.Client) error {
+				for _, s := range subscriptions {
+					change, err := api.PutSubscription(command.Context(), s.Name(), s.Text())
+					if err != nil {
+						return err
+					}
+					command.PrintErrln(change.Outcome, change.Name)
+				}
+				return nil
+			})
+		},
+	}
+	command.Flags().StringVar(&name, "name", "", "`NAME` for a single subscription, in place of its file's")
+	addQueryLimitFlags(command.Flags(), &limits)
+	return command
+}
+
+func compileToAdd(command *cobra.Command, args []string, name string, limits engine.Limits) ([]*exmlql.Subscription, error) {
+	if name == "" {
+		subscriptions, err := compileQueries(command, args, limits)
+		if err != nil {
+			return nil, err
+		}
+		return subscriptions, replay.Check(subscriptions)
+	}
+	if len(args) > 1 {
+		return nil, usageErrorf("--name goes with one query file")
+	}
+	text, err := readFile(args[0], command.InOrStdin())
+	if err != nil {
+		return nil, err
+	}
+	subscription, err := newCompiler(limits).ParseOne(name, string(text))
+	if err != nil {
+		command.PrintErrln(err)
+		return nil, errReported
+	}
+	return []*exmlql.Subscription{subscription}, nil
+}
+
+func newSubListCommand(remote *connectionFlags) *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:     "ls",
+		Aliases: []string{"list"},
+		Short:   "List the subscriptions, with their counters",
+		Args:    needs("no arguments", 0, 0),
+		RunE: remote.runs(func(command *cobra.Command, api *client.Client, _ []string) error {
+			return printList(command.OutOrStdout(), api.Subscriptions(command.Context()), asJSON,
+				"NAME\tRESULTS\tSTORED\tSET ASIDE\tFAULTS", func(s client.Subscription) string {
+					return fmt.Sprintf("%s\t%d\t%d\t%d\t%d", s.Name, s.Results, s.Stored, s.SetAside, s.Faults)
+				})
+		}),
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print a JSON object on each line")
+	return command
+}
+
+func newSubShowCommand(remote *connectionFlags) *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "show NAME",
+		Short: "Print a subscription's text and counters",
+		Long:  "Show prints a subscription's text on standard output, and its counters on standard error.",
+		Args:  needs("a subscription's name", 1, 1),
+		RunE: remote.runs(func(command *cobra.Command, api *client.Client, args []string) error {
+			s, err := api.Subscription(command.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return newJSONEncoder(command.OutOrStdout()).Encode(s)
+			}
+			_, err = fmt.Fprintln(command.OutOrStdout(), strings.TrimRight(s.Text, "\n"))
+			printCounters(command.ErrOrStderr(), s)
+			return err
+		}),
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print all of it as one JSON object")
+	return command
+}
+
+func printCounters(w io.Writer, s client.Subscription) {
+	fmt.Fprintln(w)
+	for _, block := range s.Blocks {
+		fmt.Fprintf(w, "%s matched %s\n", words.Block(block.Name), words.Count(block.Matches, "time"))
+	}
+	fmt.Fprintf(w, "%s, %d stored (%d bytes), %d set aside\n", words.Count(s.Results, "result"), s.Stored, s.StoredBytes, s.SetAside)
+	if s.Faults > 0 {
+		fmt.Fprintln(w, words.Faults(s.Faults, s.FaultSample))
+	}
+}
+
+func newSubRemoveCommand(remote *connectionFlags) *cobra.Command {
+	return &cobra.Command{
+		Use:     "rm NAME...",
+		Aliases: []string{"remove", "delete"},
+		Short:   "Remove subscriptions, with their matches in progress",
+		Args:    needs("a subscription's name", 1, -1),
+		RunE: remote.runs(func(command *cobra.Command, api *client.Client, names []string) error {
+			for _, name := range names {
+				change, err := api.DeleteSubscription(command.Context(), name)
+				if err != nil {
+					return err
+				}
+				command.PrintErrln(change.Outcome, change.Name)
+			}
+			return nil
+		}),
+	}
+}
