@@ -33,6 +33,15 @@ func operation(w Word, op plan.ExprOp, args ...*Expr) *Expr {
 	return &Expr{Word: w, Op: op, Args: args}
 }
 
+// connect gives a run of ANDs or ORs one node, so that its length does not count as depth.
+func connect(w Word, op plan.ExprOp, left, right *Expr) *Expr {
+	if left.Op != op {
+		return operation(w, op, left, right)
+	}
+	left.Args = append(left.Args, right)
+	return left
+}
+
 // lastWord returns the token that was taken last.
 func (p *Parser) lastWord() Word {
 	t := p.unit.Tokens[len(p.unit.Tokens)-1]
@@ -42,7 +51,7 @@ func (p *Parser) lastWord() Word {
 func (p *Parser) expr() *Expr {
 	e := p.conjunction()
 	for p.keyword("OR", 0) {
-		e = operation(p.lastWord(), plan.Or, e, p.conjunction())
+		e = connect(p.lastWord(), plan.Or, e, p.conjunction())
 	}
 	switch {
 	case p.sees("&&"):
@@ -60,7 +69,7 @@ func (p *Parser) expr() *Expr {
 func (p *Parser) conjunction() *Expr {
 	e := p.negation()
 	for p.keyword("AND", 0) {
-		e = operation(p.lastWord(), plan.And, e, p.negation())
+		e = connect(p.lastWord(), plan.And, e, p.negation())
 	}
 	return e
 }
@@ -134,15 +143,17 @@ func (p *Parser) bareWord(where string) *Expr {
 	return &Expr{Word: w, Op: plan.Constant, Constant: p.constant(value.Normalized(w.Text), UseWord, 0)}
 }
 
+// sum, like product, counts each operator as a level, as the tree grows one deeper with it.
 func (p *Parser) sum() *Expr {
 	e := p.product()
-	for {
+	for depth := p.depth; ; p.enter() {
 		switch {
 		case p.punct("+", 0):
 			e = operation(p.lastWord(), plan.Add, e, p.product())
 		case !p.sees("->") && p.punct("-", 0):
 			e = operation(p.lastWord(), plan.Subtract, e, p.product())
 		default:
+			p.depth = depth
 			return e
 		}
 	}
@@ -150,7 +161,7 @@ func (p *Parser) sum() *Expr {
 
 func (p *Parser) product() *Expr {
 	e := p.unary()
-	for {
+	for depth := p.depth; ; p.enter() {
 		switch {
 		case p.punct("*", 0):
 			e = operation(p.lastWord(), plan.Multiply, e, p.unary())
@@ -159,6 +170,7 @@ func (p *Parser) product() *Expr {
 		case p.punct("%", 0):
 			e = operation(p.lastWord(), plan.Remainder, e, p.unary())
 		default:
+			p.depth = depth
 			return e
 		}
 	}

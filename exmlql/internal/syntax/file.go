@@ -14,9 +14,7 @@ type Declarations struct {
 // Parser reads the declarations of a source, and then its queries one at a time.
 type Parser struct {
 	scanner
-	// Declarations holds those that have been read.
-	Declarations Declarations
-	queries      int
+	queries int
 	// terms counts the blocks that the query's composite has named.
 	terms int
 	// tokens is reused from query to query.
@@ -28,19 +26,22 @@ func (p *Parser) Reset(text string, at, maxDepth int) {
 	*p = Parser{scanner: scanner{text: text, at: at, maxDepth: maxDepth}, tokens: p.tokens}
 }
 
+// Release lets go of the text, so that the parser can be kept for its buffer alone.
+func (p *Parser) Release() {
+	const largestKept = 1 << 10
+	if cap(p.tokens) > largestKept {
+		p.tokens = nil
+	}
+	clear(p.tokens[:cap(p.tokens)])
+	p.Reset("", 0, 0)
+}
+
 // Done reports whether there is no query left to read. A file must have one.
 func (p *Parser) Done() bool { return p.queries > 0 && p.at == len(p.text) }
 
-// Next reads the next query, after any declarations. Its Tokens are valid until the next call.
+// Next reads the next query. Its Tokens are valid until the next call.
 // After a mistake the parser goes on at the next line that starts a subscription.
 func (p *Parser) Next() (q *Query, mistake *Mistake) {
-	if p.queries == 0 {
-		if mistake = Catch(p.declarations); mistake != nil {
-			// Without its declarations, what follows would seem full of mistakes.
-			p.at, p.queries = len(p.text), 1
-			return nil, mistake
-		}
-	}
 	if mistake = Catch(func() { q = p.query() }); mistake != nil {
 		p.resume(max(mistake.At-1, p.unit.Start))
 	}
@@ -60,7 +61,7 @@ func (p *Parser) resume(from int) {
 func (p *Parser) begin(u *Unit) {
 	p.skipSpace()
 	u.Start = p.at
-	p.unit, p.indent, p.next, p.terms = u, 0, 0, 0
+	p.unit, p.indent, p.next, p.terms, p.depth = u, 0, 0, 0, 0
 }
 
 // end ends the unit with the comments on its last line or, if it is the last, with all that is left.
@@ -83,17 +84,18 @@ func (p *Parser) end() {
 	}
 }
 
-func (p *Parser) declarations() {
+// Declarations reads what stands before the first query. It fails with a mistake.
+func (p *Parser) Declarations() (d Declarations) {
 	for {
 		start := p.at
 		isNamespace, isFunction := p.seesKeyword("NAMESPACE"), p.seesKeyword("FUNCTION")
 		switch p.at = start; {
 		case isNamespace:
-			p.Declarations.Namespaces = append(p.Declarations.Namespaces, p.namespace())
+			d.Namespaces = append(d.Namespaces, p.namespace())
 		case isFunction:
-			p.Declarations.Functions = append(p.Declarations.Functions, p.function())
+			d.Functions = append(d.Functions, p.function())
 		default:
-			return
+			return d
 		}
 	}
 }

@@ -1,5 +1,7 @@
 package syntax
 
+import "strings"
+
 // Token is a piece of a unit. Between two tokens there is only white space and comments.
 type Token struct {
 	// Start equals End for a comma that was left out.
@@ -47,9 +49,16 @@ const (
 	levelIndent     = 2
 )
 
-func (t *Token) text(source string) string {
-	if t.kind == comma {
-		return ","
+// appendTo appends the token in its standard spelling.
+func (t *Token) appendTo(dst []byte, source string) []byte {
+	switch text := source[t.Start:t.End]; t.kind {
+	case comma:
+		return append(dst, ',')
+	case keyword:
+		return append(dst, strings.ToUpper(text)...)
+	case builtin:
+		return append(dst, strings.ToLower(text)...)
+	default:
+		return append(dst, text...)
 	}
-	return source[t.Start:t.End]
 }
