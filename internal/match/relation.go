@@ -1,0 +1,117 @@
+package match
+
+import (
+	"cmp"
+	"hash/maphash"
+	"math/bits"
+	"slices"
+)
+
+// A relation is a list of rows, each with all the columns of the pattern being matched.
+type relation [][]node
+
+func (m *Matcher) newRow() []node { return m.nodes.Take(len(m.pattern.vars)) }
+
+func (m *Matcher) add(r relation, row []node) relation {
+	m.budget.Hold(len(r) + 1)
+	return m.rows.Append(r, row)
+}
+
+// join returns the left rows, extended by each right row that agrees with them.
+func (m *Matcher) join(left, right relation, j *joint) relation {
+	const few = 8
+	var joined relation
+	if min(len(left), len(right)) > few && (len(j.equal) > 0 || j.same != noColumn) {
+		return m.hashJoin(left, right, j)
+	}
+	for _, l := range left {
+		for _, r := range right {
+			if m.agree(l, r, j) {
+				if joined = m.add(joined, m.extended(l, r, j)); len(j.adds) == 0 {
+					break
+				}
+			}
+		}
+	}
+	return joined
+}
+
+func (m *Matcher) hashJoin(left, right relation, j *joint) relation {
+	// The chains hold the numbers of right rows, counted from 1.
+	heads, next := m.elements.Take(1<<bits.Len(uint(len(right)))), m.elements.Take(len(right))
+	hashes := m.nodes.Take(len(right))
+	slot := func(hash node) *int32 { return &heads[int(hash>>1)&(len(heads)-1)] }
+	for i, r := range slices.Backward(right) {
+		hashes[i] = m.hash(r, j, 1)
+		next[i], *slot(hashes[i]) = *slot(hashes[i]), int32(i+1)
+	}
+	var joined relation
+	for _, l := range left {
+		// Only rows with the same hash count as work, so that the seed cannot move a limit.
+		hash := m.hash(l, j, 0)
+		for i := *slot(hash); i > 0; i = next[i-1] {
+			if r := right[i-1]; hashes[i-1] == hash && m.agree(l, r, j) {
+				if joined = m.add(joined, m.extended(l, r, j)); len(j.adds) == 0 {
+					break
+				}
+			}
+		}
+	}
+	return joined
+}
+
+var seed = maphash.MakeSeed()
+
+func (m *Matcher) hash(row []node, j *joint, side int) node {
+	var hash uint64
+	if j.same != noColumn {
+		hash = mix(hash, uint64(row[j.same]))
+	}
+	for _, pair := range j.equal {
+		if n := row[pair[side]]; n != missing {
+			hash = mix(hash, maphash.String(seed, m.value(n)))
+		}
+	}
+	return node(hash)
+}
+
+// mix combines two numbers into a hash. Its results are stored as the nodes of LET, so it cannot change.
+func mix(a, b uint64) uint64 {
+	high, low := bits.Mul64(a^0x9e3779b97f4a7c15, b^0xd1b54a32d192ed03)
+	return (high ^ low) * 0xbf58476d1ce4e5b9
+}
+
+func (m *Matcher) agree(l, r []node, j *joint) bool {
+	if m.budget.Try(1); j.same != noColumn && l[j.same] != r[j.same] {
+		return false
+	}
+	for _, pair := range j.equal {
+		if a, b := l[pair[0]], r[pair[1]]; a == missing || m.value(a) != m.value(b) {
+			return false
+		}
+	}
+	return true
+}
+
+func (m *Matcher) extended(l, r []node, j *joint) []node {
+	row := m.newRow()
+	copy(row, l)
+	for _, column := range j.adds {
+		row[column] = r[column]
+	}
+	return row
+}
+
+func compareColumns(a, b []node, columns []int) int {
+	for _, column := range columns {
+		if order := cmp.Compare(a[column].place(), b[column].place()); order != 0 {
+			return order
+		}
+	}
+	return 0
+}
+
+func withoutRepeats(r relation) relation {
+	slices.SortFunc(r, slices.Compare)
+	return slices.CompactFunc(r, slices.Equal)
+}
