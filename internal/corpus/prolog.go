@@ -8,6 +8,8 @@ import (
 	"github.com/exmlql/exmlqld/internal/xmlscan"
 )
 
+const dosEndOfFile = 0x1A
+
 // prolog describes what comes before a root element.
 type prolog struct {
 	mark                 int // the length of the byte order mark
@@ -38,7 +40,6 @@ func (s *splitter) readProlog() (prolog, bool) {
 
 // skipGap skips white space, and sets the form of what follows it.
 func (s *splitter) skipGap() (mark int, ok bool) {
-	const dosEndOfFile = 0x1A
 	for {
 		for s.offset > 0 && s.has(0) && (classes[s.text[0]]&space != 0 || s.text[0] == dosEndOfFile) {
 			s.skip(max(1, s.spaceInView()))
@@ -69,7 +70,7 @@ func (s *splitter) extendProlog(p *prolog) bool {
 		p.end = i
 		if s.at(i) != '<' || s.at(i+1) == 0 {
 			f, mark := s.sniff(i)
-			return i == 0 || p.binding() || s.has(i) && mark == 0 && f == s.form()
+			return i == 0 || p.binding() || s.has(i) && s.text[i] != dosEndOfFile && mark == 0 && f == s.form()
 		}
 		var end int
 		var ok bool

@@ -1,8 +1,13 @@
 package xmlscan
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -52,4 +57,43 @@ func TestCorpus(t *testing.T) {
 			}
 		}
 	}
+}
+
+// expatTokens returns what tokens should give for each document, or nil where expat refuses it.
+func expatTokens(t *testing.T, documents [][]byte) (lists [][]string) {
+	if exec.Command("python3", "-c", "import pyexpat").Run() != nil {
+		t.Skip("Python with expat is absent")
+	}
+	input, _ := json.Marshal(documents)
+	command := exec.Command("python3", "testdata/expat.py")
+	command.Stdin, command.Stderr = bytes.NewReader(input), os.Stderr
+	output, err := command.Output()
+	if err = errors.Join(err, json.Unmarshal(output, &lists)); err != nil {
+		t.Fatal(err)
+	}
+	return lists
+}
+
+func TestCorpusAgreesWithExpat(t *testing.T) {
+	var names []string
+	var documents [][]byte
+	for _, file := range readCorpus(t) {
+		for _, data := range file.documents {
+			if file.verdict == "accept" {
+				names, documents = append(names, file.name), append(documents, data)
+			}
+		}
+	}
+	for i, want := range expatTokens(t, documents) {
+		if want == nil {
+			// Expat knows few encodings, and allows nothing before a declaration.
+			t.Logf("%s: expat gets it as UTF-8", names[i])
+			text, _ := ToUTF8(documents[i], "")
+			want = expatTokens(t, [][]byte{bytes.TrimSpace(text)})[0]
+		}
+		if got := tokens(scanned(t, string(documents[i]))); !slices.Equal(got, want) {
+			t.Errorf("%s: %d tokens differ from the %d of expat", names[i], len(got), len(want))
+		}
+	}
+	t.Logf("%d documents", len(documents))
 }
