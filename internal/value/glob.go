@@ -32,12 +32,13 @@ func prepareLike(p *preparation) Func {
 func compileGlob(source string) (glob, error) {
 	var g glob
 	for part := range strings.SplitSeq(source, "*") {
-		g = append(g, segment(strings.Map(foldCase, part)))
+		g = append(g, segment(strings.Map(FoldCase, part)))
 	}
 	return g, nil
 }
 
-func foldCase(r rune) rune {
+// FoldCase maps the characters that like takes for the same to one of them.
+func FoldCase(r rune) rune {
 	switch {
 	case r >= utf8.RuneSelf:
 		return unicode.ToLower(unicode.ToUpper(r))
@@ -64,7 +65,7 @@ func (g glob) matches(s string) bool {
 func (seg segment) cutPrefix(s string) (string, bool) {
 	for _, want := range seg {
 		r, size := utf8.DecodeRuneInString(s)
-		if size == 0 || want != '?' && want != foldCase(r) {
+		if size == 0 || want != '?' && want != FoldCase(r) {
 			return "", false
 		}
 		s = s[size:]
@@ -75,7 +76,7 @@ func (seg segment) cutPrefix(s string) (string, bool) {
 func (seg segment) cutSuffix(s string) (string, bool) {
 	for i := len(seg) - 1; i >= 0; i-- {
 		r, size := utf8.DecodeLastRuneInString(s)
-		if size == 0 || seg[i] != '?' && seg[i] != foldCase(r) {
+		if size == 0 || seg[i] != '?' && seg[i] != FoldCase(r) {
 			return "", false
 		}
 		s = s[:len(s)-size]
@@ -89,7 +90,7 @@ func (seg segment) cutThrough(s string) (string, bool) {
 		return s, true
 	}
 	for i, r := range s {
-		if seg[0] != '?' && seg[0] != foldCase(r) {
+		if seg[0] != '?' && seg[0] != FoldCase(r) {
 			continue
 		}
 		if rest, ok := seg.cutPrefix(s[i:]); ok {

@@ -1,0 +1,123 @@
+package fsm
+
+import "cmp"
+
+// A leaf files a block on a branch, with the interval that its number must lie in.
+// The leaves of a branch form a treap in order of low, in which each knows the highest high below it.
+type leaf struct {
+	left, right *leaf
+	block       *Block
+	branch      *branch
+	// also is the same block's next leaf.
+	also               *leaf
+	low, high, highest float64
+	// identity is equal for equal blocks.
+	identity, serial uint32
+}
+
+func (l *leaf) compare(low float64, identity uint32) int {
+	return cmp.Or(cmp.Compare(l.low, low), cmp.Compare(l.identity, identity))
+}
+
+func (l *leaf) before(other *leaf) bool {
+	return cmp.Or(l.compare(other.low, other.identity), cmp.Compare(l.serial, other.serial)) < 0
+}
+
+func (l *leaf) outranks(other *leaf) bool {
+	return mix(uint64(l.identity), uint64(l.serial)) > mix(uint64(other.identity), uint64(other.serial))
+}
+
+func (l *leaf) find(low float64, identity uint32) *leaf {
+	for l != nil {
+		switch order := l.compare(low, identity); {
+		case order == 0:
+			return l
+		case order < 0:
+			l = l.right
+		default:
+			l = l.left
+		}
+	}
+	return nil
+}
+
+func (l *leaf) refreshed() *leaf {
+	l.highest = l.high
+	for _, child := range [...]*leaf{l.left, l.right} {
+		if child != nil {
+			l.highest = max(l.highest, child.highest)
+		}
+	}
+	return l
+}
+
+func (l *leaf) insert(added *leaf) *leaf {
+	switch {
+	case l == nil || added.outranks(l):
+		added.left, added.right = l.split(added)
+		return added.refreshed()
+	case added.before(l):
+		l.left = l.left.insert(added)
+	default:
+		l.right = l.right.insert(added)
+	}
+	l.highest = max(l.highest, added.high)
+	return l
+}
+
+func (l *leaf) split(at *leaf) (before, after *leaf) {
+	switch {
+	case l == nil:
+		return nil, nil
+	case l.before(at):
+		l.right, after = l.right.split(at)
+		return l.refreshed(), after
+	}
+	before, l.left = l.left.split(at)
+	return before, l.refreshed()
+}
+
+func (l *leaf) remove(gone *leaf) *leaf {
+	switch {
+	case l == gone:
+		return merge(l.left, l.right)
+	case gone.before(l):
+		l.left = l.left.remove(gone)
+	default:
+		l.right = l.right.remove(gone)
+	}
+	return l.refreshed()
+}
+
+func merge(before, after *leaf) *leaf {
+	switch {
+	case before == nil || after == nil:
+		return cmp.Or(before, after)
+	case before.outranks(after):
+		before.right = merge(before.right, after)
+		return before.refreshed()
+	}
+	after.left = merge(before, after.left)
+	return after.refreshed()
+}
+
+func (x *Index) takeLeaves(l *leaf) {
+	for ; l != nil; l = l.right {
+		x.takeLeaves(l.left)
+		x.take(l.block)
+	}
+}
+
+// takeAround takes the blocks whose interval holds n.
+func (x *Index) takeAround(l *leaf, n float64) {
+	for l != nil && l.highest >= n {
+		if l.low > n {
+			l = l.left
+			continue
+		}
+		if x.takeAround(l.left, n); l.high >= n {
+			x.take(l.block)
+		}
+		l = l.right
+	}
+}
