@@ -31,6 +31,8 @@ type Output struct {
 	Item    *Item
 	Blocks  []int
 	Into    QName
+	// IntoURI is the namespace to declare for the prefix of Into, or empty if there is none to declare.
+	IntoURI string
 	// To is the text of TO, without a dot in front: Text parts are copied, and Value parts escaped.
 	To []*Item
 	// Context is a Trigger's: Recent, Exclusive or Globe.

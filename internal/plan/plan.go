@@ -70,6 +70,8 @@ type Variable struct {
 	Name  string
 	Key   bool
 	Needs Need
+	// KeptNeeds are those of Needs that last once its block has matched.
+	KeptNeeds Need
 }
 
 // Need says what the uses of a variable, or of a block's members, must be able to reach.

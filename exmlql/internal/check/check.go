@@ -1,25 +1,180 @@
 // Package check finds the mistakes in a query's tree, and compiles it to a plan.
+//
+// It stops at the first mistake, with syntax.Fail. It never looks at the value of an ordinary
+// constant, nor keeps a piece of the source, as one plan serves every query of its shape.
 package check
 
 import (
+	"maps"
+	"slices"
+	"time"
+
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
 	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/value"
 )
 
+// A function is compiled anew at each call, and a filter for each block,
+// so a short text can have a large plan. These bound it.
+const (
+	maxParts     = 1 << 20
+	maxColumns   = 4096
+	maxBindings  = 256
+	maxCallDepth = 32
+)
+
+const defaultLate = 5 * time.Second
+
 // Compiled is what a query compiles to.
 type Compiled struct {
-	Plan     *plan.Plan
+	Plan *plan.Plan
+	// Implied are the constants after the query's own: the URIs that its templates declare.
 	Implied  []value.Value
 	Warnings []*syntax.Mistake
-	Parts    int
+	// Parts measures the size of the plan.
+	Parts int
 }
 
-// Compile checks and compiles a query.
-func Compile(_ *syntax.Source, q *syntax.Query, _ Needed) *Compiled {
-	syntax.Fail(q.At, "queries cannot be checked yet")
-	return nil
+type checker struct {
+	Compiled
+	source  *syntax.Source
+	library *Library
+	query   *syntax.Query
+	params  map[*syntax.Constant]plan.Param
+
+	columns []*column
+	// top has the variables of the query's own conditions, and blocksByName its named blocks.
+	top          *scope
+	blocks       []*block
+	blocksByName map[string]*block
+	root         *node
+	tables       map[string]bool
+	// calls are the functions that are being compiled, outermost first.
+	calls []*syntax.Function
 }
 
-// CheckFunction checks a function that no query calls.
-func (l *Library) CheckFunction(*syntax.Source, *syntax.Function) {}
+func newChecker(source *syntax.Source, u *syntax.Unit, needed Needed) *checker {
+	c := &checker{
+		Compiled: Compiled{Plan: &plan.Plan{}}, source: source, library: needed.library, top: newScope(nil),
+		params: map[*syntax.Constant]plan.Param{}, blocksByName: map[string]*block{}, tables: map[string]bool{},
+	}
+	needed.eachParam(u, func(k *syntax.Constant) { c.params[k] = plan.Param(len(c.params)) })
+	return c
+}
+
+// Compile checks and compiles a query. The plan's Shape is left for the caller to fill in.
+func Compile(source *syntax.Source, q *syntax.Query, needed Needed) *Compiled {
+	c := newChecker(source, &q.Unit, needed)
+	c.query = q
+	c.findBlocks()
+	c.findKeys()
+	c.buildGraph()
+	c.placePredicates()
+	for _, b := range c.blocks {
+		c.compileBlock(b)
+	}
+	c.options()
+	c.outputs()
+	c.finish()
+	c.warnOfDoubts()
+	compiled := c.Compiled // A pointer into c would keep the whole checker alive.
+	return &compiled
+}
+
+// CheckFunction checks a function that no query calls, taking its arguments for elements.
+func (l *Library) CheckFunction(source *syntax.Source, f *syntax.Function) {
+	c := newChecker(source, &syntax.Unit{}, l.neededBy(&syntax.Unit{Calls: []string{foldName(f.Name.Text)}}))
+	arguments := make([]plan.Var, len(f.Params))
+	for i, name := range f.Params {
+		arguments[i] = c.newColumn(name)
+		c.columns[arguments[i]].forms = asElement
+	}
+	c.functionBody(f, arguments, place{site: c.outputSite("a FUNCTION")})
+}
+
+func (c *checker) options() {
+	p, q := c.Plan, c.query
+	p.Priority = q.Priority
+	if p.DocumentTime {
+		p.Late = defaultLate
+		if q.Late != nil {
+			p.Late = q.Late.Length
+		}
+	}
+	detection := c.outputSite("BY")
+	for _, name := range q.By {
+		c.read(name, detection, plan.NeedValue)
+	}
+	if p.OnceBy = p.By; len(p.By) == 0 {
+		p.OnceBy = c.root.Keys
+	}
+	if q.OncePer != nil {
+		p.OncePer = q.OncePer.Length
+	}
+	if q.Having != nil {
+		p.Having = c.condition(q.Having, c.outputSite("HAVING"))
+	}
+	p.Order = c.order(q.Order, detection)
+	p.PerDocument = len(q.Composites) == 0 && c.root.Op == plan.Leaf && !p.DocumentTime && q.Having == nil
+}
+
+func (c *checker) order(keys []syntax.OrderKey, s site) (order []plan.OrderKey) {
+	s.clause, s.aggregates = "ORDER-BY", false
+	for _, key := range keys {
+		order = append(order, plan.OrderKey{Expr: c.expr(key.Expr, s), Descending: key.Descending})
+	}
+	return order
+}
+
+// finish fills in what depends on every use of the variables.
+func (c *checker) finish() {
+	p := c.Plan
+	// A subquery's variable comes after the one that it was found in.
+	for _, col := range slices.Backward(c.columns) {
+		if col.foundIn != plan.NoVar && col.Needs&plan.NeedDocument != 0 {
+			c.columns[col.foundIn].keep(plan.NeedDocument)
+		}
+	}
+	for _, col := range c.columns {
+		p.Vars = append(p.Vars, col.Variable)
+	}
+	for _, b := range c.blocks {
+		p.Blocks = append(p.Blocks, c.finishBlock(b))
+	}
+	c.root.walk(func(n *node) {
+		n.Vars = slices.Clone(n.carries.keys)
+		for _, i := range n.carries.blocks {
+			n.Vars = append(n.Vars, c.blocks[i].Keep...)
+		}
+		n.Vars = setOf(n.Vars...)
+	})
+	p.Root, p.Tables = c.root.Node, slices.Sorted(maps.Keys(c.tables))
+}
+
+// pos returns the place of one more part of the plan.
+func (c *checker) pos(at int) plan.Pos {
+	if c.Parts++; c.Parts > maxParts {
+		syntax.Fail(at, "the query is too large: with its functions written out at each call, it has more than %d parts", maxParts)
+	}
+	return c.source.Pos(at)
+}
+
+// param returns the index of a constant, which may be absent. The block that reads it may be nil.
+func (c *checker) param(k *syntax.Constant, reader *block) plan.Param {
+	if k == nil {
+		return plan.NoParam
+	}
+	if reader != nil {
+		reader.Params = append(reader.Params, c.params[k])
+	}
+	return c.params[k]
+}
+
+// impliedParam returns the index of a text that is the same for every query of the shape.
+func (c *checker) impliedParam(text string) plan.Param {
+	i := slices.Index(c.Implied, value.OfText(text))
+	if i < 0 {
+		i, c.Implied = len(c.Implied), append(c.Implied, value.OfText(text))
+	}
+	return plan.Param(len(c.params) + i)
+}

@@ -9,7 +9,10 @@ import (
 	"github.com/exmlql/exmlqld/internal/value"
 )
 
-const xmlNamespace = "http://www.w3.org/XML/1998/namespace"
+const (
+	xmlNamespace   = "http://www.w3.org/XML/1998/namespace"
+	xmlnsNamespace = "http://www.w3.org/2000/xmlns/"
+)
 
 // Library holds the declarations of a file.
 type Library struct {

@@ -266,7 +266,7 @@ func (p *Parser) markLiterals(call *Expr) {
 			arg.Constant.Literal = true
 		case call.Text == "xpath":
 			arg.Constant.Literal = true
-			p.notePrefixesIn(arg.Constant.Value.String())
+			p.notePrefixesIn(arg.Text)
 		}
 	}
 }

@@ -179,15 +179,20 @@ func (p *Parser) wantEndOfSource(b *Binding) {
 	}
 }
 
-// notePrefixesIn notes each name that stands before a colon in an XPath expression.
 func (p *Parser) notePrefixesIn(xpath string) {
+	p.unit.Prefixes = append(p.unit.Prefixes, PrefixesIn(xpath)...)
+}
+
+// PrefixesIn returns each name that stands before a colon in an XPath expression.
+func PrefixesIn(xpath string) (prefixes []string) {
 	for xpath != "" {
 		n := xmlNameLength(xpath, false)
-		if strings.HasPrefix(xpath[n:], ":") {
-			p.notePrefix(xpath[:n])
+		if n > 0 && strings.HasPrefix(xpath[n:], ":") {
+			prefixes = append(prefixes, xpath[:n])
 		}
 		xpath = xpath[max(n, 1):]
 	}
+	return prefixes
 }
 
 func (p *Parser) let() *Binding {

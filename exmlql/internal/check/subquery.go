@@ -1,0 +1,87 @@
+package check
+
+import (
+	"slices"
+
+	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
+	"github.com/exmlql/exmlqld/internal/plan"
+)
+
+func (c *checker) subquery(offset int, written *syntax.Subquery, at place) *plan.Item {
+	if len(written.Composites) > 0 {
+		syntax.Fail(written.Composites[0].At, "a subquery cannot have a composite; it works on the rows of one detection")
+	}
+	for _, b := range written.Bindings {
+		switch {
+		case b.Block.Text != "":
+			syntax.Fail(b.Block.At, "a subquery's pattern is not an event, so it cannot have a name")
+		case b.Let == nil && b.In.Text == "" && b.Table.Text == "":
+			syntax.Fail(b.At, "a subquery's pattern must say where to look; write IN $v or IN TABLE t after it")
+		}
+	}
+	firstOwn := plan.Var(len(c.columns))
+	at.scope = newScope(at.scope)
+	bindings := c.declareAll(written.Bindings, at.scope)
+	var own []plan.Var
+	for _, b := range bindings {
+		for _, m := range b.mentions {
+			if v := c.find(m.Text, at.scope); v < firstOwn {
+				c.read(m.Word, at.site, plan.NeedValue)
+			} else {
+				own = append(own, v)
+			}
+		}
+	}
+	conditions := at.site
+	conditions.aggregates = false
+	isOwn := setOf(own...).has
+	return &plan.Item{
+		Pos: c.pos(offset), Kind: plan.Query, Param: plan.NoParam,
+		Steps: c.steps(bindings, conjuncts(nil, written.Predicates), conditions, func(v plan.Var) bool { return !isOwn(v) }),
+		Order: c.order(written.Order, at.site),
+		Items: []*plan.Item{c.item(written.Item, at)},
+	}
+}
+
+// functionCall compiles a FUNCTION in place. An argument that is
+// a variable keeps its column, and any other is computed by a LET.
+func (c *checker) functionCall(call *syntax.Expr, at place) *plan.Item {
+	f := c.functionNamed(call.Word)
+	checkArguments(call, len(f.Params), len(f.Params))
+	switch {
+	case slices.Contains(c.calls, f):
+		syntax.Fail(call.At, "a FUNCTION cannot call itself, directly or through others; to reach any depth, write a path such as <*.part>")
+	case len(c.calls) == maxCallDepth:
+		syntax.Fail(call.At, "calls of functions can nest at most %d deep", maxCallDepth)
+	}
+	s := at.site
+	s.clause, s.aggregates = "the argument of a FUNCTION", false
+	var arguments []plan.Var
+	var lets []*plan.Step
+	for _, arg := range call.Args {
+		if arg.Op == plan.Read && !isBlock(arg) {
+			arguments = append(arguments, c.admitted(arg.Word, s))
+			continue
+		}
+		let := &plan.Step{Pos: c.pos(arg.At), Kind: plan.Let, Expr: c.expr(arg, s), Var: c.newColumn(syntax.Word{At: arg.At})}
+		let.Reads, c.columns[let.Var].forms = readsOf(let.Expr), asComputed
+		arguments, lets = append(arguments, let.Var), append(lets, let)
+	}
+	body := c.functionBody(f, arguments, at)
+	body.Steps = append(lets, body.Steps...)
+	return body
+}
+
+func (c *checker) functionBody(f *syntax.Function, arguments []plan.Var, at place) *plan.Item {
+	at.scope, at.ownPrefixes = newScope(nil), nil
+	for i, name := range f.Params {
+		if _, twice := at.scope.names[name.Text]; twice {
+			syntax.Fail(name.At, "the FUNCTION already has an argument called %s", name.Text)
+		}
+		at.scope.names[name.Text] = arguments[i]
+	}
+	c.calls = append(c.calls, f)
+	body := c.subquery(f.Name.At, f.Body, at)
+	c.calls = c.calls[:len(c.calls)-1]
+	return body
+}
