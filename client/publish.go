@@ -67,15 +67,20 @@ func (c *Client) Publish(ctx context.Context, document Document) (uint64, error)
 		return err
 	})
 	if err != nil {
-		return 0, c.explainPublish(msg, err)
+		return 0, c.explainPublish(ctx, msg, err)
 	}
 	return ack.Sequence, nil
 }
 
-func (c *Client) explainPublish(msg *nats.Msg, err error) error {
+func (c *Client) explainPublish(ctx context.Context, msg *nats.Msg, err error) error {
 	switch {
 	case errors.Is(err, jetstream.ErrNoStreamResponse):
+		if status, unknown := c.Status(ctx); unknown == nil && status.Full {
+			return fmt.Errorf("publishing on %s: %w", msg.Subject, ErrFull)
+		}
 		return fmt.Errorf("no server takes documents on %s, which must be among its inputs: %w", msg.Subject, err)
+	case wire.IsFull(err):
+		return fmt.Errorf("publishing on %s: %w", msg.Subject, ErrFull)
 	case errors.Is(err, nats.ErrMaxPayload):
 		return fmt.Errorf("a document of %d bytes is over the server's limit on a message, %d: %w", len(msg.Data), c.conn.MaxPayload(), err)
 	}
@@ -109,7 +114,7 @@ func (p *Publisher) Publish(ctx context.Context, document Document) error {
 	// A retry could overtake later documents.
 	future, err := p.client.js.PublishMsgAsync(msg, jetstream.WithRetryAttempts(0))
 	if err != nil {
-		return p.client.explainPublish(msg, err)
+		return p.client.explainPublish(ctx, msg, err)
 	}
 	p.unanswered = append(p.unanswered, future)
 	p.bytes += len(msg.Data)
@@ -147,7 +152,7 @@ func (p *Publisher) settleOldest(ctx context.Context) error {
 			}
 		})
 		if err != nil {
-			return p.client.explainPublish(future.Msg(), err)
+			return p.client.explainPublish(ctx, future.Msg(), err)
 		}
 	}
 	p.acknowledged++

@@ -41,7 +41,7 @@ type Options struct {
 	Listen string
 	// NATSConfig is a configuration file for the embedded NATS: users, accounts, TLS and the rest.
 	NATSConfig string
-	// Account is the NATS account to work in, if NATSConfig gives JetStream to several.
+	// Account is the NATS account to work in, if NATSConfig has several.
 	Account string
 	// SyncAlways flushes each message to the disk before acknowledging it, so that it survives a loss of power.
 	SyncAlways bool
@@ -77,6 +77,8 @@ type Options struct {
 	Grace time.Duration
 	// ResetClock recovers from a wall clock that was far ahead: it keeps subscriptions and tables, and drops all matches in progress.
 	ResetClock bool
+	// AcceptLoss starts from what is left of the log if it has been trimmed and no snapshot can be used.
+	AcceptLoss bool
 
 	// Version is reported by the API.
 	Version string

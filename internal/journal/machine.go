@@ -1,0 +1,150 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/exmlql/exmlqld/engine"
+)
+
+// Lost is the reason of the aside that a Loss record sends.
+const Lost engine.Reason = "loss"
+
+// Outcome says what a command did.
+type Outcome string
+
+// The outcomes. Documents and ticks have none.
+const (
+	Created   Outcome = "created"
+	Replaced  Outcome = "replaced"
+	Unchanged Outcome = "unchanged"
+	Deleted   Outcome = "deleted"
+	NotFound  Outcome = "not found"
+)
+
+// Machine applies the entries of a log to an engine. It is for one goroutine.
+type Machine struct {
+	engine *engine.Engine
+	config engine.Config
+}
+
+// NewMachine returns a machine for the start of a log, which sets the limits itself.
+func NewMachine(config engine.Config) *Machine {
+	return &Machine{engine.New(config), config}
+}
+
+// RestoreMachine returns a machine for the entries after an engine's snapshot.
+func RestoreMachine(snapshot []byte, config engine.Config) (*Machine, error) {
+	restored, err := engine.Restore(snapshot, config)
+	if err != nil {
+		return nil, err
+	}
+	return &Machine{restored, config}, nil
+}
+
+// Engine returns the engine, to be read until the next Apply.
+func (m *Machine) Engine() *engine.Engine { return m.engine }
+
+// Clock returns the arrival clock at an entry that is next to be applied.
+func (m *Machine) Clock(entry *Entry) time.Time {
+	if now := m.engine.Now(); now.After(entry.Time) {
+		return now
+	}
+	return entry.Time
+}
+
+// Apply takes the next entry. An error is the engine's refusal of a command, which then changes nothing.
+func (m *Machine) Apply(entry *Entry) (Outcome, error) {
+	switch {
+	case entry.Kind == Stray:
+	case entry.Kind == ResetClock:
+		return "", m.resetClock(entry.Time)
+	case entry.scanned != nil:
+		m.engine.PublishScanned(entry.scanned)
+	case entry.Kind == Document && entry.badStart == nil:
+		m.engine.Publish(entry.Document)
+	default:
+		m.engine.Advance(m.Clock(entry))
+		return m.command(entry)
+	}
+	return "", nil
+}
+
+func (m *Machine) command(entry *Entry) (Outcome, error) {
+	switch entry.Kind {
+	case PutSubscription:
+		return m.putSubscription(entry.Name, string(entry.Body))
+	case DeleteSubscription:
+		return deletion(m.engine.Remove(entry.Name)), nil
+	case PutEntry:
+		_, existed := m.engine.Entry(entry.Name, entry.Key)
+		return creation(existed), m.engine.PutEntry(entry.Name, entry.Key, entry.Body)
+	case DeleteEntry:
+		return deletion(m.engine.DeleteEntry(entry.Name, entry.Key)), nil
+	case DeleteTable:
+		return deletion(m.engine.DeleteTable(entry.Name)), nil
+	case SetLimits:
+		m.engine.SetLimits(entry.Limits)
+	case Loss:
+		m.setAside(entry.Aside(Lost, string(entry.Body)))
+	case Document:
+		m.setAside(entry.Aside(engine.BadTime, entry.badStart.Error()))
+	}
+	return "", nil
+}
+
+func (m *Machine) putSubscription(name, text string) (Outcome, error) {
+	old, existed := m.engine.Status(name)
+	if existed && old.Text == text {
+		return Unchanged, nil
+	}
+	return creation(existed), m.engine.Subscribe(name, text)
+}
+
+func creation(existed bool) Outcome {
+	if existed {
+		return Replaced
+	}
+	return Created
+}
+
+func deletion(existed bool) Outcome {
+	if existed {
+		return Deleted
+	}
+	return NotFound
+}
+
+func (m *Machine) setAside(aside engine.Aside) {
+	if m.config.OnAside != nil {
+		m.config.OnAside(aside)
+	}
+}
+
+// Aside returns a report that the whole entry could not be used.
+func (e *Entry) Aside(reason engine.Reason, cause string) engine.Aside {
+	return engine.Aside{Reason: reason, Sequence: e.Sequence, Subject: e.Document.Subject, XML: e.Document.XML, Cause: cause}
+}
+
+// resetClock moves the subscriptions and tables to a new engine, as an engine's time never goes back.
+func (m *Machine) resetClock(now time.Time) (err error) {
+	old := m.engine
+	m.engine = engine.New(m.config)
+	m.engine.Advance(now)
+	m.engine.SetLimits(old.Limits())
+	for _, table := range old.Tables() {
+		for _, key := range old.Keys(table.Name, "", math.MaxInt32) {
+			xml, _ := old.Entry(table.Name, key)
+			if refusal := m.engine.PutEntry(table.Name, key, xml); refusal != nil {
+				err = errors.Join(err, fmt.Errorf("table %s, key %q: %w", table.Name, key, refusal))
+			}
+		}
+	}
+	for _, name := range old.Subscriptions("", math.MaxInt32) {
+		status, _ := old.Status(name)
+		err = errors.Join(err, m.engine.Subscribe(name, status.Text))
+	}
+	return err
+}

@@ -1,0 +1,178 @@
+// Package journal says what the entries of a server's log mean: how its own records are
+// written, and which calls of the engine each entry stands for. It does no I/O, so a
+// live server, a recovery and any other reader of the log compute the same results.
+package journal
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/stream"
+	"github.com/exmlql/exmlqld/internal/wire"
+)
+
+// Format is the version of the records that this program writes, and the newest that it reads.
+const Format = "1"
+
+// ErrNewerFormat matches the error for a record that a later release wrote.
+var ErrNewerFormat = errors.New("written by a newer exmlqld; run that release or a later one")
+
+// Kind says what an entry is. For a record it is the end of the subject.
+type Kind string
+
+// The kinds of record. They are stored, so none may change.
+const (
+	Tick               Kind = "tick"
+	PutSubscription    Kind = "sub.put"
+	DeleteSubscription Kind = "sub.delete"
+	PutEntry           Kind = "entry.put"
+	DeleteEntry        Kind = "entry.delete"
+	DeleteTable        Kind = "table.delete"
+	SetLimits          Kind = "limits"
+	ResetClock         Kind = "reset-clock"
+	// Loss tells of stored data that was found missing. It is sent on as an aside.
+	Loss Kind = "loss"
+)
+
+// The kinds of entry that are no record.
+const (
+	Document Kind = "document"
+	// Stray is a message that NATS was made to send to a record's subject. It means nothing.
+	Stray Kind = "stray"
+)
+
+const (
+	nameHeader  = "Exmlql-Name"
+	keyHeader   = "Exmlql-Key"
+	tokenHeader = "Exmlql-Token"
+)
+
+// Record is a command or a tick.
+type Record struct {
+	Kind Kind
+	// Name is the subscription's or the table's, and Key the entry's.
+	Name, Key string
+	Body      []byte
+	// Token lets the writer know its record when it comes back from the log.
+	Token string
+}
+
+// LimitsRecord returns the record that puts limits in force.
+func LimitsRecord(limits engine.Limits) Record {
+	body, _ := json.Marshal(limits) // numbers always encode
+	return Record{Kind: SetLimits, Body: body}
+}
+
+// Message returns r as it is published to the log.
+func (r Record) Message() *nats.Msg {
+	header := nats.Header{wire.Format: {Format}}
+	if r.Name != "" {
+		header.Set(nameHeader, r.Name)
+	}
+	if r.Key != "" {
+		header.Set(keyHeader, wire.EscapeKey(r.Key))
+	}
+	if r.Token != "" {
+		header.Set(tokenHeader, r.Token)
+	}
+	return &nats.Msg{Subject: wire.LogPrefix + string(r.Kind), Header: header, Data: r.Body}
+}
+
+// Entry is a decoded message of the log.
+type Entry struct {
+	stream.Position
+	Record
+	// Document is set for the kind Document, and Limits for SetLimits.
+	Document engine.Document
+	Limits   engine.Limits
+
+	badStart error
+	scanned  *engine.Scanned
+}
+
+// Decode reads a message of the log. It fails only for a record that this release cannot read.
+func Decode(message stream.Message) (Entry, error) {
+	kind, internal := strings.CutPrefix(message.Subject, wire.LogPrefix)
+	if !internal {
+		return decodeDocument(message), nil
+	}
+	entry := Entry{Position: message.Position}
+	if err := entry.decodeRecord(Kind(kind), message); err != nil {
+		return entry, fmt.Errorf("log entry %d (%s): %w", message.Sequence, message.Subject, err)
+	}
+	return entry, nil
+}
+
+func (e *Entry) decodeRecord(kind Kind, message stream.Message) (err error) {
+	switch format := message.Header.Get(wire.Format); format {
+	case "":
+		e.Kind = Stray
+		return nil
+	case Format:
+	default:
+		return fmt.Errorf("it has format %s, %w", format, ErrNewerFormat)
+	}
+	e.Record = Record{Kind: kind, Name: message.Header.Get(nameHeader), Body: message.Data, Token: message.Header.Get(tokenHeader)}
+	switch kind {
+	case Tick, PutSubscription, DeleteSubscription, DeleteTable, ResetClock, Loss:
+	case PutEntry, DeleteEntry:
+		e.Key, err = wire.UnescapeKey(message.Header.Get(keyHeader))
+	case SetLimits:
+		err = json.Unmarshal(message.Data, &e.Limits)
+	default:
+		err = fmt.Errorf("it is of an unknown kind, %w", ErrNewerFormat)
+	}
+	return err
+}
+
+func decodeDocument(message stream.Message) Entry {
+	entry := Entry{Position: message.Position, Record: Record{Kind: Document}}
+	entry.Document = engine.Document{
+		Subject:  message.Subject,
+		Header:   message.Header,
+		XML:      message.Data,
+		Finish:   message.Time,
+		Sequence: message.Sequence,
+	}
+	if text, ok := startHeader(message.Header); ok {
+		entry.Document.Start, entry.badStart = parseStart(text)
+	}
+	return entry
+}
+
+// startHeader finds the header in any case. Of several spellings it takes the same one every time.
+func startHeader(header nats.Header) (text string, found bool) {
+	var spelling string
+	for name, values := range header {
+		if strings.EqualFold(name, wire.Start) && len(values) > 0 && (!found || name < spelling) {
+			text, spelling, found = values[0], name, true
+		}
+	}
+	return text, found
+}
+
+func parseStart(text string) (time.Time, error) {
+	start, err := time.Parse(time.RFC3339Nano, text)
+	switch {
+	case err != nil:
+		return time.Time{}, fmt.Errorf("the header %s is %.80q; write a time in RFC 3339, such as 2026-03-01T09:00:00Z", wire.Start, text)
+	case !time.Unix(0, start.UnixNano()).Equal(start):
+		return time.Time{}, fmt.Errorf("the header %s is %s, which is not between the years 1678 and 2262", wire.Start, text)
+	}
+	return start, nil
+}
+
+// Scan checks a document ahead of Machine.Apply, and may run on any goroutine. The limits
+// must be those in force at the entry, and room is in use until the entry has been applied.
+func (e *Entry) Scan(room *engine.Scanned, limits engine.Limits) {
+	if e.Kind == Document && e.badStart == nil {
+		room.Scan(e.Document, limits)
+		e.scanned = room
+	}
+}

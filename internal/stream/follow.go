@@ -1,0 +1,190 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	heartbeat = time.Second
+	// silenceLimit is how long a consumer may send nothing, not even a heartbeat, before it is replaced.
+	silenceLimit = 3 * heartbeat
+	// inboxSize holds the 32 MiB that flow control lets NATS send ahead, in the smallest messages.
+	inboxSize  = 1 << 19
+	retryPause = 100 * time.Millisecond
+)
+
+// ErrRewritten says that the stream no longer has a message that was read from it.
+var ErrRewritten = errors.New("it has lost messages that were already read")
+
+// Handler takes what Follow reads.
+type Handler interface {
+	// Message takes the next message, and may keep it.
+	Message(Message)
+	// Gap says that the messages from first to last are missing.
+	Gap(first, last uint64)
+	// Trouble reports a failure that Follow will try to get past.
+	Trouble(error)
+}
+
+// Follow hands over every message after a position, once each and in order, across restarts of NATS.
+// It returns when ctx is done, or the stream is gone or rewritten. A slow handler slows the sender.
+func (s Stream) Follow(ctx context.Context, after Position, handler Handler) error {
+	f := follower{stream: s, at: after, handler: handler}
+	for {
+		err := f.consume(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case errors.Is(err, ErrRewritten), errors.Is(err, jetstream.ErrStreamNotFound):
+			return err
+		case s.Conn.IsConnected():
+			handler.Trouble(err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(retryPause):
+		}
+	}
+}
+
+type follower struct {
+	stream    Stream
+	handler   Handler
+	at        Position
+	delivered uint64 // by the present consumer
+}
+
+// consume reads through one consumer until that fails.
+func (f *follower) consume(ctx context.Context) error {
+	if held, err := f.stream.Holds(ctx, f.at); err != nil {
+		return err
+	} else if !held {
+		return fmt.Errorf("stream %s: %w", f.stream.Name, ErrRewritten)
+	}
+	inbox := make(chan *nats.Msg, inboxSize)
+	subscription, err := f.stream.Conn.ChanSubscribe(f.stream.Conn.NewInbox(), inbox)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = subscription.Unsubscribe() }() // NATS then removes the consumer
+	if err := f.createConsumer(ctx, subscription.Subject); err != nil {
+		return err
+	}
+	return f.receive(ctx, inbox)
+}
+
+func (f *follower) createConsumer(ctx context.Context, inbox string) error {
+	f.delivered = 0
+	return f.stream.call(ctx, "CONSUMER.CREATE", map[string]any{
+		"stream_name": f.stream.Name,
+		"config": jetstream.ConsumerConfig{
+			DeliverSubject:    inbox,
+			DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
+			OptStartSeq:       f.at.Sequence + 1,
+			AckPolicy:         jetstream.AckNonePolicy,
+			FlowControl:       true,
+			IdleHeartbeat:     heartbeat,
+			InactiveThreshold: silenceLimit,
+			MemoryStorage:     true,
+			Replicas:          1,
+		},
+	}, nil)
+}
+
+func (f *follower) receive(ctx context.Context, inbox <-chan *nats.Msg) error {
+	watch := time.NewTicker(silenceLimit)
+	defer watch.Stop()
+	for heard := false; ; {
+		select {
+		case msg := <-inbox:
+			heard = true
+			if err := f.take(msg); err != nil {
+				return err
+			}
+		case <-watch.C:
+			if !heard && len(inbox) == 0 {
+				return errors.New("the consumer has gone silent")
+			}
+			heard = false
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+var errDropped = errors.New("messages were dropped on the way")
+
+func (f *follower) take(msg *nats.Msg) error {
+	position, delivered, ok := parseDelivery(msg.Reply)
+	switch {
+	case !ok:
+		return f.signal(msg)
+	case delivered != f.delivered+1 || position.Sequence <= f.at.Sequence:
+		return errDropped
+	}
+	f.skipThrough(position.Sequence - 1)
+	f.at, f.delivered = position, delivered
+	f.handler.Message(Message{position, msg.Subject, msg.Header, msg.Data})
+	return nil
+}
+
+// signal answers a request of flow control, or checks a heartbeat.
+func (f *follower) signal(msg *nats.Msg) error {
+	if msg.Reply != "" {
+		return f.stream.Conn.Publish(msg.Reply, nil)
+	}
+	delivered, err := strconv.ParseUint(msg.Header.Get("Nats-Last-Consumer"), 10, 64)
+	if err != nil {
+		return nil
+	}
+	if delivered != f.delivered {
+		return errDropped
+	}
+	if stalled := msg.Header.Get("Nats-Consumer-Stalled"); stalled != "" {
+		return f.stream.Conn.Publish(stalled, nil)
+	}
+	passed, _ := strconv.ParseUint(msg.Header.Get("Nats-Last-Stream"), 10, 64)
+	f.skipThrough(passed)
+	return nil
+}
+
+func (f *follower) skipThrough(last uint64) {
+	if last > f.at.Sequence {
+		f.handler.Gap(f.at.Sequence+1, last)
+		f.at = Position{Sequence: last}
+	}
+}
+
+// parseDelivery reads the reply subject of a delivered message, which is
+// $JS.ACK.[domain.account.]stream.consumer.attempt.sequence.delivered.time.pending.
+func parseDelivery(reply string) (position Position, delivered uint64, ok bool) {
+	rest, ok := strings.CutPrefix(reply, "$JS.ACK.")
+	if !ok {
+		return position, 0, false
+	}
+	skip := 3
+	if strings.Count(rest, ".") > 6 {
+		skip = 5
+	}
+	for range skip {
+		_, rest, _ = strings.Cut(rest, ".")
+	}
+	var numbers [3]uint64
+	for i := range numbers {
+		var token string
+		var err error
+		token, rest, _ = strings.Cut(rest, ".")
+		if numbers[i], err = strconv.ParseUint(token, 10, 64); err != nil {
+			return position, 0, false
+		}
+	}
+	return Position{numbers[0], time.Unix(0, int64(numbers[2])).UTC()}, numbers[1], true
+}

@@ -1,0 +1,189 @@
+// Package stream reads, searches, trims and copies a JetStream stream by sequence.
+//
+// It speaks the JetStream protocol itself where the NATS client would misread what a publisher
+// stored: the client takes an empty message with a Status header for a signal from the server,
+// and fails to get a message whose headers it cannot parse.
+package stream
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const requestTimeout = 10 * time.Second
+
+// ErrNoMessage says that the stream holds no such message.
+var ErrNoMessage = errors.New("no such message")
+
+// Position names a message. The time tells it from one that took its sequence after a loss of data.
+type Position struct {
+	Sequence uint64    `json:"sequence"`
+	Time     time.Time `json:"time"`
+}
+
+// Equal reports whether p and other name the same message.
+func (p Position) Equal(other Position) bool {
+	return p.Sequence == other.Sequence && p.Time.Equal(other.Time)
+}
+
+// Message is a stored message.
+type Message struct {
+	Position
+	Subject string
+	Header  nats.Header
+	Data    []byte
+}
+
+// Stream is a stream on a connection. It is safe for use by several goroutines.
+type Stream struct {
+	Conn *nats.Conn
+	Name string
+}
+
+// State is what a stream holds now. If it is empty, First is after Last or both are zero.
+type State struct {
+	Messages  uint64    `json:"messages"`
+	Bytes     int64     `json:"bytes"`
+	First     uint64    `json:"first_seq"`
+	FirstTime time.Time `json:"first_ts"`
+	Last      uint64    `json:"last_seq"`
+}
+
+// State asks what the stream holds.
+func (s Stream) State(ctx context.Context) (State, error) {
+	var reply struct{ State State }
+	err := s.call(ctx, "STREAM.INFO", struct{}{}, &reply)
+	return reply.State, err
+}
+
+// Get returns the message at a sequence.
+func (s Stream) Get(ctx context.Context, sequence uint64) (Message, error) {
+	return s.get(ctx, map[string]any{"seq": sequence})
+}
+
+// Next returns the first message at or after a sequence whose subject matches filter.
+func (s Stream) Next(ctx context.Context, sequence uint64, filter string) (Message, error) {
+	return s.get(ctx, map[string]any{"seq": sequence, "next_by_subj": filter})
+}
+
+// Last returns the last message that the stream holds.
+func (s Stream) Last(ctx context.Context) (Message, error) {
+	return s.get(ctx, map[string]any{"last_by_subj": ">"})
+}
+
+func (s Stream) get(ctx context.Context, request map[string]any) (Message, error) {
+	var reply struct {
+		Message struct {
+			Subject    string
+			Seq        uint64
+			Time       time.Time
+			Hdrs, Data []byte
+		}
+	}
+	err := s.call(ctx, "STREAM.MSG.GET", request, &reply)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return Message{}, ErrNoMessage
+	}
+	stored := reply.Message
+	header, _ := nats.DecodeHeadersMsg(stored.Hdrs) // headers that are absent or unreadable are none
+	return Message{Position{stored.Seq, stored.Time}, stored.Subject, header, stored.Data}, err
+}
+
+// Holds reports whether the stream has, or once had, the message at p.
+func (s Stream) Holds(ctx context.Context, p Position) (bool, error) {
+	if p.Sequence == 0 {
+		return true, nil
+	}
+	message, err := s.Get(ctx, p.Sequence)
+	if errors.Is(err, ErrNoMessage) {
+		state, err := s.State(ctx)
+		return p.Sequence <= state.Last, err
+	}
+	return p.Time.IsZero() || message.Time.Equal(p.Time), err
+}
+
+// FirstAfter returns the sequence from which on the messages were stored after t.
+// Where the clock has gone back there are several, and it returns one of them.
+func (s Stream) FirstAfter(ctx context.Context, t time.Time) (uint64, error) {
+	state, err := s.State(ctx)
+	if err != nil {
+		return 0, err
+	}
+	low, high := max(state.First, 1), state.Last+1
+	for low < high {
+		middle := low + (high-low)/2
+		switch message, err := s.Next(ctx, middle, ">"); {
+		case errors.Is(err, ErrNoMessage) || err == nil && message.Time.After(t):
+			high = middle
+		case err != nil:
+			return 0, err
+		default:
+			low = message.Sequence + 1
+		}
+	}
+	return low, nil
+}
+
+// TrimBelow removes the messages before a sequence.
+func (s Stream) TrimBelow(ctx context.Context, sequence uint64) error {
+	if sequence <= 1 { // to NATS, 0 means everything
+		return nil
+	}
+	return s.call(ctx, "STREAM.PURGE", map[string]any{"seq": sequence}, nil)
+}
+
+// Remove removes one message.
+func (s Stream) Remove(ctx context.Context, sequence uint64) error {
+	return s.call(ctx, "STREAM.MSG.DELETE", map[string]any{"seq": sequence, "no_erase": true}, nil)
+}
+
+// Delete removes the stream itself.
+func (s Stream) Delete(ctx context.Context) error {
+	return s.exchange(ctx, s.subject("STREAM.DELETE"), nil, nil)
+}
+
+func (s Stream) subject(verb string) string { return jetstream.DefaultAPIPrefix + verb + "." + s.Name }
+
+func (s Stream) call(ctx context.Context, verb string, request, reply any) error {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	return s.exchange(ctx, s.subject(verb), body, reply)
+}
+
+// exchange sends a request and decodes the answer into reply, unless that is nil.
+func (s Stream) exchange(ctx context.Context, subject string, body []byte, reply any) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	answer, err := s.Conn.RequestWithContext(ctx, subject, body)
+	if err == nil {
+		err = decodeAnswer(answer.Data, reply)
+	}
+	if err != nil {
+		return fmt.Errorf("stream %s: %w", s.Name, err)
+	}
+	return nil
+}
+
+func decodeAnswer(data []byte, reply any) error {
+	if len(data) == 0 && reply == nil {
+		return nil
+	}
+	var refusal struct{ Error *jetstream.APIError }
+	switch err := json.Unmarshal(data, &refusal); {
+	case err != nil:
+		return err
+	case refusal.Error != nil:
+		return refusal.Error
+	case reply == nil:
+		return nil
+	}
+	return json.Unmarshal(data, reply)
+}

@@ -1,0 +1,95 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/nats-io/jwt/v2"
+	natsserver "github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
+)
+
+// admitSelf makes a user for this process, with a fresh key that NATS refuses over the network.
+func (e *embedded) admitSelf(accountName string) error {
+	account, err := workingAccount(e.config, accountName)
+	if err != nil {
+		return err
+	}
+	e.account = natsserver.DEFAULT_GLOBAL_ACCOUNT
+	if account != nil {
+		e.account = account.Name
+	} else if !hasLogins(e.config) {
+		return nil // a user would turn authentication on
+	}
+	key, err := nkeys.CreateUser()
+	if err != nil {
+		return err
+	}
+	public, err := key.PublicKey()
+	if err != nil {
+		return err
+	}
+	e.config.Nkeys = append(e.config.Nkeys, &natsserver.NkeyUser{
+		Nkey:                   public,
+		Account:                account,
+		AllowedConnectionTypes: map[string]struct{}{jwt.ConnectionTypeInProcess: {}},
+	})
+	if callout := e.config.AuthCallout; callout != nil {
+		callout.AuthUsers = append(callout.AuthUsers, public)
+	}
+	e.login = []nats.Option{nats.Nkey(public, key.Sign)}
+	return nil
+}
+
+// workingAccount returns the account to work in, or nil for the global one.
+func workingAccount(config *natsserver.Options, name string) (*natsserver.Account, error) {
+	accounts := slices.DeleteFunc(slices.Clone(config.Accounts), func(account *natsserver.Account) bool {
+		isSystem := account.Name == config.SystemAccount || account.Name == natsserver.DEFAULT_SYSTEM_ACCOUNT
+		return isSystem || name != "" && account.Name != name
+	})
+	switch {
+	case len(accounts) == 1:
+		return accounts[0], nil
+	case len(accounts) > 1:
+		return nil, optionError{errors.New("--nats-config has several accounts; name the one to work in with --account")}
+	case name != "":
+		return nil, optionError{fmt.Errorf("--account: --nats-config has no account %q, other than for the system", name)}
+	}
+	return nil, nil
+}
+
+func hasLogins(config *natsserver.Options) bool {
+	return config.Users != nil || config.Nkeys != nil || config.Username != "" || config.Authorization != ""
+}
+
+// checkExposure refuses to let strangers in by accident. It needs the defaults that NewServer has filled in.
+func checkExposure(config *natsserver.Options) error {
+	logins := hasLogins(config) && config.NoAuthUser == ""
+	ws, mqtt, leaf := &config.Websocket, &config.MQTT, &config.LeafNode
+	listeners := []struct {
+		name, host  string
+		on, guarded bool
+	}{
+		{"NATS", config.Host, true, logins || config.TLSVerify},
+		{"the websocket listener", ws.Host, ws.Port != 0, ws.NoAuthUser == "" && (logins || ws.Username != "" || ws.Token != "")},
+		{"the MQTT listener", mqtt.Host, mqtt.Port != 0, mqtt.NoAuthUser == "" && (logins || mqtt.Username != "" || mqtt.Token != "")},
+		{"the leaf node listener", leaf.Host, leaf.Port != 0, logins || leaf.Username != "" || leaf.Nkey != "" || len(leaf.Users) > 0},
+		{"NATS's monitoring", config.HTTPHost, config.HTTPPort != 0 || config.HTTPSPort != 0, false},
+		{"NATS's profiler", config.Host, config.ProfPort != 0, false},
+	}
+	for _, l := range listeners {
+		if l.on && !l.guarded && !isLoopback(l.host) {
+			return optionError{fmt.Errorf("%s would listen on %q, beyond loopback, with no authentication; "+
+				"keep it on 127.0.0.1, give it users with --nats-config, or allow this with --insecure", l.name, l.host)}
+		}
+	}
+	return nil
+}
+
+func isLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && address.IsLoopback()
+}

@@ -1,0 +1,124 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/exmlql/exmlqld/internal/stream"
+	"github.com/exmlql/exmlqld/internal/wire"
+)
+
+const descriptionMember = "/stream.json"
+
+// backupOrder copies each stream before those that it rests on, so that none is ahead of them in the backup.
+var backupOrder = []string{wire.StateStream, wire.OutStream, wire.LogStream}
+
+// Backup writes a copy of a running server's log, results and snapshots to w.
+// The connection must be allowed to use the JetStream API.
+func Backup(ctx context.Context, conn *nats.Conn, w io.Writer) error {
+	manifests, _, err := snapshotStore{Stream: stream.Stream{Conn: conn, Name: wire.StateStream}}.manifests(ctx)
+	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, nats.ErrNoResponders) {
+		return errors.New("NATS is up, but holds no streams of an exmlqld server")
+	} else if err != nil {
+		return err
+	}
+	needed := uint64(1)
+	if len(manifests) > 0 {
+		needed = manifests[0].Log.Sequence + 1
+	}
+	archive, err := newArchiveWriter(w)
+	if err != nil {
+		return err
+	}
+	for _, name := range backupOrder {
+		if err := exportStream(ctx, stream.Stream{Conn: conn, Name: name}, archive, needed); err != nil {
+			return err
+		}
+	}
+	return archive.close()
+}
+
+// exportStream adds a stream to a backup. If it is the log, it must still hold the entry needed.
+func exportStream(ctx context.Context, from stream.Stream, to *archiveWriter, needed uint64) error {
+	chunks := 0
+	return from.Export(ctx, func(description stream.Description) error {
+		var state stream.State
+		if err := json.Unmarshal(description.State, &state); err != nil {
+			return err
+		}
+		if from.Name == wire.LogStream && state.First > needed {
+			return errors.New("the log was trimmed past the snapshot while the backup ran; try again, or raise --max-bytes or --retention")
+		}
+		return to.add(from.Name+descriptionMember, encodeJSON(description))
+	}, func(chunk []byte) error {
+		chunks++
+		return to.add(fmt.Sprintf("%s/%08d", from.Name, chunks), chunk)
+	})
+}
+
+// Restore puts a backup where a server with these options will find it. No server may have stored anything there.
+func Restore(ctx context.Context, options Options, backup io.ReadSeeker) error {
+	options.Insecure = true // it never listens for clients
+	if err := errors.Join(options.complete(), verifyArchive(backup)); err != nil {
+		return err
+	}
+	s := newServer(options)
+	defer s.shutDown()
+	if options.Connect == "" {
+		if err := s.lockFolder(); err != nil {
+			return err
+		}
+	}
+	if err := s.openNATS(ctx); err != nil {
+		return err
+	}
+	for _, name := range backupOrder {
+		if _, err := s.link.stream(name).State(ctx); err == nil {
+			return fmt.Errorf("the stream %s exists already; restore into an empty data folder or account", name)
+		} else if !errors.Is(err, jetstream.ErrStreamNotFound) {
+			return err
+		}
+	}
+	err := s.importStreams(ctx, backup)
+	if err != nil {
+		for _, name := range backupOrder {
+			_ = s.link.stream(name).Delete(context.WithoutCancel(ctx)) // it may never have been made
+		}
+	}
+	return err
+}
+
+func (s *Server) importStreams(ctx context.Context, backup io.ReadSeeker) error {
+	archive, err := openArchive(backup)
+	if err != nil {
+		return err
+	}
+	if err := archive.next(); err != nil {
+		return err
+	}
+	for _, name := range backupOrder {
+		var description stream.Description
+		if archive.name != name+descriptionMember || json.Unmarshal(archive.data, &description) != nil {
+			return fmt.Errorf("the backup lacks the stream %s", name)
+		}
+		err := s.link.stream(name).Import(ctx, description, func(yield func([]byte, error) bool) {
+			for {
+				err := archive.next()
+				if err == nil && !strings.HasPrefix(archive.name, name+"/") || !yield(archive.data, err) {
+					return
+				}
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

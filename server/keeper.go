@@ -1,0 +1,168 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/exmlql/exmlqld/engine"
+)
+
+const (
+	keepInterval = 250 * time.Millisecond
+	// keptSnapshots leaves one to fall back on.
+	keptSnapshots = 2
+	// snapshotRest times a snapshot's duration passes before the next, so that they never take most of the time.
+	snapshotRest = 4
+	// snapshotTimeout bounds the wait for an engine or a writer that is held up.
+	snapshotTimeout     = time.Minute
+	lastSnapshotTimeout = 20 * time.Second
+)
+
+// keeper does the chores of a running server: snapshots, retention, and watching the disk and the clock.
+type keeper struct {
+	*Server
+	snapshots snapshotStore
+	losses    *losses
+	clock     clockWatch
+
+	kept []manifest // oldest first
+	// The last snapshot was at taken, when the processor had counted takenBytes. None is due before rested.
+	taken, rested time.Time
+	takenBytes    int64
+	// wanted asks for a snapshot even if the engine has not moved.
+	wanted bool
+}
+
+func newKeeper(s *Server, from *recovery) *keeper {
+	return &keeper{Server: s, snapshots: newSnapshotStore(s.link), losses: from.losses, kept: from.kept, taken: time.Now()}
+}
+
+func (k *keeper) run(ctx context.Context) error {
+	rounds := time.NewTicker(min(keepInterval, k.options.SnapshotInterval))
+	defer rounds.Stop()
+	for failing := false; ctx.Err() == nil; _, _ = receive(ctx, rounds.C) {
+		k.clock.check(k.Server)
+		if !k.link.conn.IsConnected() {
+			continue
+		}
+		err := errors.Join(k.guardRoom(ctx), k.recordLosses(ctx), k.snapshotIfDue(ctx), k.trimLog(ctx), k.trimOut(ctx))
+		if err != nil && !failing && ctx.Err() == nil {
+			k.logger.Warn().Err(err).Msg("looking after the streams failed; trying again")
+		}
+		failing = err != nil
+	}
+	return nil
+}
+
+// recordLosses also asks for a snapshot, after which no start meets the same loss again.
+func (k *keeper) recordLosses(ctx context.Context) error {
+	recorded, err := k.losses.record(ctx, k.log)
+	k.wanted = k.wanted || recorded
+	return err
+}
+
+// guardRoom closes the log to documents when the disk is nearly full, and opens it when there is room.
+func (k *keeper) guardRoom(ctx context.Context) error {
+	if free, known := k.freeBytes(); known && free < k.options.MinFreeBytes+int64(k.newest().Bytes) {
+		if k.log.closed.Load() {
+			return nil
+		}
+		return k.log.close(ctx, fmt.Sprintf("the disk has only %d bytes free", free))
+	}
+	if !k.log.closed.Load() {
+		return nil
+	}
+	opened, err := k.log.openIfRoom(ctx)
+	if opened && err == nil {
+		k.logger.Info().Msg("taking documents again")
+	}
+	return err
+}
+
+func (k *keeper) freeBytes() (free int64, known bool) {
+	if k.embedded == nil {
+		return 0, false
+	}
+	return diskFree(k.options.DataDir)
+}
+
+func (k *keeper) newest() manifest {
+	if len(k.kept) == 0 {
+		return manifest{}
+	}
+	return k.kept[len(k.kept)-1]
+}
+
+// fallback returns the snapshot that a damaged newest one would leave. The zero value is the start of the log.
+func (k *keeper) fallback() manifest {
+	if len(k.kept) < keptSnapshots {
+		return manifest{}
+	}
+	return k.kept[0]
+}
+
+func (k *keeper) hasMoved() bool { return k.processor.sequence.Load() != k.newest().Log.Sequence }
+
+func (k *keeper) snapshotIfDue(ctx context.Context) error {
+	isOld := time.Since(k.taken) >= k.options.SnapshotInterval
+	isFarBack := k.processor.bytes.Load()-k.takenBytes >= k.options.MaxBytes/4
+	if due := k.wanted || k.hasMoved() && (isOld || isFarBack); !due || time.Now().Before(k.rested) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, snapshotTimeout)
+	defer cancel()
+	return k.snapshot(ctx)
+}
+
+// lastSnapshot makes the next start quick, and sees the results so far stored. A server that failed takes none.
+func (k *keeper) lastSnapshot() {
+	if !errors.Is(context.Cause(k.life), errStopped) || !k.link.conn.IsConnected() || k.writer.stalled.Load() || !k.hasMoved() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), lastSnapshotTimeout)
+	defer cancel()
+	if err := k.snapshot(ctx); err != nil {
+		k.logger.Warn().Err(err).Msg("stopping without a last snapshot; the next start replays the log")
+	}
+}
+
+func (k *keeper) snapshot(ctx context.Context) error {
+	began, bytes := time.Now(), k.processor.bytes.Load()
+	m, data, err := k.capture(ctx)
+	if err == nil {
+		m, err = k.snapshots.save(ctx, m, data)
+	}
+	k.rested = time.Now().Add(snapshotRest * time.Since(began))
+	if err != nil {
+		k.rested = k.rested.Add(time.Second)
+		return fmt.Errorf("taking a snapshot: %w", err)
+	}
+	k.kept = append(k.kept[max(len(k.kept)+1-keptSnapshots, 0):], m)
+	k.taken, k.takenBytes, k.wanted = began, bytes, false
+	k.metrics.snapshots.Inc()
+	k.metrics.snapshotBytes.Set(float64(m.Bytes))
+	k.logger.Debug().Uint64("sequence", m.Log.Sequence).Int("bytes", m.Bytes).Stringer("took", time.Since(began)).Msg("snapshot")
+	return k.snapshots.TrimBelow(ctx, k.kept[0].Chunks[0])
+}
+
+// capture returns the engine's state, once the results that came before it are stored.
+func (k *keeper) capture(ctx context.Context) (manifest, []byte, error) {
+	var m manifest
+	stored, room := make(chan uint64, 1), make([]byte, 0, k.newest().Bytes*9/8)
+	data, err := inspect(ctx, k.processor, func(e *engine.Engine) []byte {
+		began := time.Now()
+		defer func() { k.metrics.snapshotPause.Set(time.Since(began).Seconds()) }()
+		m.Log = k.processor.position
+		if send(ctx, k.writer.batches, batch{stored: stored}) != nil {
+			return nil
+		}
+		return e.AppendSnapshot(room)
+	})
+	if err != nil {
+		return manifest{}, nil, err
+	}
+	m.Out, err = receive(ctx, stored)
+	return m, data, err
+}

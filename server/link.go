@@ -1,0 +1,146 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/exmlql/exmlqld/internal/stream"
+	"github.com/exmlql/exmlqld/internal/wire"
+)
+
+const (
+	reconnectWait = 250 * time.Millisecond
+	// rivalTimeout is how long another server on the same NATS has to answer.
+	rivalTimeout = time.Second
+)
+
+// link is the server's connection to NATS.
+type link struct {
+	conn *nats.Conn
+	js   jetstream.JetStream
+
+	mu        sync.Mutex
+	reconnect chan struct{} // closed at the next one
+}
+
+func (l *link) stream(name string) stream.Stream { return stream.Stream{Conn: l.conn, Name: name} }
+
+// reconnected returns a channel that is closed when the connection is next made anew.
+func (l *link) reconnected() <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.reconnect
+}
+
+func (l *link) announceReconnect() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	close(l.reconnect)
+	l.reconnect = make(chan struct{})
+}
+
+func (s *Server) openNATS(ctx context.Context) (err error) {
+	if s.options.Connect != "" {
+		return s.joinNATS(ctx)
+	}
+	if s.embedded, err = newEmbedded(&s.options); err != nil {
+		return err
+	}
+	if !s.options.Insecure {
+		if err := checkExposure(s.embedded.config); err != nil {
+			return err
+		}
+	}
+	if err := s.checkAccount(); err != nil {
+		return err
+	}
+	s.atShutdown(s.embedded.stop)
+	if err := s.embedded.start(); err != nil {
+		return err
+	}
+	return s.connect("", append(s.embedded.login, nats.InProcessServer(s.embedded.nats)))
+}
+
+// checkAccount keeps a change of configuration from hiding the stored data behind an empty log.
+func (s *Server) checkAccount() error {
+	store := filepath.Join(s.options.DataDir, "jetstream")
+	var owners []string
+	for _, account := range folderNames(store) {
+		if slices.Contains(folderNames(filepath.Join(store, account, "streams")), wire.LogStream) {
+			owners = append(owners, account)
+		}
+	}
+	if len(owners) > 0 && !slices.Contains(owners, s.embedded.account) {
+		return fmt.Errorf("the data in %s belongs to the NATS account %s, not to %s; move it with backup and restore",
+			s.options.DataDir, owners[0], s.embedded.account)
+	}
+	return nil
+}
+
+func (s *Server) joinNATS(ctx context.Context) error {
+	s.url = redact(s.options.Connect)
+	if err := s.connect(s.options.Connect, s.options.ConnectOptions); err != nil {
+		return fmt.Errorf("connecting to %s: %s", s.url, redact(err.Error()))
+	}
+	ctx, cancel := context.WithTimeout(ctx, rivalTimeout)
+	defer cancel()
+	if _, err := s.link.conn.RequestWithContext(ctx, wire.Status, nil); err == nil {
+		return fmt.Errorf("another exmlqld server already works in this account on %s", s.url)
+	}
+	return nil
+}
+
+func (s *Server) connect(url string, login []nats.Option) error {
+	l := &link{reconnect: make(chan struct{})}
+	conn, err := nats.Connect(url, slices.Concat(login, s.connectionOptions(l))...)
+	if err != nil {
+		return err
+	}
+	s.atShutdown(conn.Close)
+	l.conn, s.link = conn, l
+	if carried, wanted := conn.MaxPayload(), largestBody(s.options.Limits); carried < int64(wanted) {
+		s.logger.Warn().Int64("max_payload", carried).Int("limit", wanted).
+			Msg("NATS carries less than the limits allow: it refuses larger documents, and larger results are set aside")
+	}
+	l.js, err = jetstream.New(conn)
+	return err
+}
+
+func (s *Server) connectionOptions(l *link) []nats.Option {
+	return []nats.Option{
+		nats.Name("exmlqld server"),
+		nats.CustomInboxPrefix(wire.InboxPrefix),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(reconnectWait),
+		nats.IgnoreAuthErrorAbort(),
+		// What was meant for a connection that broke must not be sent on the next.
+		nats.ReconnectBufSize(-1),
+		nats.NoCallbacksAfterClientClose(),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { s.logger.Warn().Err(err).Msg("lost the connection to NATS") }),
+		nats.ReconnectHandler(func(*nats.Conn) {
+			s.logger.Info().Msg("connected to NATS again")
+			l.announceReconnect()
+		}),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			s.logger.Warn().Err(err).Msg("NATS reports an error")
+		}),
+		nats.ClosedHandler(func(conn *nats.Conn) {
+			s.end(fmt.Errorf("the connection to NATS ended: %w", cmp.Or(conn.LastError(), errors.New("NATS closed it"))))
+		}),
+	}
+}
+
+var userInfo = regexp.MustCompile(`(^|://|,|")[^,@:"]*(:[^/][^,@]*)?@`)
+
+// redact takes users, passwords and tokens out of the URLs in text.
+func redact(text string) string { return userInfo.ReplaceAllString(text, "$1") }

@@ -1,0 +1,106 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/journal"
+)
+
+// scrapeTimeout keeps a busy engine from failing a whole scrape. Its figures are then left out.
+const scrapeTimeout = 2 * time.Second
+
+// metrics has no label whose values a user chooses. Each subscription's counters are in the API.
+type metrics struct {
+	registry *prometheus.Registry
+
+	documents, results, losses, clockJumps, snapshots, damagedSnapshots prometheus.Counter
+	logBytes, outBytes, snapshotBytes, snapshotPause, clockAhead        prometheus.Gauge
+
+	setAside *prometheus.CounterVec
+	latency  prometheus.Histogram
+}
+
+func newMetrics() *metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	add := promauto.With(registry)
+	counter := func(name, help string) prometheus.Counter {
+		return add.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+	}
+	gauge := func(name, help string) prometheus.Gauge {
+		return add.NewGauge(prometheus.GaugeOpts{Name: name, Help: help})
+	}
+	m := &metrics{
+		registry:         registry,
+		documents:        counter("exmlqld_documents_total", "Documents handled, also in recovery."),
+		results:          counter("exmlqld_results_total", "Results stored."),
+		losses:           counter("exmlqld_losses_total", "Times that stored data was found missing."),
+		clockJumps:       counter("exmlqld_clock_jumps_total", "Jumps of the wall clock."),
+		snapshots:        counter("exmlqld_snapshots_total", "Snapshots stored."),
+		damagedSnapshots: counter("exmlqld_damaged_snapshots_total", "Snapshots that recovery could not use."),
+		logBytes:         gauge("exmlqld_log_bytes", "Size of the log."),
+		outBytes:         gauge("exmlqld_out_bytes", "Size of the stored results."),
+		snapshotBytes:    gauge("exmlqld_snapshot_bytes", "Size of the last snapshot."),
+		snapshotPause:    gauge("exmlqld_snapshot_pause_seconds", "How long the last snapshot held the engine."),
+		clockAhead:       gauge("exmlqld_clock_ahead_seconds", "How far the log's time is ahead of the wall clock."),
+		setAside: add.NewCounterVec(prometheus.CounterOpts{Name: "exmlqld_set_aside_total", Help: "Asides stored, by reason."},
+			[]string{"reason"}),
+		latency: add.NewHistogram(prometheus.HistogramOpts{
+			Name: "exmlqld_result_latency_seconds", Help: "Time from the storing of a log entry to that of its result.",
+			Buckets: prometheus.ExponentialBuckets(0.00025, 2, 18),
+		}),
+	}
+	for _, reason := range []engine.Reason{
+		engine.Malformed, engine.OverLimit, engine.Late, engine.Future, engine.BadTime, engine.Evicted, engine.Failed, reasonCrash, journal.Lost,
+	} {
+		m.setAside.WithLabelValues(string(reason)) // so that a rate exists before the first one
+	}
+	return m
+}
+
+func (m *metrics) countStored(messages []output) {
+	now := time.Now()
+	for i := range messages {
+		if aside := messages[i].aside; aside != nil {
+			m.setAside.WithLabelValues(string(aside.Reason)).Inc()
+			continue
+		}
+		m.results.Inc()
+		m.latency.Observe(max(now.Sub(messages[i].clock), 0).Seconds())
+	}
+}
+
+// liveCollector reads the figures that are not counted as they change.
+type liveCollector struct{ server *Server }
+
+func (*liveCollector) Describe(chan<- *prometheus.Desc) {}
+
+func (c *liveCollector) Collect(to chan<- prometheus.Metric) {
+	gauge := func(name, help string, value float64) {
+		to <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), prometheus.GaugeValue, value)
+	}
+	s, ready := c.server, 0.0
+	if s.whyNotReady() == "" {
+		ready = 1
+	}
+	gauge("exmlqld_ready", "1 while /readyz answers ok.", ready)
+	if !s.ready.Load() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(s.life, scrapeTimeout)
+	defer cancel()
+	if lag, err := s.lag(ctx); err == nil {
+		gauge("exmlqld_lag_entries", "Log entries that the engine has yet to handle.", float64(lag))
+	}
+	if stats, err := inspect(ctx, s.processor, (*engine.Engine).Stats); err == nil {
+		gauge("exmlqld_subscriptions", "Subscriptions in force.", float64(stats.Subscriptions))
+		gauge("exmlqld_stored_occurrences", "Occurrences that subscriptions hold.", float64(stats.Stored))
+		gauge("exmlqld_stored_bytes", "Size of the occurrences that subscriptions hold.", float64(stats.StoredBytes))
+	}
+}
