@@ -5,7 +5,11 @@
 // well-formed is for the scanner to say.
 package corpus
 
-import "fmt"
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+)
 
 // Place is a position in a file. Line and Column count from 1, and are zero if unknown.
 type Place struct {
@@ -40,6 +44,19 @@ func (d *Document) Locate(line, column int) Place {
 		return Place{d.Place.File, d.inFile.line + line - d.inXML.line, column}
 	}
 	return d.Place
+}
+
+// The scanner points at an open element in these words.
+var lineOfElement = regexp.MustCompile(`> of line (\d+)`)
+
+// LocateCause turns the line of d.XML that a refusal mentions into a line of its file.
+func (d *Document) LocateCause(cause string) string {
+	found := lineOfElement.FindStringSubmatchIndex(cause)
+	if found == nil {
+		return cause
+	}
+	line, _ := strconv.Atoi(cause[found[2]:found[3]])
+	return cause[:found[2]] + strconv.Itoa(d.Locate(line, 1).Line) + cause[found[3]:]
 }
 
 // Error tells of a document or a file that could not be read. Reading can go on after it.

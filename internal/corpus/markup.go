@@ -140,7 +140,8 @@ func (w *window) pastDoctype(i int) (int, bool) {
 func (s *splitter) pastElement(i int) (int, bool) {
 	w := &s.window
 	s.open = s.open[:0]
-	for ok := true; ; {
+	for {
+		var ok bool
 		switch c := w.at(i + 1); {
 		case classes[c]&nameStart != 0:
 			name := extent{i + 1, w.span(i+2, nameByte)}

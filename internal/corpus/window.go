@@ -62,7 +62,10 @@ func (w *window) full() bool { return len(w.text) >= w.reach/w.form().width() }
 // more makes text longer, unless it is full or the stream has ended.
 func (w *window) more() bool {
 	for had := len(w.text); len(w.text) == had; w.refresh() {
-		if w.full() || !(w.form() != plain && w.narrow() || w.read()) {
+		if w.full() {
+			return false
+		}
+		if narrowed := w.form() != plain && w.narrow(); !narrowed && !w.read() {
 			return false
 		}
 	}
@@ -89,7 +92,8 @@ func (w *window) read() bool {
 // sniff tells the form of what starts at i.
 func (w *window) sniff(i int) (f form, mark int) {
 	from := i * w.form().width()
-	for len(w.raw) < from+sniffBytes && w.read() {
+	for len(w.raw) < from+sniffBytes && w.err == nil {
+		w.read()
 	}
 	return sniff(w.raw[from:], w.form())
 }

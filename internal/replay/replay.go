@@ -103,6 +103,9 @@ func (r *run) aside(aside engine.Aside) {
 	var place corpus.Place
 	if r.current != nil && aside.Sequence != 0 {
 		place = r.current.Locate(aside.Line, aside.Column)
+		if aside.Reason == engine.Malformed {
+			aside.Cause = r.current.LocateCause(aside.Cause)
+		}
 	}
 	r.report.aside(place, aside)
 }
