@@ -46,7 +46,7 @@ func (a *Arena) Pack(p *Packed, o *Occurrence, vars []plan.Var) {
 				data = append(data, byte(value.Missing))
 			case i > 0 && *cell == o.Rows[i-1][v]:
 				data = append(data, sameAsLast)
-			case cell.Ref != nil:
+			case cell.Ref != nil && cell.Ref.Needs&^plan.NeedValue != 0:
 				refs = append(refs, a.keep(cell.Ref))
 				data = appendCell(data, cell, hasRef)
 			default:

@@ -119,7 +119,7 @@ func (m *Matcher) appendRow(rows []event.Row, b *Block, e int32, nodes []node) [
 	row[len(vars)].Node = uint64(e)
 	for _, column := range b.pattern.bound {
 		v := b.pattern.vars[column]
-		m.setCell(&row[v], nodes[column], vars[v].Needs)
+		m.setCell(&row[v], nodes[column], &vars[v])
 	}
 	if b.Var != plan.NoVar {
 		row[b.Var] = event.Cell{Kind: value.Text, Node: m.source.Node(e, 0), Ref: m.eventRef(m.source, e, m.source.Span, vars[b.Var].Needs)}

@@ -156,7 +156,7 @@ func (q *inquiry) answer(questions, found relation) {
 		if !q.step.Not {
 			cells = q.Arena.Row(len(p.bound))
 			for i, column := range p.bound {
-				q.setCell(&cells[i], row[column], q.step.vars[p.vars[column]].Needs)
+				q.setCell(&cells[i], row[column], &q.step.vars[p.vars[column]])
 			}
 		}
 		q.budget.Hold(len(*answers) + 1)

@@ -62,11 +62,11 @@ func (m *Matcher) value(n node) string {
 }
 
 // setCell binds a variable to n, and reads no more of the document than its uses need.
-func (m *Matcher) setCell(cell *event.Cell, n node, needs plan.Need) {
+func (m *Matcher) setCell(cell *event.Cell, n node, v *plan.Variable) {
 	if n == missing {
 		return
 	}
-	e := n.element()
+	e, needs := n.element(), v.Needs
 	cell.Kind, cell.Node = value.Text, m.source.Node(e, int(n.attribute()))
 	refers, form := needs&plan.NeedDocument != 0, event.AsValue
 	switch n.form() {
@@ -78,7 +78,7 @@ func (m *Matcher) setCell(cell *event.Cell, n node, needs plan.Need) {
 	}
 	if refers {
 		cell.Ref = m.Arena.Refs.New()
-		cell.Ref.Source, cell.Ref.Element, cell.Ref.Form, cell.Ref.Needs = m.source, e, form, needs
+		cell.Ref.Source, cell.Ref.Element, cell.Ref.Form, cell.Ref.Needs = m.source, e, form, v.KeptNeeds
 	}
 	if needs&plan.NeedValue != 0 || needs&plan.NeedCopy != 0 && (!refers || form == event.AsValue) {
 		cell.Text = m.value(n)
