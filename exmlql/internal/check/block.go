@@ -165,7 +165,7 @@ func (c *checker) checkDocumentTime() {
 func (c *checker) blockSite(b *block, clause string) site {
 	return site{scope: c.top, clause: clause, block: b, admit: func(name syntax.Word, col *column) {
 		if !col.binders.has(b.index) {
-			syntax.Fail(name.At, "%s belongs to another block, and %s here can read only what %s binds", name.Text, clause, b)
+			syntax.Fail(name.At, "%s belongs to another block, and LET and AT can read only what their own block binds, which here is %s", name.Text, b)
 		}
 	}}
 }
