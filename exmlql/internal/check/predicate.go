@@ -98,7 +98,7 @@ func (c *checker) placeInGuards(n *node, p predicate) (placed bool) {
 			placed = true // It is tested inside the guard's operand.
 			continue
 		}
-		namesGuard := slices.ContainsFunc(p.reads, func(col *column) bool { return own.has(col) && !(col.Key && n.joins.has(col)) })
+		namesGuard := slices.ContainsFunc(p.reads, func(col *column) bool { return own.has(col) && (!col.Key || !n.joins.has(col)) })
 		if namesGuard && n.joins.union(own).hasAll(p.reads) {
 			g.Predicates, placed = append(g.Predicates, c.test(p)), true
 		}
