@@ -1,6 +1,7 @@
 package state
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/exmlql/exmlqld/internal/event"
@@ -106,4 +107,9 @@ func (a *Account) sourceBytes(s *event.Source, sign int) int {
 		return refOverhead
 	}
 	return refOverhead + s.Size()
+}
+
+// IsEmpty reports whether the account has no entries, counted or not.
+func (a *Account) IsEmpty() bool {
+	return !slices.ContainsFunc(a.stores, func(s Store) bool { return s.oldest != nil })
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/exmlql/exmlqld/internal/event"
+	"github.com/exmlql/exmlqld/internal/state"
 )
 
 // Table holds documents in order of key. The zero value is empty, and so is nil for reading.
@@ -20,6 +21,14 @@ type Table struct {
 type Entry struct {
 	Key    string
 	Source *event.Source
+	// Claim is set while the entry counts as a subscription's state, or has a timer.
+	Claim *state.Entry
+}
+
+// Size estimates the memory that e takes, alike on every machine.
+func (e *Entry) Size() int {
+	const overhead, perNode = 400, 44
+	return overhead + len(e.Key) + 2*len(e.Source.Bytes) + perNode*(len(e.Source.Tree.Elements)+len(e.Source.Tree.Attrs))
 }
 
 // Field names values by local names: those of an Attribute or, if that is empty,

@@ -18,3 +18,17 @@ func Matches(filter, subject string) bool {
 		filter, subject = restOfFilter, rest
 	}
 }
+
+// Overlap reports whether some subject passes both filters.
+func Overlap(a, b string) bool {
+	x, y := strings.Split(a, "."), strings.Split(b, ".")
+	for i := range min(len(x), len(y)) {
+		switch {
+		case x[i] == ">" || y[i] == ">":
+			return true
+		case x[i] != y[i] && x[i] != "*" && y[i] != "*":
+			return false
+		}
+	}
+	return len(x) == len(y)
+}

@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"github.com/exmlql/exmlqld/fsm"
+	"github.com/exmlql/exmlqld/internal/event"
+	"github.com/exmlql/exmlqld/internal/match"
+	"github.com/exmlql/exmlqld/internal/state"
+)
+
+// A block is matched once for all the subscriptions that have it.
+type block struct {
+	fsm.Block
+	// direct users are woken by each match.
+	direct *use
+	crowd  *crowd
+	users  int
+	// matches and faults count from the first user's start.
+	matches uint64
+	faults  *faults
+	// found is set while the input at hand is handled, if the block matched or failed.
+	found *finding
+}
+
+// A crowd holds the further users of a passive block. A match wakes only those that wait for its key.
+type crowd struct {
+	topic state.Topic
+	users *use
+}
+
+const fewUsers = 2
+
+// A use ties a subscription to one of its blocks.
+type use struct {
+	subscription *subscription
+	block        *block
+	prev, next   *use
+	// matchesBefore and faultsBefore were counted before the subscription came.
+	matchesBefore, faultsBefore uint64
+	inCrowd                     bool
+}
+
+// A finding is what one block makes of the input at hand.
+type finding struct {
+	match.Result
+	block   *block
+	failure *failure
+}
+
+func (e *Engine) attach(s *subscription, number int) {
+	b := e.index.Add(s.program.shapes[number], s.Params, func() *fsm.Block {
+		b := new(block)
+		b.Owner = b
+		return &b.Block
+	}).Owner.(*block)
+	u := &s.uses[number]
+	*u = use{subscription: s, block: b, matchesBefore: b.matches, faultsBefore: b.faults.total()}
+	if _, isPassive := s.program.graph.Passive(number); isPassive && b.users >= fewUsers {
+		if u.inCrowd = true; b.crowd == nil {
+			e.topics++
+			b.crowd = &crowd{topic: e.topics}
+		}
+	}
+	list := u.list()
+	if u.next, *list = *list, u; u.next != nil {
+		u.next.prev = u
+	}
+	b.users++
+}
+
+func (u *use) list() **use {
+	if u.inCrowd {
+		return &u.block.crowd.users
+	}
+	return &u.block.direct
+}
+
+func (e *Engine) detach(u *use) {
+	if u.next != nil {
+		u.next.prev = u.prev
+	}
+	if u.prev != nil {
+		u.prev.next = u.next
+	} else {
+		*u.list() = u.next
+	}
+	if u.block.users--; u.block.users == 0 {
+		e.index.Remove(&u.block.Block)
+	}
+}
+
+// tryBlock matches a candidate, and wakes the subscriptions that it concerns.
+func (e *Engine) tryBlock(c *fsm.Candidate) {
+	b := c.Block.Owner.(*block)
+	e.turn.faults, e.turn.sharers, e.eval.Params = &b.faults, b.users, b.Params
+	var result match.Result
+	failed := e.contain(func() { result = e.matcher.Match(b.Shape.Block, &e.input.source, c.Elements) })
+	if result.Err != nil {
+		failed = &failure{Failed, result.Err.Error()}
+	}
+	if failed == nil && len(result.Occurrences)+len(result.BadTimes) == 0 {
+		return
+	}
+	b.found = e.input.findingSlab.New()
+	b.found.Result, b.found.block, b.found.failure = result, b, failed
+	e.input.findings = append(e.input.findings, b.found)
+	b.matches += uint64(len(result.Occurrences))
+	e.wakeAll(b.direct)
+	switch {
+	case b.crowd == nil || b.crowd.users == nil:
+	case failed != nil:
+		e.wakeAll(b.crowd.users)
+	default:
+		e.wakeInterested(b)
+	}
+}
+
+func (e *Engine) wakeAll(u *use) {
+	for ; u != nil; u = u.next {
+		e.wake(u.subscription)
+	}
+}
+
+func (e *Engine) wakeInterested(b *block) {
+	passive, _ := b.crowd.users.subscription.program.graph.Passive(b.Shape.Block.Number)
+	for _, o := range b.found.Occurrences {
+		e.input.key = event.AppendKey(e.input.key[:0], o.Rows[0], passive.Keys)
+		e.space.Interested(b.crowd.topic, e.input.key, func(a *state.Account) { e.wake(a.Owner.(*subscription)) })
+	}
+}
+
+func (e *Engine) wake(s *subscription) {
+	if !s.isWoken {
+		s.isWoken, e.input.woken = true, append(e.input.woken, s)
+	}
+}

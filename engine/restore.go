@@ -1,0 +1,130 @@
+package engine
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"math"
+
+	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/codec"
+	"github.com/exmlql/exmlqld/internal/event"
+	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/state"
+	"github.com/exmlql/exmlqld/internal/xmlscan"
+	"github.com/exmlql/exmlqld/interval"
+)
+
+// The errors of Restore.
+var (
+	ErrDamagedSnapshot = errors.New("the snapshot is damaged")
+	ErrNewerSnapshot   = errors.New("the snapshot was written by a newer release")
+)
+
+// Restore returns an engine that goes on where a snapshot was taken. Its limits are the snapshot's, not those of config.
+func Restore(snapshot []byte, config Config) (*Engine, error) {
+	body, err := openSnapshot(snapshot)
+	if err != nil {
+		return nil, err
+	}
+	e := New(config)
+	r := &event.Decoder{Reader: codec.NewReader(body), Arena: &e.arena}
+	if failed := e.contain(func() { e.read(r) }); failed != nil {
+		r.Fail(errors.New(failed.cause))
+	}
+	if !r.Done() {
+		r.Fail(errors.New("it goes on past its end"))
+	}
+	if r.Err() != nil {
+		return nil, fmt.Errorf("%w: %w", ErrDamagedSnapshot, r.Err())
+	}
+	return e, nil
+}
+
+func openSnapshot(snapshot []byte) (body []byte, err error) {
+	end := len(snapshot) - crc32.Size
+	switch {
+	case end <= len(snapshotMagic) || !bytes.HasPrefix(snapshot, []byte(snapshotMagic)):
+		return nil, fmt.Errorf("%w: it does not begin as a snapshot does", ErrDamagedSnapshot)
+	case crc32.Checksum(snapshot[:end], castagnoli) != binary.BigEndian.Uint32(snapshot[end:]):
+		return nil, fmt.Errorf("%w: its checksum is wrong", ErrDamagedSnapshot)
+	case snapshot[len(snapshotMagic)] > snapshotFormat:
+		return nil, fmt.Errorf("%w: it has format %d, and this one reads up to %d", ErrNewerSnapshot, snapshot[len(snapshotMagic)], snapshotFormat)
+	}
+	return snapshot[len(snapshotMagic)+1 : end], nil
+}
+
+func (e *Engine) read(r *event.Decoder) {
+	var limits Limits
+	fields := limits.fields()
+	count, _ := r.Index(len(fields) + 1)
+	for _, limit := range fields[:min(count, len(fields))] {
+		*limit = int(r.Uint())
+	}
+	e.SetLimits(limits)
+	e.now = interval.Time(r.Int())
+	for _, counter := range e.counters() {
+		*counter = r.Uint()
+	}
+	e.readTables(r)
+	e.orphans.Decode(r)
+	e.reclaim(e.orphans.Store(0))
+	// What was accepted once passes again, even if the limits have been lowered since.
+	compiler := exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32}
+	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
+		compiled, err := compiler.ParseOne(r.String(), r.String())
+		if err != nil {
+			r.Fail(err)
+			return
+		}
+		e.readSubscription(r, &subscription{Subscription: (*plan.Handle)(compiled).Subscription()})
+	}
+}
+
+func (e *Engine) readTables(r *event.Decoder) {
+	accepted := xmlscan.Limits{Bytes: math.MaxInt32, Depth: math.MaxInt32, Attributes: math.MaxInt32, Expansion: math.MaxInt32}
+	steps := e.steps
+	for range r.Count() {
+		name := r.String()
+		for range r.Count() {
+			entry, err := e.put(name, r.String(), bytes.Clone(r.Blob()), &accepted)
+			if err != nil {
+				r.Fail(err)
+				return
+			}
+			entry.Source.Base = r.Uint()
+		}
+	}
+	e.steps = steps
+}
+
+func (e *Engine) readSubscription(r *event.Decoder, s *subscription) {
+	e.install(s)
+	s.results, s.setAside = r.Uint(), r.Uint()
+	for i := range s.uses {
+		s.uses[i].matchesBefore -= r.Uint()
+	}
+	if count := r.Uint(); count > 0 {
+		s.faults = &faults{count: count, problem: r.String(), sample: bytes.Clone(r.Blob())}
+	}
+	if s.clock != nil {
+		for _, t := range s.clock.times() {
+			*t = interval.Time(r.Int())
+		}
+	}
+	if !r.Bool() {
+		return
+	}
+	if e.accountOf(s).Decode(r); s.program.claims != noStore {
+		e.reclaim(s.account.Store(s.program.claims))
+	}
+}
+
+// reclaim ties restored claims to their table entries.
+func (e *Engine) reclaim(claims *state.Store) {
+	for c := claims.Oldest(); c != nil; c = c.Newer() {
+		claim(e.claimedEntry(c), c)
+	}
+}

@@ -1,0 +1,105 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"unsafe"
+
+	"github.com/exmlql/exmlqld/construct"
+	"github.com/exmlql/exmlqld/internal/event"
+	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/patterns"
+)
+
+// A receiver is the engine as the outputs see it.
+type receiver Engine
+
+func (r *receiver) Send(m *patterns.Message) {
+	e := (*Engine)(r)
+	s := e.turn.subscription
+	e.countResult()
+	length := len(wire.OutPrefix) + len(s.Name)
+	if len(m.To) > 0 {
+		length += 1 + len(m.To)
+	}
+	if limit := e.config.Limits.SubjectBytes; length > limit {
+		e.setAside(OverLimit, fmt.Sprintf("a result's subject has %d bytes, past the limit of %d", length, limit))
+		return
+	}
+	subject := append(append(e.memory.bytes.take(length), wire.OutPrefix...), s.Name...)
+	if len(m.To) > 0 {
+		subject = append(append(subject, '.'), m.To...)
+	}
+	result := Result{
+		Subscription: s.Name, Subject: unsafe.String(unsafe.SliceData(subject), length),
+		XML:   append(e.memory.bytes.take(len(m.XML)), m.XML...),
+		Start: m.Span.Start.UTC(), Finish: m.Span.Finish.UTC(),
+	}
+	result.Members, result.MemberCount = e.sequencesOf(m.Members)
+	if m.Forwarded != nil {
+		result.Forwarded, result.Charset = true, m.Forwarded.Charset
+	}
+	s.results++
+	e.stats.Results++
+	e.chain(s, &result)
+	if e.config.OnResult != nil {
+		e.turn.inCallback = true
+		e.config.OnResult(result)
+		e.turn.inCallback = false
+	}
+}
+
+func (e *Engine) countResult() {
+	if e.turn.results++; e.turn.results > e.config.Limits.Results {
+		panic(event.Overrun(fmt.Sprintf("gives more than the limit of %d results, so the rest are not sent", e.config.Limits.Results)))
+	}
+}
+
+func (e *Engine) sequencesOf(members []event.Member) (sequences []uint64, count int) {
+	if len(members) == 0 {
+		return nil, 0
+	}
+	sequences = e.memory.sequences.take(min(len(members), MaxMembers))
+	for i := range members {
+		if i > 0 && members[i].Step == members[i-1].Step {
+			continue
+		}
+		if count++; count <= MaxMembers {
+			sequences = append(sequences, members[i].Sequence)
+		}
+	}
+	return sequences, count
+}
+
+func (r *receiver) Fail(err error) {
+	e := (*Engine)(r)
+	if e.countResult(); errors.Is(err, construct.ErrTooLarge) {
+		e.setAside(OverLimit, fmt.Sprintf("a result is larger than the limit of %d bytes", e.config.Limits.ResultBytes))
+	} else {
+		e.setAside(Failed, err.Error())
+	}
+}
+
+// resultMemory lets many results share one allocation. It is never reused, so their receiver may keep them.
+type resultMemory struct {
+	bytes     chunk[byte]
+	sequences chunk[uint64]
+}
+
+type chunk[T any] []T
+
+// take returns an empty list with room for n.
+func (c *chunk[T]) take(n int) []T {
+	const chunkBytes = 16 << 10
+	if n > len(*c) {
+		var item T
+		size := chunkBytes / int(unsafe.Sizeof(item))
+		if n > size/8 {
+			return make([]T, 0, n)
+		}
+		*c = make([]T, size)
+	}
+	taken := (*c)[:0:n]
+	*c = (*c)[n:]
+	return taken
+}

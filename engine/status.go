@@ -1,0 +1,122 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/exmlql/exmlqld/internal/state"
+	"github.com/exmlql/exmlqld/interval"
+)
+
+// Stats are an engine's totals.
+type Stats struct {
+	Subscriptions, Stored, StoredBytes int
+	// Faults counts the values that could not be read or computed.
+	Documents, Results, SetAside, Faults uint64
+}
+
+// Stats returns the totals, which count from the engine's start and include subscriptions since removed.
+func (e *Engine) Stats() Stats {
+	stats := e.stats
+	stats.Subscriptions, stats.Stored, stats.StoredBytes = e.subscriptions.Len(), e.space.Count, e.space.Bytes
+	return stats
+}
+
+// Status describes a subscription. Its counters run from when it was added.
+type Status struct {
+	Name, Text          string
+	Priority            int
+	Blocks              []BlockStatus
+	Stored, StoredBytes int
+	// Faults counts the values that could not be read or computed, and FaultSample describes the latest.
+	Results, SetAside, Faults uint64
+	FaultSample               string
+}
+
+// BlockStatus counts the occurrences of a block. Its Name has the #, or is empty.
+type BlockStatus struct {
+	Name    string
+	Matches uint64
+}
+
+// Status describes the subscription with a name, if there is one.
+func (e *Engine) Status(name string) (Status, bool) {
+	s := e.find(name)
+	if s == nil {
+		return Status{}, false
+	}
+	status := Status{Name: s.Name, Text: s.Text, Priority: s.Plan.Priority, Results: s.results, SetAside: s.setAside}
+	for i := range s.uses {
+		status.Blocks = append(status.Blocks, BlockStatus{s.Plan.Blocks[i].Name, s.uses[i].matches()})
+	}
+	if s.account != nil {
+		status.Stored, status.StoredBytes = s.account.Count, s.account.Bytes
+	}
+	if all := s.allFaults(); all.count > 0 {
+		status.Faults, status.FaultSample = all.count, all.String()
+	}
+	return status, true
+}
+
+func (u *use) matches() uint64 { return u.block.matches - u.matchesBefore }
+
+// allFaults adds the faults of the blocks to the subscription's own.
+func (s *subscription) allFaults() (all faults) {
+	var count uint64
+	for i := range s.uses {
+		if u := &s.uses[i]; u.block.faults.total() > u.faultsBefore {
+			if count += u.block.faults.count - u.faultsBefore; u.block.faults.step >= all.step {
+				all = *u.block.faults
+			}
+		}
+	}
+	if s.faults != nil && s.faults.step >= all.step {
+		all = *s.faults
+	}
+	all.count = count + s.faults.total()
+	return all
+}
+
+// Subscriptions returns up to n names in order, from the one after after.
+func (e *Engine) Subscriptions(after string, n int) []string {
+	var names []string
+	e.subscriptions.Ascend(named(after), func(s *subscription) bool {
+		if len(names) < n && s.Name != after {
+			names = append(names, s.Name)
+		}
+		return len(names) < n
+	})
+	return names
+}
+
+// PendingTimers describes the timers of one subscription that have yet to fire.
+type PendingTimers struct {
+	Subscription string
+	Count        int
+	// Next is the first one's time, on the subscription's own clock.
+	Next time.Time
+}
+
+// Pending lists the subscriptions that have timers, by name.
+func (e *Engine) Pending() []PendingTimers {
+	var all []PendingTimers
+	e.subscriptions.Scan(func(s *subscription) bool {
+		if count, next := s.timers(); count > 0 {
+			all = append(all, PendingTimers{s.Name, count, next.UTC()})
+		}
+		return true
+	})
+	return all
+}
+
+func (s *subscription) timers() (count int, next interval.Time) {
+	next = interval.Latest
+	for number, spec := range s.program.Specs {
+		if _, isOurs := spec.Role.(role); isOurs || spec.Phase == state.Lapse || s.account == nil {
+			continue
+		}
+		for timer := s.account.Store(number).Oldest(); timer != nil; timer = timer.Newer() {
+			count, next = count+1, min(next, timer.Due)
+		}
+	}
+	return count, next
+}

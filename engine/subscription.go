@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"github.com/exmlql/exmlqld/eventgraph"
+	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/event"
+	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/state"
+)
+
+type subscription struct {
+	*plan.Subscription
+	program *program
+	uses    []use
+	// account is opened when it is first needed, and never if the program stores nothing.
+	account           *state.Account
+	clock             *documentClock
+	faults            *faults
+	results, setAside uint64
+	isWoken           bool
+}
+
+func byName(a, b *subscription) bool { return a.Name < b.Name }
+
+func named(name string) *subscription {
+	return &subscription{Subscription: &plan.Subscription{Name: name}}
+}
+
+func (e *Engine) find(name string) *subscription {
+	s, _ := e.subscriptions.Get(named(name))
+	return s
+}
+
+// Subscribe compiles one query and adds it under a name. A mistake in it comes as an exmlql.ErrorList.
+func (e *Engine) Subscribe(name, text string) error {
+	compiled, err := e.compiler.ParseOne(name, text)
+	if err != nil {
+		return err
+	}
+	return e.Add(compiled)
+}
+
+// Add starts a subscription at the engine's time. One of the same name is replaced and loses its
+// state, unless its text is the same. Add refuses a cycle of subscriptions that waits for no timer.
+func (e *Engine) Add(compiled *exmlql.Subscription) error {
+	return e.add((*plan.Handle)(compiled).Subscription())
+}
+
+func (e *Engine) add(source *plan.Subscription) error {
+	s := &subscription{Subscription: source}
+	if old, _ := e.subscriptions.Get(s); old != nil && old.Text == s.Text {
+		return nil
+	}
+	if err := e.chains.admit(source); err != nil {
+		return err
+	}
+	e.install(s)
+	if e.hasStarted() {
+		e.start(s)
+	}
+	return nil
+}
+
+func (e *Engine) install(s *subscription) {
+	s.program = e.programFor(s.Plan)
+	if old, replaced := e.subscriptions.Set(s); replaced {
+		e.uninstall(old)
+	}
+	s.uses = make([]use, len(s.Plan.Blocks))
+	for number := range s.uses {
+		e.attach(s, number)
+	}
+	if s.Plan.DocumentTime {
+		s.clock = newDocumentClock()
+	}
+	e.chains.add(s.Subscription)
+}
+
+// start sets the timers of silences that count from the subscription's start.
+func (e *Engine) start(s *subscription) {
+	if s.program.graph.NeedsStart() {
+		e.takeTurn(s, func() { e.graph.Start(s.program.graph, eventgraph.Step{Number: event.Step(e.number(1)), Time: e.now}) })
+		e.endInput()
+	}
+}
+
+// Remove ends a subscription, and reports whether there was one. The table entries that it made stay.
+func (e *Engine) Remove(name string) bool {
+	s, found := e.subscriptions.Delete(named(name))
+	if found {
+		e.uninstall(s)
+	}
+	return found
+}
+
+func (e *Engine) uninstall(s *subscription) {
+	if s.account != nil {
+		e.orphanEntries(s)
+		s.account.Clear()
+		e.space.Release()
+	}
+	for i := range s.uses {
+		e.detach(&s.uses[i])
+	}
+	e.chains.remove(s.Name)
+	e.releaseProgram(s.program)
+}
+
+func (e *Engine) accountOf(s *subscription) *state.Account {
+	if s.account != nil || len(s.program.Specs) == 0 {
+		return s.account
+	}
+	clock := &e.space.Arrival
+	if s.clock != nil {
+		clock = &s.clock.Clock
+	}
+	s.account = e.space.Open(&s.program.Layout, clock, s)
+	for number := range s.uses {
+		if u := &s.uses[number]; u.inCrowd {
+			passive, _ := s.program.graph.Passive(number)
+			s.account.Store(passive.Store).Announce(u.block.crowd.topic)
+		}
+	}
+	return s.account
+}
