@@ -35,7 +35,12 @@ func (s *Sender) merge(c *clause, d *event.Occurrence, rows []event.Row) {
 			xml = arena.Tree(m.Ref.Source).AppendElement(xml, m.Ref.Element, false)
 		}
 	}
-	if xml = append(append(append(xml, "</"...), name...), '>'); len(xml) > s.MaxBytes {
+	if copied.Len() == 0 {
+		xml = append(xml[:len(xml)-1], "/>"...)
+	} else {
+		xml = append(append(append(xml, "</"...), name...), '>')
+	}
+	if len(xml) > s.MaxBytes {
 		s.receiver.Fail(construct.ErrTooLarge)
 		return
 	}
