@@ -7,8 +7,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"os/signal"
 	"path"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -42,6 +44,8 @@ func newDemoCommand() *cobra.Command {
 documents over NATS and prints the results. On a terminal the server then stays up until Ctrl-C.`,
 		Args: needs("no arguments", 0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
+			// The folder must be removed even if the reader of a pipe leaves early.
+			signal.Ignore(syscall.SIGPIPE)
 			ctx, stop := untilInterrupted(command.Context())
 			defer stop()
 			if err := runDemo(ctx, command, listen); ctx.Err() == nil {

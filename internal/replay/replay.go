@@ -46,11 +46,11 @@ type Job struct {
 func Run(job Job) (Totals, error) {
 	r := &run{Job: job, report: newReport(job.Log)}
 	r.config = engine.Config{Limits: job.Limits, HoldDocumentTime: job.Sort, OnResult: r.result, OnAside: r.aside}
-	// The true start has to wait for the first document, and a mistake should not.
-	if err := r.rehearse(); err != nil {
+	r.engine = engine.New(r.config)
+	if err := r.load(r.engine); err != nil {
 		return Totals{}, err
 	}
-	r.engine = engine.New(r.config)
+	r.stepped()
 	err := r.readInputs()
 	if err == nil {
 		err = r.finish()
@@ -60,15 +60,7 @@ func Run(job Job) (Totals, error) {
 
 // Check says why subscriptions cannot be in force together, or returns nil.
 func Check(subscriptions []*exmlql.Subscription) error {
-	return (&Job{Subscriptions: subscriptions}).rehearse()
-}
-
-func (j *Job) rehearse() error {
-	e := engine.New(engine.Config{Limits: j.Limits})
-	if err := j.load(e); err != nil || !j.Drain {
-		return err
-	}
-	return e.CanDrain()
+	return (&Job{Subscriptions: subscriptions}).load(engine.New(engine.Config{}))
 }
 
 func (j *Job) load(e *engine.Engine) error {
@@ -82,6 +74,9 @@ func (j *Job) load(e *engine.Engine) error {
 			return err
 		}
 	}
+	if j.Drain {
+		return e.CanDrain()
+	}
 	return nil
 }
 
@@ -90,7 +85,7 @@ type run struct {
 	config  engine.Config
 	engine  *engine.Engine
 	report  *report
-	started bool
+	started bool             // the engine has had a document, which starts its subscriptions
 	current *corpus.Document // the one being handled, if any
 }
 
@@ -116,26 +111,12 @@ func (r *run) stepped() {
 	}
 }
 
-// start puts the subscriptions in force, unless they are.
-func (r *run) start(at time.Time) error {
-	if r.started {
-		return nil
-	}
-	r.started = true
-	r.engine.Advance(at)
-	err := r.load(r.engine)
-	r.stepped()
-	return err
-}
-
 func (r *run) readInputs() error {
 	p := startPipeline(r.Inputs, r.Each, r.engine.Limits(), r.Now)
 	defer p.stop()
 	for b := range p.batches() {
 		for _, item := range b.items {
-			if err := r.handle(item); err != nil {
-				return err
-			}
+			r.handle(item)
 		}
 		if r.AfterBatch != nil {
 			if err := r.AfterBatch(p.reader.Consumed()); err != nil {
@@ -146,25 +127,24 @@ func (r *run) readInputs() error {
 	return nil
 }
 
-func (r *run) handle(item *item) error {
+func (r *run) handle(item *item) {
 	r.report.totals.Documents++
 	if item.fault != nil {
 		r.report.unreadable(item.fault)
-		return nil
+		return
 	}
-	if err := r.start(item.Finish); err != nil {
-		return err
-	}
-	r.current = &item.Document
+	r.started, r.current = true, &item.Document
 	r.engine.PublishScanned(&item.scanned)
 	r.current = nil
 	r.stepped()
-	return nil
 }
 
 func (r *run) finish() error {
-	if err := r.start(r.Now); err != nil {
-		return err
+	if !r.started {
+		r.engine.Advance(r.Now)
+	}
+	if r.Each != "" && r.report.totals.Documents == 0 {
+		r.report.printf("--each: no element is called %s", r.Each)
 	}
 	if !r.Until.IsZero() {
 		if now := r.engine.Now(); r.Until.Before(now) {
