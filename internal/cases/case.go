@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/txtar"
@@ -99,12 +100,22 @@ func Read(file string) (*Case, error) {
 	return c, nil
 }
 
+var (
+	carriageReturn = regexp.MustCompile(`\r\n?`)
+	looseMarker    = regexp.MustCompile(`(?m)^(-- .* --)[ \t]+$`)
+)
+
+// tidy undoes what editors do that would hide the start of a section.
+func tidy(data []byte) []byte {
+	data = carriageReturn.ReplaceAll(bytes.TrimPrefix(data, []byte("\uFEFF")), []byte("\n"))
+	return looseMarker.ReplaceAll(data, []byte("$1"))
+}
+
 // Parse reads the text of a case.
 func Parse(file string, data []byte) (*Case, error) {
-	data = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\uFEFF")), []byte("\r\n"), []byte("\n"))
 	c := &Case{
 		Path: file, Name: strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)),
-		Flags: []string{"--drain"}, archive: txtar.Parse(data),
+		Flags: []string{"--drain"}, archive: txtar.Parse(tidy(data)),
 	}
 	if len(c.archive.Files) == 0 {
 		return nil, fmt.Errorf("this is no test case: it has no line such as \"-- %s --\"", inputSection)
@@ -134,7 +145,9 @@ func (c *Case) take(section string, data []byte) error {
 		c.Flags = strings.Fields(string(data))
 	case warnSection, errorSection:
 		c.Fails = c.Fails || section == errorSection
-		c.Messages = append(c.Messages, strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' })...)
+		for line := range strings.Lines(string(data)) {
+			c.Messages = append(c.Messages, strings.TrimSpace(line))
+		}
 	default:
 		file, ok := strings.CutPrefix(section, tableFolder)
 		if !ok {

@@ -80,3 +80,16 @@ func TestAfterStepSwapsTheEngine(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestCasesAsEditorsSaveThem(t *testing.T) {
+	const text = "-- query.exmlql --\nWHERE <a/>\n-- input.xml --\n<a/>\n-- want.xml --\n<a/>\n-- warn --\n1 result\n"
+	for _, end := range []string{"\r\n", "\r", " \t\n"} {
+		c, err := Parse("c", []byte("\uFEFF"+strings.ReplaceAll(text, "\n", end)))
+		if err == nil {
+			err = Runner{}.Test(c)
+		}
+		if err != nil || len(c.Want) == 0 {
+			t.Errorf("%q: %v", end, err)
+		}
+	}
+}
