@@ -61,12 +61,13 @@ func (v *Evaluator) unpack(b *state.Bucket) []*event.Occurrence {
 func (v *Evaluator) slide(n *node) []*event.Occurrence {
 	var found []*event.Occurrence
 	for _, x := range v.detect(n.operands[0]) {
-		e := v.put(n, 0, x, x.Span.Finish.Add(n.Period))
+		if !v.fits(n, x) {
+			continue
+		}
+		e := v.put(n, 0, x, min(x.Span.Finish.Add(n.Period), x.Span.Start.Add(n.Window)))
 		v.noteUntil(trace.Stored, n, x, e.Due)
 		v.limit(n, e, n.Last, x)
-		if all := v.Concatenate(v.unpack(e.Bucket())); v.fits(n, all) {
-			found = v.Arena.Lists.Append(found, all)
-		}
+		found = v.Arena.Lists.Append(found, v.Concatenate(v.unpack(e.Bucket())))
 	}
 	return found
 }

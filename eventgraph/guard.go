@@ -40,7 +40,8 @@ func (v *Evaluator) inGap(g *guard, o *event.Occurrence, p gap) []*event.Occurre
 	var all []*event.Occurrence
 	history := v.store(g.history).Find(v.Key(o, g.keys))
 	for e := v.nextInGap(history.Newest(), &p); e != nil; e = v.nextInGap(e.Previous(), &p) {
-		if x := e.Occurrence(); !event.SharesElement(x, o) {
+		// Under document time a deadline is tried before what it has passed is dropped.
+		if x := e.Occurrence(); e.Due >= v.step.Time && !event.SharesElement(x, o) {
 			all = v.Arena.Lists.Append(all, x)
 		}
 	}

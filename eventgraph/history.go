@@ -172,6 +172,9 @@ func (v *Evaluator) remember(g *guard, x *event.Occurrence) {
 	if g.retention != plan.Forever {
 		due = x.FirstTime.Add(g.retention)
 	}
+	if g.Kind != plan.None {
+		due = min(due, x.Span.Start.Add(g.node.Window))
+	}
 	if due < v.step.Time {
 		return
 	}

@@ -1,0 +1,216 @@
+package eventgraph_test
+
+import "slices"
+
+// A watcher is a guard and the occurrences of its operand, oldest first.
+type watcher struct {
+	guard
+	input *detector
+	seen  []*occurrence
+}
+
+// watch lets the guards see the current step.
+func (d *detector) watch() {
+	for _, w := range slices.Backward(d.watchers) {
+		w.seen = append(w.seen, w.input.detect()...)
+		limitWork(len(w.seen))
+		if w.sign == "NOT" {
+			continue
+		}
+		var kept []*occurrence
+		keys := intersection(w.of.keys(), d.keys())
+		w.seen = keep(w.seen, func(x *occurrence) bool { return !d.hasPassed(x) })
+		for _, group := range groupBy(w.seen, func(x *occurrence) string { return x.keyFor(keys) }) {
+			kept = append(kept, newest(group, d.last)...)
+		}
+		w.seen = keep(w.seen, func(x *occurrence) bool { return slices.Contains(kept, x) })
+	}
+}
+
+// A gap tells whether a guard is to look at x.
+type gap func(w *watcher, x *occurrence) bool
+
+func (d *detector) inGap(w *watcher, o *occurrence, holds gap) []*occurrence {
+	return keep(w.seen, func(x *occurrence) bool {
+		isDropped := w.sign != "NOT" && d.hasPassed(x)
+		return !isDropped && holds(w, x) && !shareElement(o, x) && fits(o, x, w.predicates)
+	})
+}
+
+// applyGuards returns o with what the guards collect, or nil if one fails.
+func (d *detector) applyGuards(o *occurrence, holds gap) *occurrence {
+	result := o
+	for _, w := range d.watchers {
+		xs := d.inGap(w, o, holds)
+		if w.sign == "NOT" && len(xs) > 0 || w.sign == "+" && len(xs) == 0 {
+			return nil
+		}
+		if len(xs) > 0 {
+			result = combine(w.predicates, result, gather(xs...))
+			result.keys = o.keys
+		}
+	}
+	return result
+}
+
+// lookBack runs a guard that starts a chain.
+func (d *detector) lookBack() []*occurrence {
+	var found []*occurrence
+	for _, b := range d.inputs[0].detect() {
+		o := d.applyGuards(b, func(w *watcher, x *occurrence) bool {
+			length := w.length
+			if length == 0 {
+				length = d.window
+			}
+			return x.first.time >= b.first.time-length && precedes(x, b)
+		})
+		if o != nil {
+			found = append(found, o)
+		}
+	}
+	d.watch()
+	return found
+}
+
+// deadline returns the end of a guard's gap after a, or 0 if it cannot be read.
+func (d *detector) deadline(w *watcher, a *occurrence) int {
+	switch due, ok := a.rows[0][w.until]; {
+	case ok:
+		return max(due.value, a.finish)
+	case w.until != "":
+		return 0
+	case w.length > 0:
+		return a.finish + w.length
+	}
+	return a.start + d.window
+}
+
+func (d *detector) gapAfter(a *occurrence) gap {
+	return func(w *watcher, x *occurrence) bool { return precedes(a, x) && x.finish <= d.deadline(w, a) }
+}
+
+// wait runs guards that end a chain.
+func (d *detector) wait() []*occurrence {
+	var found []*occurrence
+	if e, ok := d.due(); ok {
+		if o := d.applyGuards(e.occurrence, d.gapAfter(e.occurrence)); o != nil {
+			o = gather(o)
+			o.start, o.finish, o.last, o.waitedFrom = e.start, d.run.now.time, d.run.now, e.last
+			found = append(found, o)
+		}
+	}
+	d.watch()
+	d.stored = keep(d.stored, func(a entry) bool {
+		return !slices.ContainsFunc(d.watchers, func(w *watcher) bool {
+			return w.sign == "NOT" && len(d.inGap(w, a.occurrence, d.gapAfter(a.occurrence))) > 0
+		})
+	})
+	for _, a := range d.inputs[0].detect() {
+		var deadlines []int
+		for _, w := range d.watchers {
+			deadlines = append(deadlines, d.deadline(w, a))
+		}
+		if slices.Min(deadlines) > 0 {
+			e := entry{occurrence: a, key: a.allKeys()}
+			d.store(e, d.capacity())
+			d.run.setTimer(timer{time: slices.Max(deadlines), owner: d, entry: e})
+		}
+	}
+	return d.fired(found)
+}
+
+// due removes and returns the entry that the current step is the timer of.
+func (d *detector) due() (entry, bool) {
+	t := d.run.timer
+	if t == nil || t.owner != d || !slices.Contains(d.stored, t.entry) {
+		return entry{}, false
+	}
+	d.remove([]entry{t.entry})
+	return t.entry, true
+}
+
+// fired notes that a timer was a step, as it is if its own node detects.
+func (d *detector) fired(found []*occurrence) []*occurrence {
+	if slices.ContainsFunc(found, d.isInWindow) {
+		d.run.lastTaken = d.run.now.time
+	}
+	return found
+}
+
+// listen runs a silence.
+func (d *detector) listen() []*occurrence {
+	var found []*occurrence
+	if e, ok := d.due(); ok {
+		e.finish, e.last = d.run.now.time, d.run.now
+		found = append(found, e.occurrence)
+	}
+	for _, x := range d.inputs[0].detect() {
+		d.startSilence(x.keys)
+	}
+	return d.fired(found)
+}
+
+func (d *detector) startSilence(keys map[string]int) {
+	now := d.run.now
+	o := &occurrence{start: now.time, first: now, keys: keys, rows: []row{keyRow(keys)}}
+	e := entry{occurrence: o, key: o.allKeys()}
+	d.store(e, 1)
+	d.run.setTimer(timer{time: now.time + d.length, owner: d, entry: e})
+}
+
+// start begins the silences that have no key, from right to left.
+func (d *detector) start() {
+	for i, input := range slices.Backward(d.inputs) {
+		if i == 0 && d.operator != leading {
+			d.startGuards()
+		}
+		input.start()
+	}
+	if d.operator == leading {
+		d.startGuards()
+	}
+	if d.operator == silence && len(d.keys()) == 0 {
+		d.startSilence(map[string]int{})
+	}
+}
+
+func (d *detector) startGuards() {
+	for _, w := range slices.Backward(d.watchers) {
+		w.input.start()
+	}
+}
+
+// tumble runs x* EVERY d.
+func (d *detector) tumble() []*occurrence {
+	var found []*occurrence
+	now := d.run.now
+	if t := d.run.timer; t != nil && t.owner == d {
+		xs := d.storedFor(t.entry.key)
+		d.remove(xs)
+		o := gather(occurrencesIn(xs)...)
+		o.start, o.finish, o.last = now.time-d.length, now.time, now
+		found = append(found, o)
+	}
+	for _, x := range d.inputs[0].detect() {
+		end := (x.finish/d.length + 1) * d.length
+		e := entry{occurrence: x, key: x.allKeys() + seconds(end).String()}
+		if len(d.storedFor(e.key)) == 0 {
+			d.run.setTimer(timer{time: end, endsPeriod: true, owner: d, entry: e})
+		}
+		d.store(e, d.last)
+	}
+	return d.fired(found)
+}
+
+// slide runs x* OVER d.
+func (d *detector) slide() []*occurrence {
+	var found []*occurrence
+	d.stored = keep(d.stored, func(x entry) bool { return x.finish >= d.run.now.time-d.length })
+	for _, x := range d.inputs[0].detect() {
+		if !d.hasPassed(x) {
+			d.store(entry{occurrence: x, key: x.allKeys()}, d.last)
+			found = append(found, gather(occurrencesIn(d.storedFor(x.allKeys()))...))
+		}
+	}
+	return found
+}
