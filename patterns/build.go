@@ -24,7 +24,12 @@ func (s *Sender) split(c *clause, d *event.Occurrence, rows []event.Row) {
 // merge sends one element that holds a copy of each member.
 func (s *Sender) merge(c *clause, d *event.Occurrence, rows []event.Row) {
 	arena, name := s.graph.Arena, c.Into.String()
-	xml := append(append(append(s.xml[:0], '<'), name...), '>')
+	xml := append(append(s.xml[:0], '<'), name...)
+	if c.IntoURI != "" {
+		xml = append(append(append(xml, " xmlns:"...), c.Into.Prefix...), `="`...)
+		xml = append(xmlscan.AppendAttrText(xml, c.IntoURI), '"')
+	}
+	xml = append(xml, '>')
 	var copied event.KeySet
 	for i := range d.Members {
 		m := &d.Members[i]
