@@ -3,11 +3,13 @@ package server
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/xmlscan"
 )
 
 func noTable(name string) error { return refuse(http.StatusNotFound, "there is no table %q", name) }
@@ -40,16 +42,17 @@ func (s *Server) getTableOrEntry(ctx context.Context, r request) (any, error) {
 	if !r.hasKey {
 		return s.listKeys(ctx, r)
 	}
-	found, err := inspect(ctx, s.processor, func(e *engine.Engine) *client.Entry {
-		if xml, ok := e.Entry(r.name, r.key); ok {
-			return &client.Entry{Name: r.name, Key: r.key, XML: string(xml)}
-		}
-		return nil
+	xml, err := inspect(ctx, s.processor, func(e *engine.Engine) []byte {
+		xml, _ := e.Entry(r.name, r.key)
+		return slices.Clone(xml)
 	})
-	if err == nil && found == nil {
-		err = noEntry(r)
+	if err != nil {
+		return nil, err
+	} else if xml == nil {
+		return nil, noEntry(r)
 	}
-	return found, err
+	xml, err = xmlscan.ToUTF8(xml, "") // JSON holds nothing else
+	return client.Entry{Name: r.name, Key: r.key, XML: string(xml)}, err
 }
 
 func (s *Server) listKeys(ctx context.Context, r request) (any, error) {

@@ -5,9 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -88,9 +89,12 @@ func (s *Server) checkAccount() error {
 }
 
 func (s *Server) joinNATS(ctx context.Context) error {
-	s.url = redact(s.options.Connect)
+	var ok bool
+	if s.url, ok = withoutLogins(s.options.Connect); !ok {
+		return optionError{errors.New("--connect: want URLs such as nats://host:4222, with any punctuation in a password as %XX")}
+	}
 	if err := s.connect(s.options.Connect, s.options.ConnectOptions); err != nil {
-		return fmt.Errorf("connecting to %s: %s", s.url, redact(err.Error()))
+		return fmt.Errorf("connecting to %s: %w", s.url, err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, rivalTimeout)
 	defer cancel()
@@ -100,9 +104,9 @@ func (s *Server) joinNATS(ctx context.Context) error {
 	return nil
 }
 
-func (s *Server) connect(url string, login []nats.Option) error {
+func (s *Server) connect(address string, login []nats.Option) error {
 	l := &link{reconnect: make(chan struct{})}
-	conn, err := nats.Connect(url, slices.Concat(login, s.connectionOptions(l))...)
+	conn, err := nats.Connect(address, slices.Concat(login, s.connectionOptions(l))...)
 	if err != nil {
 		return err
 	}
@@ -140,7 +144,22 @@ func (s *Server) connectionOptions(l *link) []nats.Option {
 	}
 }
 
-var userInfo = regexp.MustCompile(`(^|://|,|")[^,@:"]*(:[^/][^,@]*)?@`)
-
-// redact takes users, passwords and tokens out of the URLs in text.
-func redact(text string) string { return userInfo.ReplaceAllString(text, "$1") }
+// withoutLogins takes users, passwords and tokens out of a list of URLs. It
+// does not say what is wrong with a bad one, as that would quote them.
+func withoutLogins(list string) (public string, ok bool) {
+	urls := strings.Split(list, ",")
+	for i, text := range urls {
+		if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
+			text = "nats://" + text
+		}
+		parsed, err := url.Parse(text)
+		if err != nil || parsed.Host == "" {
+			return "", false
+		}
+		parsed.User = nil
+		if urls[i] = parsed.String(); strings.Contains(urls[i], "@") {
+			return "", false
+		}
+	}
+	return strings.Join(urls, ","), true
+}

@@ -28,7 +28,7 @@ func readOutTail(ctx context.Context, out stream.Stream) (outTail, error) {
 		if err != nil || state.Messages == 0 {
 			return outTail{sequence: state.Last}, err
 		}
-		message, err := out.Last(ctx)
+		message, err := out.Last(ctx, state.Last)
 		if errors.Is(err, stream.ErrNoMessage) {
 			return outTail{sequence: state.Last}, nil
 		} else if err != nil {
@@ -36,7 +36,7 @@ func readOutTail(ctx context.Context, out stream.Stream) (outTail, error) {
 		}
 		if id, ok := wire.ParseIdentity(message.Header.Get(nats.MsgIdHdr)); ok {
 			clock, _ := time.Parse(time.RFC3339Nano, cmp.Or(message.Header.Get(wire.Clock), message.Header.Get(wire.Finish)))
-			return outTail{max(state.Last, message.Sequence), id, clock}, nil
+			return outTail{state.Last, id, clock}, nil
 		}
 		if err := out.Remove(ctx, message.Sequence); err != nil {
 			return outTail{}, err

@@ -45,7 +45,7 @@ func (s Stream) Follow(ctx context.Context, after Position, handler Handler) err
 			return ctx.Err()
 		case errors.Is(err, ErrRewritten), errors.Is(err, jetstream.ErrStreamNotFound):
 			return err
-		case s.Conn.IsConnected():
+		case s.Conn.IsConnected() && !errors.Is(err, nats.ErrDisconnected):
 			handler.Trouble(err)
 		}
 		select {
@@ -64,6 +64,8 @@ type follower struct {
 
 // consume reads through one consumer until that fails.
 func (f *follower) consume(ctx context.Context) error {
+	ctx, cancel := f.stream.whileConnected(ctx)
+	defer cancel()
 	if held, err := f.stream.Holds(ctx, f.at); err != nil {
 		return err
 	} else if !held {
@@ -115,7 +117,7 @@ func (f *follower) receive(ctx context.Context, inbox <-chan *nats.Msg) error {
 			}
 			heard = false
 		case <-ctx.Done():
-			return ctx.Err()
+			return context.Cause(ctx)
 		}
 	}
 }

@@ -72,9 +72,27 @@ func (s Stream) Next(ctx context.Context, sequence uint64, filter string) (Messa
 	return s.get(ctx, map[string]any{"seq": sequence, "next_by_subj": filter})
 }
 
-// Last returns the last message that the stream holds.
-func (s Stream) Last(ctx context.Context) (Message, error) {
-	return s.get(ctx, map[string]any{"last_by_subj": ">"})
+// Last returns the last message at or before a sequence. NATS finds none if the very last has been removed.
+func (s Stream) Last(ctx context.Context, through uint64) (Message, error) {
+	if through == 0 {
+		return Message{}, ErrNoMessage
+	}
+	last, err := s.Get(ctx, through)
+	if !errors.Is(err, ErrNoMessage) {
+		return last, err
+	}
+	for low, high := uint64(1), through; low < high; {
+		middle := low + (high-low)/2
+		switch message, failure := s.Next(ctx, middle, ">"); {
+		case errors.Is(failure, ErrNoMessage) || failure == nil && message.Sequence > through:
+			high = middle
+		case failure != nil:
+			return Message{}, failure
+		default:
+			last, err, low = message, nil, message.Sequence+1
+		}
+	}
+	return last, err
 }
 
 func (s Stream) get(ctx context.Context, request map[string]any) (Message, error) {
@@ -162,14 +180,37 @@ func (s Stream) call(ctx context.Context, verb string, request, reply any) error
 func (s Stream) exchange(ctx context.Context, subject string, body []byte, reply any) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	return s.exchangePatiently(ctx, subject, body, reply)
+}
+
+func (s Stream) exchangePatiently(ctx context.Context, subject string, body []byte, reply any) error {
+	ctx, cancel := s.whileConnected(ctx)
+	defer cancel()
 	answer, err := s.Conn.RequestWithContext(ctx, subject, body)
 	if err == nil {
 		err = decodeAnswer(answer.Data, reply)
+	} else if ctx.Err() != nil {
+		err = context.Cause(ctx)
 	}
 	if err != nil {
 		return fmt.Errorf("stream %s: %w", s.Name, err)
 	}
 	return nil
+}
+
+// whileConnected ends when the connection breaks, after which no answer will come.
+func (s Stream) whileConnected(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(parent)
+	broken := s.Conn.StatusChanged(nats.RECONNECTING, nats.DISCONNECTED, nats.CLOSED)
+	go func() {
+		defer s.Conn.RemoveStatusListener(broken)
+		select {
+		case <-broken:
+			cancel(nats.ErrDisconnected)
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
 }
 
 func decodeAnswer(data []byte, reply any) error {

@@ -74,12 +74,5 @@ func (s Stream) Import(ctx context.Context, description Description, chunks iter
 		}
 	}
 	// The answer to the last, empty chunk comes when all is stored, however long that takes.
-	answer, err := s.Conn.RequestWithContext(ctx, reply.Subject, nil)
-	if err == nil {
-		err = decodeAnswer(answer.Data, nil)
-	}
-	if err != nil {
-		return fmt.Errorf("stream %s: %w", s.Name, err)
-	}
-	return nil
+	return s.exchangePatiently(ctx, reply.Subject, nil, nil)
 }

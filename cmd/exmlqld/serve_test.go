@@ -1,0 +1,195 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/exmlql/exmlqld/internal/servertest"
+	"github.com/exmlql/exmlqld/internal/wire"
+)
+
+// serveProcess is "exmlqld serve" in a process of its own.
+type serveProcess struct {
+	command *exec.Cmd
+	url     chan string // gets the URL when it is ready, and is closed when its output ends
+	output  []string    // may be read after that
+}
+
+func startServe(t *testing.T, args ...string) *serveProcess {
+	p := &serveProcess{url: make(chan string, 1)}
+	p.command = exec.Command("exmlqld", append([]string{"serve", "--listen=127.0.0.1:0", "--http=off", "--log-format=json"}, args...)...)
+	output, err := p.command.StderrPipe()
+	if err == nil {
+		err = p.command.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = p.command.Process.Kill() })
+	go func() {
+		defer close(p.url)
+		for lines := bufio.NewScanner(output); lines.Scan(); {
+			p.output = append(p.output, lines.Text())
+			var event struct{ Message, NATS string }
+			if json.Unmarshal(lines.Bytes(), &event) == nil && event.Message == "ready" {
+				p.url <- event.NATS
+			}
+		}
+	}()
+	return p
+}
+
+func (p *serveProcess) connect(t *testing.T) *nats.Conn {
+	url, ready := <-p.url
+	if !ready {
+		t.Fatalf("the server ended:\n%s", strings.Join(p.output, "\n"))
+	}
+	conn, err := nats.Connect(url, nats.NoReconnect())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(conn.Close)
+	return conn
+}
+
+// end sends a signal and returns the exit status, which is -1 if the signal killed it.
+func (p *serveProcess) end(t *testing.T, signal os.Signal) int {
+	if err := p.command.Process.Signal(signal); err != nil {
+		t.Error(err)
+	}
+	for range p.url { //nolint:revive // it waits for the end of the output
+	}
+	_ = p.command.Wait()
+	if output := strings.Join(p.output, "\n"); strings.Contains(output, `"level":"error"`) || strings.Contains(output, "exmlqld:") {
+		t.Fatalf("the server reported an error:\n%s", output)
+	}
+	return p.command.ProcessState.ExitCode()
+}
+
+const killQueries = `
+SUBSCRIPTION paid
+WHERE <order id=$i/> #O, <pay id=$i/> #P, #O ; #P WITHIN 1h CONSTRUCT <paid id=$i/>
+SUBSCRIPTION unpaid
+WHERE <order id=$i/> #O, <pay id=$i/> #P, #O ; NOT #P WITHIN 150ms CONSTRUCT <unpaid id=$i/>
+SUBSCRIPTION fresh
+WHERE <order who=$w/> #O, NOT <seen who=$w/> IN TABLE seen CONSTRUCT <fresh who=$w/> SET seen[$w] = <seen who=$w/> FOR 400ms
+`
+
+// load sends orders and payments, and remembers what was acknowledged.
+type load struct {
+	random       *rand.Rand
+	orders       int
+	acknowledged map[uint64]string
+}
+
+func (l *load) document() string {
+	switch n := l.random.IntN(100); {
+	case n == 0:
+		return "<broken"
+	case n < 45:
+		return fmt.Sprintf(`<pay id="%d"/>`, l.orders-l.random.IntN(50))
+	}
+	l.orders++
+	return fmt.Sprintf(`<batch><order id="%d" who="%d"/><order id="x%[1]d"/></batch>`, l.orders, l.random.IntN(500))
+}
+
+// run sends bursts until the connection ends.
+func (l *load) run(conn *nats.Conn) {
+	inbox := nats.NewInbox()
+	acks, err := conn.SubscribeSync(inbox + ".*")
+	for sent := []string{}; err == nil; time.Sleep(time.Millisecond) {
+		const burst = 40
+		for range burst {
+			sent = append(sent, l.document())
+			_ = conn.PublishRequest("xml.in", fmt.Sprint(inbox, ".", len(sent)-1), []byte(sent[len(sent)-1]))
+		}
+		for i := 0; i < burst && err == nil; i++ {
+			var msg *nats.Msg
+			var ack struct{ Seq uint64 }
+			if msg, err = acks.NextMsg(servertest.Patience); err == nil && json.Unmarshal(msg.Data, &ack) == nil {
+				n, _ := strconv.Atoi(msg.Subject[len(inbox)+1:])
+				l.acknowledged[ack.Seq] = sent[n]
+			}
+		}
+	}
+}
+
+// TestKills kills a server under load at random moments. $EXMLQLD_TEST_KILLS sets how often.
+func TestKills(t *testing.T) {
+	kills, err := strconv.Atoi(cmp.Or(os.Getenv("EXMLQLD_TEST_KILLS"), "10"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if testing.Short() {
+		kills = 3
+	}
+	dir := t.TempDir()
+	queries := filepath.Join(dir, "kills.exmlql")
+	if err := os.WriteFile(queries, []byte(killQueries), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	serve := func(snapshotInterval string) *serveProcess {
+		return startServe(t, "--data", filepath.Join(dir, "data"), "--grace=0", "--snapshot-interval", snapshotInterval, queries)
+	}
+	work := &load{random: rand.New(rand.NewPCG(1, 2)), acknowledged: map[uint64]string{}}
+	var startup time.Duration
+	for kill := range kills {
+		// Some runs take snapshots all the time, and the others leave a long log to replay.
+		began, p := time.Now(), serve([]string{"1ms", "1h"}[kill%2])
+		if kill%3 == 2 {
+			time.Sleep(rand.N(startup))
+			p.end(t, syscall.SIGKILL)
+			continue
+		}
+		conn, stopped := p.connect(t), make(chan struct{})
+		startup = time.Since(began)
+		go func() {
+			defer close(stopped)
+			work.run(conn)
+		}()
+		time.Sleep(20*time.Millisecond + rand.N(300*time.Millisecond))
+		if status := p.end(t, syscall.SIGKILL); status != -1 {
+			t.Fatalf("the server had ended with status %d:\n%s", status, strings.Join(p.output, "\n"))
+		}
+		<-stopped
+		if kill == 1 {
+			time.Sleep(time.Second) // longer than the out stream remembers ids
+		}
+	}
+
+	p := serve("1h")
+	checkAfterKills(t, p.connect(t), work)
+	if status := p.end(t, syscall.SIGTERM); status != 0 {
+		t.Errorf("a clean stop gave the status %d", status)
+	}
+}
+
+func checkAfterKills(t *testing.T, conn *nats.Conn, work *load) {
+	log, out := servertest.CheckAgainstReplay(t, conn)
+	for sequence, xml := range work.acknowledged {
+		if sequence == 0 || sequence > uint64(len(log)) || string(log[sequence-1].Data) != xml {
+			t.Fatalf("%s was acknowledged as entry %d, and is not there", xml, sequence)
+		}
+	}
+	counts := map[string]int{}
+	for _, message := range out {
+		counts[strings.TrimPrefix(message.Subject, wire.Root)]++
+	}
+	t.Logf("%d documents acknowledged, %d log entries, stored %v", len(work.acknowledged), len(log), counts)
+	if len(counts) != 4 {
+		t.Errorf("the load did not reach every subscription: %v", counts)
+	}
+}

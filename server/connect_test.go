@@ -1,0 +1,97 @@
+package server
+
+import (
+	"context"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	natsserver "github.com/nats-io/nats-server/v2/server"
+
+	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/servertest"
+)
+
+// existingNATS is a NATS server that is not the embedded one.
+type existingNATS struct {
+	t       *testing.T
+	options natsserver.Options
+	server  *natsserver.Server
+}
+
+func startNATS(t *testing.T, options natsserver.Options) *existingNATS {
+	n := &existingNATS{t: t, options: options}
+	n.options.Host, n.options.Port, n.options.NoSigs, n.options.StoreDir = "127.0.0.1", natsserver.RANDOM_PORT, true, t.TempDir()
+	n.start()
+	t.Cleanup(n.stop)
+	return n
+}
+
+func (n *existingNATS) start() {
+	var err error
+	if n.server, err = natsserver.NewServer(n.options.Clone()); err != nil {
+		n.t.Fatal(err)
+	}
+	n.server.Start()
+	if !n.server.ReadyForConnections(servertest.Patience) {
+		n.t.Fatal("NATS did not start")
+	}
+	n.options.Port = n.server.Addr().(*net.TCPAddr).Port
+}
+
+func (n *existingNATS) stop() {
+	n.server.Shutdown()
+	n.server.WaitForShutdown()
+}
+
+func TestRidesOutRestartsOfNATS(t *testing.T) {
+	t.Parallel()
+	existing := startNATS(t, natsserver.Options{JetStream: true})
+	r := startRig(t, Options{Connect: existing.server.ClientURL()})
+	r.subscribe("echo", echoQuery)
+	for round := range 2 {
+		release := r.holdEngine()
+		r.publishMany(`<a n="%d"/>`, round*3000, (round+1)*3000)
+		release()
+		existing.stop() // with results on their way
+		existing.start()
+		servertest.Eventually(t, "the API answers", func() bool {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			_, err := r.api.Status(ctx)
+			return err == nil
+		})
+	}
+	r.subscribe("unpaid", unpaidQuery("1ms"))
+	r.publish(`<order id="1"/>`)
+	r.next(r.watch(client.WatchOptions{Subscription: "unpaid", FromStart: true}))
+	if _, out := servertest.CheckAgainstReplay(t, r.conn); len(out) != 6001 {
+		t.Errorf("%d results are stored", len(out))
+	}
+}
+
+func TestExistingNATSTakesDocumentsWhileTheServerIsDown(t *testing.T) {
+	t.Parallel()
+	existing := startNATS(t, natsserver.Options{JetStream: true})
+	r := startRig(t, Options{Connect: existing.server.ClientURL()})
+	r.subscribe("echo", echoQuery)
+	_ = newRig(t, Options{Connect: existing.server.ClientURL()}).refusesToStart("another exmlqld server")
+	_, api := r.connect()
+	r.stop()
+	r.api = api
+	r.publish(`<a n="1"/>`)
+	r.start()
+	r.wantStored(`<b n="1"/>`)
+}
+
+func TestConnectRefusals(t *testing.T) {
+	t.Parallel()
+	url := startNATS(t, natsserver.Options{Username: "me", Password: "s3cret"}).server.ClientURL()
+	for login, want := range map[string]string{"me:s3cret@": "jetstream not enabled", "me:s3cret-not@": "uthorization", "me:s3cret%zz/@": "want URLs"} {
+		r := newRig(t, Options{Connect: strings.Replace(url, "//", "//"+login, 1)})
+		if text := r.refusesToStart(want).Error() + r.output.String(); strings.Contains(text, "s3cret") {
+			t.Errorf("the password shows in %s", text)
+		}
+	}
+}

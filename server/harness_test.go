@@ -1,0 +1,261 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/servertest"
+	"github.com/exmlql/exmlqld/internal/stream"
+	"github.com/exmlql/exmlqld/internal/wire"
+)
+
+const (
+	echoQuery = `WHERE <a n=$n/> #A CONSTRUCT <b n=$n/>`
+	paidQuery = `WHERE <order id=$i/> #O, <pay id=$i/> #P, #O ; #P CONSTRUCT <paid id=$i/>`
+)
+
+func unpaidQuery(window string) string {
+	return `WHERE <order id=$i/> #O, <pay id=$i/> #P, #O ; NOT #P WITHIN ` + window + ` CONSTRUCT <unpaid id=$i/>`
+}
+
+// rig is a server with a client, which a test can stop and start again on the same data.
+type rig struct {
+	t       testing.TB
+	options Options
+	login   []nats.Option
+	output  logOutput
+
+	server *Server
+	conn   *nats.Conn
+	api    *client.Client
+}
+
+type logOutput struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (o *logOutput) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.Write(p)
+}
+
+func (o *logOutput) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.String()
+}
+
+func newRig(t testing.TB, options Options, login ...nats.Option) *rig {
+	r := &rig{t: t, options: options, login: login}
+	r.options.DataDir = cmp.Or(options.DataDir, t.TempDir())
+	r.options.Grace = cmp.Or(options.Grace, -1)
+	r.options.Logger = zerolog.New(&r.output)
+	if options.Connect == "" {
+		r.options.Listen = cmp.Or(options.Listen, "127.0.0.1:0")
+	}
+	t.Cleanup(func() {
+		if r.server != nil {
+			r.stop()
+		}
+		if t.Failed() {
+			t.Log("the server's output:\n" + r.output.String())
+		}
+	})
+	return r
+}
+
+func startRig(t testing.TB, options Options, login ...nats.Option) *rig {
+	t.Helper()
+	r := newRig(t, options, login...)
+	r.start()
+	return r
+}
+
+func (r *rig) must(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *rig) context() context.Context {
+	ctx, cancel := context.WithTimeout(context.Background(), servertest.Patience)
+	r.t.Cleanup(cancel)
+	return ctx
+}
+
+func (r *rig) start() {
+	r.t.Helper()
+	var err error
+	r.server, err = Start(r.context(), r.options)
+	r.must(err)
+	r.conn, r.api = r.connect(r.login...)
+}
+
+// refusesToStart expects an error that holds want.
+func (r *rig) refusesToStart(want string) error {
+	r.t.Helper()
+	var err error
+	r.server, err = Start(r.context(), r.options)
+	wantError(r.t, err, want)
+	return err
+}
+
+func (r *rig) connect(login ...nats.Option) (*nats.Conn, *client.Client) {
+	r.t.Helper()
+	quiet := nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})
+	conn, err := nats.Connect(r.server.URL(), append(login, quiet, nats.ReconnectWait(reconnectWait/10), nats.MaxReconnects(-1))...)
+	r.must(err)
+	r.t.Cleanup(conn.Close)
+	api, err := client.New(conn, client.Options{})
+	r.must(err)
+	return conn, api
+}
+
+func (r *rig) stop() {
+	r.t.Helper()
+	if r.conn != nil {
+		r.conn.Close()
+	}
+	if err := r.server.Stop(); err != nil {
+		r.t.Error(err)
+	}
+	r.server = nil
+}
+
+// abort stops the server as a failure does, with no last snapshot and no wait for results.
+func (r *rig) abort() {
+	r.conn.Close()
+	r.server.end(errors.New("aborted"))
+	<-r.server.Done()
+	r.server = nil
+}
+
+func (r *rig) restart() {
+	r.t.Helper()
+	r.stop()
+	r.start()
+}
+
+// offline runs work on the streams of a stopped server.
+func (r *rig) offline(work func(*link)) {
+	r.t.Helper()
+	options := r.options
+	r.must(options.complete())
+	s := newServer(options)
+	defer s.shutDown()
+	r.must(s.openNATS(r.context()))
+	work(s.link)
+}
+
+func (r *rig) subscribe(name, query string) client.Change {
+	r.t.Helper()
+	change, err := r.api.PutSubscription(r.context(), name, query)
+	r.must(err)
+	return change
+}
+
+func (r *rig) publish(format string, args ...any) uint64 {
+	r.t.Helper()
+	sequence, err := r.api.Publish(r.context(), client.Document{Subject: "xml.in", XML: fmt.Appendf(nil, format, args...)})
+	r.must(err)
+	return sequence
+}
+
+// publishMany sends format with each number from first up to end.
+func (r *rig) publishMany(format string, first, end int) {
+	r.t.Helper()
+	ctx, publisher := r.context(), r.api.Publisher()
+	for n := first; n < end; n++ {
+		r.must(publisher.Publish(ctx, client.Document{Subject: "xml.in", XML: fmt.Appendf(nil, format, n)}))
+	}
+	r.must(publisher.Flush(ctx))
+}
+
+// settle waits until the results of all that is in the log are stored.
+func (r *rig) settle() {
+	r.t.Helper()
+	ctx, last := r.context(), r.state(wire.LogStream).Last
+	servertest.Eventually(r.t, "the engine has caught up", func() bool { return r.server.processor.sequence.Load() >= last })
+	stored := make(chan uint64, 1)
+	r.must(send(ctx, r.server.writer.batches, batch{stored: stored}))
+	_, err := receive(ctx, stored)
+	r.must(err)
+}
+
+func (r *rig) state(name string) stream.State {
+	r.t.Helper()
+	state, err := r.server.link.stream(name).State(r.context())
+	r.must(err)
+	return state
+}
+
+// stored returns everything in the out stream.
+func (r *rig) stored() []stream.Message {
+	r.t.Helper()
+	r.settle()
+	return servertest.Read(r.t, r.server.link.conn, wire.OutStream)
+}
+
+// wantStored compares the out stream with the XML of results and the reasons of asides.
+func (r *rig) wantStored(want ...string) {
+	r.t.Helper()
+	var got []string
+	for _, message := range r.stored() {
+		if reason, ok := strings.CutPrefix(message.Subject, wire.AsidePrefix); ok {
+			got = append(got, reason)
+		} else {
+			got = append(got, string(message.Data))
+		}
+	}
+	if fmt.Sprint(got) != fmt.Sprint(want) {
+		r.t.Fatalf("stored %v, want %v", got, want)
+	}
+}
+
+func (r *rig) watch(options client.WatchOptions) *client.Watcher {
+	r.t.Helper()
+	watcher, err := r.api.Watch(r.context(), options)
+	r.must(err)
+	r.t.Cleanup(watcher.Close)
+	return watcher
+}
+
+func (r *rig) next(watcher *client.Watcher) client.Message {
+	r.t.Helper()
+	message, err := watcher.Next(r.context())
+	r.must(err)
+	return message
+}
+
+// holdEngine stops the engine, as a slow subscription would, until release is called.
+func (r *rig) holdEngine() (release func()) {
+	held := make(chan struct{})
+	r.must(send(r.context(), r.server.processor.calls, func() { <-held }))
+	release = sync.OnceFunc(func() { close(held) })
+	r.t.Cleanup(release)
+	return release
+}
+
+func (r *rig) wantOutput(text string) {
+	r.t.Helper()
+	servertest.Eventually(r.t, "the server logs "+text, func() bool { return strings.Contains(r.output.String(), text) })
+}
+
+func wantError(t testing.TB, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Fatalf("got the error %v, want one with %q", err, text)
+	}
+}

@@ -1,0 +1,331 @@
+package server
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/servertest"
+	"github.com/exmlql/exmlqld/internal/stream"
+	"github.com/exmlql/exmlqld/internal/wire"
+)
+
+// withTwoSnapshots leaves a stopped server on which order 1 is paid, and order 2 is waiting.
+func withTwoSnapshots(t *testing.T) *rig {
+	r := startRig(t, Options{})
+	r.subscribe("paid", paidQuery)
+	r.publish(`<order id="1"/>`)
+	r.settle()
+	r.restart()
+	r.publish(`<order id="2"/>`)
+	r.publish(`<pay id="1"/>`)
+	r.settle()
+	r.stop()
+	return r
+}
+
+func (r *rig) manifests(l *link) []manifest {
+	manifests, _, err := newSnapshotStore(l).manifests(r.context())
+	r.must(err)
+	return manifests
+}
+
+func (r *rig) streamFolder(name string) string {
+	return filepath.Join(r.options.DataDir, "jetstream", "$G", "streams", name)
+}
+
+// remember returns a function that takes a stream of a stopped server back to now, as a loss of power can.
+func (r *rig) remember(name string) (loseTheRest func()) {
+	saved := r.t.TempDir()
+	r.must(os.CopyFS(saved, os.DirFS(r.streamFolder(name))))
+	return func() {
+		r.must(os.RemoveAll(r.streamFolder(name)))
+		r.must(os.CopyFS(r.streamFolder(name), os.DirFS(saved)))
+	}
+}
+
+func (r *rig) awaitLossReport() {
+	r.t.Helper()
+	r.wantOutput("data was lost")
+	for watcher := r.watch(client.WatchOptions{FromStart: true, Asides: true}); r.next(watcher).Aside == nil; {
+	}
+}
+
+func TestRecoveryResumesInsideAnEntry(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{})
+	r.subscribe("one", echoQuery)
+	r.subscribe("two", echoQuery)
+	r.publish(`<all><a n="1"/><a n="2"/><a n="3"/></all>`)
+	whole := r.stored()
+	r.abort()
+	for kept := range whole {
+		r.offline(func(l *link) {
+			for _, message := range servertest.Read(t, l.conn, wire.OutStream)[kept:] {
+				r.must(l.stream(wire.OutStream).Remove(r.context(), message.Sequence))
+			}
+		})
+		time.Sleep(outDuplicates)
+		r.start()
+		r.settle()
+		if _, out := servertest.CheckAgainstReplay(t, r.conn); len(out) != 6 {
+			t.Fatalf("%d results are stored", len(out))
+		}
+		r.abort()
+	}
+}
+
+func TestDamagedSnapshotFallsBack(t *testing.T) {
+	t.Parallel()
+	for name, damage := range map[string]func(*rig, *link){
+		"newest": func(r *rig, l *link) {
+			r.must(l.stream(wire.StateStream).Remove(r.context(), r.manifests(l)[0].Chunks[0]))
+			r.must(l.stream(wire.LogStream).TrimBelow(r.context(), r.manifests(l)[1].Log.Sequence))
+		},
+		"both": func(r *rig, l *link) {
+			for _, m := range r.manifests(l) {
+				r.must(l.stream(wire.StateStream).Remove(r.context(), m.Chunks[0]))
+			}
+		},
+		"content": func(r *rig, l *link) {
+			store, m := newSnapshotStore(l), r.manifests(l)[0]
+			data, err := store.load(r.context(), m)
+			r.must(err)
+			data[len(data)/2] ^= 1
+			_, err = store.save(r.context(), manifest{Log: m.Log, Out: m.Out}, data)
+			r.must(err)
+		},
+		"manifest": func(r *rig, l *link) {
+			_, err := l.js.PublishMsg(r.context(), &nats.Msg{Subject: manifestSubject, Header: nats.Header{wire.Format: {"1"}}, Data: []byte("{")})
+			r.must(err)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := withTwoSnapshots(t)
+			r.offline(func(l *link) { damage(r, l) })
+			r.start()
+			r.wantOutput("a snapshot is damaged")
+			r.publish(`<pay id="2"/>`)
+			r.wantStored(`<paid id="1"/>`, `<paid id="2"/>`)
+		})
+	}
+}
+
+func TestBytesFlippedOnTheDisk(t *testing.T) {
+	t.Parallel()
+	r := withTwoSnapshots(t)
+	block := filepath.Join(r.streamFolder(wire.StateStream), "msgs", "1.blk")
+	data, err := os.ReadFile(block)
+	r.must(err)
+	data[bytes.LastIndex(data, []byte("CONSTRUCT"))] ^= 1
+	r.must(os.WriteFile(block, data, 0o600))
+	r.start()
+	r.publish(`<pay id="2"/>`)
+	r.wantStored(`<paid id="1"/>`, `<paid id="2"/>`)
+}
+
+func TestNothingToRecoverFrom(t *testing.T) {
+	t.Parallel()
+	r := withTwoSnapshots(t)
+	r.offline(func(l *link) {
+		r.must(l.stream(wire.StateStream).Delete(r.context()))
+		r.must(l.stream(wire.LogStream).TrimBelow(r.context(), 3))
+	})
+	_ = r.refusesToStart("--accept-loss")
+	r.options.AcceptLoss = true
+	r.start()
+	r.awaitLossReport()
+	r.wantOutput("log entries 1 to 2 are missing")
+}
+
+func TestNewerFormatIsRefused(t *testing.T) {
+	t.Parallel()
+	for _, subject := range []string{manifestSubject, wire.LogPrefix + "tick"} {
+		r := withTwoSnapshots(t)
+		r.offline(func(l *link) {
+			_, err := l.js.PublishMsg(r.context(), &nats.Msg{Subject: subject, Header: nats.Header{wire.Format: {"2"}}})
+			r.must(err)
+		})
+		if err := r.refusesToStart("format 2"); !errors.Is(err, journal.ErrNewerFormat) {
+			t.Error(err)
+		}
+	}
+}
+
+func TestPositionOutlivesTheResults(t *testing.T) {
+	t.Parallel()
+	r := withTwoSnapshots(t)
+	r.offline(func(l *link) {
+		r.must(l.stream(wire.OutStream).TrimBelow(r.context(), 2))
+		r.must(l.stream(wire.StateStream).Remove(r.context(), r.manifests(l)[0].Chunks[0]))
+	})
+	r.start()
+	r.publish(`<pay id="2"/>`)
+	r.wantStored(`<paid id="2"/>`)
+}
+
+func TestGapInTheLogIsReported(t *testing.T) {
+	t.Parallel()
+	for name, kept := range map[string]uint64{"middle": 1, "end": 0} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := withTwoSnapshots(t)
+			r.offline(func(l *link) {
+				var last uint64
+				for range 3 {
+					ack, err := l.js.Publish(r.context(), "xml.in", []byte(`<other/>`))
+					r.must(err)
+					last = ack.Sequence
+				}
+				r.must(l.stream(wire.LogStream).TrimBelow(r.context(), last+1-kept))
+			})
+			r.start()
+			r.awaitLossReport()
+			r.wantOutput("log entries 6 to ")
+			r.publish(`<pay id="2"/>`)
+			r.wantStored(`<paid id="1"/>`, "loss", `<paid id="2"/>`)
+		})
+	}
+}
+
+func TestLogThatLostItsEnd(t *testing.T) {
+	t.Parallel()
+	for name, snapshotsSince := range map[string]int{"one snapshot is ahead": 1, "all are ahead": 3} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := withTwoSnapshots(t)
+			r.offline(func(l *link) { r.must(l.stream(wire.LogStream).TrimBelow(r.context(), 3)) })
+			loseTheRest := r.remember(wire.LogStream)
+			for range snapshotsSince {
+				r.start()
+				r.publish(`<other/>`)
+				r.publish(`<pay id="2"/>`)
+				r.settle()
+				r.stop()
+			}
+			loseTheRest()
+			r.start()
+			r.awaitLossReport()
+			r.wantOutput("a snapshot is ahead of the log")
+			r.publish(`<order id="3"/>`)
+			r.publish(`<pay id="3"/>`)
+			want := []string{`<paid id="1"/>`, `<paid id="2"/>`, "loss", "loss", `<paid id="3"/>`}
+			r.wantStored(want...)
+			r.restart()
+			time.Sleep(keepInterval)
+			r.wantStored(want...)
+		})
+	}
+}
+
+func TestLostResultsAreSentAgain(t *testing.T) {
+	t.Parallel()
+	r := withTwoSnapshots(t)
+	loseTheRest := r.remember(wire.OutStream)
+	r.start()
+	r.publish(`<pay id="2"/>`)
+	r.settle()
+	r.stop()
+	loseTheRest()
+	r.start()
+	r.awaitLossReport()
+	r.wantStored(`<paid id="1"/>`, `<paid id="2"/>`, "loss")
+}
+
+func TestEntryThatKillsTheProcessIsSetAside(t *testing.T) {
+	t.Parallel()
+	r := withTwoSnapshots(t)
+	var poison stream.Message
+	r.offline(func(l *link) {
+		for _, xml := range []string{`<pay id="2"/>`, `<order id="3"/>`, `<pay id="3"/>`} {
+			_, err := l.js.Publish(r.context(), "xml.in", []byte(xml))
+			r.must(err)
+		}
+		poison = servertest.Read(t, l.conn, wire.LogStream)[5]
+	})
+	// The first death leaves no mark. These are the two recoveries after it.
+	for range fatalDeaths - 1 {
+		crashes, err := openCrashRecord(r.options.DataDir, r.options.Logger)
+		r.must(err)
+		if crashes.isFatal(poison.Position) {
+			t.Fatal("it is set aside too early")
+		}
+		crashes.handling(poison.Position)
+		r.must(crashes.mark.Close())
+	}
+	for range 2 {
+		r.start()
+		r.wantStored(`<paid id="1"/>`, "crash", `<paid id="3"/>`)
+		if aside := r.stored()[1]; !bytes.Equal(aside.Data, poison.Data) || aside.Header.Get(wire.Sequence) != "6" {
+			t.Errorf("the aside is %+v", aside)
+		}
+		r.abort()
+	}
+}
+
+func TestSuspectIsMarkedWhileItIsHandled(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{})
+	mark := func() stream.Position {
+		data, err := os.ReadFile(filepath.Join(r.options.DataDir, markFile))
+		r.must(err)
+		return decodeMark(data)
+	}
+	var during stream.Position
+	p := newProcessor(r.server, nil)
+	p.machine = journal.NewMachine(engine.Config{OnAside: func(engine.Aside) { during = mark() }})
+	entry, err := journal.Decode(stream.Message{Position: stream.Position{Sequence: 9, Time: time.Now()}, Subject: "xml.in"})
+	r.must(err)
+	p.handle(&item{entry: entry, suspect: true})
+	if !during.Equal(entry.Position) || mark().Sequence != 0 {
+		t.Errorf("the mark was %v, and is %v", during, mark())
+	}
+}
+
+func TestLimitsAreReplayedFromTheLog(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{Limits: engine.Limits{DocumentBytes: 20}})
+	r.subscribe("paid", paidQuery)
+	padding := strings.Repeat(" ", 20)
+	r.publish(`<order id="1"/>%s`, padding)
+	r.abort()
+	r.options.Limits = engine.Limits{}
+	r.start()
+	r.publish(`<order id="2"/>%s`, padding)
+	r.publishMany(`<pay id="%d"/>`, 1, 3)
+	r.wantStored("limit", `<paid id="2"/>`)
+}
+
+func TestBackupAndRestore(t *testing.T) {
+	t.Parallel()
+	r := withTwoSnapshots(t)
+	r.start()
+	r.publishMany(`<order id="%d"/>`, 3, 5000)
+	var backup bytes.Buffer
+	r.must(Backup(r.context(), r.conn, &backup))
+	wantError(t, Restore(r.context(), r.options, bytes.NewReader(backup.Bytes())), "another server")
+	r.stop()
+	wantError(t, Restore(r.context(), r.options, bytes.NewReader(backup.Bytes())), "exists already")
+
+	second := newRig(t, Options{})
+	flipped := bytes.Replace(backup.Bytes(), []byte("exmlqld: snapshots"), []byte("exmlqld: snapshotz"), 1)
+	for want, bad := range map[string][]byte{"checksum": flipped, "cut short": backup.Bytes()[:backup.Len()/2], "not a file that": []byte("<a/>")} {
+		wantError(t, Restore(r.context(), second.options, bytes.NewReader(bad)), want)
+	}
+	r.must(Restore(r.context(), second.options, bytes.NewReader(backup.Bytes())))
+	second.start()
+	second.publish(`<pay id="2"/>`)
+	second.publish(`<pay id="4999"/>`)
+	second.wantStored(`<paid id="1"/>`, `<paid id="2"/>`, `<paid id="4999"/>`)
+	servertest.CheckAgainstReplay(t, second.conn)
+}

@@ -1,0 +1,128 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/servertest"
+	"github.com/exmlql/exmlqld/internal/wire"
+)
+
+func (r *rig) tryPublish(xml string) error {
+	_, err := r.api.Publish(r.context(), client.Document{Subject: "xml.in", XML: []byte(xml)})
+	if err != nil && !errors.Is(err, client.ErrFull) {
+		r.t.Fatal(err)
+	}
+	return err
+}
+
+func TestFullLog(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{MaxBytes: minMaxBytes, MaxOutBytes: 1 << 20, HTTP: "127.0.0.1:0"})
+	r.subscribe("echo", echoQuery)
+	release := r.holdEngine()
+	var want []string
+	for r.tryPublish(fmt.Sprintf(`<a n="%d"/>`, len(want))) == nil {
+		want = append(want, fmt.Sprintf(`<b n="%d"/>`, len(want)))
+	}
+
+	last, added := r.state(wire.LogStream).Last, make(chan error)
+	go func() {
+		_, err := r.api.PutSubscription(t.Context(), "paid", paidQuery)
+		added <- err
+	}()
+	servertest.Eventually(t, "the command is in the log", func() bool { return r.state(wire.LogStream).Last > last })
+	if status, _ := r.get("/readyz", ""); status != http.StatusServiceUnavailable || r.tryPublish("<a/>") == nil {
+		t.Errorf("a document took the room for commands, or /readyz gave %d", status)
+	}
+	release()
+	r.must(<-added)
+
+	servertest.Eventually(t, "there is room again", func() bool { return r.tryPublish(`<a n="last"/>`) == nil })
+	r.wantStored(append(want, `<b n="last"/>`)...)
+}
+
+func TestFullDisk(t *testing.T) {
+	t.Parallel()
+	if _, known := diskFree(t.TempDir()); !known {
+		t.Skip("free room is not known on this system")
+	}
+	r := startRig(t, Options{Subscriptions: map[string]string{"unpaid": unpaidQuery("500ms")}})
+	r.publish(`<order id="1"/>`)
+	r.options.MinFreeBytes = math.MaxInt64 / 2
+	r.restart()
+	servertest.Eventually(t, "documents are refused", func() bool { return r.tryPublish("<other/>") != nil })
+	r.subscribe("echo", echoQuery)
+	r.next(r.watch(client.WatchOptions{FromStart: true}))
+	r.options.MinFreeBytes = 0
+	r.restart()
+	r.publish(`<a n="1"/>`)
+	r.wantStored(`<unpaid id="1"/>`, `<b n="1"/>`)
+}
+
+func TestRetentionBySizeKeepsWhatRecoveryNeeds(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{MaxBytes: 64 << 10, SnapshotInterval: 20 * time.Millisecond})
+	r.subscribe("paid", paidQuery)
+	filler := "<other>" + strings.Repeat("x", 2000) + "</other>"
+	var want []string
+	for n := range 4 {
+		for _, xml := range []string{fmt.Sprintf(`<order id="%d"/>`, n), filler} {
+			for range 1 + len(xml)/50 {
+				servertest.Eventually(t, "there is room", func() bool { return r.tryPublish(xml) == nil })
+			}
+		}
+		r.abort()
+		r.start()
+		want = append(want, fmt.Sprintf(`<paid id="%d"/>`, n))
+	}
+	for n := range want {
+		servertest.Eventually(t, "there is room", func() bool { return r.tryPublish(fmt.Sprintf(`<pay id="%d"/>`, n)) == nil })
+	}
+	r.wantStored(want...)
+}
+
+func TestLowerLimitDropsNoUnreadInput(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{})
+	r.subscribe("echo", echoQuery)
+	r.stop()
+	r.offline(func(l *link) {
+		for n := range 1000 {
+			_, err := l.js.Publish(r.context(), "xml.in", fmt.Appendf(nil, `<a n="%d"/>`, n))
+			r.must(err)
+		}
+	})
+	r.options.MaxBytes, r.options.MaxOutBytes = minMaxBytes, 1<<20
+	r.start()
+	servertest.Eventually(t, "there is room", func() bool { return r.tryPublish(`<other/>`) == nil })
+	if n, size := len(r.stored()), r.state(wire.LogStream).Bytes; n != 1000 || size > minMaxBytes {
+		t.Errorf("%d results are stored, and the log has %d bytes", n, size)
+	}
+}
+
+func TestRetentionByAge(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{Retention: 50 * time.Millisecond, SnapshotInterval: 20 * time.Millisecond})
+	r.subscribe("paid", paidQuery)
+	r.publishMany(`<order id="%d"/>`, 1, 3)
+	last := r.publish(`<pay id="1"/>`)
+	r.settle()
+	servertest.Eventually(t, "documents and results are gone", func() bool {
+		return r.state(wire.LogStream).First > last && r.state(wire.OutStream).Messages == 0
+	})
+	r.abort()
+	r.options.Retention = 0
+	r.start()
+	r.publish(`<pay id="2"/>`)
+	r.wantStored(`<paid id="2"/>`)
+	if n := len(r.manifests(r.server.link)); n > keptSnapshots+1 {
+		t.Errorf("%d snapshots are stored", n)
+	}
+}
