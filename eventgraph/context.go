@@ -41,8 +41,9 @@ func (v *Evaluator) pairSides(n *node) []*event.Occurrence {
 			if done.excludes(v, n, o, i == 0) || !v.fits(n, o) || v.isBarred(n, o) {
 				continue
 			}
-			var paired bool
-			if found, paired = v.take(found, &offer{node: n, side: side, new: o}); paired {
+			offered, before := offer{node: n, side: side, new: o}, len(found)
+			// A pair of ⊥ with nothing inside detects nothing, but under EXCLUSIVE still closes its key.
+			if found = v.take(found, &offered); len(found) > before || n.Context == plan.Exclusive && len(offered.pairs) > 0 {
 				done.add(v, n, o)
 			}
 		}
@@ -51,7 +52,7 @@ func (v *Evaluator) pairSides(n *node) []*event.Occurrence {
 }
 
 // take finds the candidates for a new occurrence, and then does what the node's context says.
-func (v *Evaluator) take(found []*event.Occurrence, o *offer) (_ []*event.Occurrence, paired bool) {
+func (v *Evaluator) take(found []*event.Occurrence, o *offer) []*event.Occurrence {
 	n := o.node
 	o.partners = v.partners[:0]
 	switch {
@@ -71,9 +72,7 @@ func (v *Evaluator) take(found []*event.Occurrence, o *offer) (_ []*event.Occurr
 			found = v.Arena.Lists.Append(found, pair)
 		}
 	}
-	paired = len(pairs) > 0
-	keeps := n.Context == plan.Recent || n.Context == plan.Globe
-	if paired && !keeps {
+	if keeps := n.Context == plan.Recent || n.Context == plan.Globe; len(pairs) > 0 && !keeps {
 		for _, e := range o.partners {
 			v.drop(trace.UsedUp, n, e, o.new)
 		}
@@ -87,7 +86,7 @@ func (v *Evaluator) take(found []*event.Occurrence, o *offer) (_ []*event.Occurr
 	}
 	clear(o.partners)
 	v.partners = o.partners
-	return found, paired
+	return found
 }
 
 // accumulate merges the pairs into one for each set of key values.

@@ -105,22 +105,21 @@ func (v *Evaluator) noteSpoiled(g *guard, o, x *event.Occurrence) {
 	}
 }
 
-// collect joins the candidates to each row of o. Under * a row that none passes with stays as it is.
+// collect joins the candidates to each row of o. If none passes, * leaves o as it is.
 func (v *Evaluator) collect(g *guard, o *event.Occurrence, candidates []*event.Occurrence) *event.Occurrence {
 	var rows []event.Row
 	parts := v.Arena.Lists.Take(1 + len(candidates))
 	parts[0] = o
-	for i, row := range o.Rows {
-		start := len(rows)
+	for i := range o.Rows {
 		for j, x := range candidates {
 			before := len(rows)
 			if rows = v.Join(rows, o.Rows[i:i+1], x.Rows, g.Operand.Vars, g.Predicates); len(rows) > before {
 				parts[1+j] = x
 			}
 		}
-		if len(rows) == start && g.Kind == plan.Collect {
-			rows = v.Arena.RowLists.Append(rows, row)
-		}
+	}
+	if len(rows) == 0 && g.Kind == plan.Collect {
+		return o
 	}
 	if len(rows) == 0 {
 		return nil

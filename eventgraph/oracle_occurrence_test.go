@@ -62,7 +62,8 @@ func shareElement(a, b *occurrence) bool {
 func precedes(a, b *occurrence) bool { return a.last.number < b.first.number }
 
 func isSequence(a, b *occurrence) bool {
-	startsWithInstant := len(b.members) > 0 && b.members[0].start == b.members[0].finish
+	// A silence, which has no members, begins at an instant.
+	startsWithInstant := len(b.members) == 0 || b.members[0].step != b.first || b.members[0].start == b.members[0].finish
 	return precedes(a, b) && (a.finish < b.start || a.finish == b.start && startsWithInstant)
 }
 
