@@ -157,7 +157,7 @@ func (s *Server) status(ctx context.Context, _ request) (any, error) {
 	lag, err := s.lag(ctx)
 	return client.Status{
 		Version: s.options.Version, Inputs: s.options.Inputs,
-		Sequence: s.processor.sequence.Load(), Lag: lag, Full: s.log.closed.Load(),
+		Sequence: s.processor.sequence.Load(), Lag: lag, Full: s.log.isFull(),
 	}, err
 }
 

@@ -57,7 +57,7 @@ func (s *Server) whyNotReady() string {
 		return "starting or stopping"
 	case !s.link.conn.IsConnected():
 		return "not connected to NATS"
-	case s.log.closed.Load():
+	case s.log.isFull():
 		return "the log or the disk is full"
 	case s.writer.stalled.Load():
 		return "results cannot be stored"

@@ -15,17 +15,16 @@ const (
 	keptSnapshots = 2
 	// snapshotRest times a snapshot's duration passes before the next, so that they never take most of the time.
 	snapshotRest = 4
-	// snapshotTimeout bounds the wait for an engine or a writer that is held up.
-	snapshotTimeout     = time.Minute
+	// captureTimeout bounds the wait for an engine or a writer that is held up.
+	captureTimeout      = time.Minute
 	lastSnapshotTimeout = 20 * time.Second
 )
 
-// keeper does the chores of a running server: snapshots, retention, and watching the disk and the clock.
+// keeper takes snapshots, and trims the streams behind them.
 type keeper struct {
 	*Server
 	snapshots snapshotStore
 	losses    *losses
-	clock     clockWatch
 
 	kept []manifest // oldest first
 	// The last snapshot was at taken, when the processor had counted takenBytes. None is due before rested.
@@ -36,23 +35,15 @@ type keeper struct {
 }
 
 func newKeeper(s *Server, from *recovery) *keeper {
-	return &keeper{Server: s, snapshots: newSnapshotStore(s.link), losses: from.losses, kept: from.kept, taken: time.Now()}
+	k := &keeper{Server: s, snapshots: newSnapshotStore(s.link), losses: from.losses, kept: from.kept, taken: time.Now()}
+	s.snapshotBytes.Store(int64(k.newest().Bytes))
+	return k
 }
 
 func (k *keeper) run(ctx context.Context) error {
-	rounds := time.NewTicker(min(keepInterval, k.options.SnapshotInterval))
-	defer rounds.Stop()
-	for failing := false; ctx.Err() == nil; _, _ = receive(ctx, rounds.C) {
-		k.clock.check(k.Server)
-		if !k.link.conn.IsConnected() {
-			continue
-		}
-		err := errors.Join(k.guardRoom(ctx), k.recordLosses(ctx), k.snapshotIfDue(ctx), k.trimLog(ctx), k.trimOut(ctx))
-		if err != nil && !failing && ctx.Err() == nil {
-			k.logger.Warn().Err(err).Msg("looking after the streams failed; trying again")
-		}
-		failing = err != nil
-	}
+	k.repeat(ctx, min(keepInterval, k.options.SnapshotInterval), "looking after the streams", func() error {
+		return errors.Join(k.recordLosses(ctx), k.snapshotIfDue(ctx), k.trimLog(ctx), k.trimOut(ctx))
+	})
 	return nil
 }
 
@@ -61,31 +52,6 @@ func (k *keeper) recordLosses(ctx context.Context) error {
 	recorded, err := k.losses.record(ctx, k.log)
 	k.wanted = k.wanted || recorded
 	return err
-}
-
-// guardRoom closes the log to documents when the disk is nearly full, and opens it when there is room.
-func (k *keeper) guardRoom(ctx context.Context) error {
-	if free, known := k.freeBytes(); known && free < k.options.MinFreeBytes+int64(k.newest().Bytes) {
-		if k.log.closed.Load() {
-			return nil
-		}
-		return k.log.close(ctx, fmt.Sprintf("the disk has only %d bytes free", free))
-	}
-	if !k.log.closed.Load() {
-		return nil
-	}
-	opened, err := k.log.openIfRoom(ctx)
-	if opened && err == nil {
-		k.logger.Info().Msg("taking documents again")
-	}
-	return err
-}
-
-func (k *keeper) freeBytes() (free int64, known bool) {
-	if k.embedded == nil {
-		return 0, false
-	}
-	return diskFree(k.options.DataDir)
 }
 
 func (k *keeper) newest() manifest {
@@ -111,8 +77,6 @@ func (k *keeper) snapshotIfDue(ctx context.Context) error {
 	if due := k.wanted || k.hasMoved() && (isOld || isFarBack); !due || time.Now().Before(k.rested) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, snapshotTimeout)
-	defer cancel()
 	return k.snapshot(ctx)
 }
 
@@ -142,6 +106,7 @@ func (k *keeper) snapshot(ctx context.Context) error {
 	k.kept = append(k.kept[max(len(k.kept)+1-keptSnapshots, 0):], m)
 	k.taken, k.takenBytes, k.wanted = began, bytes, false
 	k.metrics.snapshots.Inc()
+	k.snapshotBytes.Store(int64(m.Bytes))
 	k.metrics.snapshotBytes.Set(float64(m.Bytes))
 	k.logger.Debug().Uint64("sequence", m.Log.Sequence).Int("bytes", m.Bytes).Stringer("took", time.Since(began)).Msg("snapshot")
 	return k.snapshots.TrimBelow(ctx, k.kept[0].Chunks[0])
@@ -149,6 +114,8 @@ func (k *keeper) snapshot(ctx context.Context) error {
 
 // capture returns the engine's state, once the results that came before it are stored.
 func (k *keeper) capture(ctx context.Context) (manifest, []byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, captureTimeout)
+	defer cancel()
 	var m manifest
 	stored, room := make(chan uint64, 1), make([]byte, 0, k.newest().Bytes*9/8)
 	data, err := inspect(ctx, k.processor, func(e *engine.Engine) []byte {

@@ -33,7 +33,11 @@ type inputLog struct {
 	// gate is held for reading to append, and for writing to open or close.
 	gate   sync.RWMutex
 	closed atomic.Bool
+	// atLimit says that NATS is refusing documents by itself, or is about to.
+	atLimit atomic.Bool
 }
+
+func (l *inputLog) isFull() bool { return l.closed.Load() || l.atLimit.Load() }
 
 // applied is what came of a record.
 type applied struct {

@@ -56,8 +56,7 @@ func (r *rig) remember(name string) (loseTheRest func()) {
 func (r *rig) awaitLossReport() {
 	r.t.Helper()
 	r.wantOutput("data was lost")
-	for watcher := r.watch(client.WatchOptions{FromStart: true, Asides: true}); r.next(watcher).Aside == nil; {
-	}
+	r.next(r.watch(client.WatchOptions{Subscription: "none", FromStart: true, Asides: true}))
 }
 
 func TestRecoveryResumesInsideAnEntry(t *testing.T) {

@@ -15,7 +15,6 @@ func (k *keeper) trimLog(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	k.metrics.logBytes.Set(float64(state.Bytes))
 	keepFrom, err := k.firstInRetention(ctx, k.log.Stream, state)
 	if err != nil {
 		return err

@@ -31,6 +31,7 @@ func TestFullLog(t *testing.T) {
 	for r.tryPublish(fmt.Sprintf(`<a n="%d"/>`, len(want))) == nil {
 		want = append(want, fmt.Sprintf(`<b n="%d"/>`, len(want)))
 	}
+	r.wantOutput("the log has reached --max-bytes")
 
 	last, added := r.state(wire.LogStream).Last, make(chan error)
 	go func() {

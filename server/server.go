@@ -23,7 +23,7 @@ var errStopped = errors.New("the server is stopping")
 //
 // An entry passes through three goroutines: the reader takes it from the log and scans it, the
 // processor applies it to the engine, and the writer stores what that sends. The API and the
-// ticker only add to the log, and the keeper takes snapshots and trims.
+// ticker only add to the log. The keeper takes snapshots and trims, and the watchman guards the disk.
 type Server struct {
 	options Options
 	logger  zerolog.Logger
@@ -36,8 +36,9 @@ type Server struct {
 	processor *processor
 	writer    *writer
 
-	url, httpURL string
-	ready        atomic.Bool
+	url, httpURL  string
+	ready         atomic.Bool
+	snapshotBytes atomic.Int64 // of the newest
 
 	life     context.Context
 	end      context.CancelCauseFunc

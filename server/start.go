@@ -106,6 +106,7 @@ func (s *Server) takeClients(from *recovery) error {
 	keeper := newKeeper(s, from)
 	s.atShutdown(keeper.lastSnapshot)
 	s.spawn("keeping the streams", keeper.run)
+	s.spawn("watching the disk", (&watchman{Server: s}).run)
 	if err := s.serveAPI(); err != nil {
 		return err
 	}

@@ -70,7 +70,8 @@ func (p *serveProcess) end(t *testing.T, signal os.Signal) int {
 	if err := p.command.Process.Signal(signal); err != nil {
 		t.Error(err)
 	}
-	for range p.url { //nolint:revive // it waits for the end of the output
+	for open := true; open; {
+		_, open = <-p.url
 	}
 	_ = p.command.Wait()
 	if output := strings.Join(p.output, "\n"); strings.Contains(output, `"level":"error"`) || strings.Contains(output, "exmlqld:") {

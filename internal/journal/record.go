@@ -43,7 +43,7 @@ const (
 // The kinds of entry that are no record.
 const (
 	Document Kind = "document"
-	// Stray is a message that NATS was made to send to a record's subject. It means nothing.
+	// Stray is a message that NATS was made to send here, such as an acknowledgement. It means nothing.
 	Stray Kind = "stray"
 )
 
@@ -98,11 +98,14 @@ type Entry struct {
 
 // Decode reads a message of the log. It fails only for a record that this release cannot read.
 func Decode(message stream.Message) (Entry, error) {
-	kind, internal := strings.CutPrefix(message.Subject, wire.LogPrefix)
-	if !internal {
+	if !strings.HasPrefix(message.Subject, wire.Root) {
 		return decodeDocument(message), nil
 	}
-	entry := Entry{Position: message.Position}
+	entry := Entry{Position: message.Position, Record: Record{Kind: Stray}}
+	kind, isInternal := strings.CutPrefix(message.Subject, wire.LogPrefix)
+	if !isInternal || message.Header.Get(wire.Format) == "" {
+		return entry, nil
+	}
 	if err := entry.decodeRecord(Kind(kind), message); err != nil {
 		return entry, fmt.Errorf("log entry %d (%s): %w", message.Sequence, message.Subject, err)
 	}
@@ -110,12 +113,7 @@ func Decode(message stream.Message) (Entry, error) {
 }
 
 func (e *Entry) decodeRecord(kind Kind, message stream.Message) (err error) {
-	switch format := message.Header.Get(wire.Format); format {
-	case "":
-		e.Kind = Stray
-		return nil
-	case Format:
-	default:
+	if format := message.Header.Get(wire.Format); format != Format {
 		return fmt.Errorf("it has format %s, %w", format, ErrNewerFormat)
 	}
 	e.Record = Record{Kind: kind, Name: message.Header.Get(nameHeader), Body: message.Data, Token: message.Header.Get(tokenHeader)}

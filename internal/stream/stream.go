@@ -6,6 +6,7 @@
 package stream
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -214,16 +215,13 @@ func (s Stream) whileConnected(parent context.Context) (context.Context, context
 }
 
 func decodeAnswer(data []byte, reply any) error {
-	if len(data) == 0 && reply == nil {
-		return nil
+	if bytes.Contains(data, []byte(`"error"`)) { // a stored message is too large to decode twice
+		var refusal struct{ Error *jetstream.APIError }
+		if json.Unmarshal(data, &refusal) == nil && refusal.Error != nil {
+			return refusal.Error
+		}
 	}
-	var refusal struct{ Error *jetstream.APIError }
-	switch err := json.Unmarshal(data, &refusal); {
-	case err != nil:
-		return err
-	case refusal.Error != nil:
-		return refusal.Error
-	case reply == nil:
+	if reply == nil {
 		return nil
 	}
 	return json.Unmarshal(data, reply)
