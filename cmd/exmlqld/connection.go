@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"regexp"
 	"time"
@@ -113,6 +114,8 @@ func (c *connectionFlags) connect(extra ...nats.Option) (*nats.Conn, error) {
 	}
 	place := redactURL(c.url())
 	switch {
+	case errors.As(err, new(*url.Error)): // its text would quote a password
+		return nil, errors.New("the server's URL cannot be read; write it as nats://host:4222, with any punctuation in a password as %XX")
 	case errors.Is(err, nats.ErrNoServers):
 		return nil, fmt.Errorf("no server answers at %s; start one with \"exmlqld serve\", or name it with --server", place)
 	case errors.Is(err, nats.ErrAuthorization):
