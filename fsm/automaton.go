@@ -167,7 +167,13 @@ func (w *walk) leave(active, loops int) {
 // children applies the active states, starting at from, to the siblings in [e, end).
 func (w *walk) children(e, end int32, from int) {
 	active, loops := len(w.active), len(w.loops)
+	isSeeking := from == active && loops == 1 && w.loops[0].any == nil && !w.loops[0].endsRoute()
 	for ; e < end && w.allowance > 0; w.allowance-- {
+		if isSeeking {
+			if e = w.seek(e, end, w.loops[0].mask); e == end {
+				return
+			}
+		}
 		name, next := w.tree.Local(e), w.tree.Elements[e].Next
 		bit := nameBit(name)
 		for _, s := range w.active[from:active] {
@@ -183,12 +189,24 @@ func (w *walk) children(e, end int32, from int) {
 				w.advance(s, name, e)
 			}
 		}
-		if next > e+1 && len(w.active)+len(w.loops) > active {
-			w.children(e+1, next, active)
+		if len(w.active)+len(w.loops) > active {
+			if next > e+1 {
+				w.children(e+1, next, active)
+			}
+			w.leave(active, loops)
 		}
-		w.leave(active, loops)
 		e = next
 	}
+}
+
+// seek passes the elements, at any depth, whose names are not in the mask.
+func (w *walk) seek(e, end int32, mask uint64) int32 {
+	from, tree := e, w.tree
+	for e < end && mask&nameBit(tree.Local(e)) == 0 {
+		e++
+	}
+	w.allowance -= int(e - from)
+	return e
 }
 
 func (w *walk) advance(s *state, name string, e int32) {

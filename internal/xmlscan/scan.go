@@ -137,7 +137,7 @@ func (d *Document) body(i int) *fault {
 	d.resetNamespaces()
 	i, f := d.startTag(i)
 	for f == nil && w.open >= 0 {
-		switch i = skip(s, i, plainText); {
+		switch i = d.plainRun(i); {
 		case i == len(s):
 			el := &d.Elements[w.open]
 			f = faultAt(i, "the document ends before <%s> of line %d is closed", brief(d.name(&el.node)), d.lineOf(el))
