@@ -60,11 +60,15 @@ func (e *Engine) sequencesOf(members []event.Member) (sequences []uint64, count 
 		return nil, 0
 	}
 	sequences = e.memory.sequences.take(min(len(members), MaxMembers))
+	// Only with several blocks can one element be two members.
+	if len(members) > MaxMembers && len(e.turn.subscription.uses) == 1 {
+		members, count = members[:MaxMembers], len(members)-MaxMembers
+	}
 	for i := range members {
 		if i > 0 && members[i].Step == members[i-1].Step {
 			continue
 		}
-		if count++; count <= MaxMembers {
+		if count++; len(sequences) < MaxMembers {
 			sequences = append(sequences, members[i].Sequence)
 		}
 	}

@@ -67,7 +67,11 @@ func (v *Evaluator) slide(n *node) []*event.Occurrence {
 		e := v.put(n, 0, x, min(x.Span.Finish.Add(n.Period), x.Span.Start.Add(n.Window)))
 		v.noteUntil(trace.Stored, n, x, e.Due)
 		v.limit(n, e, n.Last, x)
-		found = v.Arena.Lists.Append(found, v.Concatenate(v.unpack(e.Bucket())))
+		all := v.summarize(n, e)
+		if all == nil {
+			all = v.Concatenate(v.unpack(e.Bucket()))
+		}
+		found = v.Arena.Lists.Append(found, all)
 	}
 	return found
 }

@@ -44,6 +44,8 @@ type node struct {
 	periods int
 	// inside holds the c of (a ⊥ b) c.
 	inside *guard
+	// digest is set on an OVER whose outputs need only aggregates.
+	digest *digest
 	// atomic nodes detect in a single step.
 	atomic bool
 }
@@ -58,6 +60,7 @@ type compiler struct {
 func Compile(layout *state.Layout) *Graph {
 	c := compiler{graph: &Graph{passive: map[int]Passive{}}, layout: layout, uses: map[int]int{}}
 	c.graph.root = c.node(layout.Plan.Root, "")
+	c.graph.root.digest = digestOf(layout.Plan)
 	for block, uses := range c.uses {
 		if uses > 1 || layout.Plan.DocumentTime {
 			delete(c.graph.passive, block)

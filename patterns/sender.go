@@ -80,7 +80,7 @@ func (s *Sender) extend(steps []*plan.Step, rows []event.Row) ([]event.Row, erro
 // Accept tests a detection, and runs each output if it passes.
 func (s *Sender) Accept(d *event.Occurrence) {
 	p, ctx := s.outputs.plan, s.graph.Eval
-	ctx.Span, ctx.Members = d.Span, d.Members
+	ctx.Span, ctx.Members, ctx.Known = d.Span, d.Members, d.Known
 	if d = s.graph.Filter(d, p.Final); d == nil {
 		return
 	}

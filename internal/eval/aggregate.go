@@ -1,12 +1,17 @@
 package eval
 
 import (
+	"slices"
+
 	"github.com/exmlql/exmlqld/internal/event"
 	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/value"
 )
 
 func (c *Context) aggregate(e *plan.Expr, row event.Row, group []event.Row) value.Value {
+	if c.Known != nil {
+		return (*c.Known)[slices.IndexFunc(*c.Known, func(k event.Known) bool { return k.Expr == e })].Value
+	}
 	a := e.Aggregate
 	if a.Kind == plan.CountEvents {
 		return value.OfInt(c.countEvents(a, group))

@@ -13,9 +13,10 @@ import (
 type Context struct {
 	// Params are the subscription's constants.
 	Params []value.Value
-	// Span and Members are the detection's.
+	// Span, Members and Known are the detection's.
 	Span    interval.Interval
 	Members []event.Member
+	Known   *[]event.Known
 	Arena   *event.Arena
 	XPath   *xpaths.Evaluator
 	// OnFault, if set, is told of each operation that gives missing because it cannot be done, and not

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/value"
 	"github.com/exmlql/exmlqld/interval"
 )
 
@@ -46,6 +48,14 @@ type Occurrence struct {
 	Rows       []Row
 	// Members are in order of step, then of block.
 	Members []Member
+	// Known, if set, has all the aggregates of a detection, which then holds only its first row.
+	Known *[]Known
+}
+
+// Known is the value of an aggregate.
+type Known struct {
+	Expr  *plan.Expr
+	Value value.Value
 }
 
 // SharesElement reports whether one element is a member of both a and b.

@@ -12,15 +12,37 @@ type Bucket struct {
 	hash     uint32
 	count    int32
 	// A short key lies in the bucket, which saves an allocation and a cache miss.
-	long     *string
+	extra    *extra
 	short    [15]byte
 	shortLen uint8
 }
 
+// extra is what few buckets need.
+type extra struct {
+	longKey string
+	cache   any
+}
+
+// Cache returns what SetCache was given, which goes with the bucket's last entry. It is not in snapshots.
+func (b *Bucket) Cache() any {
+	if b.extra == nil {
+		return nil
+	}
+	return b.extra.cache
+}
+
+// SetCache keeps something that can be worked out again from the entries.
+func (b *Bucket) SetCache(cache any) {
+	if b.extra == nil {
+		b.extra = new(extra)
+	}
+	b.extra.cache = cache
+}
+
 // Key returns the bucket's key, which the caller must not change.
 func (b *Bucket) Key() []byte {
-	if b.long != nil {
-		return unsafe.Slice(unsafe.StringData(*b.long), len(*b.long))
+	if b.shortLen == 0 && b.extra != nil {
+		return unsafe.Slice(unsafe.StringData(b.extra.longKey), len(b.extra.longKey))
 	}
 	return b.short[:b.shortLen]
 }
@@ -30,8 +52,7 @@ func (b *Bucket) setKey(key []byte) {
 		b.shortLen = uint8(copy(b.short[:], key))
 		return
 	}
-	long := string(key)
-	b.long = &long
+	b.extra = &extra{longKey: string(key)}
 }
 
 // Len returns the number of entries.

@@ -6,6 +6,7 @@
 package value
 
 import (
+	"strings"
 	"time"
 
 	"github.com/exmlql/exmlqld/interval"
@@ -66,6 +67,12 @@ func FromPrinted(k Kind, s string) Value {
 	case Time:
 		v, _ = ParseTime(s)
 	}
+	return v
+}
+
+// Owned returns v with text of its own, so that it outlives what it was read from.
+func (v Value) Owned() Value {
+	v.text = strings.Clone(v.text)
 	return v
 }
 
