@@ -12,6 +12,13 @@ const mostAsides = 100
 
 // setAside counts and reports something that the subscription at hand could not use.
 func (e *Engine) setAside(reason Reason, cause string) {
+	if e.tracing != nil {
+		e.tracing.setAside(reason, nil, cause)
+	}
+	e.countAside(reason, cause)
+}
+
+func (e *Engine) countAside(reason Reason, cause string) {
 	s := e.turn.subscription
 	s.setAside++
 	e.stats.SetAside++
@@ -33,6 +40,9 @@ func (e *Engine) report(a Aside) {
 
 // setOccurrenceAside adds the occurrence's keys to the cause.
 func (e *Engine) setOccurrenceAside(reason Reason, o *event.Occurrence, cause string) {
+	if e.tracing != nil {
+		e.tracing.setAside(reason, o, cause)
+	}
 	p := e.turn.subscription.program.Plan
 	var keys []plan.Var
 	for v := range p.Vars {
@@ -43,7 +53,7 @@ func (e *Engine) setOccurrenceAside(reason Reason, o *event.Occurrence, cause st
 	if key := event.DescribeKey(p, o.Rows[0], keys); key != "" {
 		cause += ", for " + key
 	}
-	e.setAside(reason, cause)
+	e.countAside(reason, cause)
 }
 
 func (e *Engine) reportBadDeadline(o *event.Occurrence, cause string) {

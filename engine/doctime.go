@@ -71,6 +71,9 @@ func (e *Engine) hold(s *subscription, all []*event.Occurrence) {
 		return cmp.Or(cmp.Compare(a.First, b.First), cmp.Compare(a.Span.Start, b.Span.Start), cmp.Compare(a.Span.Finish, b.Span.Finish))
 	})
 	for _, o := range kept {
+		if e.tracing != nil {
+			e.tracing.held(o)
+		}
 		// While it waits, these two fields hold its patterns.Cause.
 		waiting := *o
 		waiting.WaitedFrom, waiting.FirstTime = event.Step(e.input.source.Base), latest
@@ -86,6 +89,9 @@ func (e *Engine) takeWaiting(s *subscription) {
 	c := s.clock
 	next := c.NextAlarm()
 	step := eventgraph.Step{Number: event.Step(e.number(1)), Time: next.Due}
+	if e.tracing != nil {
+		e.tracing.timer(s, next.Due)
+	}
 	var cause patterns.Cause
 	if next.Store().Role == waitingRole {
 		cause.Until = next.FirstTime
@@ -108,6 +114,9 @@ func (e *Engine) release(c *documentClock, step event.Step) (all []*event.Occurr
 	for next := c.NextAlarm(); next != nil && next.Store().Role == waitingRole && next.Extent == first; next = c.NextAlarm() {
 		o := next.Occurrence()
 		next.Remove()
+		if e.tracing != nil {
+			e.tracing.released(o, step)
+		}
 		document, o.WaitedFrom, o.FirstTime = uint64(o.WaitedFrom), 0, o.Span.Finish
 		o.First, o.Last, o.Members[0].Step = step, step, step
 		all = e.arena.Lists.Append(all, o)

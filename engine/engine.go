@@ -53,6 +53,7 @@ type Engine struct {
 	space         *state.Space
 	// orphans holds the timers of table entries whose subscription is gone.
 	orphans *state.Account
+	tracing *tracing
 
 	// The stages, which work for one subscription after another.
 	arena   event.Arena

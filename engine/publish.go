@@ -96,12 +96,18 @@ func (e *Engine) take(s *Scanned, span interval.Interval, sender string) {
 	defer e.endInput()
 	if s.err != nil {
 		e.refuse(s.err)
+		if e.tracing != nil {
+			e.tracing.document(s.err)
+		}
 		return
 	}
 	in.source.Tree, in.source.Base, in.sender = &s.tree, e.number(len(s.tree.Elements)), sender
 	candidates := e.index.Find(&in.source, sender != "")
 	for i := range candidates {
 		e.tryBlock(&candidates[i])
+	}
+	if e.tracing != nil {
+		e.tracing.document(nil)
 	}
 	if len(in.woken) > 1 {
 		slices.SortFunc(in.woken, func(a, b *subscription) int { return strings.Compare(a.Name, b.Name) })

@@ -25,7 +25,7 @@ var (
 
 // Restore returns an engine that goes on where a snapshot was taken. Its limits are the snapshot's, not those of config.
 func Restore(snapshot []byte, config Config) (*Engine, error) {
-	body, err := openSnapshot(snapshot)
+	body, err := openFrame(snapshot, snapshotMagic)
 	if err != nil {
 		return nil, err
 	}
@@ -43,17 +43,17 @@ func Restore(snapshot []byte, config Config) (*Engine, error) {
 	return e, nil
 }
 
-func openSnapshot(snapshot []byte) (body []byte, err error) {
+func openFrame(snapshot []byte, magic string) (body []byte, err error) {
 	end := len(snapshot) - crc32.Size
 	switch {
-	case end <= len(snapshotMagic) || !bytes.HasPrefix(snapshot, []byte(snapshotMagic)):
+	case end <= len(magic) || !bytes.HasPrefix(snapshot, []byte(magic)):
 		return nil, fmt.Errorf("%w: it does not begin as a snapshot does", ErrDamagedSnapshot)
 	case crc32.Checksum(snapshot[:end], castagnoli) != binary.BigEndian.Uint32(snapshot[end:]):
 		return nil, fmt.Errorf("%w: its checksum is wrong", ErrDamagedSnapshot)
-	case snapshot[len(snapshotMagic)] > snapshotFormat:
-		return nil, fmt.Errorf("%w: it has format %d, and this one reads up to %d", ErrNewerSnapshot, snapshot[len(snapshotMagic)], snapshotFormat)
+	case snapshot[len(magic)] > snapshotFormat:
+		return nil, fmt.Errorf("%w: it has format %d, and this one reads up to %d", ErrNewerSnapshot, snapshot[len(magic)], snapshotFormat)
 	}
-	return snapshot[len(snapshotMagic)+1 : end], nil
+	return snapshot[len(magic)+1 : end], nil
 }
 
 func (e *Engine) read(r *event.Decoder) {
@@ -85,7 +85,6 @@ func (e *Engine) read(r *event.Decoder) {
 
 func (e *Engine) readTables(r *event.Decoder) {
 	accepted := xmlscan.Limits{Bytes: math.MaxInt32, Depth: math.MaxInt32, Attributes: math.MaxInt32, Expansion: math.MaxInt32}
-	steps := e.steps
 	for range r.Count() {
 		name := r.String()
 		for range r.Count() {
@@ -97,7 +96,6 @@ func (e *Engine) readTables(r *event.Decoder) {
 			entry.Source.Base = r.Uint()
 		}
 	}
-	e.steps = steps
 }
 
 func (e *Engine) readSubscription(r *event.Decoder, s *subscription) {

@@ -41,6 +41,9 @@ func (r *receiver) Send(m *patterns.Message) {
 	}
 	s.results++
 	e.stats.Results++
+	if e.tracing != nil {
+		e.tracing.sent(result.Subject, m)
+	}
 	e.chain(s, &result)
 	if e.config.OnResult != nil {
 		e.turn.inCallback = true

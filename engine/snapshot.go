@@ -68,6 +68,10 @@ func (e *Engine) writeTables(w *event.Encoder) {
 func (s *subscription) write(w *event.Encoder) {
 	w.String(s.Name)
 	w.String(s.Text)
+	s.writeState(w)
+}
+
+func (s *subscription) writeState(w *event.Encoder) {
 	w.Uint(s.results)
 	w.Uint(s.setAside)
 	for i := range s.uses {

@@ -62,6 +62,9 @@ func (e *Engine) add(source *plan.Subscription) error {
 }
 
 func (e *Engine) install(s *subscription) {
+	if e.tracing != nil {
+		e.tracing.adding(s)
+	}
 	s.program = e.programFor(s.Plan)
 	if old, replaced := e.subscriptions.Set(s); replaced {
 		e.uninstall(old)
@@ -89,6 +92,9 @@ func (e *Engine) Remove(name string) bool {
 	s, found := e.subscriptions.Delete(named(name))
 	if found {
 		e.uninstall(s)
+		if e.tracing != nil {
+			e.tracing.removed(name)
+		}
 	}
 	return found
 }

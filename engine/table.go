@@ -14,6 +14,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/state"
 	"github.com/exmlql/exmlqld/internal/table"
+	"github.com/exmlql/exmlqld/internal/trace"
 	"github.com/exmlql/exmlqld/internal/xmlscan"
 	"github.com/exmlql/exmlqld/interval"
 )
@@ -32,7 +33,7 @@ func (e *Engine) put(name, key string, xml []byte, limits *xmlscan.Limits) (*tab
 	if err := e.entryTree.Scan(xml, "", limits); err != nil {
 		return nil, err
 	}
-	source := &event.Source{Bytes: xml, Tree: e.entryTree.Clone(), Base: e.number(len(e.entryTree.Elements))}
+	source := &event.Source{Bytes: xml, Tree: e.entryTree.Clone(), Base: table.Base(name, key, xml)}
 	entry := &table.Entry{Key: key, Source: source}
 	t := e.tables[name]
 	if t == nil {
@@ -41,6 +42,9 @@ func (e *Engine) put(name, key string, xml []byte, limits *xmlscan.Limits) (*tab
 	}
 	unclaim(t.Get(key))
 	t.Put(entry)
+	if e.tracing != nil {
+		e.tracing.tableChanged(trace.EntryPut, name, key)
+	}
 	return entry, nil
 }
 
@@ -55,6 +59,9 @@ func (e *Engine) DeleteEntry(table, key string) bool {
 	if t.Delete(key); t.Len() == 0 {
 		delete(e.tables, table)
 	}
+	if e.tracing != nil {
+		e.tracing.tableChanged(trace.EntryDeleted, table, key)
+	}
 	return true
 }
 
@@ -66,6 +73,9 @@ func (e *Engine) DeleteTable(name string) bool {
 		return true
 	})
 	delete(e.tables, name)
+	if e.tracing != nil {
+		e.tracing.tableChanged(trace.TableDeleted, name, "")
+	}
 	return t != nil
 }
 
@@ -115,6 +125,9 @@ type change struct {
 func (r *receiver) Set(table, key string, xml []byte, lifetime time.Duration) {
 	e := (*Engine)(r)
 	e.countResult()
+	if e.tracing != nil {
+		e.tracing.set(table, key, xml)
+	}
 	e.input.changes = append(e.input.changes, change{e.turn.subscription, table, key, bytes.Clone(xml), lifetime})
 }
 

@@ -74,6 +74,9 @@ func (e *Engine) ring(alarm *state.Entry) {
 		alarm.Remove()
 		e.takeTurn(s, func() { e.takeWaiting(s) })
 	default:
+		if e.tracing != nil {
+			e.tracing.timer(s, alarm.Due)
+		}
 		e.takeTurn(s, func() {
 			if step, detects := e.graph.Ring(alarm, event.Step(e.number(1))); detects {
 				e.takeStep(s, step)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/exmlql/exmlqld/eventgraph"
 	"github.com/exmlql/exmlqld/internal/event"
+	"github.com/exmlql/exmlqld/internal/trace"
 	"github.com/exmlql/exmlqld/patterns"
 )
 
@@ -52,6 +53,9 @@ func (e *Engine) takeTurn(s *subscription, work func()) {
 	e.turn = turn{subscription: s, faults: &s.faults, sharers: 1}
 	e.eval.Params, e.graph.Plan, e.graph.Account = s.Params, s.program.Plan, e.accountOf(s)
 	e.sender.Begin(s.program.outputs, patterns.Cause{})
+	if e.tracing != nil {
+		e.tracing.beginTurn(s)
+	}
 	if failed := e.contain(work); failed != nil {
 		e.setAside(failed.reason, failed.cause)
 	}
@@ -159,6 +163,9 @@ func (e *Engine) evict(s *subscription) {
 		return
 	}
 	for a := s.account; a.Count > 0 && (a.Count > limits.Stored || a.Bytes > limits.StoredBytes); count++ {
+		if e.tracing != nil {
+			e.tracing.dropped(trace.Evicted, a.Oldest())
+		}
 		if oldest := a.Oldest(); oldest.Store().Role == claimRole {
 			e.dropClaimed(oldest)
 		} else {

@@ -25,7 +25,9 @@ func (v *Evaluator) repeat(n *node) []*event.Occurrence {
 			continue
 		}
 		e := v.put(n, 0, a, a.Span.Start.Add(n.Window))
-		v.noteUntil(trace.Stored, n, a, e.Due)
+		if v.Trace != nil {
+			v.Trace(trace.Event{Kind: trace.Stored, Node: n.Node, Occurrence: a, Until: e.Due, Count: e.Bucket().Len()})
+		}
 		v.limit(n, e, n.Last, a)
 		if gathered := e.Bucket(); gathered.Len() >= n.Count {
 			found = v.Arena.Lists.Append(found, v.completeRepeat(n, gathered, a))

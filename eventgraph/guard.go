@@ -78,7 +78,7 @@ func (v *Evaluator) isSpoiled(g *guard, o *event.Occurrence, p gap) bool {
 	history := v.store(g.history).Find(v.Key(o, g.keys))
 	for e := v.nextInGap(history.Newest(), &p); e != nil; e = v.nextInGap(e.Previous(), &p) {
 		if x := e.Occurrence(); !event.SharesElement(x, o) && v.counts(g, o, x) {
-			v.noteSpoiled(g, o, x)
+			v.noteGuard(trace.Spoiled, g, o, x)
 			return true
 		}
 	}
@@ -99,9 +99,9 @@ func (v *Evaluator) counts(g *guard, o, x *event.Occurrence) bool {
 	return false
 }
 
-func (v *Evaluator) noteSpoiled(g *guard, o, x *event.Occurrence) {
+func (v *Evaluator) noteGuard(kind trace.Kind, g *guard, o, other *event.Occurrence) {
 	if v.Trace != nil {
-		v.Trace(trace.Event{Kind: trace.Spoiled, Node: g.node.Node, Guard: g.Guard, Occurrence: o, Other: x})
+		v.Trace(trace.Event{Kind: kind, Node: g.node.Node, Guard: g.Guard, Occurrence: o, Other: other})
 	}
 }
 
@@ -116,6 +116,11 @@ func (v *Evaluator) collect(g *guard, o *event.Occurrence, candidates []*event.O
 			if rows = v.Join(rows, o.Rows[i:i+1], x.Rows, g.Operand.Vars, g.Predicates); len(rows) > before {
 				parts[1+j] = x
 			}
+		}
+	}
+	for j := 0; v.Trace != nil && j < len(candidates); j++ {
+		if parts[1+j] == nil {
+			v.noteGuard(trace.FailedPredicate, g, candidates[j], o)
 		}
 	}
 	if len(rows) == 0 && g.Kind == plan.Collect {

@@ -158,7 +158,7 @@ func (v *Evaluator) observe(g *guard) {
 		}
 		switch first := v.store(g.watchers).Find(v.Key(x, g.watchKeys)).Oldest(); {
 		case first == nil || x.First <= first.Last:
-			v.note(trace.NoPartner, g.node, x, nil)
+			v.noteGuard(trace.NoPartner, g, x, nil)
 		case g.eager:
 			v.spoil(g, first, x)
 		default:
@@ -176,6 +176,7 @@ func (v *Evaluator) remember(g *guard, x *event.Occurrence) {
 		due = min(due, x.Span.Start.Add(g.node.Window))
 	}
 	if due < v.step.Time {
+		v.noteGuard(trace.TooLong, g, x, nil)
 		return
 	}
 	e := v.store(g.history).Add(v.Key(x, g.keys), x, due)
@@ -199,7 +200,7 @@ func (v *Evaluator) spoil(g *guard, first *state.Entry, x *event.Occurrence) {
 			if mayHaveEnded && x.Span.Finish > v.deadlineOf(g, a) || !v.counts(g, a, x) {
 				continue
 			}
-			v.noteSpoiled(g, a, x)
+			v.noteGuard(trace.Spoiled, g, a, x)
 		}
 		e.Remove()
 	}

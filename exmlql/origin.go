@@ -35,6 +35,8 @@ func (f *file) Recompile(s *plan.Subscription, place int) *plan.Plan {
 	return compiled.Plan
 }
 
+func (f *file) File(*plan.Subscription) (name, text string) { return f.name, f.source.Text }
+
 // recompile cannot fail, as the query has been compiled before.
 func (f *file) recompile(s *plan.Subscription, place int) (*file, *check.Compiled) {
 	var parser syntax.Parser
@@ -53,6 +55,8 @@ func (o ownText) Recompile(s *plan.Subscription, place int) *plan.Plan {
 	_, compiled := o.recompile(s, place)
 	return compiled.Plan
 }
+
+func (ownText) File(s *plan.Subscription) (name, text string) { return s.Name, s.Text }
 
 func (ownText) recompile(s *plan.Subscription, place int) (*file, *check.Compiled) {
 	var parser syntax.Parser

@@ -10,6 +10,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/state"
 	"github.com/exmlql/exmlqld/internal/trace"
+	"github.com/exmlql/exmlqld/interval"
 )
 
 // A trigger lets a detection release the documents of a block outside the composite.
@@ -54,10 +55,14 @@ func (s *Sender) Observe(occurrences []*event.Occurrence) {
 func (s *Sender) observe(c *clause, target *event.Occurrence) {
 	account := s.graph.Account
 	if c.Context != plan.Recent {
-		for e := account.Store(c.open).Find(s.graph.Key(target, c.keys)).Oldest(); e != nil; e = e.Next() {
+		open := account.Store(c.open).Find(s.graph.Key(target, c.keys))
+		if open == nil {
+			s.noteTrigger(trace.NoPartner, c, target, nil, 0)
+		}
+		for e := open.Oldest(); e != nil; e = e.Next() {
 			d := e.Occurrence()
 			s.graph.Eval.Span, s.graph.Eval.Members = d.Span, d.Members
-			s.release(c, d.Rows, target)
+			s.release(c, d, d.Rows, target)
 		}
 	}
 	if c.Context == plan.Exclusive {
@@ -65,11 +70,14 @@ func (s *Sender) observe(c *clause, target *event.Occurrence) {
 	}
 	past, key, until := account.Store(c.past), s.graph.Key(target, c.keys), target.Span.Finish.Add(c.reach)
 	if c.Context == plan.Recent {
+		if older := past.Find(key); older != nil && s.graph.Trace != nil {
+			s.noteTrigger(trace.Replaced, c, older.Oldest().Occurrence(), target, 0)
+		}
 		past.Find(key).Clear()
 		until = target.Span.Start.Add(c.reach)
 	}
 	past.Add(key, target, until)
-	s.note(trace.Event{Kind: trace.Stored, Occurrence: target, Until: until})
+	s.noteTrigger(trace.Stored, c, target, nil, until)
 }
 
 // pull releases the targets that came before a detection, and opens the trigger for those that come after.
@@ -86,9 +94,12 @@ func (s *Sender) pull(c *clause, d *event.Occurrence, rows []event.Row) {
 			s.openFor(c, part)
 		}
 	}
+	if len(targets) == 0 && c.Context != plan.Exclusive {
+		s.noteTrigger(trace.NoPartner, c, d, nil, 0)
+	}
 	slices.SortStableFunc(targets, func(a, b *event.Occurrence) int { return cmp.Compare(a.First, b.First) })
 	for _, target := range targets {
-		s.release(c, rows, target)
+		s.release(c, d, rows, target)
 	}
 }
 
@@ -111,15 +122,17 @@ func (s *Sender) openFor(c *clause, d *event.Occurrence) {
 		open.Find(key).Clear()
 		d.Rows = d.Rows[:1]
 	}
-	open.Add(key, d, d.Span.Finish.Add(c.For))
+	s.noteTrigger(trace.Opened, c, d, nil, open.Add(key, d, d.Span.Finish.Add(c.For)).Due)
 }
 
 // release forwards a target if it agrees with some row of a detection.
-func (s *Sender) release(c *clause, rows []event.Row, target *event.Occurrence) {
+func (s *Sender) release(c *clause, d *event.Occurrence, rows []event.Row, target *event.Occurrence) {
 	joined := s.graph.Join(nil, rows, target.Rows, c.target.Keep, c.Predicates)
 	if len(joined) == 0 {
+		s.noteTrigger(trace.FailedPredicate, c, target, d, 0)
 		return
 	}
+	s.noteTrigger(trace.Triggered, c, target, d, 0)
 	to := s.subject(c, joined)
 	if c.Context == plan.Globe {
 		until := s.graph.Eval.Span.Finish
@@ -131,4 +144,10 @@ func (s *Sender) release(c *clause, rows []event.Row, target *event.Occurrence) 
 		}
 	}
 	s.forward(to, target.Members)
+}
+
+func (s *Sender) noteTrigger(kind trace.Kind, c *clause, o, other *event.Occurrence, until interval.Time) {
+	if s.graph.Trace != nil {
+		s.graph.Trace(trace.Event{Kind: kind, Output: c.Output, Occurrence: o, Other: other, Until: until})
+	}
 }

@@ -107,7 +107,9 @@ type Decoder struct {
 	// Columns maps the variables as they were numbered when written to those of a row Width wide.
 	Columns []plan.Var
 	Width   int
-	sources []*Source
+	// OrderShift is added to the order of each entry.
+	OrderShift uint64
+	sources    []*Source
 }
 
 // Extent reads an extent.

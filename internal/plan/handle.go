@@ -11,6 +11,8 @@ type Handle struct {
 type Origin interface {
 	// Recompile compiles s, which was found at place, without the cache of plans.
 	Recompile(s *Subscription, place int) *Plan
+	// File returns the name and text that the positions of such a Plan refer to.
+	File(s *Subscription) (name, text string)
 }
 
 // NewHandle returns the handle of s, which was found at a place in origin.

@@ -37,6 +37,8 @@ type Job struct {
 	// AfterBatch, if set, is told how many bytes of the inputs have been read. It is always
 	// called before waiting for more input. Its error ends the replay.
 	AfterBatch func(consumed int64) error
+	// BeforeDocument, if set, is told where the document is that the engine will be given next.
+	BeforeDocument func(corpus.Place)
 	// AfterStep, if set, is called after each thing that the engine is told, and returns the
 	// engine to go on with. Tests use it to restore a snapshot at every point.
 	AfterStep func(*engine.Engine, engine.Config) *engine.Engine
@@ -132,6 +134,9 @@ func (r *run) handle(item *item) {
 	if item.fault != nil {
 		r.report.unreadable(item.fault)
 		return
+	}
+	if r.BeforeDocument != nil {
+		r.BeforeDocument(item.Place)
 	}
 	r.started, r.current = true, &item.Document
 	r.engine.PublishScanned(&item.scanned)

@@ -88,7 +88,7 @@ func (s *Store) decodeEntry(r *event.Decoder, rings *[]*Entry) {
 	space, key := s.account.space, r.Blob()
 	e := space.newEntry()
 	e.Extent = r.Extent()
-	due, order := e.Span.Finish+interval.Time(r.Int()), r.Uint()
+	due, order := e.Span.Finish+interval.Time(r.Int()), r.Uint()+r.OrderShift
 	ring, _ := r.Index(len(*rings) + 2)
 	if r.Bool() {
 		space.arena.Pack(&e.Packed, r.Contents(e.Extent), s.Vars)

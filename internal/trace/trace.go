@@ -12,10 +12,10 @@ type Kind uint8
 
 // The kinds of event.
 const (
-	// Matched: it is an occurrence of Block.
-	Matched Kind = iota
 	// Held: it waits for the document clock to reach Until.
-	Held
+	Held Kind = iota
+	// Released: it is Other, which was held, with the step that it has been given.
+	Released
 	// Stored: Node keeps it until Until at the latest.
 	Stored
 	// Waiting: Node has set a timer for it at Until.
@@ -38,7 +38,8 @@ const (
 	Spoiled
 	// Unsatisfied: nothing fell in the gap of Guard, which wants some, or inside the pair of a ⊥.
 	Unsatisfied
-	// FailedPredicate: no row of it, joined with Other if that is set, passes Expr.
+	// FailedPredicate: no row of it, joined with Other if that is set, passes Expr or,
+	// if that is nil, the keys and predicates of Guard or Output.
 	FailedPredicate
 	// FailedRelation: it does not stand to Other as Node's operator demands.
 	FailedRelation
@@ -52,15 +53,21 @@ const (
 	Suppressed
 	// Accepted: the detection goes to the outputs.
 	Accepted
+	// Opened: the detection releases the later targets of Output until Until.
+	Opened
+	// Triggered: it is a target of Output, and the detection Other releases it.
+	Triggered
 )
 
 // Event is one thing that happened. It and all it points to are valid only during the call that reports it.
 type Event struct {
 	Kind              Kind
 	Occurrence, Other *event.Occurrence
-	Block             int
 	Node              *plan.Node
 	Guard             *plan.Guard
+	Output            *plan.Output
 	Expr              *plan.Expr
 	Until             interval.Time
+	// Count is how many a{n} has gathered, with this one.
+	Count int
 }

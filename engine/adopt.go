@@ -1,0 +1,134 @@
+package engine
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"math"
+
+	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/codec"
+	"github.com/exmlql/exmlqld/internal/event"
+	"github.com/exmlql/exmlqld/internal/inside"
+	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/xmlscan"
+	"github.com/exmlql/exmlqld/interval"
+)
+
+// An exported subscription is framed like a snapshot, and has the same format number. It holds the
+// time, the count of steps, the lowest order of an entry, the keys that the subscription has deleted,
+// the table entries that it claims, and then the subscription as a snapshot has it.
+const exportMagic = "EXMLQLWARM"
+
+func (i *insider) Export(name string, changed []inside.TableKey) ([]byte, bool) {
+	e := (*Engine)(i)
+	s := e.find(name)
+	if s == nil {
+		return nil, false
+	}
+	w := &event.Encoder{}
+	w.Bytes = append([]byte(exportMagic), snapshotFormat)
+	w.String(s.Name)
+	w.String(s.Text)
+	w.Int(int64(e.now))
+	w.Uint(e.steps)
+	w.Uint(s.account.LowestOrder())
+	for _, k := range changed {
+		if e.tables[k.Table].Get(k.Key) == nil {
+			w.Bool(true)
+			w.String(k.Table)
+			w.String(k.Key)
+		}
+	}
+	w.Bool(false)
+	e.writeClaimed(w, s)
+	s.writeState(w)
+	return binary.BigEndian.AppendUint32(w.Bytes, crc32.Checksum(w.Bytes, castagnoli)), true
+}
+
+func (e *Engine) writeClaimed(w *event.Encoder, s *subscription) {
+	if s.account != nil && s.program.claims != noStore {
+		for c := s.account.Store(s.program.claims).Oldest(); c != nil; c = c.Newer() {
+			table, key := claimed(c)
+			w.Bool(true)
+			w.String(table)
+			w.String(key)
+			w.Blob(e.claimedEntry(c).Source.Bytes)
+		}
+	}
+	w.Bool(false)
+}
+
+// readEntries stores what writeClaimed wrote, free of any claim.
+func (e *Engine) readEntries(r *event.Decoder) {
+	accepted := xmlscan.Limits{Bytes: math.MaxInt32, Depth: math.MaxInt32, Attributes: math.MaxInt32, Expansion: math.MaxInt32}
+	for r.Bool() {
+		if _, err := e.put(r.String(), r.String(), bytes.Clone(r.Blob()), &accepted); err != nil {
+			r.Fail(err)
+		}
+	}
+}
+
+func (i *insider) Adopt(exported []byte) error {
+	e := (*Engine)(i)
+	body, err := openFrame(exported, exportMagic)
+	if err != nil {
+		return err
+	}
+	r := codec.NewReader(body)
+	name, text, now := r.String(), r.String(), interval.Time(r.Int())
+	compiled, err := (&exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32}).ParseOne(name, text)
+	if err != nil {
+		return err
+	}
+	if now != e.now {
+		return fmt.Errorf("the state of subscription %s is that of %v, and the engine is at %v", name, now, e.now)
+	}
+	source := (*plan.Handle)(compiled).Subscription()
+	if err := e.chains.admit(source); err != nil {
+		return err
+	}
+	// Reading cannot be undone, so an empty engine tries it first.
+	if err := New(Config{}).adopt(source, *r); err != nil {
+		return err
+	}
+	return e.adopt(source, *r)
+}
+
+// adopt keeps the stored numbers of steps and nodes as they are, since keys and the nodes of LET are made
+// from them, and moves the engine's own count past them. Table entries have the same nodes in every engine.
+func (e *Engine) adopt(source *plan.Subscription, body codec.Reader) error {
+	r := &event.Decoder{Reader: &body, Arena: &e.arena}
+	s := &subscription{Subscription: source}
+	failed := e.contain(func() {
+		e.steps = max(e.steps, r.Uint())
+		// No two entries may have one order, or their timers would fire as the heap happens to lie.
+		r.OrderShift = e.space.Order() + 1 - r.Uint()
+		for r.Bool() {
+			e.DeleteEntry(r.String(), r.String())
+		}
+		e.readEntries(r)
+		e.readSubscription(r, s)
+	})
+	if failed != nil {
+		r.Fail(errors.New(failed.cause))
+	}
+	if !r.Done() {
+		r.Fail(errors.New("it goes on past its end"))
+	}
+	if r.Err() != nil {
+		return fmt.Errorf("%w: %w", ErrDamagedSnapshot, r.Err())
+	}
+	s.resetCounters()
+	return nil
+}
+
+// resetCounters forgets what s counted in the engine that it came from, which sent nothing.
+func (s *subscription) resetCounters() {
+	s.results, s.setAside, s.faults = 0, 0, nil
+	for i := range s.uses {
+		s.uses[i].matchesBefore = s.uses[i].block.matches
+	}
+}

@@ -1,0 +1,40 @@
+// Package inside is the part of an engine that only this module may use: tracing
+// a subscription, reading its stored state, and moving it to another engine.
+package inside
+
+import (
+	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/state"
+	"github.com/exmlql/exmlqld/internal/trace"
+	"github.com/exmlql/exmlqld/interval"
+)
+
+// Of returns the inside of an *engine.Engine. Package engine sets it, so that it need export nothing.
+var Of func(engine any) Engine
+
+// Engine has methods that, like the public ones, must not be called from a callback.
+type Engine interface {
+	// Trace reports to t on the subscription with a name, whether it is there already or comes later.
+	// It changes no result.
+	Trace(name string, t trace.Tracer)
+	// Inspect calls look with the state of a subscription, and reports whether there is one.
+	Inspect(name string, look func(State)) bool
+	// Export writes a subscription with its state. Changed are the table entries that it has set or deleted.
+	Export(name string, changed []TableKey) (exported []byte, ok bool)
+	// Adopt adds what Export wrote, in place of any subscription of that name. An error changes nothing.
+	Adopt(exported []byte) error
+}
+
+// State is a subscription as it stands. It, and all that is unpacked from it, is valid only during the call.
+type State struct {
+	*plan.Subscription
+	// Stores are empty if nothing has been stored yet.
+	Stores []*state.Store
+	// Now is the arrival clock, and Clock the subscription's own. Either is interval.Earliest before it starts.
+	Now, Clock interval.Time
+	// Release ends the life of what has been unpacked so far, to bound the memory of a long look.
+	Release func()
+}
+
+// TableKey names a table entry.
+type TableKey struct{ Table, Key string }
