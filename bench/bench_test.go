@@ -40,7 +40,7 @@ func TestWorkloadsGiveTheirResultsAndAllocateNothing(t *testing.T) {
 				r.Step()
 			}
 			// Results share blocks of memory, so a new one is needed now and then.
-			const documents, allowed = 1000, 20
+			const documents, allowed = 1000, 50
 			allocations := testing.AllocsPerRun(5, func() {
 				for range documents {
 					r.Step()

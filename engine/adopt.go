@@ -101,7 +101,6 @@ func (i *insider) Adopt(exported []byte) error {
 // from them, and moves the engine's own count past them. Table entries have the same nodes in every engine.
 func (e *Engine) adopt(source *plan.Subscription, body codec.Reader) error {
 	r := &event.Decoder{Reader: &body, Arena: &e.arena}
-	s := &subscription{Subscription: source}
 	failed := e.contain(func() {
 		e.steps = max(e.steps, r.Uint())
 		// No two entries may have one order, or their timers would fire as the heap happens to lie.
@@ -110,7 +109,7 @@ func (e *Engine) adopt(source *plan.Subscription, body codec.Reader) error {
 			e.DeleteEntry(r.String(), r.String())
 		}
 		e.readEntries(r)
-		e.readSubscription(r, s)
+		e.readSubscription(r, source)
 	})
 	if failed != nil {
 		r.Fail(errors.New(failed.cause))
@@ -121,7 +120,7 @@ func (e *Engine) adopt(source *plan.Subscription, body codec.Reader) error {
 	if r.Err() != nil {
 		return fmt.Errorf("%w: %w", ErrDamagedSnapshot, r.Err())
 	}
-	s.resetCounters()
+	e.find(source.Name).resetCounters()
 	return nil
 }
 

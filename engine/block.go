@@ -46,12 +46,9 @@ type finding struct {
 	failure *failure
 }
 
-func (e *Engine) attach(s *subscription, number int) {
-	b := e.index.Add(s.program.shapes[number], s.Params, func() *fsm.Block {
-		b := new(block)
-		b.Owner = b
-		return &b.Block
-	}).Owner.(*block)
+func (e *Engine) attach(h *home, number int) {
+	s := &h.subscription
+	b := e.index.Add(s.program.shapes[number], s.Params, func() *fsm.Block { return &h.newBlock().Block }).Owner.(*block)
 	u := &s.uses[number]
 	*u = use{subscription: s, block: b, matchesBefore: b.matches, faultsBefore: b.faults.total()}
 	if _, isPassive := s.program.graph.Passive(number); isPassive && b.users >= fewUsers {

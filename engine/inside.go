@@ -17,7 +17,7 @@ func (i *insider) Inspect(name string, look func(inside.State)) bool {
 	if s == nil {
 		return false
 	}
-	view := inside.State{Subscription: s.Subscription, Now: e.now, Clock: e.now, Release: e.arena.Reset}
+	view := inside.State{Subscription: &s.Subscription, Now: e.now, Clock: e.now, Release: e.arena.Reset}
 	if s.clock != nil {
 		view.Clock = s.clock.at(e.now, s.Plan.Late)
 		if e.config.HoldDocumentTime {

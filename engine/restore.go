@@ -79,7 +79,7 @@ func (e *Engine) read(r *event.Decoder) {
 			r.Fail(err)
 			return
 		}
-		e.readSubscription(r, &subscription{Subscription: (*plan.Handle)(compiled).Subscription()})
+		e.readSubscription(r, (*plan.Handle)(compiled).Subscription())
 	}
 }
 
@@ -98,8 +98,8 @@ func (e *Engine) readTables(r *event.Decoder) {
 	}
 }
 
-func (e *Engine) readSubscription(r *event.Decoder, s *subscription) {
-	e.install(s)
+func (e *Engine) readSubscription(r *event.Decoder, source *plan.Subscription) {
+	s := e.install(source)
 	s.results, s.setAside = r.Uint(), r.Uint()
 	for i := range s.uses {
 		s.uses[i].matchesBefore -= r.Uint()

@@ -9,7 +9,7 @@ import (
 )
 
 type subscription struct {
-	*plan.Subscription
+	plan.Subscription
 	program *program
 	uses    []use
 	// account is opened when it is first needed, and never if the program stores nothing.
@@ -23,7 +23,7 @@ type subscription struct {
 func byName(a, b *subscription) bool { return a.Name < b.Name }
 
 func named(name string) *subscription {
-	return &subscription{Subscription: &plan.Subscription{Name: name}}
+	return &subscription{Subscription: plan.Subscription{Name: name}}
 }
 
 func (e *Engine) find(name string) *subscription {
@@ -47,36 +47,37 @@ func (e *Engine) Add(compiled *exmlql.Subscription) error {
 }
 
 func (e *Engine) add(source *plan.Subscription) error {
-	s := &subscription{Subscription: source}
-	if old, _ := e.subscriptions.Get(s); old != nil && old.Text == s.Text {
+	if old := e.find(source.Name); old != nil && old.Text == source.Text {
 		return nil
 	}
 	if err := e.chains.admit(source); err != nil {
 		return err
 	}
-	e.install(s)
-	if e.hasStarted() {
+	if s := e.install(source); e.hasStarted() {
 		e.start(s)
 	}
 	return nil
 }
 
-func (e *Engine) install(s *subscription) {
+func (e *Engine) install(source *plan.Subscription) *subscription {
 	if e.tracing != nil {
-		e.tracing.adding(s)
+		source = e.tracing.adding(source)
 	}
+	h := newHome(source)
+	s := &h.subscription
 	s.program = e.programFor(s.Plan)
+	s.Plan = s.program.Plan
 	if old, replaced := e.subscriptions.Set(s); replaced {
 		e.uninstall(old)
 	}
-	s.uses = make([]use, len(s.Plan.Blocks))
 	for number := range s.uses {
-		e.attach(s, number)
+		e.attach(h, number)
 	}
 	if s.Plan.DocumentTime {
 		s.clock = newDocumentClock()
 	}
-	e.chains.add(s.Subscription)
+	e.chains.add(&s.Subscription)
+	return s
 }
 
 // start sets the timers of silences that count from the subscription's start.
@@ -110,6 +111,9 @@ func (e *Engine) uninstall(s *subscription) {
 	}
 	e.chains.remove(s.Name)
 	e.releaseProgram(s.program)
+	// Its home stays while another subscription has its block, and must then hold on to nothing else.
+	clear(s.uses)
+	*s = subscription{}
 }
 
 func (e *Engine) accountOf(s *subscription) *state.Account {

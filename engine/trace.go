@@ -8,6 +8,7 @@ import (
 	"github.com/exmlql/exmlqld/eventgraph"
 	"github.com/exmlql/exmlqld/internal/codec"
 	"github.com/exmlql/exmlqld/internal/event"
+	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/state"
 	"github.com/exmlql/exmlqld/internal/trace"
 	"github.com/exmlql/exmlqld/interval"
@@ -43,25 +44,27 @@ func (t *tracing) moveToOwnPlan(s *subscription) {
 	e, w := t.engine, &event.Encoder{}
 	e.writeClaimed(w, s)
 	s.writeState(w)
-	own := &subscription{Subscription: s.Subscription}
-	t.unshare(own)
+	own := t.unshared(&s.Subscription)
 	r := &event.Decoder{Reader: codec.NewReader(w.Bytes), Arena: &e.arena}
 	e.readEntries(r)
 	e.readSubscription(r, own)
 }
 
-// unshare gives s a shape of its own. So it shares no block, and no shortcut for crowds passes it by.
-func (t *tracing) unshare(s *subscription) {
-	s.Subscription = t.byName[s.Name].Compile(s.Subscription)
+// unshared returns s with a shape of its own. So it shares no block, and no shortcut for crowds passes it by.
+func (t *tracing) unshared(s *plan.Subscription) *plan.Subscription {
+	copied := *s
+	s = t.byName[s.Name].Compile(&copied)
 	t.shapes++
 	s.Plan.Shape = fmt.Sprint("\x00traced", t.shapes)
+	return s
 }
 
-func (t *tracing) adding(s *subscription) {
+func (t *tracing) adding(s *plan.Subscription) *plan.Subscription {
 	if tracer := t.byName[s.Name]; tracer != nil {
-		t.unshare(s)
+		s = t.unshared(s)
 		tracer.Input(&trace.Input{Kind: trace.Added, Time: t.engine.now})
 	}
+	return s
 }
 
 func (t *tracing) removed(name string) {

@@ -42,12 +42,14 @@ type Index struct {
 
 // Block is a Shape with its constants. Subscriptions with equal ones can share it.
 type Block struct {
+	// first lies here to save a cache miss. Any further leaves follow from it.
+	first leaf
+
 	Shape  *Shape
 	Params []value.Value
 	// Owner is for whoever added the block.
 	Owner any
 
-	leaves *leaf
 	// visit is the last main element at which it was a candidate, and slot its place in that document's list.
 	visit uint64
 	slot  int32
@@ -77,10 +79,14 @@ func (x *Index) Add(shape *Shape, params []value.Value, create func() *Block) *B
 	}
 	b := create()
 	b.Shape, b.Params = shape, params
-	for _, end := range ends {
-		x.serial++
-		b.leaves = &leaf{block: b, branch: end, also: b.leaves, low: tests.low, high: tests.high, identity: identity, serial: uint32(x.serial)}
-		end.leaves = end.leaves.insert(b.leaves)
+	for i, end := range ends {
+		l := &b.first
+		if x.serial++; i > 0 {
+			l = &leaf{also: b.first.also}
+			b.first.also = l
+		}
+		l.block, l.branch, l.low, l.high, l.identity, l.serial = b, end, tests.low, tests.high, identity, uint32(x.serial)
+		end.leaves = end.leaves.insert(l)
 	}
 	e.blocks++
 	return b
@@ -88,12 +94,12 @@ func (x *Index) Add(shape *Shape, params []value.Value, create func() *Block) *B
 
 // Remove takes out a block that Add created.
 func (x *Index) Remove(b *Block) {
-	e := b.leaves.branch.entry()
-	for l := b.leaves; l != nil; l = l.also {
+	e := b.first.branch.entry()
+	for l := &b.first; l != nil; l = l.also {
 		l.branch.leaves = l.branch.leaves.remove(l)
 		x.prune(l.branch)
 	}
-	if b.leaves, e.blocks = nil, e.blocks-1; e.blocks == 0 {
+	if b.first, e.blocks = (leaf{}), e.blocks-1; e.blocks == 0 {
 		e.state.entry = nil
 		e.state.prune()
 	}

@@ -141,9 +141,6 @@ func (e *Entry) Newer() *Entry { return e.newer }
 // Before reports whether e was stored before other.
 func (e *Entry) Before(other *Entry) bool { return e.order < other.order }
 
-// Order is a number that grows with each entry stored.
-func (e *Entry) Order() uint64 { return e.order }
-
 // Occurrence unpacks e. It lasts as long as the current input.
 func (e *Entry) Occurrence() *event.Occurrence {
 	s := e.bucket.store
