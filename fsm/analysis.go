@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"slices"
+
 	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/value"
 )
@@ -19,6 +21,9 @@ type operand struct {
 
 func (a *analysis) addPart(p *plan.Pattern, at route) {
 	content, name := &place{route: at}, &place{route: at, source: fromName}
+	if i := slices.IndexFunc(p.Attrs, isLabel); i >= 0 && len(at) > 0 {
+		content.label = &p.Attrs[i]
+	}
 	if names := lastNames(p.Path); len(names) > 1 {
 		var c condition
 		for _, n := range names {
@@ -45,6 +50,8 @@ func (a *analysis) addPart(p *plan.Pattern, at route) {
 		a.require(content, len(p.Content)+len(p.Element) > 0)
 	}
 }
+
+func isLabel(attr plan.AttrPattern) bool { return !attr.Optional && attr.Equals != plan.NoParam }
 
 func (a *analysis) addAttribute(attr plan.AttrPattern, at *place) {
 	if a.bind(at, attr.Var); !a.addEquals(at, attr.Equals) {

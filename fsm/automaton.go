@@ -31,7 +31,11 @@ type state struct {
 	// A state that ends a route has an entry if that leads to main elements, and else probes.
 	entry  *entry
 	probes []*probe
+	// labelled are the probes that look only at elements with a certain attribute.
+	labelled map[attribute][]*probe
 }
+
+type attribute struct{ name, value string }
 
 const fewNames = 6
 
@@ -93,7 +97,7 @@ func (s *state) wildcard(label string) **state {
 	return &s.deep
 }
 
-func (s *state) endsRoute() bool { return s.entry != nil || len(s.probes) > 0 }
+func (s *state) endsRoute() bool { return s.entry != nil || len(s.probes) > 0 || s.labelled != nil }
 
 // prune removes s, and those before it, as far as they lead to nothing.
 func (s *state) prune() {

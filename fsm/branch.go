@@ -3,6 +3,9 @@ package fsm
 import (
 	"math"
 	"unsafe"
+
+	"github.com/exmlql/exmlqld/internal/prefetch"
+	"github.com/exmlql/exmlqld/internal/value"
 )
 
 // A branch holds the blocks that need all the atoms on the way to it.
@@ -28,7 +31,12 @@ func (b *branch) edge(atom uint64) uint64 { return mix(uint64(uintptr(unsafe.Poi
 
 func (x *Index) childOf(b *branch, atom uint64) *branch {
 	if b.isHashed {
-		return x.edges[b.edge(atom)]
+		c := x.edges.Get(b.edge(atom))
+		if c != nil {
+			// Its first child was most likely allocated right after it.
+			prefetch.Bytes(unsafe.Pointer(c), 2*int(unsafe.Sizeof(*c)))
+		}
+		return c
 	}
 	c := b.child
 	for c != nil && c.atom != atom {
@@ -38,19 +46,19 @@ func (x *Index) childOf(b *branch, atom uint64) *branch {
 }
 
 // grow returns the ends of all the ways down that take one atom of each condition.
-func (x *Index) grow(e *entry, conditions [][]atom) []*branch {
+func (x *Index) grow(e *entry, conditions [][]atom, params []value.Value) []*branch {
 	ends := []*branch{&e.root}
 	for _, atoms := range conditions {
 		if len(atoms) == 1 {
 			for i, b := range ends {
-				ends[i] = x.sprout(b, &atoms[0])
+				ends[i] = x.sprout(b, &atoms[0], params)
 			}
 			continue
 		}
 		var further []*branch
 		for _, b := range ends {
 			for i := range atoms {
-				further = append(further, x.sprout(b, &atoms[i]))
+				further = append(further, x.sprout(b, &atoms[i], params))
 			}
 		}
 		ends = further
@@ -58,8 +66,8 @@ func (x *Index) grow(e *entry, conditions [][]atom) []*branch {
 	return ends
 }
 
-func (x *Index) sprout(b *branch, a *atom) *branch {
-	p := x.probeFor(b.entry(), a)
+func (x *Index) sprout(b *branch, a *atom, params []value.Value) *branch {
+	p := x.probeFor(b.entry(), a, params)
 	atom := mix(p.salt, a.hash)
 	if c := x.childOf(b, atom); c != nil {
 		return c
@@ -71,10 +79,10 @@ func (x *Index) sprout(b *branch, a *atom) *branch {
 	}
 	b.child, b.children, b.mask = c, b.children+1, b.mask|p.bit
 	if b.isHashed {
-		x.edges[b.edge(atom)] = c
+		x.edges.Set(b.edge(atom), c)
 	} else if b.isHashed = b.children > fewChildren; b.isHashed {
 		for each := c; each != nil; each = each.next {
-			x.edges[b.edge(each.atom)] = each
+			x.edges.Set(b.edge(each.atom), each)
 		}
 	}
 	return c
@@ -92,7 +100,7 @@ func (x *Index) prune(b *branch) {
 			b.parent.child = b.next
 		}
 		if b.parent.children--; b.parent.isHashed {
-			delete(x.edges, b.parent.edge(b.atom))
+			x.edges.Delete(b.parent.edge(b.atom))
 		}
 		b.probe.release()
 	}
@@ -104,7 +112,10 @@ func (x *Index) search(b *branch) {
 		return
 	}
 	b.visit = x.visit
-	x.takeLeaves(b.leaves)
+	if b.leaves != nil {
+		b.leaves.prefetch()
+		x.takeLeaves(b.leaves)
+	}
 	if b.child == nil {
 		return
 	}
@@ -120,6 +131,7 @@ func (x *Index) search(b *branch) {
 		switch c := x.childOf(b, f.atom); {
 		case c == nil:
 		case f.probe.kind == inRange:
+			c.leaves.prefetch()
 			x.takeAround(c.leaves, f.number)
 		default:
 			x.search(c)

@@ -15,6 +15,7 @@ import (
 	"slices"
 
 	"github.com/exmlql/exmlqld/internal/event"
+	"github.com/exmlql/exmlqld/internal/hashed"
 	"github.com/exmlql/exmlqld/internal/slab"
 	"github.com/exmlql/exmlqld/internal/value"
 )
@@ -24,7 +25,7 @@ type Index struct {
 	// inputs and results are the automata for documents and for other subscriptions' results.
 	inputs, results state
 	// edges finds the children of the branches that have many.
-	edges map[uint64]*branch
+	edges hashed.Table[branch]
 	// seed makes hashes that no input can aim at. It can change the order of candidates, but not their set.
 	seed   maphash.Seed
 	serial uint64
@@ -62,7 +63,7 @@ type Candidate struct {
 }
 
 // NewIndex returns an empty index.
-func NewIndex() *Index { return &Index{edges: map[uint64]*branch{}, seed: maphash.MakeSeed()} }
+func NewIndex() *Index { return &Index{seed: maphash.MakeSeed()} }
 
 // Add returns the block with this shape and the constants that it reads. If there is none, it adds one from create.
 func (x *Index) Add(shape *Shape, params []value.Value, create func() *Block) *Block {
@@ -72,7 +73,7 @@ func (x *Index) Add(shape *Shape, params []value.Value, create func() *Block) *B
 	}
 	e := x.entryAt(root.descend(shape.main))
 	tests := x.resolve(shape, params)
-	ends := x.grow(e, tests.conditions)
+	ends := x.grow(e, tests.conditions, params)
 	identity := x.identify(shape, params)
 	if known := ends[0].leaves.find(tests.low, identity); known != nil && known.block.equals(shape, params) {
 		return known.block

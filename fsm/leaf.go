@@ -1,6 +1,12 @@
 package fsm
 
-import "cmp"
+import (
+	"cmp"
+	"math"
+	"unsafe"
+
+	"github.com/exmlql/exmlqld/internal/prefetch"
+)
 
 // A leaf files a block on a branch, with the interval that its number must lie in.
 // The leaves of a branch form a treap in order of low, in which each knows the highest high below it.
@@ -9,11 +15,16 @@ type leaf struct {
 	block       *Block
 	branch      *branch
 	// also is the same block's next leaf.
-	also               *leaf
-	low, high, highest float64
+	also      *leaf
+	low, high float64
+	// With highestLeft, a search need not look left to learn that nothing is there.
+	highest, highestLeft float64
 	// identity is equal for equal blocks.
 	identity, serial uint32
 }
+
+// prefetch asks for the block that l most likely begins, and for the subscription that the engine puts after it.
+func (l *leaf) prefetch() { prefetch.Bytes(unsafe.Pointer(l), 512) }
 
 func (l *leaf) compare(low float64, identity uint32) int {
 	return cmp.Or(cmp.Compare(l.low, low), cmp.Compare(l.identity, identity))
@@ -42,13 +53,16 @@ func (l *leaf) find(low float64, identity uint32) *leaf {
 }
 
 func (l *leaf) refreshed() *leaf {
-	l.highest = l.high
-	for _, child := range [...]*leaf{l.left, l.right} {
-		if child != nil {
-			l.highest = max(l.highest, child.highest)
-		}
-	}
+	l.highestLeft = l.left.highestBelow()
+	l.highest = max(l.high, l.highestLeft, l.right.highestBelow())
 	return l
+}
+
+func (l *leaf) highestBelow() float64 {
+	if l == nil {
+		return math.Inf(-1)
+	}
+	return l.highest
 }
 
 func (l *leaf) insert(added *leaf) *leaf {
@@ -57,7 +71,7 @@ func (l *leaf) insert(added *leaf) *leaf {
 		added.left, added.right = l.split(added)
 		return added.refreshed()
 	case added.before(l):
-		l.left = l.left.insert(added)
+		l.left, l.highestLeft = l.left.insert(added), max(l.highestLeft, added.high)
 	default:
 		l.right = l.right.insert(added)
 	}
@@ -115,8 +129,12 @@ func (x *Index) takeAround(l *leaf, n float64) {
 			l = l.left
 			continue
 		}
-		if x.takeAround(l.left, n); l.high >= n {
+		if l.high >= n {
+			l.prefetch()
 			x.take(l.block)
+		}
+		if l.highestLeft >= n {
+			x.takeAround(l.left, n)
 		}
 		l = l.right
 	}

@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"math"
 	"slices"
+	"strings"
 	"unicode/utf8"
 	"unsafe"
 
@@ -39,6 +40,7 @@ type probe struct {
 	source    source
 	kind      kind
 	attribute string
+	label     attribute
 	salt      uint64
 	// bit stands for the probe in the masks of branches.
 	bit uint64
@@ -47,9 +49,13 @@ type probe struct {
 	branches int
 }
 
-func (x *Index) probeFor(e *entry, a *atom) *probe {
+func (x *Index) probeFor(e *entry, a *atom, params []value.Value) *probe {
 	s := e.inside.descend(a.place.route)
-	for _, p := range s.probes {
+	var label attribute
+	if l := a.place.label; l != nil {
+		label = attribute{l.Name.Local, params[l.Equals].String()}
+	}
+	for _, p := range s.probesFor(label) {
 		if p.kind == a.kind && p.source == a.place.source && p.attribute == a.place.attribute {
 			return p
 		}
@@ -57,7 +63,8 @@ func (x *Index) probeFor(e *entry, a *atom) *probe {
 	x.serial++
 	p := &probe{entry: e, state: s, source: a.place.source, kind: a.kind, attribute: a.place.attribute}
 	p.salt, p.bit = maphash.Comparable(x.seed, x.serial), 1<<(x.serial%64)
-	if s.probes = append(s.probes, p); p.kind != present {
+	p.label = attribute{label.name, strings.Clone(label.value)}
+	if s.setProbes(p.label, append(s.probesFor(label), p)); p.kind != present {
 		e.valued++
 	}
 	return p
@@ -70,8 +77,30 @@ func (p *probe) release() {
 	if p.kind != present {
 		p.entry.valued--
 	}
-	p.state.probes = slices.DeleteFunc(p.state.probes, func(other *probe) bool { return other == p })
+	p.state.setProbes(p.label, slices.DeleteFunc(p.state.probesFor(p.label), func(other *probe) bool { return other == p }))
 	p.state.prune()
+}
+
+func (s *state) probesFor(label attribute) []*probe {
+	if label.name == "" {
+		return s.probes
+	}
+	return s.labelled[label]
+}
+
+func (s *state) setProbes(label attribute, probes []*probe) {
+	switch {
+	case label.name == "":
+		s.probes = probes
+	case len(probes) == 0:
+		if delete(s.labelled, label); len(s.labelled) == 0 {
+			s.labelled = nil
+		}
+	case s.labelled == nil:
+		s.labelled = map[attribute][]*probe{label: probes}
+	default:
+		s.labelled[label] = probes
+	}
 }
 
 // A fact is an atom that holds at the main element.
@@ -92,26 +121,37 @@ func (x *Index) gather(e *entry, source *event.Source, allowance *int) bool {
 	}
 	x.facts = x.facts[:0]
 	for _, h := range x.inside.hits {
-		for _, p := range h.state.probes {
-			switch {
-			case p.source == fromAttribute:
-				for a := tree.Elements[h.element].Attr; a < tree.Elements[h.element].AttrEnd; a++ {
-					if tree.AttrLocal(a) == p.attribute {
-						x.note(p, tree.AttrValue(a))
-					}
-				}
-			case p.kind == present:
-				x.note(p, "")
-			case p.source == fromContent:
-				x.note(p, tree.Value(h.element))
-			case p.source == fromName:
-				x.note(p, value.Normalized(tree.Local(h.element)).String())
-			default:
-				x.note(p, source.Subject)
-			}
+		x.apply(h.state.probes, source, h.element)
+		if h.state.labelled == nil {
+			continue
+		}
+		for a := tree.Elements[h.element].Attr; a < tree.Elements[h.element].AttrEnd; a++ {
+			x.apply(h.state.labelled[attribute{tree.AttrLocal(a), tree.AttrValue(a)}], source, h.element)
 		}
 	}
 	return true
+}
+
+func (x *Index) apply(probes []*probe, source *event.Source, e int32) {
+	tree := source.Tree
+	for _, p := range probes {
+		switch {
+		case p.source == fromAttribute:
+			for a := tree.Elements[e].Attr; a < tree.Elements[e].AttrEnd; a++ {
+				if tree.AttrLocal(a) == p.attribute {
+					x.note(p, tree.AttrValue(a))
+				}
+			}
+		case p.kind == present:
+			x.note(p, "")
+		case p.source == fromContent:
+			x.note(p, tree.Value(e))
+		case p.source == fromName:
+			x.note(p, value.Normalized(tree.Local(e)).String())
+		default:
+			x.note(p, source.Subject)
+		}
+	}
 }
 
 func (x *Index) note(p *probe, text string) {

@@ -26,6 +26,8 @@ type place struct {
 	source source
 	// attribute is a local name.
 	attribute string
+	// label is set for the content of an element that is told from its siblings by an attribute, as in <Data Name="Image">.
+	label *plan.AttrPattern
 }
 
 type source uint8

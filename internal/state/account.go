@@ -19,14 +19,23 @@ type Account struct {
 	stores []Store
 	// sources counts the uses of each large document, which is charged only once.
 	sources map[*event.Source]int
+	// only and topic are the memory of the usual account, with one store, which saves two cache misses.
+	only  [1]Store
+	topic [1]Topic
 }
 
 // Open returns an empty account whose stores follow clock.
 func (s *Space) Open(layout *Layout, clock *Clock, owner any) *Account {
-	a := &Account{Owner: owner, space: s, layout: layout, clock: clock, stores: make([]Store, len(layout.Specs))}
+	a := &Account{Owner: owner, space: s, layout: layout, clock: clock}
+	if a.stores = a.only[:]; len(layout.Specs) != len(a.only) {
+		a.stores = make([]Store, len(layout.Specs))
+	}
 	for i, spec := range layout.Specs {
 		s.stores++
 		a.stores[i] = Store{Spec: spec, account: a, salt: s.stores * 0x9e3779b1}
+	}
+	if len(a.stores) > 0 {
+		a.stores[0].topics = a.topic[:0]
 	}
 	return a
 }

@@ -1,6 +1,6 @@
 package state
 
-import "maps"
+import "github.com/exmlql/exmlqld/internal/hashed"
 
 // Topic names a kind of event that many accounts wait for, each under keys of its own.
 // It lets such an event go to the accounts that hold its key, instead of to all of them.
@@ -14,7 +14,7 @@ func (s *Store) Announce(topic Topic) { s.topics = append(s.topics, topic) }
 // Interested calls visit, in no set order, for every account that holds key
 // under topic. Once in a very long while it may visit one that does not.
 func (s *Space) Interested(topic Topic, key []byte, visit func(*Account)) {
-	for in := s.interests.byHash[topic.with(s.hash(key))]; in != nil; in = in.next {
+	for in := s.interests.byHash.Get(topic.with(s.hash(key))); in != nil; in = in.next {
 		visit(in.account)
 	}
 }
@@ -28,23 +28,17 @@ type interest struct {
 }
 
 type interests struct {
-	byHash map[uint64]*interest
-	// peak is the most keys that the map has held, which is what its memory follows.
-	peak  int
-	spare []*interest
+	byHash hashed.Table[interest]
+	spare  []*interest
 }
 
 func (x *interests) add(hash uint64, account *Account) *interest {
-	if x.byHash == nil {
-		x.byHash = map[uint64]*interest{}
-	}
 	in := reuse(&x.spare)
-	*in = interest{next: x.byHash[hash], account: account, hash: hash}
+	*in = interest{next: x.byHash.Get(hash), account: account, hash: hash}
 	if in.next != nil {
 		in.next.prev = in
 	}
-	x.byHash[hash] = in
-	x.peak = max(x.peak, len(x.byHash))
+	x.byHash.Set(hash, in)
 	return in
 }
 
@@ -56,16 +50,11 @@ func (x *interests) remove(in *interest) {
 	case in.prev != nil:
 		in.prev.next = in.next
 	case in.next != nil:
-		x.byHash[in.hash] = in.next
+		x.byHash.Set(in.hash, in.next)
 	default:
-		delete(x.byHash, in.hash)
+		x.byHash.Delete(in.hash)
 	}
 	if *in = (interest{}); len(x.spare) < maxSpare {
 		x.spare = append(x.spare, in)
-	}
-	if x.peak > maxSpare && len(x.byHash) < x.peak/16 {
-		smaller := make(map[uint64]*interest, len(x.byHash))
-		maps.Copy(smaller, x.byHash)
-		x.byHash, x.peak = smaller, len(smaller)
 	}
 }
