@@ -32,7 +32,7 @@ Run "exmlqld demo" to see it work.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	addGroup(root, "Write and try subscriptions:", newReplayCommand(), newCheckCommand(), newTestCommand(), newFmtCommand())
+	addGroup(root, "Write and try subscriptions:", newReplayCommand(), newExplainCommand(), newCheckCommand(), newTestCommand(), newFmtCommand())
 	addGroup(root, "Run a server:", newDemoCommand(), newServeCommand(), newBackupCommand(), newRestoreCommand())
 	addGroup(root, "Use a running server:", newSubCommand(), newTableCommand(), newPublishCommand(), newWatchCommand())
 	markUsageErrors(root)
