@@ -10,6 +10,7 @@ package xpaths
 import (
 	"errors"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/antchfx/xpath"
@@ -19,7 +20,8 @@ const xmlNamespace = "http://www.w3.org/XML/1998/namespace"
 
 // An Expr is a compiled expression. It is immutable and safe to share.
 type Expr struct {
-	source string
+	source     string
+	namespaces []string
 
 	// The library keeps state in a compiled expression, but copies it for
 	// Select and for the arguments of a function. So these two are safe to
@@ -43,6 +45,9 @@ func Compile(source string, namespaces map[string]string) (*Expr, error) {
 		return nil, err
 	}
 	x := &Expr{source: source, readsPrefixes: readsPrefixes(tokens)}
+	for _, prefix := range slices.Sorted(maps.Keys(namespaces)) {
+		x.namespaces = append(x.namespaces, prefix+"="+namespaces[prefix])
+	}
 	r := rewriter{tokens: tokens, namespaces: known, showsPrefixes: x.readsPrefixes}
 	whole, err := r.rewrite()
 	if err != nil {
@@ -73,6 +78,9 @@ func compile(source string, namespaces map[string]string) (*xpath.Expr, error) {
 
 // String returns the expression as it was written.
 func (x *Expr) String() string { return x.source }
+
+// Namespaces returns those that it was compiled with, each as prefix=URI, in order.
+func (x *Expr) Namespaces() []string { return x.namespaces }
 
 // readsPrefixes reports whether the expression calls a function that needs
 // the prefixes that the document uses. For all others the navigator hides

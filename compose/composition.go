@@ -1,0 +1,143 @@
+package compose
+
+import (
+	"slices"
+
+	"github.com/exmlql/exmlqld/compose/internal/form"
+	"github.com/exmlql/exmlqld/compose/internal/reuse"
+	"github.com/exmlql/exmlqld/exmlql"
+)
+
+// Method is a way to find the services that a pattern can be built from.
+type Method int
+
+const (
+	// ByIndex asks the reuse forest.
+	ByIndex Method = iota
+	// BySubstitution compares every part of the pattern with every service. It finds none whose results need a filter.
+	BySubstitution
+)
+
+// Composition is a way to detect a pattern.
+type Composition struct {
+	// Pattern has @name in place of each part that a service detects, or filter(@name) if that detects more.
+	Pattern string `json:"pattern"`
+	// Uses names those services.
+	Uses    []string `json:"uses"`
+	Traffic Traffic  `json:"traffic"`
+}
+
+// Traffic is an estimate of the events that a detector takes in.
+type Traffic struct {
+	PerSecond float64 `json:"per_second"`
+	// Assumed is set if some block has no known rate, and was taken to match once a second.
+	Assumed bool `json:"assumed"`
+}
+
+func trafficOf(rate reuse.Rate) Traffic { return Traffic(rate) }
+
+// Compose returns the composition with the least traffic for a query, which it does not add to the catalog.
+func (c *Catalog) Compose(query *exmlql.Subscription, method Method) Composition {
+	c.plant()
+	return c.composeQuery(query, form.Exact(planOf(query), c.resolve), method)
+}
+
+// ComposeReduced is Compose on the [Reduced] forms, so its composition may detect other events than the query does.
+func (c *Catalog) ComposeReduced(query *exmlql.Subscription, method Method) Composition {
+	c.plant()
+	return c.composeQuery(query, form.Loose(planOf(query), c.resolve), method)
+}
+
+func (c *Catalog) composeQuery(query *exmlql.Subscription, p *form.Pattern, method Method) Composition {
+	search := c.forestOf(p).Above
+	if method == BySubstitution {
+		search = c.forestOf(p).Substitutes
+	}
+	return c.compose(&entry{Service: Service{Name: query.Name()}}, p, search(p))
+}
+
+func (c *Catalog) forestOf(p *form.Pattern) *reuse.Forest {
+	if p.Loose {
+		return c.loose
+	}
+	return c.exact
+}
+
+// compose chooses among the services at the ends of some edges, and those with e's own pattern.
+func (c *Catalog) compose(e *entry, p *form.Pattern, edges []reuse.Edge) Composition {
+	var offers []reuse.Offer
+	offer := func(names []string, matches ...form.Match) {
+		for _, name := range c.usableBy(e, names) {
+			rate := c.rateOf(c.entries[name], e)
+			for _, m := range matches {
+				offers = append(offers, reuse.Offer{Binding: form.Binding{Match: m, Service: name}, Rate: rate})
+			}
+		}
+	}
+	for _, edge := range edges {
+		offer(edge.Names, edge.Matches...)
+	}
+	if same := c.forestOf(p).Find(p); same != nil {
+		offer(c.seniorTo(e, same.Names), form.Match{Part: form.Part{Node: p.Root}})
+	}
+	chosen := reuse.Compose(p, offers, c.blockRates(e))
+	return Composition{Pattern: chosen.Root.String(), Uses: append([]string{}, chosen.Uses...), Traffic: trafficOf(chosen.Traffic)}
+}
+
+// seniorTo returns the equivalents that e may use. One of them has to do the work: a declared one, or else the first by name.
+func (c *Catalog) seniorTo(e *entry, equivalents []string) []string {
+	if c.entries[e.Name] != e {
+		return equivalents
+	}
+	return slices.DeleteFunc(slices.Clone(equivalents), func(name string) bool {
+		if other := c.entries[name]; other.Declared != e.Declared {
+			return e.Declared
+		}
+		return name > e.Name && !slices.Contains(e.exact.Reads, name)
+	})
+}
+
+// rateOf returns the rate of a service: the known one, or else the estimate from its blocks, of which its user may know more.
+func (c *Catalog) rateOf(service, user *entry) reuse.Rate {
+	if service.Rate != nil {
+		return reuse.Rate{PerSecond: *service.Rate}
+	}
+	return c.blockRates(user).Estimate(service.exact.Root)
+}
+
+// blockRates looks for a block's rate where it was written, then among the
+// blocks of user, and then at the services that send just its events.
+func (c *Catalog) blockRates(user *entry) reuse.BlockRates {
+	return func(b *form.Block) reuse.Rate {
+		if rate, ok := c.measured(b); ok {
+			return reuse.Rate{PerSecond: rate}
+		}
+		var known []float64
+		if user.exact != nil && len(user.BlockRates) > 0 {
+			user.exact.Root.Walk(func(n *form.Node) {
+				if rate, ok := c.measured(n.Block); ok && n.Block.String() == b.String() {
+					known = append(known, rate)
+				}
+			})
+		}
+		for _, e := range c.primitives[b.String()] {
+			if e.Rate != nil {
+				known = append(known, *e.Rate)
+			}
+		}
+		if known == nil {
+			return reuse.Rate{PerSecond: 1, Assumed: true}
+		}
+		return reuse.Rate{PerSecond: slices.Max(known)}
+	}
+}
+
+func (c *Catalog) measured(b *form.Block) (rate float64, ok bool) {
+	if b == nil {
+		return 0, false
+	}
+	if e := c.entries[b.Origin.Subscription.Name]; e != nil && e.compiled == b.Origin.Subscription && b.Origin.Index < len(e.BlockRates) {
+		return e.BlockRates[b.Origin.Index], true
+	}
+	return 0, false
+}
