@@ -113,6 +113,16 @@ func measureSliding(t *table) error {
 	return scale(t, "events under five aggregates", "sliding", 10, 10_000, nil)
 }
 
+func measureSharing(t *table) error {
+	const n = 1000
+	s, unit, err := against("extensions", n, entrant("exmlqld", "extensions", n), entrant("unshared", "extensions", n))
+	if err == nil {
+		t.rate("1,000 extensions of one sequence", s[0].Rate(), unit, fmt.Sprintf("%.0f times the rate with sharing off, and 1/%.0f of the state",
+			s[0].Rate()/s[1].Rate(), float64(s[1].Stored)/float64(s[0].Stored)))
+	}
+	return err
+}
+
 func measureWindowsLog(t *table) error {
 	const n = 300
 	if _, err := os.Stat(*windowsPath); err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/exmlql/exmlqld/bench/internal/race"
 	"github.com/exmlql/exmlqld/bench/internal/workload"
 	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/inside"
 )
 
 // A run is a workload on an engine.
@@ -22,14 +23,27 @@ type run struct {
 
 var origin = time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
 
-// start adds the subscriptions and reaches a steady state. It notes the cost of each
-// open match if the workload has many, and else of each subscription besides its text.
-func start(w workload.Workload, score *race.Score) *run {
+func start(w workload.Workload, score *race.Score) *run { return newRun(w).prepare(score) }
+
+func startUnshared(w workload.Workload, score *race.Score) race.Task {
+	r := newRun(w)
+	inside.Of(r.engine).ShareNothing()
+	return r.prepare(score)
+}
+
+func newRun(w workload.Workload) *run {
 	r := &run{Workload: w, now: origin}
 	r.engine = engine.New(engine.Config{
 		OnResult: func(engine.Result) { r.results++ },
 		OnAside:  func(a engine.Aside) { r.failure = fmt.Errorf("set aside as %s: %s", a.Reason, a.Cause) },
 	})
+	return r
+}
+
+// prepare adds the subscriptions and reaches a steady state. It notes the cost of each
+// open match if the workload has many, and else of each subscription besides its text.
+func (r *run) prepare(score *race.Score) *run {
+	w := r.Workload
 	texts := make([]string, w.Subscriptions)
 	for i := range texts {
 		texts[i] = w.Query(i)
@@ -45,8 +59,8 @@ func start(w workload.Workload, score *race.Score) *run {
 			r.Step()
 		}
 	})
-	if w.Warmup > 0 {
-		score.Bytes = bytes / max(1, r.engine.Stats().Stored)
+	if score.Stored = r.engine.Stats().Stored; w.Warmup > 0 {
+		score.Bytes = bytes / max(1, score.Stored)
 	}
 	return r
 }

@@ -29,12 +29,14 @@ var workloads = map[string]func(size int) workload.Workload{
 	"open":       func(n int) workload.Workload { return workload.Sequences(seed, 1, n) },
 	"timers":     func(n int) workload.Workload { return workload.Timers(seed, n) },
 	"sliding":    func(n int) workload.Workload { return workload.Sliding(seed, n) },
+	"extensions": func(n int) workload.Workload { return workload.Extensions(seed, n) },
 	"windows":    windowsLog,
 }
 
 // contestants are the ways to go through a workload's documents.
 var contestants = map[string]func(workload.Workload, *race.Score) race.Task{
 	"exmlqld":      func(w workload.Workload, score *race.Score) race.Task { return start(w, score) },
+	"unshared":     startUnshared,
 	"encoding/xml": func(w workload.Workload, _ *race.Score) race.Task { return &tokenizer{Workload: w} },
 	"scanner":      func(w workload.Workload, _ *race.Score) race.Task { return &scanner{Workload: w} },
 	"xpath":        newXPathLoop,

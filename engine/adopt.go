@@ -22,12 +22,17 @@ import (
 // the table entries that it claims, and then the subscription as a snapshot has it.
 const exportMagic = "EXMLQLWARM"
 
-func (i *insider) Export(name string, changed []inside.TableKey) ([]byte, bool) {
+func (i *insider) Export(name string, changed []inside.TableKey) (exported []byte, ok bool) {
 	e := (*Engine)(i)
 	s := e.find(name)
 	if s == nil {
 		return nil, false
 	}
+	e.withOwnState(s, func() { exported = e.export(s, changed) })
+	return exported, true
+}
+
+func (e *Engine) export(s *subscription, changed []inside.TableKey) []byte {
 	w := &event.Encoder{}
 	w.Bytes = append([]byte(exportMagic), snapshotFormat)
 	w.String(s.Name)
@@ -45,7 +50,7 @@ func (i *insider) Export(name string, changed []inside.TableKey) ([]byte, bool) 
 	w.Bool(false)
 	e.writeClaimed(w, s)
 	s.writeState(w)
-	return binary.BigEndian.AppendUint32(w.Bytes, crc32.Checksum(w.Bytes, castagnoli)), true
+	return binary.BigEndian.AppendUint32(w.Bytes, crc32.Checksum(w.Bytes, castagnoli))
 }
 
 func (e *Engine) writeClaimed(w *event.Encoder, s *subscription) {
@@ -109,7 +114,7 @@ func (e *Engine) adopt(source *plan.Subscription, body codec.Reader) error {
 			e.DeleteEntry(r.String(), r.String())
 		}
 		e.readEntries(r)
-		e.readSubscription(r, source)
+		e.readState(r, e.install(source, noStem))
 	})
 	if failed != nil {
 		r.Fail(errors.New(failed.cause))

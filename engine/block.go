@@ -36,8 +36,18 @@ type use struct {
 	prev, next   *use
 	// matchesBefore and faultsBefore were counted before the subscription came.
 	matchesBefore, faultsBefore uint64
-	inCrowd                     bool
+	kind                        useKind
 }
+
+// A useKind says how a match reaches the subscription.
+type useKind uint8
+
+const (
+	direct useKind = iota
+	inCrowd
+	// throughStem: the block is the stem's, and the subscription only reads its counters.
+	throughStem
+)
 
 // A finding is what one block makes of the input at hand.
 type finding struct {
@@ -46,13 +56,17 @@ type finding struct {
 	failure *failure
 }
 
-func (e *Engine) attach(h *home, number int) {
-	s := &h.subscription
-	b := e.index.Add(s.program.shapes[number], s.Params, func() *fsm.Block { return &h.newBlock().Block }).Owner.(*block)
+func (e *Engine) attach(s *subscription, number int, create func() *block) {
+	b := e.index.Add(s.program.shapes[number], s.Params, func() *fsm.Block {
+		b := create()
+		b.Owner = b
+		return &b.Block
+	}).Owner.(*block)
 	u := &s.uses[number]
 	*u = use{subscription: s, block: b, matchesBefore: b.matches, faultsBefore: b.faults.total()}
-	if _, isPassive := s.program.graph.Passive(number); isPassive && b.users >= fewUsers {
-		if u.inCrowd = true; b.crowd == nil {
+	// An account announces its keys only from when it is opened.
+	if _, isPassive := s.program.graph.Passive(number); isPassive && b.users >= fewUsers && s.account == nil {
+		if u.kind = inCrowd; b.crowd == nil {
 			e.topics++
 			b.crowd = &crowd{topic: e.topics}
 		}
@@ -65,7 +79,7 @@ func (e *Engine) attach(h *home, number int) {
 }
 
 func (u *use) list() **use {
-	if u.inCrowd {
+	if u.kind == inCrowd {
 		return &u.block.crowd.users
 	}
 	return &u.block.direct
@@ -99,7 +113,7 @@ func (e *Engine) tryBlock(c *fsm.Candidate) {
 	}
 	b.found = e.input.findingSlab.New()
 	b.found.Result, b.found.block, b.found.failure = result, b, failed
-	e.input.findings = append(e.input.findings, b.found)
+	e.input.findings, e.input.hasFailure = append(e.input.findings, b.found), e.input.hasFailure || failed != nil
 	b.matches += uint64(len(result.Occurrences))
 	e.wakeAll(b.direct)
 	switch {
@@ -126,7 +140,11 @@ func (e *Engine) wakeInterested(b *block) {
 }
 
 func (e *Engine) wake(s *subscription) {
-	if !s.isWoken {
+	switch {
+	case s.isWoken:
+	case s.isStem():
+		s.isWoken, e.input.stems = true, append(e.input.stems, s.graft.stem)
+	default:
 		s.isWoken, e.input.woken = true, append(e.input.woken, s)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/exmlql/exmlqld/fsm"
 	"github.com/exmlql/exmlqld/internal/eval"
 	"github.com/exmlql/exmlqld/internal/event"
+	"github.com/exmlql/exmlqld/internal/hashed"
 	"github.com/exmlql/exmlqld/internal/match"
 	"github.com/exmlql/exmlqld/internal/state"
 	"github.com/exmlql/exmlqld/internal/table"
@@ -49,6 +50,10 @@ type Engine struct {
 	index         *fsm.Index
 	topics        state.Topic
 	chains        chains
+	// parts finds, by a hash of a part with its constants, its newest stem or else a subscription that has it.
+	parts hashed.Table[subscription]
+	// sharesNothing is for comparisons.
+	sharesNothing bool
 	tables        map[string]*table.Table
 	space         *state.Space
 	// orphans holds the timers of table entries whose subscription is gone.

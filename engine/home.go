@@ -61,10 +61,10 @@ func newHome(source *plan.Subscription) *home {
 
 // newBlock returns the home's own block the first time.
 func (h *home) newBlock() *block {
-	b := &h.block
-	if b.Owner != nil {
-		b = new(block)
+	if h.block.Owner != nil {
+		return newBlock()
 	}
-	b.Owner = b
-	return b
+	return &h.block
 }
+
+func newBlock() *block { return new(block) }

@@ -24,10 +24,14 @@ func (i *insider) Inspect(name string, look func(inside.State)) bool {
 			view.Clock = s.clock.lastStep
 		}
 	}
-	for number := 0; s.account != nil && number < len(s.program.Specs); number++ {
-		view.Stores = append(view.Stores, s.account.Store(number))
-	}
 	defer e.arena.Reset()
-	look(view)
+	e.withOwnState(s, func() {
+		for number := 0; s.account != nil && number < len(s.program.Specs); number++ {
+			view.Stores = append(view.Stores, s.account.Store(number))
+		}
+		look(view)
+	})
 	return true
 }
+
+func (i *insider) ShareNothing() { i.sharesNothing = true }

@@ -17,6 +17,7 @@ type program struct {
 	shapes  []*fsm.Shape
 	graph   *eventgraph.Graph
 	outputs *patterns.Outputs
+	parts   []*part
 	users   int
 	// Under document time, waiting has a store for each block, and wake the timer of the next step.
 	waiting []int
@@ -53,6 +54,7 @@ func compile(p *plan.Plan) *program {
 	if slices.ContainsFunc(p.Outputs, func(o *plan.Output) bool { return o.Kind == plan.Set }) {
 		g.claims = g.Add(claimSpec)
 	}
+	g.parts = partsOf(g)
 	return g
 }
 

@@ -55,7 +55,9 @@ type input struct {
 	sender      string
 	findings    []*finding
 	findingSlab slab.Slab[finding]
+	hasFailure  bool
 	woken       []*subscription
+	stems       []*stem
 	changes     []change
 	key         []byte
 }
@@ -109,11 +111,17 @@ func (e *Engine) take(s *Scanned, span interval.Interval, sender string) {
 	if e.tracing != nil {
 		e.tracing.document(nil)
 	}
+	if len(in.stems) > 0 || in.hasFailure {
+		e.runStems()
+	}
 	if len(in.woken) > 1 {
-		slices.SortFunc(in.woken, func(a, b *subscription) int { return strings.Compare(a.Name, b.Name) })
+		slices.SortFunc(in.woken, compareNames)
 	}
 	for _, woken := range in.woken {
 		e.takeTurn(woken, func() { e.takeDocument(woken) })
+	}
+	if len(in.stems) > 0 {
+		e.settleStems()
 	}
 	e.changeTables()
 }
@@ -139,6 +147,10 @@ func (e *Engine) endInput() {
 	for i, s := range in.woken {
 		s.isWoken, in.woken[i] = false, nil
 	}
+	for i, t := range in.stems {
+		t.isWoken, in.stems[i] = false, nil
+	}
+	in.stems, in.hasFailure = in.stems[:0], false
 	in.findings, in.woken, in.source, in.sender = in.findings[:0], in.woken[:0], event.Source{}, ""
 	in.findingSlab.Reset()
 	e.matcher.Reset()

@@ -71,17 +71,59 @@ func (e *Engine) read(r *event.Decoder) {
 	e.readTables(r)
 	e.orphans.Decode(r)
 	e.reclaim(e.orphans.Store(0))
-	// What was accepted once passes again, even if the limits have been lowered since.
-	compiler := exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32}
+	subscriptions := subscriptionReader{Decoder: r, engine: e, compiler: exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32}}
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
-		compiled, err := compiler.ParseOne(r.String(), r.String())
-		if err != nil {
-			r.Fail(err)
-			return
-		}
-		e.readSubscription(r, (*plan.Handle)(compiled).Subscription())
+		subscriptions.read()
 	}
 }
+
+type subscriptionReader struct {
+	*event.Decoder
+	engine *Engine
+	// compiler passes what was accepted once, even if the limits have been lowered since.
+	compiler exmlql.Compiler
+	stems    []*stem
+}
+
+func (r *subscriptionReader) compile(name string) *plan.Subscription {
+	compiled, err := r.compiler.ParseOne(name, r.String())
+	if err != nil {
+		r.Fail(err)
+		return nil
+	}
+	return (*plan.Handle)(compiled).Subscription()
+}
+
+func (r *subscriptionReader) read() {
+	source, choose := r.compile(r.String()), noStem
+	if r.Bool() {
+		path, t := r.String(), r.readStem()
+		choose = func(s *subscription) (*stem, *part) { return t, s.program.partAt(path) }
+	}
+	if r.Err() != nil {
+		return
+	}
+	s := r.engine.install(source, choose)
+	if r.engine.readState(r.Decoder, s); s.graft != nil && s.account != nil {
+		s.graft.stem.noteUser(s)
+	}
+}
+
+func (r *subscriptionReader) readStem() *stem {
+	if number, _ := r.Index(len(r.stems) + 1); number < len(r.stems) {
+		return r.stems[number]
+	}
+	source := r.compile("stem")
+	if source == nil {
+		return nil
+	}
+	t := r.engine.newStem(source, r.String())
+	t.account.Decode(r.Decoder)
+	r.stems = append(r.stems, t)
+	return t
+}
+
+func noStem(*subscription) (*stem, *part) { return nil, nil }
 
 func (e *Engine) readTables(r *event.Decoder) {
 	accepted := xmlscan.Limits{Bytes: math.MaxInt32, Depth: math.MaxInt32, Attributes: math.MaxInt32, Expansion: math.MaxInt32}
@@ -98,8 +140,7 @@ func (e *Engine) readTables(r *event.Decoder) {
 	}
 }
 
-func (e *Engine) readSubscription(r *event.Decoder, source *plan.Subscription) {
-	s := e.install(source)
+func (e *Engine) readState(r *event.Decoder, s *subscription) {
 	s.results, s.setAside = r.Uint(), r.Uint()
 	for i := range s.uses {
 		s.uses[i].matchesBefore -= r.Uint()

@@ -17,7 +17,9 @@ type receiver Engine
 func (r *receiver) Send(m *patterns.Message) {
 	e := (*Engine)(r)
 	s := e.turn.subscription
-	e.countResult()
+	if !e.countResult() {
+		return
+	}
 	length := len(wire.OutPrefix) + len(s.Name)
 	if len(m.To) > 0 {
 		length += 1 + len(m.To)
@@ -52,10 +54,14 @@ func (r *receiver) Send(m *patterns.Message) {
 	}
 }
 
-func (e *Engine) countResult() {
-	if e.turn.results++; e.turn.results > e.config.Limits.Results {
-		panic(event.Overrun(fmt.Sprintf("gives more than the limit of %d results, so the rest are not sent", e.config.Limits.Results)))
+// countResult reports whether there is room for one more. Past the limit, detection goes on and only the outputs stop.
+func (e *Engine) countResult() bool {
+	limit := e.config.Limits.Results
+	if e.turn.results++; e.turn.results == limit+1 {
+		e.sender.Muted = true
+		e.setAside(OverLimit, fmt.Sprintf("it gives more than the limit of %d results, so the rest are not sent", limit))
 	}
+	return e.turn.results <= limit
 }
 
 func (e *Engine) sequencesOf(members []event.Member) (sequences []uint64, count int) {
@@ -80,7 +86,10 @@ func (e *Engine) sequencesOf(members []event.Member) (sequences []uint64, count 
 
 func (r *receiver) Fail(err error) {
 	e := (*Engine)(r)
-	if e.countResult(); errors.Is(err, construct.ErrTooLarge) {
+	if !e.countResult() {
+		return
+	}
+	if errors.Is(err, construct.ErrTooLarge) {
 		e.setAside(OverLimit, fmt.Sprintf("a result is larger than the limit of %d bytes", e.config.Limits.ResultBytes))
 	} else {
 		e.setAside(Failed, err.Error())

@@ -36,8 +36,9 @@ func (e *Engine) AppendSnapshot(dst []byte) []byte {
 	e.writeTables(w)
 	e.orphans.Encode(w)
 	w.Count(e.subscriptions.Len())
+	stems := map[*stem]int{}
 	e.subscriptions.Scan(func(s *subscription) bool {
-		s.write(w)
+		s.write(w, stems)
 		return true
 	})
 	return binary.BigEndian.AppendUint32(w.Bytes, crc32.Checksum(w.Bytes[len(dst):], castagnoli))
@@ -65,10 +66,27 @@ func (e *Engine) writeTables(w *event.Encoder) {
 	}
 }
 
-func (s *subscription) write(w *event.Encoder) {
+func (s *subscription) write(w *event.Encoder, stems map[*stem]int) {
 	w.String(s.Name)
 	w.String(s.Text)
+	if w.Bool(s.graft != nil); s.graft != nil {
+		w.String(s.graft.part.Path)
+		s.graft.stem.write(w, stems)
+	}
 	s.writeState(w)
+}
+
+// write writes the stem the first time, and after that its number.
+func (t *stem) write(w *event.Encoder, numbers map[*stem]int) {
+	if number, known := numbers[t]; known {
+		w.Count(number)
+		return
+	}
+	w.Count(len(numbers))
+	numbers[t] = len(numbers)
+	w.String(t.Text)
+	w.String(t.part.Path)
+	t.account.Encode(w)
 }
 
 func (s *subscription) writeState(w *event.Encoder) {

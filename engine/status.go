@@ -51,6 +51,10 @@ func (e *Engine) Status(name string) (Status, bool) {
 	if s.account != nil {
 		status.Stored, status.StoredBytes = s.account.Count, s.account.Bytes
 	}
+	if s.graft != nil {
+		shared := s.graft.stem.account
+		status.Stored, status.StoredBytes = status.Stored+shared.Count, status.StoredBytes+shared.Bytes
+	}
 	if all := s.allFaults(); all.count > 0 {
 		status.Faults, status.FaultSample = all.count, all.String()
 	}
@@ -59,20 +63,24 @@ func (e *Engine) Status(name string) (Status, bool) {
 
 func (u *use) matches() uint64 { return u.block.matches - u.matchesBefore }
 
-// allFaults adds the faults of the blocks to the subscription's own.
+// allFaults adds the faults of the blocks and the stem to the subscription's own.
 func (s *subscription) allFaults() (all faults) {
 	var count uint64
-	for i := range s.uses {
-		if u := &s.uses[i]; u.block.faults.total() > u.faultsBefore {
-			if count += u.block.faults.count - u.faultsBefore; u.block.faults.step >= all.step {
-				all = *u.block.faults
+	add := func(f *faults, before uint64) {
+		if f.total() > before {
+			if count += f.count - before; f.step >= all.step {
+				all = *f
 			}
 		}
 	}
-	if s.faults != nil && s.faults.step >= all.step {
-		all = *s.faults
+	for i := range s.uses {
+		add(s.uses[i].block.faults, s.uses[i].faultsBefore)
 	}
-	all.count = count + s.faults.total()
+	if s.graft != nil {
+		add(s.graft.stem.faults, s.graft.faultsBefore)
+	}
+	add(s.faults, 0)
+	all.count = count
 	return all
 }
 

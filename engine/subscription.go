@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"strings"
+
 	"github.com/exmlql/exmlqld/eventgraph"
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/event"
@@ -15,12 +17,15 @@ type subscription struct {
 	// account is opened when it is first needed, and never if the program stores nothing.
 	account           *state.Account
 	clock             *documentClock
+	graft             *graft
 	faults            *faults
 	results, setAside uint64
 	isWoken           bool
 }
 
 func byName(a, b *subscription) bool { return a.Name < b.Name }
+
+func compareNames(a, b *subscription) int { return strings.Compare(a.Name, b.Name) }
 
 func named(name string) *subscription {
 	return &subscription{Subscription: plan.Subscription{Name: name}}
@@ -53,13 +58,13 @@ func (e *Engine) add(source *plan.Subscription) error {
 	if err := e.chains.admit(source); err != nil {
 		return err
 	}
-	if s := e.install(source); e.hasStarted() {
+	if s := e.install(source, e.chooseStem); e.hasStarted() {
 		e.start(s)
 	}
 	return nil
 }
 
-func (e *Engine) install(source *plan.Subscription) *subscription {
+func (e *Engine) install(source *plan.Subscription, choose func(*subscription) (*stem, *part)) *subscription {
 	if e.tracing != nil {
 		source = e.tracing.adding(source)
 	}
@@ -70,9 +75,15 @@ func (e *Engine) install(source *plan.Subscription) *subscription {
 	if old, replaced := e.subscriptions.Set(s); replaced {
 		e.uninstall(old)
 	}
-	for number := range s.uses {
-		e.attach(h, number)
+	if t, p := choose(s); t != nil {
+		t.add(s, p)
 	}
+	for number := range s.uses {
+		if s.uses[number].kind != throughStem {
+			e.attach(s, number, h.newBlock)
+		}
+	}
+	e.listParts(s)
 	if s.Plan.DocumentTime {
 		s.clock = newDocumentClock()
 	}
@@ -101,13 +112,19 @@ func (e *Engine) Remove(name string) bool {
 }
 
 func (e *Engine) uninstall(s *subscription) {
+	if s.graft != nil {
+		e.leaveStem(s)
+	}
 	if s.account != nil {
 		e.orphanEntries(s)
 		s.account.Clear()
-		e.space.Release()
 	}
+	e.space.Release()
+	e.unlistParts(s)
 	for i := range s.uses {
-		e.detach(&s.uses[i])
+		if s.uses[i].block != nil {
+			e.detach(&s.uses[i])
+		}
 	}
 	e.chains.remove(s.Name)
 	e.releaseProgram(s.program)
@@ -126,7 +143,7 @@ func (e *Engine) accountOf(s *subscription) *state.Account {
 	}
 	s.account = e.space.Open(&s.program.Layout, clock, s)
 	for number := range s.uses {
-		if u := &s.uses[number]; u.inCrowd {
+		if u := &s.uses[number]; u.kind == inCrowd {
 			passive, _ := s.program.graph.Passive(number)
 			s.account.Store(passive.Store).Announce(u.block.crowd.topic)
 		}

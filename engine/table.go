@@ -124,7 +124,9 @@ type change struct {
 
 func (r *receiver) Set(table, key string, xml []byte, lifetime time.Duration) {
 	e := (*Engine)(r)
-	e.countResult()
+	if !e.countResult() {
+		return
+	}
 	if e.tracing != nil {
 		e.tracing.set(table, key, xml)
 	}
@@ -162,7 +164,7 @@ func (e *Engine) apply(c *change) {
 	if c.lifetime != plan.Forever {
 		until = e.now.Add(c.lifetime)
 	}
-	claim(entry, c.by.account.Store(c.by.program.claims).Mark(e.input.key, &event.Extent{}, until))
+	claim(entry, c.by.account.Store(c.by.program.claims).Mark(e.input.key, &event.Extent{Last: event.Step(e.steps - 1)}, until))
 }
 
 // A claim stands for a table entry in the account of the subscription that made it,

@@ -43,11 +43,11 @@ func (i *insider) Trace(name string, tracer trace.Tracer) {
 func (t *tracing) moveToOwnPlan(s *subscription) {
 	e, w := t.engine, &event.Encoder{}
 	e.writeClaimed(w, s)
-	s.writeState(w)
+	e.withOwnState(s, func() { s.writeState(w) })
 	own := t.unshared(&s.Subscription)
 	r := &event.Decoder{Reader: codec.NewReader(w.Bytes), Arena: &e.arena}
 	e.readEntries(r)
-	e.readSubscription(r, own)
+	e.readState(r, e.install(own, noStem))
 }
 
 // unshared returns s with a shape of its own. So it shares no block, and no shortcut for crowds passes it by.

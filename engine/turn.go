@@ -7,7 +7,6 @@ import (
 
 	"github.com/exmlql/exmlqld/eventgraph"
 	"github.com/exmlql/exmlqld/internal/event"
-	"github.com/exmlql/exmlqld/internal/trace"
 	"github.com/exmlql/exmlqld/patterns"
 )
 
@@ -48,14 +47,20 @@ func (e *Engine) contain(work func()) (failed *failure) {
 	return nil
 }
 
-// takeTurn points the stages at s, and does some work for it.
-func (e *Engine) takeTurn(s *subscription, work func()) {
+// beginTurn points the stages at s.
+func (e *Engine) beginTurn(s *subscription) {
 	e.turn = turn{subscription: s, faults: &s.faults, sharers: 1}
 	e.eval.Params, e.graph.Plan, e.graph.Account = s.Params, s.program.Plan, e.accountOf(s)
 	e.sender.Begin(s.program.outputs, patterns.Cause{})
 	if e.tracing != nil {
 		e.tracing.beginTurn(s)
 	}
+	e.sender.Muted = false
+}
+
+// takeTurn does some work for s.
+func (e *Engine) takeTurn(s *subscription, work func()) {
+	e.beginTurn(s)
 	if failed := e.contain(work); failed != nil {
 		e.setAside(failed.reason, failed.cause)
 	}
@@ -65,16 +70,25 @@ func (e *Engine) takeTurn(s *subscription, work func()) {
 	if e.turn.asides > mostAsides {
 		e.report(Aside{Reason: OverLimit, Subscription: s.Name, Cause: fmt.Sprintf("%d more were set aside, and are only counted", e.turn.asides-mostAsides)})
 	}
-	if s.account != nil {
+	if s.graft != nil {
+		e.checkShare(s)
+	}
+	if s.account != nil && e.isTooMuch(s.account.Count, s.account.Bytes) {
 		e.evict(s)
 	}
 }
 
 // takeDocument gives s the occurrences that its blocks have found.
 func (e *Engine) takeDocument(s *subscription) {
-	all, ok := e.gather(s)
-	switch {
-	case !ok:
+	if e.input.hasFailure {
+		if failed := e.failureFor(s); failed != nil {
+			e.setAside(failed.reason, failed.cause)
+			return
+		}
+	}
+	switch all := e.gather(s); {
+	case s.graft != nil:
+		e.takeWithStem(s, all)
 	case s.clock != nil:
 		e.hold(s, all)
 	case s.Plan.PerDocument:
@@ -96,17 +110,32 @@ func countWhile(all []*event.Occurrence, test func(*event.Occurrence) bool) int 
 	return n
 }
 
-// gather returns the occurrences in order of element, then of block. If one block has failed, s gets none.
-func (e *Engine) gather(s *subscription) (all []*event.Occurrence, ok bool) {
-	blocks := 0
-	for i := range s.uses {
-		found := s.uses[i].block.found
-		if found == nil || e.input.sender == s.Name && !namesItsSource(found.block) {
-			continue
+// foundFor returns what one of s's blocks has made of the input, or nil.
+func (e *Engine) foundFor(s *subscription, number int) *finding {
+	b := s.uses[number].block
+	if b == nil || b.found == nil || e.input.sender != "" && e.input.sender == s.Name && !namesItsSource(b) {
+		return nil
+	}
+	return b.found
+}
+
+// failureFor returns the failure of one of s's blocks, which makes it skip the document.
+func (e *Engine) failureFor(s *subscription) *failure {
+	for number := range s.uses {
+		if found := e.foundFor(s, number); found != nil && found.failure != nil {
+			return found.failure
 		}
-		if found.failure != nil {
-			e.setAside(found.failure.reason, found.failure.cause)
-			return nil, false
+	}
+	return nil
+}
+
+// gather returns the occurrences in order of element, then of block.
+func (e *Engine) gather(s *subscription) (all []*event.Occurrence) {
+	blocks := 0
+	for number := range s.uses {
+		found := e.foundFor(s, number)
+		if found == nil || s.uses[number].kind == throughStem {
+			continue
 		}
 		for _, cause := range found.BadTimes {
 			e.setAside(BadTime, cause)
@@ -120,7 +149,7 @@ func (e *Engine) gather(s *subscription) (all []*event.Occurrence, ok bool) {
 	if blocks > 1 {
 		slices.SortStableFunc(all, func(a, b *event.Occurrence) int { return cmp.Compare(a.First, b.First) })
 	}
-	return all, true
+	return all
 }
 
 func (e *Engine) takeStep(s *subscription, step eventgraph.Step) {
@@ -154,31 +183,4 @@ func (e *Engine) detectOnce(s *subscription, all []*event.Occurrence) {
 		e.sender.Accept(d)
 	}
 	e.sender.Observe(all)
-}
-
-// evict drops the oldest of what s stores, until that is within the limits.
-func (e *Engine) evict(s *subscription) {
-	limits, count := &e.config.Limits, 0
-	if s.clock != nil && e.config.HoldDocumentTime {
-		return
-	}
-	for a := s.account; a.Count > 0 && (a.Count > limits.Stored || a.Bytes > limits.StoredBytes); count++ {
-		if e.tracing != nil {
-			e.tracing.dropped(trace.Evicted, a.Oldest())
-		}
-		if oldest := a.Oldest(); oldest.Store().Role == claimRole {
-			e.dropClaimed(oldest)
-		} else {
-			oldest.Remove()
-		}
-	}
-	if count == 0 {
-		return
-	}
-	if s.clock != nil {
-		e.setWake(s)
-	}
-	s.setAside, e.stats.SetAside = s.setAside+uint64(count), e.stats.SetAside+uint64(count)
-	e.report(Aside{Reason: Evicted, Subscription: s.Name, Cause: fmt.Sprintf(
-		"it passed the limit of %d stored occurrences or %d stored bytes, so the oldest %d went", limits.Stored, limits.StoredBytes, count)})
 }

@@ -37,6 +37,9 @@ type Step struct {
 	Time   interval.Time
 	// Occurrences are the element's, in order of block.
 	Occurrences []*event.Occurrence
+	// Part, if set, is not evaluated: Fed is what it detects in this step.
+	Part *Part
+	Fed  []*event.Occurrence
 
 	// fired is the node whose timer this is, and detected what that node gives.
 	fired    *node
@@ -80,6 +83,9 @@ func Owner(s *state.Store) (*plan.Node, *plan.Guard) {
 
 // detect returns the occurrences of n in the current step.
 func (v *Evaluator) detect(n *node) []*event.Occurrence {
+	if v.step.Part != nil && v.step.Part.root == n {
+		return v.step.Fed
+	}
 	var found []*event.Occurrence
 	switch n.Op {
 	case plan.Leaf:

@@ -32,6 +32,7 @@ const noStore = -1
 
 type node struct {
 	*plan.Node
+	path     string
 	operands []*node
 	guards   []*guard
 	// keys are those by which the node stores.
@@ -87,7 +88,7 @@ func (n *node) reach() time.Duration {
 
 // node compiles p. Its stores are named after path, the operand numbers that lead to it.
 func (c *compiler) node(p *plan.Node, path string) *node {
-	n := &node{Node: p, barriers: noStore, periods: noStore}
+	n := &node{Node: p, path: path, barriers: noStore, periods: noStore}
 	for i, operand := range p.Operands {
 		n.operands = append(n.operands, c.node(operand, fmt.Sprintf("%s/%d", path, i)))
 	}

@@ -17,7 +17,7 @@ func (s *Sender) split(c *clause, d *event.Occurrence, rows []event.Row) {
 		} else {
 			s.send(s.subject(c, rows), xml, d)
 		}
-		return true
+		return !s.Muted
 	})
 }
 

@@ -26,7 +26,7 @@ func (s *Sender) forward(to []byte, member []event.Member) {
 		if _, isNew := s.sent.Add(s.graph.Arena, key); !isNew {
 			return
 		}
-	} else if s.key = binary.LittleEndian.AppendUint64(key, s.cause.Base); !markOnce(s.graph.Account.Store(s.outputs.forwarded), s.key, s.cause.Until) {
+	} else if s.key = binary.LittleEndian.AppendUint64(key, s.cause.Base); !markOnce(s.graph.Account.Store(s.outputs.forwarded), s.key, member[0].Step, s.cause.Until) {
 		return
 	}
 	s.message = Message{To: to, XML: ref.Source.Bytes, Span: ref.Span, Members: member, Forwarded: ref.Source}
@@ -40,10 +40,10 @@ func (s *Sender) keyOf(id uint64, to []byte) []byte {
 }
 
 // markOnce remembers key until a time, and reports whether it is new.
-func markOnce(store *state.Store, key []byte, until interval.Time) bool {
+func markOnce(store *state.Store, key []byte, step event.Step, until interval.Time) bool {
 	if store.Find(key) != nil {
 		return false
 	}
-	store.Mark(key, &event.Extent{}, until)
+	store.Mark(key, &event.Extent{First: step, Last: step}, until)
 	return true
 }

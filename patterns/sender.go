@@ -43,6 +43,8 @@ type Cause struct {
 type Sender struct {
 	// MaxBytes bounds one message.
 	MaxBytes int
+	// Muted skips the outputs, except that triggers still open.
+	Muted bool
 
 	graph    *eventgraph.Evaluator
 	matcher  *match.Matcher
@@ -116,6 +118,7 @@ func (s *Sender) isSuppressed(d *event.Occurrence) bool {
 
 func (s *Sender) run(c *clause, d *event.Occurrence, rows []event.Row) {
 	switch {
+	case s.Muted && c.Kind != plan.Trigger:
 	case c.Implied && len(d.Members) == 0:
 		s.sendSilence(d)
 	case c.Kind == plan.Construct:

@@ -139,7 +139,7 @@ func (s *Sender) release(c *clause, d *event.Occurrence, rows []event.Row, targe
 		if until = max(until, target.Span.Finish); s.cause.Base != 0 {
 			until = max(until, s.cause.Until)
 		}
-		if !markOnce(s.graph.Account.Store(c.sent), s.keyOf(target.Members[0].Ref.Source.Base, to), until.Add(c.reach)) {
+		if !markOnce(s.graph.Account.Store(c.sent), s.keyOf(target.Members[0].Ref.Source.Base, to), target.Last, until.Add(c.reach)) {
 			return
 		}
 	}

@@ -1,6 +1,7 @@
 package event
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/exmlql/exmlqld/internal/plan"
@@ -111,6 +112,11 @@ func (p *Packed) Refs() []*Ref {
 
 // Size returns the bytes of p's rows and members, without what its Refs point at.
 func (p *Packed) Size() int { return len(p.data) }
+
+// Equal reports whether p and other hold the same occurrence. Its nodes tell what its Refs point at.
+func (p *Packed) Equal(other *Packed) bool {
+	return p.Extent == other.Extent && bytes.Equal(p.data, other.data)
+}
 
 // IsEmpty reports whether p is only an Extent, with nothing to unpack.
 func (p *Packed) IsEmpty() bool { return len(p.data) == 0 }

@@ -23,6 +23,8 @@ type Engine interface {
 	Export(name string, changed []TableKey) (exported []byte, ok bool)
 	// Adopt adds what Export wrote, in place of any subscription of that name. An error changes nothing.
 	Adopt(exported []byte) error
+	// ShareNothing makes the subscriptions that are added from now on detect all by themselves, for comparison.
+	ShareNothing()
 }
 
 // State is a subscription as it stands. It, and all that is unpacked from it, is valid only during the call.

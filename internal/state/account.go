@@ -54,11 +54,11 @@ func (a *Account) Entries(visit func(*Entry) bool) {
 	}
 }
 
-// Oldest returns the counted entry that has been stored longest, or nil.
+// Oldest returns the counted entry with the earliest last step, among the first of each store, or nil.
 func (a *Account) Oldest() *Entry {
 	var oldest *Entry
 	for i := range a.stores {
-		if s := &a.stores[i]; s.oldest != nil && !s.Uncounted && (oldest == nil || s.oldest.Before(oldest)) {
+		if s := &a.stores[i]; s.oldest != nil && !s.Uncounted && (oldest == nil || s.oldest.Last < oldest.Last) {
 			oldest = s.oldest
 		}
 	}
@@ -68,9 +68,7 @@ func (a *Account) Oldest() *Entry {
 // Clear removes everything.
 func (a *Account) Clear() {
 	for i := range a.stores {
-		for s := &a.stores[i]; s.oldest != nil; {
-			s.oldest.Remove()
-		}
+		a.stores[i].Clear()
 	}
 }
 

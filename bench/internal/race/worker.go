@@ -28,6 +28,8 @@ type Score struct {
 	// AddTime and Bytes are for each subscription or open match, where the task measures them.
 	AddTime time.Duration
 	Bytes   int
+	// Stored counts the occurrences held in the steady state.
+	Stored int
 }
 
 // Rate returns the steps in a second.
@@ -57,7 +59,7 @@ func Serve(prepare func(*Score) Task) error {
 
 // TakeTurn runs a task for about one Turn, and returns its steps.
 func TakeTurn(task Task) (steps int) {
-	for began, batch := ProcessorTime(), 1; ProcessorTime()-began < Turn; batch = min(2*batch, 1024) {
+	for began, batch := ProcessorTime(), 1; ProcessorTime()-began < Turn; batch = min(batch+1+batch/4, 1024) {
 		for range batch {
 			task.Step()
 		}

@@ -166,3 +166,29 @@ func Sliding(seed uint64, events int) Workload {
 
 // Name returns the name of subscription i.
 func Name(i int) string { return fmt.Sprint("s", i) }
+
+// Extensions has n subscriptions that extend one order and payment, each with a third block of its own shape.
+// One order in a hundred is paid, and each payment is followed by the third event of one subscription.
+func Extensions(seed uint64, n int) Workload {
+	const round = 102
+	g := newGenerator(seed, 2)
+	var third []byte
+	return Workload{
+		Subscriptions: n, Warmup: 3000,
+		Query: func(i int) string {
+			return fmt.Sprintf(`WHERE <order id=$id/> #A, <payment><order>$id</></> #B, <step%d order=$id/> #C,
+				#A ; #B ; #C WITHIN 2s CONSTRUCT <done id=$id/>`, i)
+		},
+		Next: func() ([]byte, int) {
+			g.count++
+			switch paid := g.count - g.count%round + 1; g.count % round {
+			case round - 2:
+				return g.payments.fill(paid, 0, lowestTotal), 0
+			case round - 1:
+				third = fmt.Appendf(third[:0], `<step%d order="o%09d"/>`, g.IntN(n), paid)
+				return third, 1
+			}
+			return g.orders.fill(g.count, 0, lowestTotal), 0
+		},
+	}
+}
