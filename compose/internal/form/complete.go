@@ -28,6 +28,8 @@ type place struct {
 	anyOrder bool
 	// groupedByKeys is set if a key that only the taken pattern has would change what they detect.
 	groupedByKeys bool
+	// rivals are the blocks of the other operands. An element of theirs could keep its step from the taken pattern, but not from a result.
+	rivals []*Block
 }
 
 func (c *completer) complete(t *translator, at place) *Node {
@@ -61,6 +63,9 @@ func (at place) under(n *Node, operand int) place {
 	case plan.Sequence, plan.FollowedBy, plan.Deadline, opOncePer:
 		at.lastStepOnly = at.lastStepOnly && operand == 0 && n.context != plan.Exclusive
 		at.anyOrder, at.groupedByKeys = false, at.groupedByKeys || n.groupsByKeys()
+		if at.lastStepOnly {
+			at.rivals = slices.Concat(at.rivals, above(n.Op, slices.Concat(n.Operands[1:], n.Guards)...).blocks())
+		}
 	default:
 		return place{}
 	}

@@ -97,6 +97,10 @@ func (l *link) isExact(out *plan.Output, at place) bool {
 	if !at.lastStepOnly || p.DocumentTime || p.PerDocument || out.Kind != plan.Construct || l.repeatsName(out.Item.Items, out.Item.Name.Local) {
 		return false
 	}
+	isChained := func(b *Block) bool { return b != nil && readsResults(b.subject()) }
+	if slices.ContainsFunc(at.rivals, isChained) || overlap(newTranslator(l.Subscription).tree().triggers(), at.rivals) {
+		return false
+	}
 	for _, g := range l.given {
 		if isKey := p.Vars[g.sender].Key; g.reader.key && !isKey || !g.reader.key && isKey && (g.reader.shared || at.groupedByKeys) {
 			return false
