@@ -197,7 +197,11 @@ func (v *Evaluator) spoil(g *guard, first *state.Entry, x *event.Occurrence) {
 		if !g.plain || mayHaveEnded || v.Trace != nil {
 			v.budget.Try(1)
 			a := e.Primary().Occurrence()
-			if mayHaveEnded && x.Span.Finish > v.deadlineOf(g, a) || !v.counts(g, a, x) {
+			if mayHaveEnded && x.Span.Finish > v.deadlineOf(g, a) {
+				v.noteGuard(trace.FailedRelation, g, x, a)
+				continue
+			}
+			if !v.counts(g, a, x) {
 				continue
 			}
 			v.noteGuard(trace.Spoiled, g, a, x)

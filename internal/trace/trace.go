@@ -41,7 +41,7 @@ const (
 	// FailedPredicate: no row of it, joined with Other if that is set, passes Expr or,
 	// if that is nil, the keys and predicates of Guard or Output.
 	FailedPredicate
-	// FailedRelation: it does not stand to Other as Node's operator demands.
+	// FailedRelation: it does not stand to Other as Node's operator demands, or comes after the end of Guard.
 	FailedRelation
 	// SameElement: it shares an element with Other.
 	SameElement
