@@ -1,9 +1,12 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/exmlql/exmlqld/fsm"
 	"github.com/exmlql/exmlqld/internal/event"
 	"github.com/exmlql/exmlqld/internal/match"
+	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/state"
 )
 
@@ -24,6 +27,7 @@ type block struct {
 // A crowd holds the further users of a passive block. A match wakes only those that wait for its key.
 type crowd struct {
 	topic state.Topic
+	keys  []plan.Var
 	users *use
 }
 
@@ -36,14 +40,14 @@ type use struct {
 	prev, next   *use
 	// matchesBefore and faultsBefore were counted before the subscription came.
 	matchesBefore, faultsBefore uint64
-	kind                        useKind
+	route                       route
 }
 
-// A useKind says how a match reaches the subscription.
-type useKind uint8
+// A route says how a match reaches the subscription.
+type route uint8
 
 const (
-	direct useKind = iota
+	direct route = iota
 	inCrowd
 	// throughStem: the block is the stem's, and the subscription only reads its counters.
 	throughStem
@@ -57,7 +61,8 @@ type finding struct {
 }
 
 func (e *Engine) attach(s *subscription, number int, create func() *block) {
-	b := e.index.Add(s.program.shapes[number], s.Params, func() *fsm.Block {
+	v := s.program.views[number]
+	b := e.index.Add(v.kind.shape, v.params(s.Params), func() *fsm.Block {
 		b := create()
 		b.Owner = b
 		return &b.Block
@@ -65,10 +70,14 @@ func (e *Engine) attach(s *subscription, number int, create func() *block) {
 	u := &s.uses[number]
 	*u = use{subscription: s, block: b, matchesBefore: b.matches, faultsBefore: b.faults.total()}
 	// An account announces its keys only from when it is opened.
-	if _, isPassive := s.program.graph.Passive(number); isPassive && b.users >= fewUsers && s.account == nil {
-		if u.kind = inCrowd; b.crowd == nil {
+	if passive, isPassive := s.program.graph.Passive(number); isPassive && b.users >= fewUsers && s.account == nil {
+		keys := v.columns(passive.Keys)
+		if b.crowd == nil {
 			e.topics++
-			b.crowd = &crowd{topic: e.topics}
+			b.crowd = &crowd{topic: e.topics, keys: keys}
+		}
+		if slices.Equal(keys, b.crowd.keys) {
+			u.route = inCrowd
 		}
 	}
 	list := u.list()
@@ -79,7 +88,7 @@ func (e *Engine) attach(s *subscription, number int, create func() *block) {
 }
 
 func (u *use) list() **use {
-	if u.kind == inCrowd {
+	if u.route == inCrowd {
 		return &u.block.crowd.users
 	}
 	return &u.block.direct
@@ -132,9 +141,8 @@ func (e *Engine) wakeAll(u *use) {
 }
 
 func (e *Engine) wakeInterested(b *block) {
-	passive, _ := b.crowd.users.subscription.program.graph.Passive(b.Shape.Block.Number)
 	for _, o := range b.found.Occurrences {
-		e.input.key = event.AppendKey(e.input.key[:0], o.Rows[0], passive.Keys)
+		e.input.key = event.AppendKey(e.input.key[:0], o.Rows[0], b.crowd.keys)
 		e.space.Interested(b.crowd.topic, e.input.key, func(a *state.Account) { e.wake(a.Owner.(*subscription)) })
 	}
 }

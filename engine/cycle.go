@@ -43,14 +43,19 @@ func senderOf(filter string) string {
 	return name
 }
 
+// resultsReadBy returns the subject filter of a block that reads results, and else "".
+func resultsReadBy(s *plan.Subscription, block int) string {
+	if p := s.Plan.Blocks[block].Subject; p != plan.NoParam && strings.HasPrefix(s.Params[p].String(), wire.OutPrefix) {
+		return s.Params[p].String()
+	}
+	return ""
+}
+
 // readerOf returns nil if s reads no results.
 func readerOf(s *plan.Subscription) *reader {
 	var reads []reading
-	for number, b := range s.Plan.Blocks {
-		if b.Subject == plan.NoParam {
-			continue
-		}
-		if filter := s.Params[b.Subject].String(); strings.HasPrefix(filter, wire.OutPrefix) {
+	for number := range s.Plan.Blocks {
+		if filter := resultsReadBy(s, number); filter != "" {
 			found, immediate := usesOf(s.Plan.Root, number)
 			reads = append(reads, reading{filter, found && !immediate})
 		}

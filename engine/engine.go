@@ -47,6 +47,7 @@ type Engine struct {
 
 	subscriptions *btree.BTreeG[*subscription]
 	programs      map[string]*program
+	kinds         map[string]*kind
 	index         *fsm.Index
 	topics        state.Topic
 	chains        chains
@@ -84,6 +85,7 @@ func New(config Config) *Engine {
 		steps:         1,
 		subscriptions: btree.NewBTreeGOptions(byName, btree.Options{NoLocks: true}),
 		programs:      map[string]*program{},
+		kinds:         map[string]*kind{},
 		index:         fsm.NewIndex(),
 		tables:        map[string]*table.Table{},
 	}

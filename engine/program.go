@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/exmlql/exmlqld/eventgraph"
-	"github.com/exmlql/exmlqld/fsm"
 	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/state"
 	"github.com/exmlql/exmlqld/patterns"
@@ -14,7 +13,7 @@ import (
 // A program is a compiled plan, shared by all the subscriptions that differ only in their constants.
 type program struct {
 	state.Layout
-	shapes  []*fsm.Shape
+	views   []view
 	graph   *eventgraph.Graph
 	outputs *patterns.Outputs
 	parts   []*part
@@ -37,9 +36,6 @@ const (
 
 func compile(p *plan.Plan) *program {
 	g := &program{Layout: state.Layout{Plan: p}, claims: noStore}
-	for i := range p.Blocks {
-		g.shapes = append(g.shapes, fsm.Compile(p, i))
-	}
 	g.graph = eventgraph.Compile(&g.Layout)
 	g.outputs = patterns.Compile(&g.Layout, g.graph)
 	if p.DocumentTime {
@@ -60,11 +56,15 @@ func compile(p *plan.Plan) *program {
 
 const noStore = -1
 
-func (e *Engine) programFor(p *plan.Plan) *program {
+// programFor compiles a plan of a new shape. A private one shares no block with other programs.
+func (e *Engine) programFor(p *plan.Plan, isPrivate bool) *program {
 	g := e.programs[p.Shape]
 	if g == nil {
 		g = compile(p)
 		e.programs[p.Shape] = g
+		for number := range p.Blocks {
+			g.views = append(g.views, e.viewOf(p, number, isPrivate))
+		}
 	}
 	g.users++
 	return g
@@ -75,6 +75,9 @@ func (e *Engine) releaseProgram(g *program) {
 		return
 	}
 	delete(e.programs, g.Plan.Shape)
+	for _, v := range g.views {
+		e.releaseKind(v.kind)
+	}
 	for _, name := range g.Plan.Tables {
 		e.tables[name].DropIndexes()
 	}

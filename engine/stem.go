@@ -73,15 +73,19 @@ func (t *stem) equals(s *subscription, p *part) bool {
 
 func (s *subscription) isStem() bool { return s.graft != nil && s.graft.place < 0 }
 
+func (e *Engine) sharesNothingWith(s *subscription) bool {
+	return e.sharesNothing || e.tracing != nil && e.tracing.byName[s.Name] != nil
+}
+
 // chooseStem finds the largest part of s that another subscription has too. The first
 // to have a part keeps it to itself, so that a part which is unique costs almost nothing.
 func (e *Engine) chooseStem(s *subscription) (*stem, *part) {
-	if e.sharesNothing || e.tracing != nil && e.tracing.byName[s.Name] != nil {
+	if e.sharesNothingWith(s) {
 		return nil, nil
 	}
 	for _, p := range s.program.parts {
 		// A block that reads results may have to leave out its subscription's own.
-		if slices.ContainsFunc(p.Blocks, func(b int) bool { return s.program.shapes[b].ReadsResults(s.Params) }) {
+		if slices.ContainsFunc(p.Blocks, func(b int) bool { return resultsReadBy(&s.Subscription, b) != "" }) {
 			continue
 		}
 		switch known := e.parts.Get(p.hashFor(s)); {
@@ -119,7 +123,7 @@ func (g *program) partAt(path string) *part {
 func (e *Engine) newStem(source *plan.Subscription, path string) *stem {
 	h := newHome(source)
 	s := &h.subscription
-	s.Name, s.program = "", e.programFor(s.Plan)
+	s.Name, s.program = "", e.programFor(s.Plan, false)
 	s.Plan = s.program.Plan
 	t := &stem{subscription: s, part: s.program.partAt(path)}
 	t.hash, s.graft = t.part.hashFor(s), &graft{stem: t, part: t.part, place: -1}
@@ -140,7 +144,7 @@ func (t *stem) add(s *subscription, p *part) {
 	t.users = append(t.users, s)
 	for _, number := range p.Private {
 		b := t.uses[t.part.Blocks[slices.Index(p.Blocks, number)]].block
-		s.uses[number] = use{subscription: s, block: b, matchesBefore: b.matches, faultsBefore: b.faults.total(), kind: throughStem}
+		s.uses[number] = use{subscription: s, block: b, matchesBefore: b.matches, faultsBefore: b.faults.total(), route: throughStem}
 		b.users++
 	}
 }
@@ -154,7 +158,7 @@ func (e *Engine) leaveStem(s *subscription) {
 	}
 	for i := range s.uses {
 		u := &s.uses[i]
-		if u.faultsBefore = u.block.faults.total(); u.kind == throughStem {
+		if u.faultsBefore = u.block.faults.total(); u.route == throughStem {
 			u.block.users--
 			*u = use{matchesBefore: -u.matches()}
 		}
@@ -226,17 +230,9 @@ func (e *Engine) translate(o *event.Occurrence, s *subscription) *event.Occurren
 	if from == to {
 		return o
 	}
-	own := e.arena.Occurrences.New()
-	own.Extent, own.Rows, own.Members = o.Extent, e.arena.RowLists.Take(len(o.Rows)), e.arena.Members.Take(len(o.Members))
-	for i, row := range o.Rows {
-		own.Rows[i] = e.arena.Row(len(s.Plan.Vars))
-		for rank, v := range to.Vars {
-			own.Rows[i][v] = row[from.Vars[rank]]
-		}
-	}
+	own := e.arena.Renumber(o, from.Vars, to.Vars, len(s.Plan.Vars))
 	for i, m := range o.Members {
-		m.Block = int32(to.Blocks[slices.Index(from.Blocks, int(m.Block))])
-		own.Members[i] = m
+		own.Members[i].Block = int32(to.Blocks[slices.Index(from.Blocks, int(m.Block))])
 	}
 	return own
 }

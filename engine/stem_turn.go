@@ -89,8 +89,8 @@ func (e *Engine) settleStems() {
 		}
 	}
 	for _, t := range e.input.stems {
-		// Comparing reads all that is stored, so it is tried no more often than that is turned over.
-		if t.turns++; len(t.users) > 0 && t.older != nil && t.turns > t.account.Count {
+		// Comparing reads all that is stored, so its cost is spread over half as many turns.
+		if t.turns++; len(t.users) > 0 && t.older != nil && 2*t.turns > t.account.Count {
 			t.turns = 0
 			e.tryMerge(t)
 		}

@@ -70,7 +70,7 @@ func (e *Engine) install(source *plan.Subscription, choose func(*subscription) (
 	}
 	h := newHome(source)
 	s := &h.subscription
-	s.program = e.programFor(s.Plan)
+	s.program = e.programFor(s.Plan, e.sharesNothingWith(s))
 	s.Plan = s.program.Plan
 	if old, replaced := e.subscriptions.Set(s); replaced {
 		e.uninstall(old)
@@ -79,7 +79,7 @@ func (e *Engine) install(source *plan.Subscription, choose func(*subscription) (
 		t.add(s, p)
 	}
 	for number := range s.uses {
-		if s.uses[number].kind != throughStem {
+		if s.uses[number].route != throughStem {
 			e.attach(s, number, h.newBlock)
 		}
 	}
@@ -143,7 +143,7 @@ func (e *Engine) accountOf(s *subscription) *state.Account {
 	}
 	s.account = e.space.Open(&s.program.Layout, clock, s)
 	for number := range s.uses {
-		if u := &s.uses[number]; u.kind == inCrowd {
+		if u := &s.uses[number]; u.route == inCrowd {
 			passive, _ := s.program.graph.Passive(number)
 			s.account.Store(passive.Store).Announce(u.block.crowd.topic)
 		}

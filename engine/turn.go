@@ -134,16 +134,17 @@ func (e *Engine) gather(s *subscription) (all []*event.Occurrence) {
 	blocks := 0
 	for number := range s.uses {
 		found := e.foundFor(s, number)
-		if found == nil || s.uses[number].kind == throughStem {
+		if found == nil || s.uses[number].route == throughStem {
 			continue
 		}
 		for _, cause := range found.BadTimes {
 			e.setAside(BadTime, cause)
 		}
+		own := e.occurrencesFor(s, number, found.Occurrences)
 		if blocks++; blocks == 1 {
-			all = found.Occurrences
+			all = own
 		} else {
-			all = append(append(e.arena.Lists.Take(len(all) + len(found.Occurrences))[:0], all...), found.Occurrences...)
+			all = append(append(e.arena.Lists.Take(len(all) + len(own))[:0], all...), own...)
 		}
 	}
 	if blocks > 1 {

@@ -100,6 +100,20 @@ func (a *Arena) Combine(rows []Row, parts ...*Occurrence) *Occurrence {
 	return o
 }
 
+// Renumber returns a copy of o whose rows have a new width, with each column of from moved to that of to.
+func (a *Arena) Renumber(o *Occurrence, from, to []plan.Var, width int) *Occurrence {
+	moved := a.Occurrences.New()
+	moved.Extent, moved.Rows, moved.Members = o.Extent, a.RowLists.Take(len(o.Rows)), a.Members.Take(len(o.Members))
+	copy(moved.Members, o.Members)
+	for i, row := range o.Rows {
+		moved.Rows[i] = a.Row(width)
+		for rank, v := range to {
+			moved.Rows[i][v] = row[from[rank]]
+		}
+	}
+	return moved
+}
+
 func compareMembers(x, y Member) int {
 	return cmp.Or(cmp.Compare(x.Step, y.Step), cmp.Compare(x.Block, y.Block))
 }

@@ -19,7 +19,7 @@ type Signature struct {
 	Params []Param
 }
 
-// Sign returns the signature of a node, under which stand the given blocks, ascending.
+// Sign returns the signature of a node, under which stand the given blocks, ascending. With no node it is that of the blocks.
 func (p *Plan) Sign(n *Node, blocks []int) Signature {
 	s := signer{blocks: blocks}
 	// The first pass finds the variables and constants, and the second writes them by rank.
