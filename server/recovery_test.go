@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -327,4 +328,20 @@ func TestBackupAndRestore(t *testing.T) {
 	second.publish(`<pay id="4999"/>`)
 	second.wantStored(`<paid id="1"/>`, `<paid id="2"/>`, `<paid id="4999"/>`)
 	servertest.CheckAgainstReplay(t, second.conn)
+}
+
+// The engine finishes its entry after a stop, and none of that entry's later results may pass one that was dropped.
+func TestStopInsideAnEntryLeavesNoHole(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{Subscriptions: map[string]string{"echo": echoQuery}})
+	var document strings.Builder
+	for n := range 40 * batchMessages {
+		fmt.Fprintf(&document, `<a n="%d"/>`, n)
+	}
+	r.publish(`<all>%s</all>`, &document)
+	servertest.Eventually(t, "results are being stored", func() bool { return r.state(wire.OutStream).Last > 0 })
+	r.abort()
+	r.start()
+	r.settle()
+	servertest.CheckAgainstReplay(t, r.conn)
 }

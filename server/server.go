@@ -128,7 +128,11 @@ func (s signal) raise() {
 	}
 }
 
+// send never succeeds again once it has failed, so what arrives has no holes.
 func send[T any](ctx context.Context, to chan<- T, value T) error {
+	if ctx.Err() != nil { // a select would choose at random if there is room too
+		return context.Cause(ctx)
+	}
 	select {
 	case to <- value:
 		return nil
