@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -17,13 +18,15 @@ const (
 	watchBuffer = 256
 	// liveBuffer is how many may wait for a reader that NATS cannot slow down for.
 	liveBuffer = 1 << 16
+
+	asides = wire.AsidePrefix + ">"
 )
 
 // WatchOptions choose what a Watcher sees. The zero value is every new result.
 type WatchOptions struct {
 	// Subscription limits it to the messages of one subscription.
 	Subscription string
-	// Asides adds what was set aside.
+	// Asides adds what was set aside, if NATS lets this user see that.
 	Asides bool
 	// FromStart begins with the oldest message that is still stored, and From with the first stored at or after a time.
 	FromStart bool
@@ -40,7 +43,8 @@ type Watcher struct {
 // Watch starts watching. It sees everything that is stored after it returns, once each, across restarts of the server.
 //
 // A user whom NATS does not let read the stream of results can still watch new ones as they
-// are sent, and around a crash may then miss one or see one again.
+// are sent, and around a crash may then miss one or see one again. If such a user falls
+// far behind, Next fails.
 func (c *Client) Watch(ctx context.Context, options WatchOptions) (*Watcher, error) {
 	subjects := []string{wire.OutPrefix + ">"}
 	if options.Subscription != "" {
@@ -51,7 +55,7 @@ func (c *Client) Watch(ctx context.Context, options WatchOptions) (*Watcher, err
 		subjects = []string{subject, subject + ".>"}
 	}
 	if options.Asides {
-		subjects = append(subjects, wire.AsidePrefix+">")
+		subjects = append(subjects, asides)
 	}
 	w := &Watcher{subscription: options.Subscription}
 	err := w.readStored(ctx, c, subjects, options)
@@ -117,12 +121,15 @@ func (w *Watcher) readLive(c *Client, subjects []string) error {
 			subs = append(subs, sub)
 			err = errors.Join(c.conn.FlushTimeout(c.timeout), c.refusal(subject))
 		}
-		if err != nil {
+		if err != nil && (subject != asides || !errors.Is(err, nats.ErrPermissionViolation)) {
 			w.stop()
 			return err
 		}
 	}
 	w.next = func(ctx context.Context) (string, nats.Header, []byte, error) {
+		if slices.ContainsFunc(subs, hasDropped) {
+			return "", nil, nil, fmt.Errorf("results came faster than they were read, and some were missed: %w", nats.ErrSlowConsumer)
+		}
 		select {
 		case msg := <-arrivals:
 			return msg.Subject, msg.Header, msg.Data, nil
@@ -131,6 +138,11 @@ func (w *Watcher) readLive(c *Client, subjects []string) error {
 		}
 	}
 	return nil
+}
+
+func hasDropped(sub *nats.Subscription) bool {
+	dropped, _ := sub.Dropped() // one that is closed has no count
+	return dropped > 0
 }
 
 // Next waits for the next message, or until ctx is done.

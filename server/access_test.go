@@ -49,7 +49,7 @@ func TestRolesCanDoTheirWork(t *testing.T) {
 	_, publisher := r.connect(as("publisher")...)
 	_, err := author.PutSubscription(r.context(), "alerts", echoQuery)
 	r.must(err)
-	live, err := subscriber.Watch(r.context(), client.WatchOptions{Subscription: "alerts"})
+	live, err := subscriber.Watch(r.context(), client.WatchOptions{Subscription: "alerts", Asides: true}) // as "exmlqld watch" asks
 	r.must(err)
 	defer live.Close()
 	_, err = publisher.Publish(r.context(), client.Document{Subject: "xml.in", XML: []byte(`<a n="1"/>`)})
@@ -60,6 +60,20 @@ func TestRolesCanDoTheirWork(t *testing.T) {
 		}
 	}
 	r.must(Backup(r.context(), r.conn, io.Discard))
+}
+
+func TestLiveWatcherThatFallsBehindIsTold(t *testing.T) {
+	r := startWithRoles(t)
+	conn, subscriber := r.connect(as("subscriber")...)
+	live, err := subscriber.Watch(r.context(), client.WatchOptions{Subscription: "alerts"})
+	r.must(err)
+	defer live.Close()
+	for !errors.Is(conn.LastError(), nats.ErrSlowConsumer) {
+		r.must(r.server.link.conn.Publish("exmlql.out.alerts", nil))
+	}
+	if _, err := live.Next(r.context()); !errors.Is(err, nats.ErrSlowConsumer) {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestRolesAreRefusedTheRest(t *testing.T) {
