@@ -144,6 +144,16 @@ func TestAcknowledgementsAreNotTakenForAnythingElse(t *testing.T) {
 	servertest.CheckAgainstReplay(t, r.server.link.conn)
 }
 
+func TestRepliesOfTheAPINeverEnterTheLog(t *testing.T) {
+	r := startWithRoles(t)
+	conn, subscriber := r.connect(as("subscriber")...)
+	r.must(conn.PublishRequest(wire.Status, "xml.in", nil))
+	_, err := subscriber.Status(r.context()) // it is answered after that one
+	r.must(err)
+	r.subscribe("alerts", echoQuery)
+	r.wantStored()
+}
+
 func TestLogins(t *testing.T) {
 	t.Parallel()
 	key, _ := nkeys.CreateUser()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -62,6 +63,12 @@ func (s *Server) serveAPI() error {
 		{wire.TableGet, ".>", s.getTableOrEntry},
 		{wire.TableDelete, ".>", s.deleteTableOrEntry},
 		{wire.TableList, "", s.listTables},
+		{wire.CatalogList, "", s.listServices},
+		{wire.CatalogGet, ".>", s.getService},
+		{wire.CatalogPlan, ".>", s.planService},
+		{wire.CatalogPut, ".>", s.declareService},
+		{wire.CatalogLabel, ".>", s.labelService},
+		{wire.CatalogDelete, ".>", s.deleteService},
 		{wire.Status, "", s.status},
 	} {
 		name := strings.ReplaceAll(strings.TrimPrefix(route.subject, wire.APIPrefix), ".", "-")
@@ -75,7 +82,7 @@ func (s *Server) serveAPI() error {
 
 func (s *Server) handler(subject string, answer endpoint) micro.HandlerFunc {
 	return func(call micro.Request) {
-		if !isClientReply(call.Reply()) {
+		if !s.isClientReply(call.Reply()) {
 			return
 		}
 		reply, err := s.answer(answer, strings.TrimPrefix(call.Subject(), subject), call.Data())
@@ -89,8 +96,11 @@ func (s *Server) handler(subject string, answer endpoint) micro.HandlerFunc {
 }
 
 // isClientReply tells a client's own request from a message that NATS was made to send here, such as an
-// acknowledgement, and from one that would have the server publish on its own subjects.
-func isClientReply(reply string) bool {
+// acknowledgement, and from one that would have the server publish on its own subjects or into the log.
+func (s *Server) isClientReply(reply string) bool {
+	if slices.ContainsFunc(s.options.Inputs, func(input string) bool { return wire.Matches(input, reply) }) {
+		return false
+	}
 	return reply != "" && !strings.HasPrefix(reply, "$") && (!strings.HasPrefix(reply, wire.Root) || strings.HasPrefix(reply, wire.InboxPrefix+"."))
 }
 
