@@ -63,6 +63,12 @@ func (s *Server) serveAPI() error {
 		{wire.TableGet, ".>", s.getTableOrEntry},
 		{wire.TableDelete, ".>", s.deleteTableOrEntry},
 		{wire.TableList, "", s.listTables},
+		{wire.CatalogList, "", s.listServices},
+		{wire.CatalogGet, ".>", s.getService},
+		{wire.CatalogPlan, ".>", s.planService},
+		{wire.CatalogPut, ".>", s.declareService},
+		{wire.CatalogLabel, ".>", s.labelService},
+		{wire.CatalogDelete, ".>", s.deleteService},
 		{wire.Status, "", s.status},
 	} {
 		name := strings.ReplaceAll(strings.TrimPrefix(route.subject, wire.APIPrefix), ".", "-")

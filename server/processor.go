@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -21,6 +22,7 @@ type processor struct {
 	machine  *journal.Machine
 	position stream.Position // the last entry handled
 	outbox   outbox
+	meter    meter
 
 	log     *inputLog
 	writer  *writer
@@ -61,6 +63,7 @@ func (p *processor) run(ctx context.Context, from *reader, logEnd uint64) error 
 		if behind && p.position.Sequence >= logEnd {
 			behind = false
 			p.settle()
+			p.meter.start(p.machine.Engine(), time.Now())
 			close(p.caughtUp)
 		}
 		select {
@@ -96,6 +99,9 @@ func (p *processor) handle(it *item) {
 	p.mark(it.suspect)
 	outcome, refusal := p.machine.Apply(entry)
 	p.mark(false)
+	if refusal == nil {
+		p.meter.note(entry, outcome)
+	}
 	if entry.Kind == journal.Document {
 		p.unsettled.documents++
 	} else if entry.Token != "" {

@@ -35,6 +35,7 @@ type Server struct {
 	log       *inputLog
 	processor *processor
 	writer    *writer
+	catalog   catalog
 
 	url, httpURL  string
 	ready         atomic.Bool

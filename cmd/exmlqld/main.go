@@ -32,9 +32,9 @@ Run "exmlqld demo" to see it work.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	addGroup(root, "Write and try subscriptions:", newReplayCommand(), newExplainCommand(), newCheckCommand(), newTestCommand(), newFmtCommand())
+	addGroup(root, "Write and try subscriptions:", newReplayCommand(), newExplainCommand(), newCheckCommand(), newTestCommand(), newFmtCommand(), newPlanCommand())
 	addGroup(root, "Run a server:", newDemoCommand(), newServeCommand(), newBackupCommand(), newRestoreCommand())
-	addGroup(root, "Use a running server:", newSubCommand(), newTableCommand(), newPublishCommand(), newWatchCommand())
+	addGroup(root, "Use a running server:", newSubCommand(), newTableCommand(), newCatalogCommand(), newPublishCommand(), newWatchCommand())
 	markUsageErrors(root)
 	return root
 }

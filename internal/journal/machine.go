@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 // Lost is the reason of the aside that a Loss record sends.
@@ -77,6 +78,7 @@ func (m *Machine) command(entry *Entry) (Outcome, error) {
 	case PutSubscription:
 		return m.putSubscription(entry.Name, string(entry.Body))
 	case DeleteSubscription:
+		m.engine.DeleteEntry(wire.CatalogTable, wire.LabelsKey+entry.Name)
 		return deletion(m.engine.Remove(entry.Name)), nil
 	case PutEntry:
 		_, existed := m.engine.Entry(entry.Name, entry.Key)

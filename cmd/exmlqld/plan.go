@@ -1,0 +1,79 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/exmlql/exmlqld/compose"
+)
+
+func newPlanCommand() *cobra.Command {
+	var only []string
+	format, method := newChoice("text", "jsonl"), newChoice("index", "substitution")
+	command := &cobra.Command{
+		Use:   "plan [QUERIES...]",
+		Short: "Show which subscriptions are equivalent, and what each can reuse",
+		Long: `Plan shows each subscription's canonical form, its equivalents, the services that it can reuse, and its
+estimated traffic with and without them. Rewrites that can change what is detected are given apart, as advice.
+
+With no queries it plans a server's subscriptions, at their measured rates. With queries and --server it
+plans the queries against what that server has.`,
+		Example: `  exmlqld plan examples/orders
+  exmlqld plan --server nats://127.0.0.1:4222 new.exmlql`,
+	}
+	source := addCatalogSource(command.Flags())
+	command.Flags().Var(format, "format", "print as text, or as jsonl")
+	command.Flags().Var(method, "method", "compose by the index, or by substitution")
+	command.Flags().StringArrayVar(&only, "name", nil, "plan only the subscription or service called `NAME` (repeatable)")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		catalog, names, err := source.load(command, args)
+		if err != nil {
+			return err
+		}
+		if only != nil {
+			names = only
+		}
+		out := bufio.NewWriter(command.OutOrStdout())
+		defer out.Flush()
+		for i, name := range names {
+			p, ok := catalog.Plan(name, methods[method.value])
+			if !ok {
+				return fmt.Errorf("there is no subscription or declared service %q", name)
+			}
+			if format.value == "text" {
+				printPlan(out, p, i == 0)
+			} else if err := newJSONEncoder(out).Encode(p); err != nil {
+				return err
+			}
+		}
+		if len(names) == 0 {
+			command.PrintErrln("there are no subscriptions to plan")
+		}
+		return out.Flush()
+	}
+	return command
+}
+
+var methods = map[string]compose.Method{"index": compose.ByIndex, "substitution": compose.BySubstitution}
+
+// oneOf is a flag that takes one of some words. The first is its default.
+type oneOf struct {
+	words []string
+	value string
+}
+
+func newChoice(words ...string) *oneOf { return &oneOf{words, words[0]} }
+
+func (c *oneOf) Set(text string) error {
+	if c.value = text; !slices.Contains(c.words, text) {
+		return fmt.Errorf("want %s", strings.Join(c.words, " or "))
+	}
+	return nil
+}
+
+func (c *oneOf) String() string { return c.value }
+func (*oneOf) Type() string     { return "WORD" }
