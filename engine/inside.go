@@ -19,7 +19,7 @@ func (i *insider) Inspect(name string, look func(inside.State)) bool {
 	}
 	view := inside.State{Subscription: &s.Subscription, Now: e.now, Clock: e.now, Release: e.arena.Reset}
 	if s.clock != nil {
-		view.Clock = s.clock.at(e.now, s.Plan.Late)
+		view.Clock = max(s.clock.lastStep, s.clock.at(e.now, s.Plan.Late))
 		if e.config.HoldDocumentTime {
 			view.Clock = s.clock.lastStep
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/exmlql/exmlqld/internal/plan"
 )
@@ -67,10 +68,19 @@ func (p *probe) lookAlike(name plan.Name, parents []int32) (Kind, string) {
 			return MissNamespace, fmt.Sprintf(", as %s is in %s, not in %s", page.pathOf(e), namespace(page.URI(e)), namespace(name.URI))
 		}
 	}
-	if i := closest(name.Local, len(children), func(i int) string { return page.Local(children[i]) }); i >= 0 {
-		return MissName, fmt.Sprintf(", but it has %s; %s", page.pathOf(children[i]), nameDifference(page.Local(children[i]), name.Local))
+	i := closest(name.Local, len(children), func(i int) string { return page.Local(children[i]) })
+	if i < 0 || !strings.EqualFold(page.Local(children[i]), name.Local) {
+		if kind, instead := p.elsewhere(name, parents); instead != "" || i < 0 {
+			return kind, instead
+		}
 	}
-	// An element of that name at any depth would have been found by a path that may start anywhere.
+	return MissName, fmt.Sprintf(", but it has %s; %s", page.pathOf(children[i]), nameDifference(page.Local(children[i]), name.Local))
+}
+
+// elsewhere looks for the very name at another level, or on an attribute.
+func (p *probe) elsewhere(name plan.Name, parents []int32) (Kind, string) {
+	page := p.page
+	// A path that may start anywhere has looked at every level.
 	if len(parents) > len(page.Elements) {
 		return "", ""
 	}

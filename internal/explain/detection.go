@@ -40,7 +40,11 @@ func (r *Recorder) detected(n *plan.Node, o *event.Occurrence) *record {
 		return same
 	}
 	parts := r.parts(n, o)
-	added := r.addNew(o, n.Keys)
+	keys := n.Keys
+	if n.Op == plan.Leaf {
+		keys = q.Plan.By
+	}
+	added := r.addNew(o, keys)
 	if added == nil {
 		return nil
 	}
@@ -56,7 +60,10 @@ func (r *Recorder) detected(n *plan.Node, o *event.Occurrence) *record {
 		if part.usedBy == n && r.retract(part, UsedUp) {
 			note.Kind, note.Text = UsedUp, "is used up by "+added.Title
 		} else if n.Op == plan.Silence {
-			note.Text = "has its silence detected, as " + added.Title
+			part.standIns--
+			note.Text = "has been followed by silence, which is " + added.Title
+		} else if n.Op == plan.Deadline && part.comesFrom(n.Operands[0]) {
+			note.Text = "reaches its deadline, which gives " + added.Title
 		}
 		r.note(part, note)
 	}

@@ -82,7 +82,7 @@ type Occurrence struct {
 	Detection bool `json:"detection,omitempty"`
 	// Earlier marks one that began before the explanation does, or was spilled. Its fate goes on here.
 	Earlier bool   `json:"earlier,omitempty"`
-	Fate    []Note `json:"fate"`
+	Fate    []Note `json:"fate,omitempty"`
 	// Waiting is set if it is still stored at the end.
 	Waiting bool `json:"waiting,omitempty"`
 }

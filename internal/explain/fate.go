@@ -12,6 +12,9 @@ import (
 
 // event adds what the engine reports to the fates of the occurrences concerned.
 func (r *Recorder) event(e trace.Event) {
+	if r.now == interval.Earliest {
+		r.beginClock(interval.FromTime(r.engine.Now()))
+	}
 	if r.isEarly && e.Kind != trace.Expired {
 		return
 	}
@@ -85,24 +88,26 @@ func (r *Recorder) stored(e trace.Event) {
 	n := Note{Kind: Stored, Text: w.text, Place: r.query.place(w.pos), Until: moment(e.Until)}
 	if e.Kind == trace.Held {
 		n.Kind = Held
+	} else if e.Kind == trace.Opened && len(about.Key) == 0 {
+		n.Text += keyOf(r.query.Plan, e.Occurrence.Rows[0], r.query.Plan.Blocks[e.Output.Blocks[0]].Keys).after(", for ")
 	}
 	r.note(about, n)
-	about.standsIn = about.standsIn || e.Kind == trace.Opened || e.Node != nil && e.Node.Op == plan.Silence
+	if e.Kind == trace.Opened || e.Node != nil && e.Node.Op == plan.Silence {
+		about.standIns++
+	}
 	if e.Node != nil && e.Guard == nil {
 		s := storageOf(e.Node, e.Occurrence)
 		about.storedAs, r.lastStored[s] = append(about.storedAs, s), about
 	}
 }
 
-// released follows an occurrence on document time to the step that it is given. One that did not wait need not say so.
+// released follows an occurrence on document time to the step that it is given. That it waited is then of no interest.
 func (r *Recorder) released(e trace.Event) {
 	about := r.recall(e.Other)
 	if about == nil {
 		return
 	}
-	if about.home.Time.Equal(r.engine.Now()) && about.home.Kind != Clock {
-		r.retract(about, Held)
-	}
+	r.retract(about, Held)
 	r.index.remove(about)
 	about.identify(e.Occurrence, r.query.Plan.Blocks[about.Block].Keys)
 	about.ID = r.query.idOf(e.Occurrence)
@@ -137,7 +142,10 @@ func (r *Recorder) replaced(e trace.Event) {
 	case n == nil:
 		r.noteOf(o, e.Other, Replaced, e.Output.Pos, "is replaced by ", ", as a RECENT trigger keeps only the newest")
 	case n.Op == plan.Silence:
-		r.noteOf(o, e.Other, Replaced, n.Pos, "has its silence ended by ", "")
+		r.noteOf(o, e.Other, Replaced, n.Pos, "is followed by ", ", which ends the silence")
+		if about := r.index.find(o); about != nil {
+			about.standIns--
+		}
 	case r.query.sideOf(n, o) < 0 && n.Last == 0:
 		r.noteOf(o, e.Other, Replaced, n.Pos, "is replaced by ", ", as the newest is all that NOT needs")
 	case n.Context == plan.Recent && r.query.sideOf(n, o) >= 0 && !gathers(n):

@@ -103,8 +103,8 @@ type record struct {
 	keys []keyCell
 	// nodes have detected it. There are several if some passed it on unchanged.
 	nodes []*plan.Node
-	// standsIn is set once the engine has stored a copy of it without members: for a silence, or an open trigger.
-	standsIn bool
+	// standIns counts the copies of it without members that the engine stores: for a silence, or an open trigger.
+	standIns int
 	// usedBy has used it up, and has yet to say for which detection.
 	usedBy *plan.Node
 	home   *chapter
@@ -172,7 +172,7 @@ func (x index) remove(r *record) {
 func (x index) find(o *event.Occurrence) *record {
 	id := identityOf(o)
 	for _, r := range slices.Backward(x[o.Last]) {
-		standsIn := r.standsIn && len(o.Members) == 0 && r.last == o.Last && (o.First == r.first || o.First == o.Last)
+		standsIn := r.standIns > 0 && len(o.Members) == 0 && r.last == o.Last && (o.First == r.first || o.First == o.Last)
 		if (r.identity == id || standsIn) && r.agrees(o.Rows[0]) {
 			return r
 		}
@@ -213,10 +213,10 @@ func (r *record) liesIn(o *event.Occurrence) bool {
 
 // comesFrom reports whether r is an occurrence of n.
 func (r *record) comesFrom(n *plan.Node) bool {
-	switch {
-	case n.Op == plan.Leaf:
+	switch n.Op {
+	case plan.Leaf:
 		return r.Block == n.Block
-	case n.Op == plan.Either:
+	case plan.Either:
 		return slices.ContainsFunc(n.Operands, r.comesFrom)
 	}
 	// Where an earlier one came from is not known.

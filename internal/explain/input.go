@@ -89,7 +89,7 @@ func (r *Recorder) matched(o *event.Occurrence, block int, element string, numbe
 	}
 	name := r.query.eventName(block)
 	if count > 1 {
-		name += fmt.Sprint(" no. ", number)
+		name = fmt.Sprint(strings.TrimPrefix(name, "the "), " no. ", number)
 	}
 	added.Title, added.Element = name+" of "+r.current.Title, element
 	r.charge(r.current, len(element))

@@ -20,6 +20,8 @@ type inquest struct {
 	page   *page
 	// rows has, for each stage that has been run, the rows at each main element.
 	rows []map[int32][]event.Row
+	// hasMainElement is set once the block is known to hear the document and to find its main element there.
+	hasMainElement bool
 }
 
 func (q *inquest) run() (causes []cause) {
@@ -43,6 +45,7 @@ func (q *inquest) run() (causes []cause) {
 	case unheard != "":
 		return nil
 	}
+	q.hasMainElement = true
 	return q.whyEach(mains)
 }
 

@@ -119,11 +119,13 @@ func keyOf(p *plan.Plan, row event.Row, vars []plan.Var) (key Key) {
 }
 
 // with gives ` with id="42"`, or nothing for no key.
-func (k Key) with() string {
+func (k Key) with() string { return k.after(" with ") }
+
+func (k Key) after(lead string) string {
 	if len(k) == 0 {
 		return ""
 	}
-	return " with " + k.String()
+	return lead + k.String()
 }
 
 // mentions reports whether text is one of the wanted values.

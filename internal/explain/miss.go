@@ -61,17 +61,20 @@ func (x *examiner) reset() {
 // misses explains what in a document came near a block but did not match it.
 func (x *examiner) misses(in *trace.Input, page *page) (notes []Note) {
 	var unmatched []string
+	isConcerned := slices.ContainsFunc(in.Found, func(found []*event.Occurrence) bool { return len(found) > 0 })
 	for number, b := range x.Plan.Blocks {
-		if in.Sender != "" && !strings.HasPrefix(x.subjectOf(b), wire.OutPrefix) {
+		// Results and inputs are kept apart, and an author is not surprised by that unless the subject fits.
+		if subject := x.subjectOf(b); strings.HasPrefix(subject, wire.OutPrefix) != (in.Sender != "") && !wire.Matches(subject, in.Source.Subject) {
+			unmatched = append(unmatched, x.wantOf(b))
 			continue
 		}
-		for _, c := range (&inquest{examiner: x, Block: b, number: number, in: in, page: page}).run() {
+		q := &inquest{examiner: x, Block: b, number: number, in: in, page: page}
+		for _, c := range q.run() {
 			notes = append(notes, Note{Kind: c.kind, Text: x.blockName(number) + " does not match: " + c.text, Place: x.place(c.pos), Block: &number})
 		}
-		unmatched = append(unmatched, x.wantOf(b))
+		unmatched, isConcerned = append(unmatched, x.wantOf(b)), isConcerned || q.hasMainElement
 	}
-	hasMatched := slices.ContainsFunc(in.Found, func(found []*event.Occurrence) bool { return len(found) > 0 })
-	if len(notes) > 0 || hasMatched || in.Sender != "" || !x.filter.isUnder(page.Document, 0) {
+	if len(notes) > 0 || isConcerned || in.Sender != "" || !x.filter.isUnder(page.Document, 0) {
 		return notes
 	}
 	return []Note{{Kind: NoMatch, Text: fmt.Sprintf("no block matches: its root is <%s>, and it has nothing for %s",

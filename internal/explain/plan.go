@@ -91,6 +91,8 @@ func (q *query) history() string {
 		return "a document of any age can matter, as " + reach.Unbounded
 	case reach.Length == 0:
 		return "each document is handled by itself"
+	case q.Plan.DocumentTime:
+		return "a document can matter for " + duration(reach.Length) + ", as it may come an hour ahead of its time"
 	default:
 		return "a document can matter for " + duration(reach.Length)
 	}
@@ -109,6 +111,9 @@ func (q *query) describeBlock(number int) Block {
 	}
 	if b.To != nil {
 		d.At += " TO " + q.expr(b.To)
+	}
+	if p.PerDocument && p.Root.Block == number {
+		return d
 	}
 	needs := b.MemberNeeds
 	for _, v := range b.Keep {
@@ -197,6 +202,8 @@ func (q *query) stores(n *plan.Node) (all []string) {
 			keep(g.Operand, "for "+duration(g.For))
 		} else if g.Kind != plan.None {
 			keep(g.Operand, "while an earlier "+q.inner(n.Operands[0])+" waits")
+		} else if n.Op != plan.Deadline {
+			keep(g.Operand, "at most while an earlier "+q.inner(n.Operands[0])+" waits")
 		}
 	}
 	return all

@@ -101,15 +101,5 @@ func sharedKeys(n *plan.Node, g *plan.Guard) []plan.Var {
 	})
 }
 
-// targetOf returns the first TRIGGER whose target o is, or nil.
-func (q *query) targetOf(o *event.Occurrence) *plan.Output {
-	for _, output := range q.Plan.Outputs {
-		if output.Kind == plan.Trigger && len(o.Members) > 0 && output.Blocks[0] == int(o.Members[0].Block) {
-			return output
-		}
-	}
-	return nil
-}
-
 // isEvent reports whether o is one element, rather than a composite or what a timer has made of one.
 func isEvent(o *event.Occurrence) bool { return len(o.Members) == 1 && o.First == o.Last }

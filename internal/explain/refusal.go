@@ -34,7 +34,10 @@ func (r *Recorder) unpartnered(e trace.Event) {
 			note.Text, note.Other = note.Text+"; "+hint, last.ID
 		}
 	}
-	r.note(about, note)
+	// That it then waits says enough, where every side is stored.
+	if note.Other != "" || e.Guard != nil || n.Op != plan.Any && n.Op != plan.Parallel {
+		r.note(about, note)
+	}
 }
 
 var endings = map[Kind]string{
@@ -46,7 +49,7 @@ func (r *Recorder) whereItWent(last *record, wanted Key) string {
 	for _, w := range wanted {
 		for _, b := range last.Key {
 			if how := difference(b.Value, w.Value); b.Name == w.Name && how != "" {
-				return fmt.Sprintf("%s has %s, and %s", last.Title, Key{b}, how)
+				return fmt.Sprintf("%s has %s: %s", last.Title, Key{b}, how)
 			}
 		}
 	}
@@ -144,6 +147,8 @@ func (r *Recorder) unrelated(e trace.Event) {
 	switch {
 	case e.Kind == trace.SameElement:
 		r.noteOnBoth(a, b, Relation, n.Pos, "one element cannot fill two places")
+	case e.Guard != nil:
+		r.noteOf(a, b, Relation, e.Guard.Pos, "comes too late for "+r.query.guard(n, e.Guard)+" to spoil ", "")
 	case n.Op == plan.Repeat:
 		r.noteOf(b, a, Relation, n.Pos, "is not counted by "+r.query.node(n)+", as it began before ", " was complete")
 	case n.Op == plan.Timing && r.index.find(b) == nil && b.First < a.First && a.Last < b.Last:

@@ -34,14 +34,14 @@ func (in *Input) WriteText(w io.Writer) {
 		head += "  (" + in.Origin + ")"
 	}
 	line(w, 0, head)
-	for _, n := range in.Notes {
-		line(w, 1, n.Text+n.Place.suffix())
-	}
 	for _, o := range in.Occurrences {
 		o.writeText(w, in)
 	}
 	if in.Omitted > 0 {
 		line(w, 1, fmt.Sprintf("%d more are left out; pick some by their key", in.Omitted))
+	}
+	for _, n := range in.Notes {
+		line(w, 1, n.Text+n.Place.suffix())
 	}
 	line(w, 0, "")
 }
@@ -49,7 +49,7 @@ func (in *Input) WriteText(w io.Writer) {
 func (o *Occurrence) writeText(w io.Writer, in *Input) {
 	head := o.Title
 	switch {
-	case o.Earlier:
+	case o.Earlier && o.MemberCount > 0:
 		head += ", from earlier,"
 	case o.Element != "":
 		head = strings.TrimSuffix(head, " of "+in.Title) + " matches " + o.Element
@@ -61,7 +61,7 @@ func (o *Occurrence) writeText(w io.Writer, in *Input) {
 		head += ", at " + clockTime(o.Finish, in.Time)
 	}
 	line(w, 1, head)
-	at := in.Time
+	at := o.Finish
 	for _, n := range o.Fate {
 		text := n.Text + n.Place.suffix()
 		if !n.Time.IsZero() && !n.Time.Equal(at) {
@@ -118,7 +118,7 @@ func (p *Plan) WriteText(w io.Writer) {
 	field(w, 1, "keys", strings.Join(p.Keys, ", "))
 	field(w, 1, "history", p.History)
 	for _, b := range p.Blocks {
-		line(w, 1, "block "+strings.TrimPrefix(b.Name, "the ")+b.Place.suffix())
+		line(w, 1, strings.TrimSuffix("block "+b.Name, " "+words.Block(""))+b.Place.suffix())
 		field(w, 2, "matches", b.Pattern)
 		field(w, 2, "on", b.Subject)
 		field(w, 2, "then", b.Steps...)

@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/exmlql/exmlqld/internal/event"
@@ -18,7 +19,7 @@ type wait struct {
 
 // waitOf words an event of the kind Held, Stored, Waiting or Opened.
 func (q *query) waitOf(e trace.Event, now time.Time) wait {
-	until := " with no time limit"
+	until := ", with no time limit"
 	if t := moment(e.Until); !t.IsZero() {
 		until = " until " + clockTime(t, now)
 	}
@@ -46,7 +47,7 @@ func (q *query) waitAtNode(e trace.Event, until string) string {
 	case plan.Every:
 		return "is collected by " + q.node(n) + until
 	case plan.Silence:
-		return fmt.Sprintf("starts a silence, which is detected if no %s comes%s", q.inner(n.Operands[0]), until)
+		return fmt.Sprintf("starts a silence, which is detected if no %s comes%s", q.inner(n.Operands[0]), strings.Replace(until, "until", "by", 1))
 	case plan.Deadline:
 		return "waits" + until + " " + q.purposeOf(n.Guards)
 	}
