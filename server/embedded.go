@@ -14,6 +14,8 @@ import (
 	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
+
+	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 // minPending lets NATS queue a full window of the log for the reader, and a largest message on top.
@@ -105,6 +107,16 @@ func (e *embedded) listen() (string, error) {
 		return "", fmt.Errorf("%w; name another address with --listen", err)
 	}
 	return e.nats.ClientURL(), nil
+}
+
+// storageFailure says if NATS has given up on a stream, as it does for good after one failed write.
+func (e *embedded) storageFailure() error {
+	for _, name := range []string{wire.LogStream, wire.OutStream, wire.StateStream} {
+		if health := e.nats.Healthz(&natsserver.HealthzOptions{Account: e.account, Stream: name}); health.Error != "" {
+			return fmt.Errorf("the data folder cannot be written to; mend that, and start the server again: %s", health.Error)
+		}
+	}
+	return nil
 }
 
 func (e *embedded) stop() {

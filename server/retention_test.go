@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -126,4 +128,22 @@ func TestRetentionByAge(t *testing.T) {
 	if n := len(r.manifests(r.server.link)); n > keptSnapshots+1 {
 		t.Errorf("%d snapshots are stored", n)
 	}
+}
+
+func TestFailedWriteStopsTheServer(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{MaxBytes: 64 << 10, Subscriptions: map[string]string{"echo": echoQuery}})
+	r.publish(`<a n="1"/>`)
+	r.settle()
+	// NATS cannot make the log's next file while a folder has its name.
+	obstacle := filepath.Join(r.streamFolder(wire.LogStream), "msgs", "2.blk")
+	r.must(os.Mkdir(obstacle, 0o700))
+	r.must(r.conn.Publish("xml.in", []byte("<other>"+strings.Repeat("x", 40<<10)+"</other>")))
+	_, err := receive(r.context(), r.server.Done())
+	r.must(err)
+	wantError(t, r.server.Stop(), "the data folder cannot be written to")
+	r.must(os.RemoveAll(obstacle))
+	r.start()
+	r.publish(`<a n="2"/>`)
+	r.wantStored(`<b n="1"/>`, `<b n="2"/>`)
 }

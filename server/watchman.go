@@ -15,6 +15,12 @@ type watchman struct {
 func (w *watchman) run(ctx context.Context) error {
 	w.repeat(ctx, keepInterval, "watching the room in the log", func() error {
 		w.clock.check(w.Server)
+		if w.embedded != nil {
+			if err := w.embedded.storageFailure(); err != nil {
+				w.end(err)
+				return nil
+			}
+		}
 		return w.guardRoom(ctx)
 	})
 	return nil
