@@ -65,15 +65,21 @@ func hasLogins(config *natsserver.Options) bool {
 	return config.Users != nil || config.Nkeys != nil || config.Username != "" || config.Authorization != ""
 }
 
+// lacksPassword reports whether a user's name alone lets a client in.
+func lacksPassword(config *natsserver.Options) bool {
+	return config.Username != "" && config.Password == "" ||
+		!config.TLSMap && slices.ContainsFunc(config.Users, func(user *natsserver.User) bool { return user.Password == "" })
+}
+
 // checkExposure refuses to let strangers in by accident. It needs the defaults that NewServer has filled in.
 func checkExposure(config *natsserver.Options) error {
-	logins := hasLogins(config) && config.NoAuthUser == ""
+	logins := hasLogins(config) && config.NoAuthUser == "" && !lacksPassword(config)
 	ws, mqtt, leaf := &config.Websocket, &config.MQTT, &config.LeafNode
 	listeners := []struct {
 		name, host  string
 		on, guarded bool
 	}{
-		{"NATS", config.Host, true, logins || config.TLSVerify},
+		{"NATS", config.Host, true, logins || config.TLSVerify && !config.AllowNonTLS},
 		{"the websocket listener", ws.Host, ws.Port != 0, ws.NoAuthUser == "" && (logins || ws.Username != "" || ws.Token != "")},
 		{"the MQTT listener", mqtt.Host, mqtt.Port != 0, mqtt.NoAuthUser == "" && (logins || mqtt.Username != "" || mqtt.Token != "")},
 		{"the leaf node listener", leaf.Host, leaf.Port != 0, logins || leaf.Username != "" || leaf.Nkey != "" || len(leaf.Users) > 0},
@@ -83,7 +89,7 @@ func checkExposure(config *natsserver.Options) error {
 	for _, l := range listeners {
 		if l.on && !l.guarded && !isLoopback(l.host) {
 			return optionError{fmt.Errorf("%s would listen on %q, beyond loopback, with no authentication; "+
-				"keep it on 127.0.0.1, give it users with --nats-config, or allow this with --insecure", l.name, l.host)}
+				"keep it on 127.0.0.1, give it users with passwords in --nats-config, or allow this with --insecure", l.name, l.host)}
 		}
 	}
 	return nil

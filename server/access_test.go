@@ -188,8 +188,27 @@ func TestLogins(t *testing.T) {
 	}
 }
 
-func TestTLS(t *testing.T) {
-	t.Parallel()
+func TestPasswordsFromTheEnvironment(t *testing.T) {
+	const config = "# not $UNUSED\nauthorization { users: [{user: a, password: $PASSWORD}] }"
+	t.Setenv("UNUSED", "")
+	for password, refusal := range map[string]string{
+		"": "is empty", `""`: "is empty", "s3cret}more": "only the beginning", "s3cret #more": "only the beginning",
+		"$s3cret": "double quotes", "more s3cret": "double quotes",
+		"s3cret#more": "", `"s3cret}more"`: "", "$2a$11$pBwUBpza8vdJ7tWZcP5GRO13qRgh4dwNn8g67k5i/41yIKBp.sHke": "",
+	} {
+		t.Setenv("PASSWORD", password)
+		_, err := readConfigFile(writeFile(t, config))
+		if text := fmt.Sprint(err); (err == nil) != (refusal == "") || !strings.Contains(text, refusal) || strings.Contains(text, "s3cret") {
+			t.Errorf("%s gave %v", password, err)
+		}
+	}
+	_, err := readConfigFile(writeFile(t, `leafnodes { remotes: [{url: "nats://a:s3cret%@127.0.0.1:1"}] }`))
+	if err == nil || strings.Contains(err.Error(), "s3cret") {
+		t.Errorf("a bad URL gave %v", err)
+	}
+}
+
+func writeCertificate(t *testing.T) (certificateFile, keyFile string) {
 	web := httptest.NewTLSServer(nil) // for its certificate, which is good for 127.0.0.1
 	web.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(web.TLS.Certificates[0].PrivateKey)
@@ -199,11 +218,16 @@ func TestTLS(t *testing.T) {
 	asPEM := func(kind string, der []byte) string {
 		return writeFile(t, string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
 	}
-	certificate := asPEM("CERTIFICATE", web.Certificate().Raw)
-	config := fmt.Sprintf("tls { cert_file: %q, key_file: %q }\nauthorization { token: t }", certificate, asPEM("PRIVATE KEY", key))
+	return asPEM("CERTIFICATE", web.Certificate().Raw), asPEM("PRIVATE KEY", key)
+}
+
+func TestTLS(t *testing.T) {
+	t.Parallel()
+	certificate, key := writeCertificate(t)
+	config := fmt.Sprintf("tls { cert_file: %q, key_file: %q }\nauthorization { token: t }", certificate, key)
 	r := startRig(t, Options{NATSConfig: writeFile(t, config)}, nats.RootCAs(certificate), nats.Token("t"))
 	r.subscribe("echo", echoQuery)
-	_, err = nats.Connect(r.server.URL(), nats.Token("t"))
+	_, err := nats.Connect(r.server.URL(), nats.Token("t"))
 	if !errors.As(err, new(*tls.CertificateVerificationError)) {
 		t.Errorf("a client that does not trust the certificate got %v", err)
 	}
@@ -213,6 +237,8 @@ func TestTLS(t *testing.T) {
 func TestExposureNeedsAuthentication(t *testing.T) {
 	t.Parallel()
 	const users = "authorization { users: [{user: a, password: b}] }\n"
+	certificate, key := writeCertificate(t)
+	clientCertificates := fmt.Sprintf("tls { cert_file: %q, key_file: %q, ca_file: %[1]q, verify: true }\n", certificate, key)
 	for _, test := range []struct{ listen, config, refusal string }{
 		{"", "", ""},
 		{"", "port: 4333", ""},
@@ -221,6 +247,10 @@ func TestExposureNeedsAuthentication(t *testing.T) {
 		{"0.0.0.0:1", "", "NATS would"},
 		{":1", "", "NATS would"},
 		{"", "listen: 0.0.0.0:1", "NATS would"},
+		{"0.0.0.0:1", "authorization { users: [{user: a, password: b}, {user: c}] }", "NATS would"},
+		{"0.0.0.0:1", "authorization { user: a }", "NATS would"},
+		{"0.0.0.0:1", clientCertificates, ""},
+		{"0.0.0.0:1", clientCertificates + "allow_non_tls: true", "NATS would"},
 		{"0.0.0.0:1", users + "no_auth_user: a", "NATS would"},
 		{"0.0.0.0:1", "accounts { SYS { users: [{user: a, password: b}] } }\nsystem_account: SYS", "NATS would"},
 		{"", "websocket { port: 1, no_tls: true }", "websocket"},

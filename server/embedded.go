@@ -52,8 +52,8 @@ func natsConfig(options *Options) (*natsserver.Options, error) {
 	config := &natsserver.Options{}
 	if options.NATSConfig != "" {
 		var err error
-		if config, err = natsserver.ProcessConfigFile(options.NATSConfig); err != nil {
-			return nil, fmt.Errorf("--nats-config: %s", strings.TrimSpace(err.Error()))
+		if config, err = readConfigFile(options.NATSConfig); err != nil {
+			return nil, fmt.Errorf("--nats-config: %w", err)
 		}
 	}
 	if len(config.TrustedOperators)+len(config.TrustedKeys) > 0 || config.Cluster.Port != 0 || config.Gateway.Port != 0 {

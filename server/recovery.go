@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/internal/journal"
@@ -86,7 +87,8 @@ func (r *recoverer) findResumePoint(ctx context.Context, tail outTail) error {
 	return err
 }
 
-// sortSnapshots tells those that agree with the other streams from those that are ahead of one. Each list is newest first.
+// sortSnapshots tells those that agree with the other streams from those that are ahead of one. Each list has the best
+// first. That is the newest, except among those that are ahead only of the results: the oldest sends the most again.
 func (r *recoverer) sortSnapshots(ctx context.Context) (sound, ahead []manifest, err error) {
 	manifests, damaged, err := r.snapshots.manifests(ctx)
 	if err != nil {
@@ -110,7 +112,11 @@ func (r *recoverer) sortSnapshots(ctx context.Context) (sound, ahead []manifest,
 		default:
 			r.losses.report("a snapshot is ahead of the log, which has lost its end, up to entry %d at least", m.Log.Sequence)
 		}
-		ahead = append(ahead, m)
+		if held && m.Log.Sequence+1 >= r.logState.First {
+			ahead = slices.Insert(ahead, 0, m)
+		} else {
+			ahead = append(ahead, m)
+		}
 	}
 	return sound, ahead, nil
 }

@@ -242,6 +242,24 @@ func TestLostResultsAreSentAgain(t *testing.T) {
 	r.wantStored(`<paid id="1"/>`, `<paid id="2"/>`, "loss")
 }
 
+func TestLostResultsAreSentAgainFromTheOlderSnapshot(t *testing.T) {
+	t.Parallel()
+	r := withTwoSnapshots(t)
+	loseTheRest := r.remember(wire.OutStream)
+	for _, id := range []int{3, 4} {
+		r.start()
+		r.publish(`<order id="%d"/>`, id)
+		r.publish(`<pay id="%d"/>`, id)
+		r.settle()
+		r.stop()
+	}
+	r.offline(func(l *link) { r.must(l.stream(wire.LogStream).TrimBelow(r.context(), r.manifests(l)[1].Log.Sequence)) })
+	loseTheRest()
+	r.start()
+	r.awaitLossReport()
+	r.wantStored(`<paid id="1"/>`, `<paid id="4"/>`, "loss")
+}
+
 func TestEntryThatKillsTheProcessIsSetAside(t *testing.T) {
 	t.Parallel()
 	r := withTwoSnapshots(t)
