@@ -85,6 +85,30 @@ func TestExistingNATSTakesDocumentsWhileTheServerIsDown(t *testing.T) {
 	r.wantStored(`<b n="1"/>`)
 }
 
+func TestSecondServerIsRefusedWhileTheFirstRecovers(t *testing.T) {
+	t.Parallel()
+	options := Options{Connect: startNATS(t, natsserver.Options{JetStream: true}).server.ClientURL()}
+	first := newRig(t, options)
+	first.offline(func(l *link) {
+		first.must(l.conn.Flush())
+		_ = newRig(t, options).refusesToStart("another exmlqld server")
+	})
+}
+
+func TestOfTwoServersThatGotInTheEarlierStops(t *testing.T) {
+	t.Parallel()
+	options := Options{Connect: startNATS(t, natsserver.Options{JetStream: true}).server.ClientURL()}
+	r := startRig(t, options)
+	later := newServer(options)
+	r.must(later.connect(options.Connect, nil))
+	defer later.shutDown()
+	later.spawn("claiming", func(ctx context.Context) error { return later.keepClaim(ctx, nil) })
+	_, err := receive(r.context(), r.server.Done())
+	r.must(err)
+	wantError(t, r.server.Stop(), "another exmlqld server")
+	r.server = nil
+}
+
 func TestConnectRefusals(t *testing.T) {
 	t.Parallel()
 	url := startNATS(t, natsserver.Options{Username: "me", Password: "s3cret"}).server.ClientURL()

@@ -19,11 +19,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/wire"
 )
 
-const (
-	reconnectWait = 250 * time.Millisecond
-	// rivalTimeout is how long another server on the same NATS has to answer.
-	rivalTimeout = time.Second
-)
+const reconnectWait = 250 * time.Millisecond
 
 // link is the server's connection to NATS.
 type link struct {
@@ -96,12 +92,7 @@ func (s *Server) joinNATS(ctx context.Context) error {
 	if err := s.connect(s.options.Connect, s.options.ConnectOptions); err != nil {
 		return fmt.Errorf("connecting to %s: %w", s.url, err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, rivalTimeout)
-	defer cancel()
-	if _, err := s.link.conn.RequestWithContext(ctx, wire.Status, nil); err == nil {
-		return fmt.Errorf("another exmlqld server already works in this account on %s", s.url)
-	}
-	return nil
+	return s.claimAccount(ctx)
 }
 
 func (s *Server) connect(address string, login []nats.Option) error {
