@@ -1,6 +1,7 @@
 package server
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -71,6 +72,12 @@ func lacksPassword(config *natsserver.Options) bool {
 		!config.TLSMap && slices.ContainsFunc(config.Users, func(user *natsserver.User) bool { return user.Password == "" })
 }
 
+// needsCertificates reports whether every client must show one from an authority that the configuration names.
+func needsCertificates(config *natsserver.Options) bool {
+	c := config.TLSConfig
+	return c != nil && c.ClientAuth == tls.RequireAndVerifyClientCert && c.ClientCAs != nil && !config.AllowNonTLS
+}
+
 // checkExposure refuses to let strangers in by accident. It needs the defaults that NewServer has filled in.
 func checkExposure(config *natsserver.Options) error {
 	logins := hasLogins(config) && config.NoAuthUser == "" && !lacksPassword(config)
@@ -79,7 +86,7 @@ func checkExposure(config *natsserver.Options) error {
 		name, host  string
 		on, guarded bool
 	}{
-		{"NATS", config.Host, true, logins || config.TLSVerify && !config.AllowNonTLS},
+		{"NATS", config.Host, true, logins || needsCertificates(config)},
 		{"the websocket listener", ws.Host, ws.Port != 0, ws.NoAuthUser == "" && (logins || ws.Username != "" || ws.Token != "")},
 		{"the MQTT listener", mqtt.Host, mqtt.Port != 0, mqtt.NoAuthUser == "" && (logins || mqtt.Username != "" || mqtt.Token != "")},
 		{"the leaf node listener", leaf.Host, leaf.Port != 0, logins || leaf.Username != "" || leaf.Nkey != "" || len(leaf.Users) > 0},

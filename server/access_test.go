@@ -192,7 +192,7 @@ func TestPasswordsFromTheEnvironment(t *testing.T) {
 	const config = "# not $UNUSED\nauthorization { users: [{user: a, password: $PASSWORD}] }"
 	t.Setenv("UNUSED", "")
 	for password, refusal := range map[string]string{
-		"": "is empty", `""`: "is empty", "s3cret}more": "only the beginning", "s3cret #more": "only the beginning",
+		"": "is empty", `""`: "is empty", "s3cret}": "only the beginning", "s3cret #more": "only the beginning",
 		"$s3cret": "double quotes", "more s3cret": "double quotes",
 		"s3cret#more": "", `"s3cret}more"`: "", "$2a$11$pBwUBpza8vdJ7tWZcP5GRO13qRgh4dwNn8g67k5i/41yIKBp.sHke": "",
 	} {

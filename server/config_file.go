@@ -40,7 +40,7 @@ func readConfigFile(path string) (*natsserver.Options, error) {
 	return config, nil
 }
 
-// checkVariable guards against a weaker secret than was meant. NATS parses a value, so "a}b" is "a" to it.
+// checkVariable guards against a weaker secret than was meant. NATS parses a value, so "a #b" is "a" to it.
 func checkVariable(name string) error {
 	value, isSet := os.LookupEnv(name)
 	value = strings.TrimSpace(value)
