@@ -159,3 +159,20 @@ func TestDamagedSnapshots(t *testing.T) {
 		t.Errorf("a newer format gives %v", err)
 	}
 }
+
+func TestPairingsThatFailAreNotKeptUntilTheDocumentEnds(t *testing.T) {
+	const many = 700
+	before, grown := heap(), 0
+	e := engine.New(engine.Config{OnResult: func(r engine.Result) {
+		if string(r.XML) == fmt.Sprintf("<r>%d</r>", many-1) {
+			grown = heap() - before
+		}
+	}})
+	if err := e.Subscribe("q", `WHERE <a k=$k/> #A, <b k=$j/> #B, #A ; #B GLOBE, $k - $j = 0 CONSTRUCT <r>$k</>`); err != nil {
+		t.Fatal(err)
+	}
+	e.Publish(engine.Document{XML: []byte("<r>" + repeat(many, `<a k="%d"/>`) + repeat(many, `<b k="%d"/>`) + "</r>")})
+	if results := e.Stats().Results; results != many || grown > 32<<20 {
+		t.Errorf("%d results, and the heap had grown by %d bytes at the last", results, grown)
+	}
+}

@@ -45,6 +45,7 @@ type Step struct {
 
 // Take takes a step, and returns what the graph's root detects.
 func (v *Evaluator) Take(g *Graph, step Step) []*event.Occurrence {
+	v.Arena.Shed()
 	v.step = step
 	v.budget.Renew(v.MaxRows)
 	return v.detect(g.root)

@@ -68,6 +68,22 @@ func (a *Arena) Tree(s *Source) *xmlscan.Document {
 	return tree
 }
 
+// Shed lets the garbage collector have what is no longer used, once much has been handed out.
+// Without it, the dead values in the blocks in use would hold all earlier blocks until Reset.
+func (a *Arena) Shed() {
+	const much = 1 << 16
+	if a.Occurrences.Spilled()+a.RowLists.Spilled()+a.cells.Spilled() < much {
+		return
+	}
+	a.Occurrences.Shed()
+	a.Lists.Shed()
+	a.RowLists.Shed()
+	a.Members.Shed()
+	a.Refs.Shed()
+	a.cells.Shed()
+	a.groups.Shed()
+}
+
 // Reset ends the life of everything that the arena has handed out.
 func (a *Arena) Reset() {
 	a.Occurrences.Reset()

@@ -12,6 +12,8 @@ const (
 type Slab[T any] struct {
 	block []T
 	used  int
+	// spilled counts the values handed out from elsewhere than block.
+	spilled int
 }
 
 // Take returns n zero values.
@@ -26,10 +28,11 @@ func (s *Slab[T]) Take(n int) []T {
 // takeFromNewBlock leaves the full block to the garbage collector, as slices still point into it.
 func (s *Slab[T]) takeFromNewBlock(n int) []T {
 	if n > largestBlock/2 {
+		s.spilled += n
 		return make([]T, n)
 	}
 	s.block = make([]T, min(largestBlock, max(smallestBlock, 2*len(s.block), 2*n)))
-	s.used = n
+	s.used, s.spilled = n, s.spilled+s.used
 	return s.block[:n:n]
 }
 
@@ -45,10 +48,16 @@ func (s *Slab[T]) Append(list []T, item T) []T {
 	return append(list, item)
 }
 
+// Spilled counts the values that were handed out since Reset, apart from those of the block in use.
+func (s *Slab[T]) Spilled() int { return s.spilled }
+
+// Shed leaves the block in use to the garbage collector. What was handed out stays valid.
+func (s *Slab[T]) Shed() { *s = Slab[T]{} }
+
 // Reset takes back everything that was handed out.
 func (s *Slab[T]) Reset() {
 	if s.used > 0 {
 		clear(s.block[:s.used])
-		s.used = 0
+		s.used, s.spilled = 0, 0
 	}
 }
