@@ -72,6 +72,19 @@ func TestRowsOfADetection(t *testing.T) {
 	h.expect()
 }
 
+func TestTheStepsOfADocumentShareOneAllowanceOfWork(t *testing.T) {
+	batch := func(n int) string { return "<r>" + repeat(n, `<a k="%d"/>`) + repeat(n, `<b k="%d"/>`) + "</r>" }
+	for _, composite := range []string{`#A ; #B, $k < $j - 1e6`, `#A ; #B GLOBE HAVING $k < $j - 1e6`} {
+		h := start(t, engine.Limits{Rows: 20_000}, "q", `WHERE <a k=$k/> #A, <b k=$j/> #B, `+composite, "z", bystander)
+		h.publish(batch(100))
+		h.expect("<seen/>")
+		h.publish(batch(10_000))
+		h.expectAside(engine.OverLimit, "q", "more work", "20000 rows")
+		h.publish(batch(1))
+		h.expect("<seen/>", "<seen/>")
+	}
+}
+
 func TestTheOldestAreEvicted(t *testing.T) {
 	const query = `WHERE <o id=$id>$text</> #O, <p id=$id/> #P, #O ; #P CONSTRUCT <paid id=$id n={length($text)}/>`
 	for name, limits := range map[string]engine.Limits{"count": {Stored: 2}, "bytes": {StoredBytes: 3000}} {

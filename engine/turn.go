@@ -52,6 +52,7 @@ func (e *Engine) contain(work func()) (failed *failure) {
 func (e *Engine) takeTurn(s *subscription, work func()) {
 	e.turn = turn{subscription: s, faults: &s.faults, sharers: 1}
 	e.eval.Params, e.graph.Plan, e.graph.Account = s.Params, s.program.Plan, e.accountOf(s)
+	e.graph.BeginTurn()
 	e.sender.Begin(s.program.outputs, patterns.Cause{})
 	if e.tracing != nil {
 		e.tracing.beginTurn(s)

@@ -43,11 +43,14 @@ type Step struct {
 	detected *event.Occurrence
 }
 
+// BeginTurn starts one subscription's work on a document or timer. All its steps share one allowance of work.
+func (v *Evaluator) BeginTurn() { v.budget.Renew(v.MaxRows) }
+
 // Take takes a step, and returns what the graph's root detects.
 func (v *Evaluator) Take(g *Graph, step Step) []*event.Occurrence {
 	v.Arena.Shed()
 	v.step = step
-	v.budget.Renew(v.MaxRows)
+	v.budget.Continue()
 	return v.detect(g.root)
 }
 
@@ -56,7 +59,7 @@ func (v *Evaluator) Ring(alarm *state.Entry, number event.Step) (Step, bool) {
 	defer alarm.Remove()
 	n := alarm.Store().Role.(*node)
 	v.step = Step{Number: number, Time: alarm.Due, fired: n}
-	v.budget.Renew(v.MaxRows)
+	v.budget.Continue()
 	switch n.Op {
 	case plan.Deadline:
 		v.step.detected = v.passDeadline(n, alarm)

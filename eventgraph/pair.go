@@ -6,6 +6,9 @@ import (
 	"github.com/exmlql/exmlqld/internal/trace"
 )
 
+// unpackingWork is what it costs to read a stored occurrence, in rows tried.
+const unpackingWork = 4
+
 // findPairs looks through what the other side of a binary node stores under the same key.
 func (v *Evaluator) findPairs(o *offer) {
 	n := o.node
@@ -25,6 +28,7 @@ func (v *Evaluator) findPairs(o *offer) {
 			}
 			continue
 		}
+		v.budget.Try(unpackingWork)
 		a, b := e.Occurrence(), o.new
 		if o.side == 0 {
 			a, b = b, a

@@ -108,4 +108,4 @@ func (v *Evaluator) Group(all []*event.Occurrence, keys []plan.Var) [][]*event.O
 }
 
 // Begin starts a piece of work that is not a step, with a new allowance of rows.
-func (v *Evaluator) Begin() { v.budget.Renew(v.MaxRows) }
+func (v *Evaluator) Begin() { v.budget.Continue() }
