@@ -145,3 +145,20 @@ func TestCostFollowsTheDocument(t *testing.T) {
 		})
 	}
 }
+
+func TestASubqueryJoinsWithoutSearchingAgain(t *testing.T) {
+	const many = 20_000
+	document := "<r>" + repeat(many, `<a k="%d"/><b k="%d" v="v%d"><c/></b>`) + "</r>"
+	for _, where := range []string{
+		`<b k=$k v=$v/> IN $all`,
+		`<b k=$j v=$v/> IN $all, $j = $k`,
+		`<b k=$k v=$v><d>$_d</>? !<e/></> IN $all, NOT <z k=$k/> IN $all`,
+	} {
+		t.Run(where, func(t *testing.T) {
+			h := start(t, engine.Limits{Rows: 65_000}, "q", `WHERE <r><a k=$k/></> CONTENT_AS $all
+				CONSTRUCT <r>{EACH <a k=$k>{WHERE `+where+` CONSTRUCT $v}</>}</>`)
+			h.publish(document)
+			h.expect("<r>" + repeat(many, `<a k="%d">v%d</a>`) + "</r>")
+		})
+	}
+}

@@ -8,7 +8,7 @@ import (
 )
 
 func TestConformanceAndExamples(t *testing.T) {
-	for _, folder := range []string{"../../testdata/conformance", "../../examples"} {
+	for _, folder := range []string{"../../testdata/conformance", "../../testdata/cases", "../../examples"} {
 		all, err := ReadAll(folder)
 		if err != nil {
 			t.Fatal(err)

@@ -125,6 +125,33 @@ func (q *inquiry) askVariables() {
 
 func (q *inquiry) askElement(ref *event.Ref, questions relation) {
 	q.focus(q.step.pattern, ref.Source)
+	joint := &q.pattern.joint
+	last, known := q.findings[q.step]
+	if !known || last.source != ref.Source || last.element != ref.Element || last.form != ref.Form {
+		found := q.searchElement(ref)
+		if len(joint.equal) == 0 || q.tree.Elements[ref.Element].Next-ref.Element <= few {
+			q.answer(questions, found)
+			return
+		}
+		if q.findings == nil {
+			q.findings = map[*step]finding{}
+		}
+		last = finding{ref.Source, ref.Element, ref.Form, q.hashRows(found, joint)}
+		q.findings[q.step] = last
+	}
+	q.record(q.hashJoin(questions, last.hashed, joint))
+}
+
+// A finding is what a step found in the element that it searched last. A subquery runs
+// once for each item around it, and often asks each time about the same element.
+type finding struct {
+	source  *event.Source
+	element int32
+	form    event.Form
+	hashed
+}
+
+func (q *inquiry) searchElement(ref *event.Ref) relation {
 	root, states := q.pattern.root, initial
 	if ref.Form == event.AsElement {
 		states |= root.path.enter(root.path.successors(initial), q.tree, ref.Element)
@@ -134,16 +161,20 @@ func (q *inquiry) askElement(ref *event.Ref, questions relation) {
 		found = q.mainRows(found, e)
 		return true
 	})
-	q.answer(questions, found)
+	return found
 }
 
 // answer joins what was found in the document at hand to the questions.
 func (q *inquiry) answer(questions, found relation) {
-	if len(found) == 0 {
-		return
+	if len(found) > 0 {
+		q.record(q.join(questions, found, &q.pattern.joint))
 	}
+}
+
+// record completes the rows that join questions to what was found, and notes them as answers.
+func (q *inquiry) record(joined relation) {
 	p := q.pattern
-	rows := q.tryInner(&p.scope, q.join(questions, found, &p.joint))
+	rows := q.tryInner(&p.scope, joined)
 	if len(rows) > 1 {
 		rows = p.inOrder(p.onceEach(rows))
 	}

@@ -33,6 +33,8 @@ type Matcher struct {
 	// pins are the elements, in order, that a table's index has found.
 	pins []int32
 	key  []byte
+	// findings last for one piece of work, in which the constants do not change.
+	findings map[*step]finding
 
 	nodes    slab.Slab[node]
 	rows     slab.Slab[[]node]
@@ -40,14 +42,17 @@ type Matcher struct {
 }
 
 // Begin starts a piece of work with a new allowance of rows.
-func (m *Matcher) Begin() { m.budget.Renew(m.MaxRows) }
+func (m *Matcher) Begin() {
+	m.budget.Renew(m.MaxRows)
+	m.findings = nil
+}
 
 // Reset forgets the input. It goes with the arena's Reset.
 func (m *Matcher) Reset() {
 	m.nodes.Reset()
 	m.rows.Reset()
 	m.elements.Reset()
-	m.source, m.tree, m.positions, m.given, m.pins = nil, nil, nil, nil, nil
+	m.source, m.tree, m.positions, m.given, m.pins, m.findings = nil, nil, nil, nil, nil, nil
 }
 
 func (m *Matcher) focus(p *pattern, source *event.Source) {

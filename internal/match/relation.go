@@ -17,12 +17,14 @@ func (m *Matcher) add(r relation, row []node) relation {
 	return m.rows.Append(r, row)
 }
 
+// Up to few rows are not worth hashing.
+const few = 8
+
 // join returns the left rows, extended by each right row that agrees with them.
 func (m *Matcher) join(left, right relation, j *joint) relation {
-	const few = 8
 	var joined relation
 	if min(len(left), len(right)) > few && (len(j.equal) > 0 || j.same != noColumn) {
-		return m.hashJoin(left, right, j)
+		return m.hashJoin(left, m.hashRows(right, j), j)
 	}
 	for _, l := range left {
 		for _, r := range right {
@@ -36,21 +38,34 @@ func (m *Matcher) join(left, right relation, j *joint) relation {
 	return joined
 }
 
-func (m *Matcher) hashJoin(left, right relation, j *joint) relation {
-	// The chains hold the numbers of right rows, counted from 1.
-	heads, next := m.elements.Take(1<<bits.Len(uint(len(right)))), m.elements.Take(len(right))
-	hashes := m.nodes.Take(len(right))
-	slot := func(hash node) *int32 { return &heads[int(hash>>1)&(len(heads)-1)] }
-	for i, r := range slices.Backward(right) {
-		hashes[i] = m.hash(r, j, 1)
-		next[i], *slot(hashes[i]) = *slot(hashes[i]), int32(i+1)
+// A hashed relation is ready to be the right side of a join.
+type hashed struct {
+	rows   relation
+	hashes []node
+	// The chains hold the numbers of rows, counted from 1.
+	heads, next []int32
+}
+
+func (h *hashed) slot(hash node) *int32 { return &h.heads[int(hash>>1)&(len(h.heads)-1)] }
+
+func (m *Matcher) hashRows(rows relation, j *joint) hashed {
+	n := len(rows)
+	h := hashed{rows: rows, hashes: m.nodes.Take(n), heads: m.elements.Take(1 << bits.Len(uint(n))), next: m.elements.Take(n)}
+	for i, r := range slices.Backward(rows) {
+		h.hashes[i] = m.hash(r, j, 1)
+		slot := h.slot(h.hashes[i])
+		h.next[i], *slot = *slot, int32(i+1)
 	}
+	return h
+}
+
+func (m *Matcher) hashJoin(left relation, right hashed, j *joint) relation {
 	var joined relation
 	for _, l := range left {
 		// Only rows with the same hash count as work, so that the seed cannot move a limit.
 		hash := m.hash(l, j, 0)
-		for i := *slot(hash); i > 0; i = next[i-1] {
-			if r := right[i-1]; hashes[i-1] == hash && m.agree(l, r, j) {
+		for i := *right.slot(hash); i > 0; i = right.next[i-1] {
+			if r := right.rows[i-1]; right.hashes[i-1] == hash && m.agree(l, r, j) {
 				if joined = m.add(joined, m.extended(l, r, j)); len(j.adds) == 0 {
 					break
 				}

@@ -21,7 +21,28 @@ type step struct {
 }
 
 // CompileSteps compiles the steps of a subquery.
-func CompileSteps(p *plan.Plan, steps []*plan.Step) Steps { return compileSteps(p, steps, nil) }
+func CompileSteps(p *plan.Plan, steps []*plan.Step) Steps {
+	return compileSteps(p, steps, textsOf(p.Blocks))
+}
+
+// textsOf returns the variables that the blocks bind to nothing but text.
+func textsOf(blocks []*plan.Block) []plan.Var {
+	var texts, computed []plan.Var
+	for _, b := range blocks {
+		if b.Pattern != nil {
+			texts = append(texts, requiredVars(b.Pattern)...)
+		}
+		for _, s := range b.Steps {
+			switch {
+			case s.Kind == plan.Let:
+				computed = append(computed, s.Var)
+			case s.Pattern != nil && !s.Not:
+				texts = append(texts, requiredVars(s.Pattern)...)
+			}
+		}
+	}
+	return slices.DeleteFunc(texts, func(v plan.Var) bool { return slices.Contains(computed, v) })
+}
 
 // compileSteps is told of variables that an earlier pattern has bound to text.
 func compileSteps(p *plan.Plan, sources []*plan.Step, texts []plan.Var) Steps {
