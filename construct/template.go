@@ -19,7 +19,7 @@ import (
 type Template struct {
 	// root is an element, whose by tells the instances apart.
 	root part
-	// bare is the variable that stands alone at the top, if one does. An element that it holds is not wrapped.
+	// bare is the ELEMENT_AS variable that stands alone at the top, if one does. An element that it holds is not wrapped.
 	bare plan.Var
 }
 
@@ -60,7 +60,7 @@ func Compile(item *plan.Item) *Template {
 	if item.Kind == plan.Element {
 		return t
 	}
-	if item.Kind == plan.Value && item.Expr.Op == plan.Read {
+	if item.IsElement {
 		t.bare = item.Expr.Var
 	}
 	wrapped := t.root

@@ -79,6 +79,8 @@ type Item struct {
 	Expr  *Expr
 	Steps []*Step
 	Order []OrderKey
+	// IsElement is set on a Value that is an ELEMENT_AS variable.
+	IsElement bool
 }
 
 // QName is a name to write. The compiler adds an xmlns attribute where a prefix comes from NAMESPACE.

@@ -52,7 +52,7 @@ func (c *checker) content(written *syntax.Item, at place) *plan.Item {
 		if forms != asElement {
 			need |= plan.NeedValue
 		}
-		item.Expr = c.variable(e.Word, at.site, need)
+		item.Expr, item.IsElement = c.variable(e.Word, at.site, need), forms&asElement != 0
 	} else {
 		item.Expr = c.expr(e, at.site)
 	}
