@@ -57,6 +57,8 @@ func (e *Engine) hold(s *subscription, all []*event.Occurrence) {
 		switch f := o.Span.Finish; {
 		case f < c.lastStep:
 			e.setOccurrenceAside(Late, o, fmt.Sprintf("its time %v is before %v, which was already taken when it arrived at %v", f, c.lastStep, e.now))
+		case f == interval.Latest:
+			e.setOccurrenceAside(Future, o, fmt.Sprintf("its time is after the year 2261, and it arrived at %v", e.now))
 		case f > e.now.Add(furthestAhead):
 			e.setOccurrenceAside(Future, o, fmt.Sprintf("its time %v is over an hour after its arrival at %v", f, e.now))
 		default:

@@ -81,7 +81,11 @@ func (m *Matcher) spanOf(b *Block, row event.Row) (span interval.Interval, probl
 	if span.Finish = span.Start; problem == "" && b.To != nil {
 		span.Finish, problem = m.timeOf(b.To, row)
 	}
-	if problem == "" && span.Start > span.Finish {
+	switch {
+	case problem != "" || span.Start <= span.Finish:
+	case span.Start == interval.Latest:
+		problem = fmt.Sprintf("it starts after the year 2261, and finishes at %v", span.Finish)
+	default:
 		problem = fmt.Sprintf("it starts at %v, after it finishes at %v", span.Start, span.Finish)
 	}
 	return span, problem
@@ -95,6 +99,9 @@ func (m *Matcher) timeOf(e *plan.Expr, row event.Row) (_ interval.Time, problem 
 	t, ok := v.AsTime()
 	if !ok {
 		return 0, fmt.Sprintf("%.80q cannot be read as the time of an event", v.String())
+	}
+	if t == interval.Earliest {
+		return 0, fmt.Sprintf("%.80q is before the year 1678, which is too early for an event", v.String())
 	}
 	return t, ""
 }

@@ -49,13 +49,12 @@ func (v Value) ToTime() Value {
 	return t
 }
 
-// AsTime is ToTime for the time of an event. It also refuses what an interval.Time cannot hold.
+// AsTime is ToTime for the time of an event. One that an interval.Time cannot hold becomes an end of time.
 func (v Value) AsTime() (interval.Time, bool) {
 	if v = v.ToTime(); v.kind == Missing {
 		return 0, false
 	}
-	t := interval.FromTime(v.utc())
-	return t, t != interval.Earliest && t != interval.Latest
+	return interval.FromTime(v.utc()), true
 }
 
 // unixUnits tells the unit of a Unix time from its size. What is larger is in nanoseconds.

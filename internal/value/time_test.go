@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/exmlql/exmlqld/interval"
 )
 
 func TestParseTime(t *testing.T) {
@@ -47,11 +49,15 @@ func TestParseTime(t *testing.T) {
 	}
 }
 
-func TestAsTimeRefusesWhatAnIntervalCannotHold(t *testing.T) {
-	for text, want := range map[string]bool{"2026-03-01": true, "#0": true, "9999-01-01": false, "0001-01-01": false, "x": false, "∅": false} {
-		v := operand(t, text)
-		if got, ok := v.AsTime(); ok != want || ok && OfTime(got) != v.ToTime() {
+func TestAsTimeStopsAtTheEndsOfTime(t *testing.T) {
+	for text, want := range map[string]interval.Time{"1970-01-02": 86400e9, "#0": 0, "9999-01-01": interval.Latest, "0001-01-01": interval.Earliest} {
+		if got, ok := operand(t, text).AsTime(); !ok || got != want {
 			t.Errorf("%s gives %s, %t", text, got, ok)
+		}
+	}
+	for _, text := range []string{"x", "∅"} {
+		if got, ok := operand(t, text).AsTime(); ok {
+			t.Errorf("%s gives %s", text, got)
 		}
 	}
 }
