@@ -49,7 +49,9 @@ func (c *checker) placePredicates() {
 		}
 		switch {
 		case contains(e, readsDetection):
-			c.Plan.Final = append(c.Plan.Final, c.condition(e, c.outputSite(predicateClause)))
+			if !c.placeInTriggers(p) {
+				c.Plan.Final = append(c.Plan.Final, c.condition(e, c.outputSite(predicateClause)))
+			}
 		case !c.placeInBlocks(p):
 			inGraph := c.placeUnder(c.root, p)
 			if inTriggers := c.placeInTriggers(p); !inGraph && !inTriggers {
@@ -119,7 +121,8 @@ func (c *checker) placeInTriggers(p predicate) (placed bool) {
 	}
 	for _, b := range c.blocks {
 		if !c.root.blocks.has(b.index) && c.root.carries.union(reach{blocks: setOf(b.index)}).hasAll(p.reads) {
-			b.triggerTests, placed = append(b.triggerTests, c.test(p)), true
+			test := c.condition(p.Expr, site{scope: c.top, clause: predicateClause, detection: true, admit: c.refuseDoubled})
+			b.triggerTests, placed = append(b.triggerTests, test), true
 		}
 	}
 	return placed
