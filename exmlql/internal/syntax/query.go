@@ -23,6 +23,10 @@ func isClause(word string) bool {
 	return isOutput || slices.Contains(optionWords, word)
 }
 
+func endsComposite(word string) bool {
+	return word == "WITHIN" || word == "LAST" || word == "CONTEXT" || slices.Contains(contextWords, word)
+}
+
 func (p *Parser) query() *Query {
 	q := &Query{}
 	q.Tokens = p.tokens[:0]
@@ -59,7 +63,7 @@ func (p *Parser) wantEnd(q *Query) {
 		Fail(p.at, "%s must come before the first query of the file", word)
 	case slices.Contains(optionWords, word):
 		Fail(p.at, "%s must come before %s", word, q.Outputs[0].Text)
-	case word == "WITHIN" || word == "LAST" || word == "CONTEXT" || slices.Contains(contextWords, word):
+	case endsComposite(word):
 		Fail(p.at, "%s must end a composite, as in #A ; #B %[1]s%s", word, map[string]string{"WITHIN": " 5m", "LAST": " 3", "CONTEXT": " RECENT"}[word])
 	case word == "GROUP":
 		Fail(p.at, "there is no GROUP BY; write BY for one detection to each value, or {EACH BY $x …} to group inside a result")
@@ -121,6 +125,8 @@ func (p *Parser) condition(w *Where) (wasSource bool) {
 		w.Bindings = append(w.Bindings, p.let())
 	case p.seesComposite():
 		w.Composites = append(w.Composites, p.composite())
+	case endsComposite(p.peekKeyword()) && p.afterWord() != '(':
+		Fail(p.at, "%s must end a composite, with no comma before it, as in #A ; #B WITHIN 5m RECENT", p.peekKeyword())
 	case c == 0 || isClause(p.peekKeyword()) && p.afterWord() != '(':
 		p.expected("a condition, such as the pattern <order/>")
 	default:
