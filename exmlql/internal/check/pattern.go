@@ -66,6 +66,7 @@ func (c *checker) pattern(p *syntax.Pattern, s site) *plan.Pattern {
 		Tag: c.find(p.Tag.Text, s.scope), Index: p.Index, IndexVar: c.find(p.IndexVar.Text, s.scope),
 		Equals: c.param(p.Equals, s.block),
 	}
+	c.warnOfCurlyQuotes(p.Equals)
 	for _, a := range p.Attrs {
 		if a.Name.Prefix == "xmlns" || a.Name.String() == "xmlns" {
 			syntax.Fail(a.Name.At, `a pattern cannot match %s; write NAMESPACE p = "…" before the query, and <p:name> here`, a.Name)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
 	"github.com/exmlql/exmlqld/internal/plan"
@@ -40,6 +41,19 @@ func (c *checker) warnOfVariables() {
 		case !col.repeated && !strings.HasPrefix(col.Name, "$_"):
 			c.warn(col.at, "%s is used only once; if that is meant, call it $_%s", col.Name, col.Name[1:])
 		}
+	}
+}
+
+// warnOfCurlyQuotes looks at a pattern's text, where they are no mistake of syntax and only keep it from matching.
+func (c *checker) warnOfCurlyQuotes(text *syntax.Constant) {
+	if text == nil {
+		return
+	}
+	written := text.Value.String()
+	first, size := utf8.DecodeRuneInString(written)
+	last, _ := utf8.DecodeLastRuneInString(written[size:])
+	if strings.ContainsRune(syntax.CurlyQuotes, first) && strings.ContainsRune(syntax.CurlyQuotes, last) {
+		c.warn(text.Start, `%c is a curly quote, so it is part of the text to match; to quote a text, write the straight quote "`, first)
 	}
 }
 

@@ -193,6 +193,9 @@ func list[T any](s *scanner, read func(where string) T, where string) []T {
 	return all
 }
 
+// CurlyQuotes are what word processors put for " and '.
+const CurlyQuotes = "“”„‟‘’‚‛"
+
 // expected fails with what should come next and what does.
 func (s *scanner) expected(what string) {
 	rest := s.rest()
@@ -200,7 +203,7 @@ func (s *scanner) expected(what string) {
 	switch {
 	case rest == "":
 		Fail(s.lastEnd(), "expected %s, but the text ends here", what)
-	case strings.ContainsRune("“”„‟‘’‚‛", r):
+	case strings.ContainsRune(CurlyQuotes, r):
 		Fail(s.at, `%c is a curly quote; write the straight quote " or ' instead`, r)
 	case r == ' ' || r == '\t':
 		Fail(s.at, "expected %s, but found a space", what)
