@@ -122,6 +122,8 @@ func (d *Document) readProlog(declared *declaration) (int, *fault) {
 	case f != nil:
 	case byteAt(s, i) != '<':
 		f = notXML(s, i)
+	case byteAt(s, i+1) == '/':
+		f = faultAt(i, "this end tag closes no element")
 	case byteAt(s, i+1) == '!':
 		if _, f = skipMarkup(s, i); f == nil {
 			f = faultAt(i, "a CDATA section may stand only inside an element")

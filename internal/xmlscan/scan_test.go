@@ -148,6 +148,7 @@ var malformed = []struct{ xml, place, cause string }{
 	{"<a>\r\n <b>\r\n</a>", "3:1", "</a> does not match <b> of line 2"},
 	{"<a>\n<b>é", "2:5", "ends before <b> of line 2 is closed"},
 	{"<a/><b/>", "1:5", "second root"},
+	{"\n</a>", "2:1", "closes no element"},
 	{"<a/>x", "1:5", "nothing after the root"},
 	{"<a>é & b</a>", "1:6", "write &amp;"},
 	{"<a>&nbsp;</a>", "1:4", "undeclared entity &nbsp;"},
