@@ -12,6 +12,7 @@ import (
 	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/corpus"
+	"github.com/exmlql/exmlqld/internal/plan"
 )
 
 // Entry is a document to load into a table before the input.
@@ -73,13 +74,22 @@ func (j *Job) load(e *engine.Engine) error {
 	}
 	for _, subscription := range j.Subscriptions {
 		if err := e.Add(subscription); err != nil {
-			return err
+			return fmt.Errorf("%s: %w", placeOf(subscription), err)
 		}
 	}
 	if j.Drain {
 		return e.CanDrain()
 	}
 	return nil
+}
+
+// placeOf returns the file, line and column of a subscription's first block.
+func placeOf(subscription *exmlql.Subscription) string {
+	handle := (*plan.Handle)(subscription)
+	origin, _ := handle.Origin()
+	file, _ := origin.File(handle.Subscription())
+	pos := handle.Unshared().Plan.Blocks[0].Pos
+	return fmt.Sprintf("%s:%d:%d", file, pos.Line, pos.Column)
 }
 
 type run struct {
