@@ -90,24 +90,28 @@ func TestCostIsLinear(t *testing.T) {
 			return "<!DOCTYPE a [<!ATTLIST b" + numbered(n, " c%[1]d CDATA #IMPLIED") + " d CDATA 'x'>]><a>" + strings.Repeat("<b/>", n) + "</a>"
 		},
 	} {
-		if ratio := cost(t, document(small*factor)) / cost(t, document(small)); ratio > factor*slack {
+		// Both runs take about as long, so that a busy machine interrupts them alike.
+		if ratio := cost(t, document(small*factor), 1) / cost(t, document(small), factor); ratio > factor*slack {
 			t.Errorf("%s: %d times the size costs %.0f times the time", name, factor, ratio)
 		}
 	}
 }
 
 // cost is the least time, of several tries, to scan a document and read and copy what is in it.
-func cost(t *testing.T, xml string) float64 {
+// Each try takes the mean of some rounds.
+func cost(t *testing.T, xml string, rounds int) float64 {
 	var d Document
 	data, least := []byte(xml), math.Inf(1)
 	for range 5 {
 		began := time.Now()
-		if err := d.Scan(data, "", &Limits{Depth: 1 << 20, Attributes: 1 << 20}); err != nil {
-			t.Fatal(err)
+		for range rounds {
+			if err := d.Scan(data, "", &Limits{Depth: 1 << 20, Attributes: 1 << 20}); err != nil {
+				t.Fatal(err)
+			}
+			d.Value(0)
+			d.AppendContent(nil, 0, false)
 		}
-		d.Value(0)
-		d.AppendContent(nil, 0, false)
-		least = min(least, time.Since(began).Seconds())
+		least = min(least, time.Since(began).Seconds()/float64(rounds))
 	}
 	return least
 }
