@@ -72,6 +72,19 @@ func TestRowsOfADetection(t *testing.T) {
 	h.expect()
 }
 
+func TestTheStepsOfADocumentShareOneAllowanceOfWork(t *testing.T) {
+	batch := func(n int) string { return "<r>" + repeat(n, `<a k="%d"/>`) + repeat(n, `<b k="%d"/>`) + "</r>" }
+	for _, composite := range []string{`#A ; #B, $k < $j - 1e6`, `#A ; #B GLOBE HAVING $k < $j - 1e6`} {
+		h := start(t, engine.Limits{Rows: 20_000}, "q", `WHERE <a k=$k/> #A, <b k=$j/> #B, `+composite, "z", bystander)
+		h.publish(batch(100))
+		h.expect("<seen/>")
+		h.publish(batch(10_000))
+		h.expectAside(engine.OverLimit, "q", "more work", "20000 rows")
+		h.publish(batch(1))
+		h.expect("<seen/>", "<seen/>")
+	}
+}
+
 func TestTheOldestAreEvicted(t *testing.T) {
 	const query = `WHERE <o id=$id>$text</> #O, <p id=$id/> #P, #O ; #P CONSTRUCT <paid id=$id n={length($text)}/>`
 	for name, limits := range map[string]engine.Limits{"count": {Stored: 2}, "bytes": {StoredBytes: 3000}} {
@@ -129,6 +142,23 @@ func TestCostFollowsTheDocument(t *testing.T) {
 			} else {
 				h.expect(fmt.Sprintf("<n>%d</n>", c.count))
 			}
+		})
+	}
+}
+
+func TestASubqueryJoinsWithoutSearchingAgain(t *testing.T) {
+	const many = 20_000
+	document := "<r>" + repeat(many, `<a k="%d"/><b k="%d" v="v%d"><c/></b>`) + "</r>"
+	for _, where := range []string{
+		`<b k=$k v=$v/> IN $all`,
+		`<b k=$j v=$v/> IN $all, $j = $k`,
+		`<b k=$k v=$v><d>$_d</>? !<e/></> IN $all, NOT <z k=$k/> IN $all`,
+	} {
+		t.Run(where, func(t *testing.T) {
+			h := start(t, engine.Limits{Rows: 65_000}, "q", `WHERE <r><a k=$k/></> CONTENT_AS $all
+				CONSTRUCT <r>{EACH <a k=$k>{WHERE `+where+` CONSTRUCT $v}</>}</>`)
+			h.publish(document)
+			h.expect("<r>" + repeat(many, `<a k="%d">v%d</a>`) + "</r>")
 		})
 	}
 }
