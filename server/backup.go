@@ -29,38 +29,41 @@ func Backup(ctx context.Context, conn *nats.Conn, w io.Writer) error {
 	} else if err != nil {
 		return err
 	}
-	needed := uint64(1)
+	needed := map[string]uint64{wire.LogStream: 1}
 	if len(manifests) > 0 {
-		needed = manifests[0].Log.Sequence + 1
+		needed = map[string]uint64{wire.StateStream: manifests[0].Chunks[0], wire.LogStream: manifests[0].Log.Sequence + 1}
 	}
 	archive, err := newArchiveWriter(w)
 	if err != nil {
 		return err
 	}
 	for _, name := range backupOrder {
-		if err := exportStream(ctx, stream.Stream{Conn: conn, Name: name}, archive, needed); err != nil {
+		if err := exportStream(ctx, stream.Stream{Conn: conn, Name: name}, archive, needed[name]); err != nil {
 			return err
 		}
 	}
 	return archive.close()
 }
 
-// exportStream adds a stream to a backup. If it is the log, it must still hold the entry needed.
+// exportStream adds a stream to a backup, which must get all from the message needed on, unless that is 0.
 func exportStream(ctx context.Context, from stream.Stream, to *archiveWriter, needed uint64) error {
 	chunks := 0
-	return from.Export(ctx, func(description stream.Description) error {
-		var state stream.State
-		if err := json.Unmarshal(description.State, &state); err != nil {
-			return err
-		}
-		if from.Name == wire.LogStream && state.First > needed {
-			return errors.New("the log was trimmed past the snapshot while the backup ran; try again, or raise --max-bytes or --retention")
-		}
+	err := from.Export(ctx, func(description stream.Description) error {
 		return to.add(from.Name+descriptionMember, encodeJSON(description))
 	}, func(chunk []byte) error {
 		chunks++
 		return to.add(fmt.Sprintf("%s/%08d", from.Name, chunks), chunk)
 	})
+	if err != nil || needed == 0 {
+		return err
+	}
+	// NATS passes over what is trimmed while it copies, and does not say so.
+	state, err := from.State(ctx)
+	if err == nil && state.First > needed {
+		err = fmt.Errorf("%s was trimmed past the snapshot while the backup ran; "+
+			"try again, or raise --max-bytes, --retention or --snapshot-interval", from.Name)
+	}
+	return err
 }
 
 // Restore puts a backup where a server with these options will find it. No server may have stored anything there.

@@ -363,3 +363,26 @@ func TestStopInsideAnEntryLeavesNoHole(t *testing.T) {
 	r.settle()
 	servertest.CheckAgainstReplay(t, r.conn)
 }
+
+type writerFunc func([]byte)
+
+func (f writerFunc) Write(p []byte) (int, error) {
+	f(p)
+	return len(p), nil
+}
+
+func TestBackupThatTrimmingOvertakesFails(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{wire.StateStream, wire.LogStream} {
+		r := withTwoSnapshots(t)
+		r.start()
+		r.publishMany(`<order id="%d"/>`, 3, 6)
+		r.settle()
+		err := Backup(r.context(), r.conn, writerFunc(func(p []byte) {
+			if bytes.HasPrefix(p, []byte(name+descriptionMember)) { // its copying has begun
+				r.must(r.server.link.stream(name).TrimBelow(r.context(), r.state(name).Last))
+			}
+		}))
+		wantError(t, err, name+" was trimmed")
+	}
+}
