@@ -39,7 +39,6 @@ var experiments = []experiment{
 	{"indexes", measureIndexes},
 	{"state", measureState},
 	{"sliding", measureSliding},
-	{"sharing", measureSharing},
 	{"windows", measureWindowsLog},
 	{"replay", measureReplay},
 	{"server", measureServer},
