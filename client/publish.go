@@ -92,6 +92,7 @@ type Publisher struct {
 	client       *Client
 	unanswered   []jetstream.PubAckFuture
 	bytes        int
+	settled      int
 	acknowledged int
 }
 
@@ -99,7 +100,8 @@ type Publisher struct {
 func (c *Client) Publisher() *Publisher { return &Publisher{client: c} }
 
 // Publish sends a copy of a document, and waits only if too many are unacknowledged.
-// An error may be that of an earlier document, and then this one was not sent.
+// An error may be that of an earlier document, and then this one was not sent. Documents
+// that were sent after the one that failed may have been stored, and the error says so.
 func (p *Publisher) Publish(ctx context.Context, document Document) error {
 	document.XML = slices.Clone(document.XML) // the future holds on to it
 	msg, err := document.message()
@@ -134,27 +136,63 @@ func (p *Publisher) Flush(ctx context.Context) error {
 // Acknowledged counts the documents that are known to be stored.
 func (p *Publisher) Acknowledged() int { return p.acknowledged }
 
+// settleOldest waits for one answer. After a failure it settles the rest too, so that the count is true.
 func (p *Publisher) settleOldest(ctx context.Context) error {
+	oldest := p.takeOldest()
+	var err error
+	select {
+	case <-oldest.Ok():
+	default:
+		err = p.client.await(ctx, oldest.Msg().Subject, func(ctx context.Context) error { return answerTo(ctx, oldest) })
+	}
+	if err == nil {
+		p.acknowledged++
+		return nil
+	}
+	failed, later := p.settled, len(p.unanswered)
+	stored := p.settleRest(ctx, err)
+	err = p.client.explainPublish(ctx, oldest.Msg(), err)
+	if later == 0 {
+		return err
+	}
+	return fmt.Errorf("document %d: %w; of the %d sent after it, %d are known to be stored", failed, err, later, stored)
+}
+
+// settleRest counts those that were stored in spite of a failure before them.
+func (p *Publisher) settleRest(ctx context.Context, failure error) (stored int) {
+	patience := p.client.timeout
+	if errors.Is(failure, nats.ErrPermissionViolation) || errors.Is(failure, context.DeadlineExceeded) {
+		patience = refusalPoll // no more answers are to be expected
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for len(p.unanswered) > 0 {
+		if answerTo(ctx, p.takeOldest()) == nil {
+			stored++
+		}
+	}
+	p.acknowledged += stored
+	return stored
+}
+
+func (p *Publisher) takeOldest() jetstream.PubAckFuture {
 	future := p.unanswered[0]
 	p.unanswered[0], p.unanswered = nil, p.unanswered[1:]
 	p.bytes -= len(future.Msg().Data)
+	p.settled++
+	return future
+}
+
+func answerTo(ctx context.Context, future jetstream.PubAckFuture) error {
 	select {
 	case <-future.Ok():
-	default:
-		err := p.client.await(ctx, future.Msg().Subject, func(ctx context.Context) error {
-			select {
-			case <-future.Ok():
-				return nil
-			case err := <-future.Err():
-				return err
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		})
-		if err != nil {
-			return p.client.explainPublish(ctx, future.Msg(), err)
+		return nil
+	case err := <-future.Err():
+		return err
+	case <-ctx.Done():
+		if len(future.Ok()) > 0 {
+			return nil
 		}
+		return ctx.Err()
 	}
-	p.acknowledged++
-	return nil
 }

@@ -51,6 +51,20 @@ func TestFullLog(t *testing.T) {
 	r.wantStored(append(want, `<b n="last"/>`)...)
 }
 
+func TestPublisherTellsOfDocumentsStoredAfterARefusal(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{MaxBytes: minMaxBytes})
+	publisher := r.api.Publisher()
+	for _, size := range []int{1, minMaxBytes, 1, 1} {
+		r.must(publisher.Publish(r.context(), client.Document{Subject: "xml.in", XML: []byte("<a/>" + strings.Repeat(" ", size))}))
+	}
+	err := publisher.Flush(r.context())
+	wantError(t, err, "of the 2 sent after it, 2 are known to be stored")
+	if !errors.Is(err, client.ErrFull) || !strings.HasPrefix(err.Error(), "document 2:") || publisher.Acknowledged() != 3 {
+		t.Errorf("%d are acknowledged, with %v", publisher.Acknowledged(), err)
+	}
+}
+
 func TestFullDisk(t *testing.T) {
 	t.Parallel()
 	if _, known := diskFree(t.TempDir()); !known {
