@@ -39,6 +39,7 @@ var experiments = []experiment{
 	{"indexes", measureIndexes},
 	{"state", measureState},
 	{"sliding", measureSliding},
+	{"sharing", measureSharing},
 	{"windows", measureWindowsLog},
 	{"replay", measureReplay},
 	{"server", measureServer},
