@@ -55,9 +55,10 @@ func Compile(source string, namespaces map[string]string) (*Expr, error) {
 	}
 
 	x.isNodeSet = whole.kind == nodeSet
-	selection := whole.text
-	if !x.isNodeSet {
-		selection = "boolean(" + selection + ")"
+	selection := "boolean(" + whole.text + ")"
+	if x.isNodeSet {
+		r = rewriter{tokens: tokens, namespaces: known, showsPrefixes: x.readsPrefixes, anyOrder: true}
+		selection = r.expression().text
 	}
 	if x.selection, err = compile(selection, known); err != nil {
 		return nil, err

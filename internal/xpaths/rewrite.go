@@ -47,6 +47,8 @@ type rewriter struct {
 	tokens        []token
 	namespaces    map[string]string
 	showsPrefixes bool
+	// anyOrder is set if the caller sorts the nodes of the whole expression.
+	anyOrder bool
 
 	nesting        int
 	filteredGroups int // how many (…)[…] have been seen
@@ -202,6 +204,9 @@ func (r *rewriter) predicates() string {
 		// The library counts positions in a group on from one candidate to
 		// the next, except in an argument, which it copies each time.
 		switch {
+		case r.filteredGroups == before && r.anyOrder && r.nesting == 1 && test.kind == boolean && strings.Contains(test.text, "("):
+			// The library takes any call for a position, and then sorts what passes in quadratic time.
+			all.WriteString("[(" + test.text + ") and 1]")
 		case r.filteredGroups == before:
 			all.WriteString("[" + test.text + "]")
 		case test.kind == number:

@@ -143,6 +143,16 @@ func TestWorkIsBounded(t *testing.T) {
 	}
 }
 
+func TestATestThatCallsAFunctionIsNotQuadratic(t *testing.T) {
+	const many = 30_000
+	d := scan(t, "<r>"+strings.Repeat("\n<a><b>x</b></a>", many)+"</r>")
+	for _, source := range []string{"//a[contains(b, 'x')]", "/r/a[not(c)]/b", "//a[b][starts-with(., 'x')]"} {
+		if got, err := new(Evaluator).Select(mustCompile(t, source), d); err != nil || len(got) != many {
+			t.Errorf("%s: got %d, %v", source, len(got), err)
+		}
+	}
+}
+
 func TestEachDocumentHasItsOwnTree(t *testing.T) {
 	var documents []*xmlscan.Document
 	for i := range 2 * maxTrees {
