@@ -43,6 +43,7 @@ var experiments = []experiment{
 	{"replay", measureReplay},
 	{"server", measureServer},
 	{"paper", repeatPaper},
+	{"compose", measureComposition},
 }
 
 func main() {

@@ -104,6 +104,7 @@ var spellings = [][]string{
 	{`WHERE <e><id>1</></> #A, <e><id>2</></> #B, #A AND #B`, `WHERE <e><id>1</></> #A, <e><id>2</></> #B, #B AND #A`},
 	{`WHERE <e v=$x/> #A, <e v=$y/> #B, $x < 1, $y > 1, #A AND #B`, `WHERE <e v=$x/> #A, <e v=$y/> #B, $x < 1, $y > 1, #B AND #A`},
 	{`WHERE <e/> #A, <e v="1"/> #B, #A AND #B`}, {`WHERE <e/> #A, <e v="1"/> #B, #B AND #A`},
+	{`WHERE <e><v n="x">1</></> #A, <e><v n="y">2</></> #B, #A AND #B`}, {`WHERE <e><v n="x">1</></> #A, <e><v n="y">2</></> #B, #B AND #A`},
 	{"(a ; b) AND (a ; c)", "(a ; c) AND (a ; b)"},
 }
 

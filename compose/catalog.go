@@ -23,8 +23,8 @@ type Catalog struct {
 	// unplanted are the entries that have yet to be put in the forests, which only planning needs.
 	unplanted    map[*entry]bool
 	exact, loose *reuse.Forest
-	// primitives has the entries whose pattern is one block, by that block's text.
-	primitives map[string][]*entry
+	// ceilings remembers, by a block's text, what ceiling has found since the last change.
+	ceilings map[string]reuse.Rate
 }
 
 type entry struct {
@@ -39,7 +39,7 @@ func NewCatalog(compiler *exmlql.Compiler) *Catalog {
 	return &Catalog{
 		compiler: cmp.Or(compiler, new(exmlql.Compiler)),
 		entries:  map[string]*entry{}, readers: map[string]map[*entry]bool{}, unplanted: map[*entry]bool{},
-		exact: reuse.NewForest(), loose: reuse.NewForest(), primitives: map[string][]*entry{},
+		exact: reuse.NewForest(), loose: reuse.NewForest(),
 	}
 }
 
@@ -48,7 +48,7 @@ func (c *Catalog) Put(s Service) error {
 	if err := s.check(); err != nil {
 		return err
 	}
-	s = s.clone()
+	s, c.ceilings = s.clone(), nil
 	if old := c.entries[s.Name]; old != nil && old.query() == s.query() && old.Declared == s.Declared {
 		old.Service = s
 		return nil
@@ -77,7 +77,7 @@ func (c *Catalog) Remove(name string) bool {
 	c.forgetForms(e)
 	delete(c.entries, name)
 	delete(c.unplanted, e)
-	c.names = nil
+	c.names, c.ceilings = nil, nil
 	return true
 }
 
@@ -126,7 +126,8 @@ func (c *Catalog) forgetForms(e *entry) {
 		}
 	}
 	if !c.unplanted[e] {
-		c.uproot(e)
+		c.exact.Remove(e.Name, e.exact)
+		c.loose.Remove(e.Name, e.loose)
 	}
 	e.exact, e.loose, c.unplanted[e] = nil, nil, true
 }
@@ -137,22 +138,8 @@ func (c *Catalog) plant() {
 		c.withForms(e)
 		c.exact.Add(e.Name, e.exact)
 		c.loose.Add(e.Name, e.loose)
-		if b := e.exact.Primitive(); b != nil {
-			c.primitives[b.String()] = append(c.primitives[b.String()], e)
-		}
 	}
 	if len(c.unplanted) > 0 {
 		c.unplanted = map[*entry]bool{} // A cleared map would keep its size, and be as slow to range over.
-	}
-}
-
-func (c *Catalog) uproot(e *entry) {
-	c.exact.Remove(e.Name, e.exact)
-	c.loose.Remove(e.Name, e.loose)
-	if b := e.exact.Primitive(); b != nil {
-		text := b.String()
-		if c.primitives[text] = slices.DeleteFunc(c.primitives[text], func(other *entry) bool { return other == e }); len(c.primitives[text]) == 0 {
-			delete(c.primitives, text)
-		}
 	}
 }

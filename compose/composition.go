@@ -66,9 +66,10 @@ func (c *Catalog) forestOf(p *form.Pattern) *reuse.Forest {
 // compose chooses among the services at the ends of some edges, and those with e's own pattern.
 func (c *Catalog) compose(e *entry, p *form.Pattern, edges []reuse.Edge) Composition {
 	var offers []reuse.Offer
+	blocks := c.blockRates(p)
 	offer := func(names []string, matches ...form.Match) {
 		for _, name := range c.usableBy(e, names) {
-			rate := c.rateOf(c.entries[name], e)
+			rate := c.rateOf(c.entries[name], blocks)
 			for _, m := range matches {
 				offers = append(offers, reuse.Offer{Binding: form.Binding{Match: m, Service: name}, Rate: rate})
 			}
@@ -80,7 +81,7 @@ func (c *Catalog) compose(e *entry, p *form.Pattern, edges []reuse.Edge) Composi
 	if same := c.forestOf(p).Find(p); same != nil {
 		offer(c.seniorTo(e, same.Names), form.Match{Part: form.Part{Node: p.Root}})
 	}
-	chosen := reuse.Compose(p, offers, c.blockRates(e))
+	chosen := reuse.Compose(p, offers, blocks)
 	return Composition{Pattern: chosen.Root.String(), Uses: append([]string{}, chosen.Uses...), Traffic: trafficOf(chosen.Traffic)}
 }
 
@@ -95,49 +96,4 @@ func (c *Catalog) seniorTo(e *entry, equivalents []string) []string {
 		}
 		return name > e.Name && !slices.Contains(e.exact.Reads, name)
 	})
-}
-
-// rateOf returns the rate of a service: the known one, or else the estimate from its blocks, of which its user may know more.
-func (c *Catalog) rateOf(service, user *entry) reuse.Rate {
-	if service.Rate != nil {
-		return reuse.Rate{PerSecond: *service.Rate}
-	}
-	return c.blockRates(user).Estimate(service.exact.Root)
-}
-
-// blockRates looks for a block's rate where it was written, then among the
-// blocks of user, and then at the services that send just its events.
-func (c *Catalog) blockRates(user *entry) reuse.BlockRates {
-	return func(b *form.Block) reuse.Rate {
-		if rate, ok := c.measured(b); ok {
-			return reuse.Rate{PerSecond: rate}
-		}
-		var known []float64
-		if user.exact != nil && len(user.BlockRates) > 0 {
-			user.exact.Root.Walk(func(n *form.Node) {
-				if rate, ok := c.measured(n.Block); ok && n.Block.String() == b.String() {
-					known = append(known, rate)
-				}
-			})
-		}
-		for _, e := range c.primitives[b.String()] {
-			if e.Rate != nil {
-				known = append(known, *e.Rate)
-			}
-		}
-		if known == nil {
-			return reuse.Rate{PerSecond: 1, Assumed: true}
-		}
-		return reuse.Rate{PerSecond: slices.Max(known)}
-	}
-}
-
-func (c *Catalog) measured(b *form.Block) (rate float64, ok bool) {
-	if b == nil {
-		return 0, false
-	}
-	if e := c.entries[b.Origin.Subscription.Name]; e != nil && e.compiled == b.Origin.Subscription && b.Origin.Index < len(e.BlockRates) {
-		return e.BlockRates[b.Origin.Index], true
-	}
-	return 0, false
 }

@@ -48,7 +48,7 @@ func (c *Catalog) Plan(name string, method Method) (Plan, bool) {
 	p := Plan{
 		Subscription: name, Canonical: e.exact.Text, Reduced: e.loose.Text,
 		Equivalents: without(c.exact.Find(e.exact).Names, name), Reuses: []string{}, Reuse: c.reuseOf(e, above),
-		Traffic: trafficOf(c.blockRates(e).Traffic(e.exact.Root)),
+		Traffic: trafficOf(c.blockRates(e.exact).Traffic(e.exact.Root)),
 	}
 	for _, r := range p.Reuse {
 		p.Reuses = append(p.Reuses, r.Service)

@@ -64,7 +64,7 @@ func (t *turtle) nested(property, class string, describe func()) {
 
 func (t *turtle) service(s Service, p *form.Pattern) {
 	class := "ComplexEventService"
-	if p.Primitive() != nil {
+	if p.IsPrimitive() {
 		class = "PrimitiveEventService"
 	}
 	t.printf("\n<urn:exmlql:service:%s> a service:Service, ev:%s", url.PathEscape(s.Name), class)

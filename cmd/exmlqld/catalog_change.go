@@ -1,6 +1,7 @@
 package main
 
 import (
+	"math"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -46,6 +47,9 @@ With none, it sends primitive events: elements with the name that --type gives.`
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			if service.Name = args[0]; command.Flags().Changed("rate") {
 				service.Rate = &rate
+			}
+			if math.IsNaN(rate) || math.IsInf(rate, 0) {
+				return usageErrorf("--rate must be a number of events a second")
 			}
 			if service.Query, err = readDeclaredQuery(command, args[1:]); err != nil {
 				return err

@@ -39,7 +39,7 @@ func newBlock(t *term, origin Origin) *Block {
 	b := &Block{Origin: origin, term: t, ground: t.isGround()}
 	b.name = localName(b.main())
 	places := map[*variable]string{}
-	eachRequired(b.main(), "", func(place string, t *term) {
+	eachSingle(b.main(), "", func(place string, t *term) {
 		if t.variable != nil {
 			places[t.variable] = place
 		} else {
@@ -74,16 +74,20 @@ func (b *Block) keys() []*variable {
 	return slices.DeleteFunc(b.term.variables(), func(v *variable) bool { return !v.key })
 }
 
-// String returns the block as it would be alone, with no keys and no variables for others to read.
+// Alone returns the block as a pattern, with no keys and no variables for others to read.
+func (b *Block) Alone() *Pattern {
+	leaf := above(plan.Leaf)
+	leaf.Block = newBlock(b.term.clone(func(*variable) bool { return false }), b.Origin)
+	return (&Pattern{Root: leaf}).finish()
+}
+
+// String returns the text that the block has alone.
 func (b *Block) String() string {
 	if b.ground {
 		return b.text
 	}
 	if b.bare == "" {
-		alone := above(plan.Leaf)
-		alone.Block = newBlock(b.term.clone(func(*variable) bool { return false }), b.Origin)
-		normalize(alone)
-		b.bare = alone.Block.text
+		b.bare = b.Alone().Text
 	}
 	return b.bare
 }
@@ -122,14 +126,36 @@ func eachRequired(element *term, path string, visit func(place string, t *term))
 	}
 }
 
+// eachSingle is eachRequired for the places that an element is taken to have once: its attributes, and the values of its
+// descendants. A child that is picked by an attribute, as in <Data Name="x">, or that is written twice, is one of a list.
+func eachSingle(element *term, path string, visit func(place string, t *term)) {
+	if element.kind != elementTerm {
+		return
+	}
+	for _, part := range element.args {
+		isNamesake := func(other *term) bool { return other != part && other.is(elementTerm, part.text) }
+		switch {
+		case part.kind == attributeTerm && len(part.args) > 0 && path == "":
+			visit("/@"+part.text, part.args[0])
+		case part.kind == equalsTerm || part.is(bindingTerm, bindsContent):
+			visit(path+"/.", part.args[0])
+		case part.kind == elementTerm && localName(part) != "" && !part.testsAttribute() && !slices.ContainsFunc(element.args, isNamesake):
+			eachSingle(part, path+"/"+part.text, visit)
+		}
+	}
+}
+
+func (t *term) testsAttribute() bool {
+	return slices.ContainsFunc(t.args, func(part *term) bool { return part.kind == attributeTerm && len(part.args) > 0 })
+}
+
 // bindsOnce reports whether every match gives v exactly one value.
 func (b *Block) bindsOnce(v *variable) (once bool) {
 	eachRequired(b.main(), "", func(place string, t *term) { once = once || t.variable == v && strings.Count(place, "/") == 1 })
 	return once
 }
 
-// excludes reports whether no element can match both blocks. It takes for granted that
-// a child or attribute of which they want different values is not there twice.
+// excludes reports whether no element can match both blocks.
 func (b *Block) excludes(other *Block) bool {
 	if b.name != other.name && b.name != "" && other.name != "" || subjectsExclude(b.subject(), other.subject()) {
 		return true

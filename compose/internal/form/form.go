@@ -103,5 +103,5 @@ func (p *Pattern) detector() *Node {
 	return p.Root
 }
 
-// Primitive returns p's block if that is all there is to it, or nil.
-func (p *Pattern) Primitive() *Block { return p.detector().Block }
+// IsPrimitive reports whether p is just a block.
+func (p *Pattern) IsPrimitive() bool { return p.detector().Op == plan.Leaf }

@@ -159,8 +159,24 @@ func (l *link) take(out *plan.Output, sender *Node) *Node {
 		return nil
 	}
 	both, own := sender.Block.term.clone(always), l.reader.term.clone(always)
+	shareAttributes(both, own)
 	main := both.args[0].args[0]
 	main.args, both.args = append(main.args, own.args[0].args[0].args...), append(both.args, own.args[1:]...)
 	sender.Block = newBlock(both, l.reader.Origin)
 	return sender
+}
+
+// shareAttributes gives the sender's block the reader's variable for each attribute of the main element that both bind.
+func shareAttributes(sender, reader *term) {
+	main, theirs := sender.args[0].args[0], map[*variable]*variable{}
+	main.args = slices.DeleteFunc(main.args, func(part *term) bool {
+		return slices.ContainsFunc(reader.args[0].args[0].args, func(other *term) bool {
+			isShared := part.kind == attributeTerm && other.is(attributeTerm, part.text) && !part.isGround() && !other.isGround()
+			if isShared {
+				theirs[part.args[0].variable] = other.args[0].variable
+			}
+			return isShared
+		})
+	})
+	sender.replaceVariables(theirs)
 }

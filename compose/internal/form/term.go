@@ -126,6 +126,13 @@ func (t *term) clone(isKept func(*variable) bool) *term {
 	return copyOf(t)
 }
 
+func (t *term) replaceVariables(with map[*variable]*variable) {
+	t.variable = cmp.Or(with[t.variable], t.variable)
+	for _, arg := range t.args {
+		arg.replaceVariables(with)
+	}
+}
+
 // sort orders all that has no order of its own.
 func (t *term) sort() {
 	for _, arg := range t.args {

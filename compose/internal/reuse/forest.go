@@ -2,7 +2,6 @@
 package reuse
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -65,24 +64,39 @@ func (f *Forest) Remove(name string, p *form.Pattern) {
 // Find returns the vertex of a pattern, or nil.
 func (f *Forest) Find(p *form.Pattern) *Vertex { return f.vertices[p.Text] }
 
-// Vertices returns them all, in no order.
-func (f *Forest) Vertices() []*Vertex { return slices.Collect(maps.Values(f.vertices)) }
-
 // Above returns every other pattern that q can reuse, in the order of their texts. q need not be in the forest.
 func (f *Forest) Above(q *form.Pattern) (edges []Edge) {
-	features := q.Features()
-	for _, feature := range features {
-		for _, v := range f.filed[feature] {
-			if !hasAll(features, v.needs) {
-				continue
-			}
-			if matches := reusable(v.Pattern, q); matches != nil {
-				edges = append(edges, Edge{v, matches})
-			}
+	for _, v := range f.candidates(q) {
+		if matches := reusable(v.Pattern, q); matches != nil {
+			edges = append(edges, Edge{v, matches})
 		}
 	}
 	slices.SortFunc(edges, func(a, b Edge) int { return strings.Compare(a.Pattern.Text, b.Pattern.Text) })
 	return edges
+}
+
+// Covering names the services that send every event of a block.
+func (f *Forest) Covering(b *form.Block) (names []string) {
+	alone := b.Alone()
+	for _, v := range f.candidates(alone) {
+		if v.Pattern.MatchesIn(alone) != nil {
+			names = append(names, v.Names...)
+		}
+	}
+	return names
+}
+
+// candidates returns the vertices whose needs are all features of q.
+func (f *Forest) candidates(q *form.Pattern) (found []*Vertex) {
+	features := q.Features()
+	for _, feature := range features {
+		for _, v := range f.filed[feature] {
+			if hasAll(features, v.needs) {
+				found = append(found, v)
+			}
+		}
+	}
+	return found
 }
 
 func hasAll(features, needs []form.Feature) bool {
