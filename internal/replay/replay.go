@@ -176,5 +176,6 @@ func (r *run) finish() error {
 		}
 	}
 	r.report.close(r.engine)
+	r.report.noteMissingTables(r.Subscriptions, r.Entries)
 	return nil
 }

@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/corpus"
+	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/words"
 )
 
@@ -123,5 +125,28 @@ func (r *report) explain(status engine.Status) {
 	}
 	if len(unmatched) > 0 {
 		r.note(kind{what: "unmatched"}, "%s: no results, and nothing matched %s", status.Name, strings.Join(unmatched, ", "))
+	}
+}
+
+// noteMissingTables names the tables that are read, but that nothing loads or sets.
+func (r *report) noteMissingTables(subscriptions []*exmlql.Subscription, entries []Entry) {
+	planOf := func(s *exmlql.Subscription) *plan.Plan { return (*plan.Handle)(s).Subscription().Plan }
+	filled := map[string]bool{}
+	for _, entry := range entries {
+		filled[entry.Table] = true
+	}
+	for _, s := range subscriptions {
+		for _, output := range planOf(s).Outputs {
+			if output.Kind == plan.Set {
+				filled[output.Table] = true
+			}
+		}
+	}
+	for _, s := range subscriptions {
+		for _, table := range planOf(s).Tables {
+			if !filled[table] {
+				r.note(kind{what: "table"}, "%s: the table %s is empty; load it with --table %[2]s=FILE", s.Name(), table)
+			}
+		}
 	}
 }
