@@ -66,6 +66,9 @@ func (r *recoverer) recover(ctx context.Context) (err error) {
 	if len(sound) > 0 && sound[0].Log.Sequence >= r.resume.cause {
 		r.resume = resumePoint{cause: sound[0].Log.Sequence + 1}
 	}
+	if tail := r.writer.tail; tail.last.Cause == 0 && tail.sequence > 0 && (len(sound) == 0 || tail.sequence > sound[0].Out) {
+		r.logger.Warn().Msg("the stored results have been purged; those since the last snapshot are sent again, with the same identities")
+	}
 	return r.restoreEngine(ctx, sound, ahead)
 }
 

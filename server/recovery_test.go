@@ -174,6 +174,19 @@ func TestPositionOutlivesTheResults(t *testing.T) {
 	r.wantStored(`<paid id="2"/>`)
 }
 
+func TestResultsPurgedSinceTheSnapshotAreReported(t *testing.T) {
+	t.Parallel()
+	r := withTwoSnapshots(t)
+	r.start()
+	r.publish(`<pay id="2"/>`)
+	r.settle()
+	r.must(r.server.writer.out.TrimBelow(r.context(), 3))
+	r.abort()
+	r.start()
+	r.wantOutput("have been purged")
+	r.wantStored(`<paid id="2"/>`)
+}
+
 func TestGapInTheLogIsReported(t *testing.T) {
 	t.Parallel()
 	for name, kept := range map[string]uint64{"middle": 1, "end": 0} {
