@@ -135,3 +135,45 @@ func (w warmStart) play(t *rapid.T, addAt int, exported []byte) map[string][]str
 	e.Advance(seconds(endOfTime))
 	return got
 }
+
+// Where nothing is used up, what came before a subscription's reach cannot matter.
+func TestReachIsFarEnough(t *testing.T) {
+	shortened := 0
+	proptest.Check(t, 600, func(t *rapid.T) {
+		w := proptest.Draw(t, "start", func(d proptest.Dice) warmStart {
+			w := warmStart{scenario: generateScenario(d, false)}
+			w.queries, w.older, w.swap = w.queries[:1], w.queries[0], d.Between(len(w.history)/2, len(w.history)-1)
+			w.older.oncePer = 0
+			return w
+		})
+		if !useNothingUp(w.older.top) {
+			return
+		}
+		compiled, err := new(exmlql.Compiler).ParseOne("first", w.older.String())
+		if _, ok := evaluate(w.older, w.history); !ok || err != nil {
+			return
+		}
+		reach := warm.ReachOf(compiled)
+		for w.from = w.swap; w.from > 0 && w.timeBefore(w.swap).Sub(w.timeBefore(w.from)) <= reach.Length; {
+			w.from--
+		}
+		if reach.Unbounded != "" || w.from == 0 {
+			return
+		}
+		shortened++
+		if got, want := w.play(t, w.swap, w.warmUp(t))["first"], w.play(t, 0, nil)["first"]; !slices.Equal(got, want) {
+			t.Fatalf("with the reach %v, from %d to %d\n%s", reach.Length, w.from, w.swap, firstDifference(got, want))
+		}
+	})
+	if !t.Failed() && shortened < 50 {
+		t.Errorf("only %d cases left out some of the history", shortened)
+	}
+}
+
+// useNothingUp makes each node GLOBE. It reports false for a{n}, which skips by what it has taken before.
+func useNothingUp(n *node) bool {
+	if n.operator != leaf {
+		n.context = "GLOBE"
+	}
+	return n.operator != repeated && !slices.ContainsFunc(n.children(), func(child *node) bool { return !useNothingUp(child) })
+}

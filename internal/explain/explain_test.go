@@ -238,7 +238,7 @@ func TestPendingPagesWhileTheEngineGoesOn(t *testing.T) {
 func TestPendingOfEachStore(t *testing.T) {
 	const a, ab = "<a k=$k t=$t/> #A", "<a k=$k t=$t/> #A, <b k=$k/> #B"
 	for query, want := range map[string]string{
-		a + " AT $t LATE 1h":              `#A of document 1 waits for the document clock to reach 00:00:05 (fires)`,
+		a + " AT $t LATE 3s":              `#A of document 1 waits for the document clock to reach 00:00:05 (fires)`,
 		a + ", #A* EVERY 1m":              `#A of document 1 is collected by #A* EVERY 1m until 00:01:00 (fires)`,
 		a + ", #A* OVER 1m":               `#A of document 1 counts for #A* OVER 1m until 00:01:10`,
 		a + ", NOT #A FOR 1m BY $k":       `the event at 00:00:10 with k="x" starts a silence, which is detected if no #A comes by 00:01:10 (fires)`,

@@ -1,6 +1,7 @@
 package warm
 
 import (
+	"slices"
 	"time"
 
 	"github.com/exmlql/exmlqld/exmlql"
@@ -57,15 +58,26 @@ func (x extent) total() time.Duration { return sum(x.lasts, x.looksBack) }
 
 func sum(a, b time.Duration) time.Duration { return time.Duration(interval.Time(a).Add(b)) }
 
+// innerExtent is extentOf for a node under another. With too little history, one
+// that collects from the past comes out shorter, and may then fit where it should not.
+func innerExtent(n *plan.Node) extent {
+	x := extentOf(n)
+	collects := n.Op == plan.Lookback && slices.ContainsFunc(n.Guards, func(g *plan.Guard) bool { return g.Kind != plan.None })
+	if collects || n.Op == plan.Over || n.Op == plan.Every {
+		x.looksBack = x.total()
+	}
+	return x
+}
+
 func extentOf(n *plan.Node) (x extent) {
 	for _, operand := range n.Operands {
-		inner := extentOf(operand)
+		inner := innerExtent(operand)
 		x = extent{max(x.lasts, inner.lasts), max(x.looksBack, inner.looksBack)}
 	}
 	operands := x.lasts
 	for _, g := range n.Guards {
 		// What a guard sees lies inside its gap, however long it could be otherwise.
-		inner := extentOf(g.Operand).looksBack
+		inner := innerExtent(g.Operand).looksBack
 		switch {
 		case n.Op == plan.Lookback && g.Kind == plan.None:
 			inner = sum(inner, g.For)
