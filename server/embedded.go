@@ -112,8 +112,11 @@ func (e *embedded) listen() (string, error) {
 // storageFailure says if NATS has given up on a stream, as it does for good after one failed write.
 func (e *embedded) storageFailure() error {
 	for _, name := range []string{wire.LogStream, wire.OutStream, wire.StateStream} {
-		if health := e.nats.Healthz(&natsserver.HealthzOptions{Account: e.account, Stream: name}); health.Error != "" {
-			return fmt.Errorf("the data folder cannot be written to; mend that, and start the server again: %s", health.Error)
+		for _, fault := range e.nats.Healthz(&natsserver.HealthzOptions{Account: e.account, Stream: name, Details: true}).Errors {
+			// The other faults pass: NATS calls itself not ready whenever it is a millisecond late.
+			if fault.Type == natsserver.HealthzErrorJetStream || strings.Contains(fault.Error, "write error") {
+				return fmt.Errorf("the data folder cannot be written to; mend that, and start the server again: %s", fault.Error)
+			}
 		}
 	}
 	return nil

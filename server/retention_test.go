@@ -144,6 +144,18 @@ func TestRetentionByAge(t *testing.T) {
 	}
 }
 
+func TestNATSThatIsNotReadyIsNoFailedWrite(t *testing.T) {
+	t.Parallel()
+	e, err := newEmbedded(&Options{DataDir: t.TempDir(), Listen: "127.0.0.1:0"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer e.stop()
+	if err := e.storageFailure(); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestFailedWriteStopsTheServer(t *testing.T) {
 	t.Parallel()
 	r := startRig(t, Options{MaxBytes: 64 << 10, Subscriptions: map[string]string{"echo": echoQuery}})
