@@ -44,6 +44,7 @@ var experiments = []experiment{
 	{"replay", measureReplay},
 	{"server", measureServer},
 	{"paper", repeatPaper},
+	{"compose", measureComposition},
 }
 
 func main() {
