@@ -99,7 +99,7 @@ func (v *Evaluator) accumulate(o *offer) []*event.Occurrence {
 	var merged []*event.Occurrence
 	for _, group := range v.Group(o.pairs, keys) {
 		all := v.Concatenate(group)
-		if o.side == 0 && len(o.new.Rows) > 1 {
+		if o.side == 0 && len(o.new.Rows) > 1 && (n.Op != plan.Any || len(n.operands) == 2) {
 			v.leftSlowest(all.Rows, o.new.Rows, n.Operands[0].Vars)
 		}
 		merged = v.Arena.Lists.Append(merged, all)

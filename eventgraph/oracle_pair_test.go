@@ -122,7 +122,7 @@ func (d *detector) pair() []*occurrence {
 		}
 		for _, o := range input.detect() {
 			if side == 2 && d.operator == inside {
-				d.store(entry{o, side, o.keyFor(sharedKeys(d.operands))}, d.last)
+				d.store(entry{o, side, o.keyFor(intersection(d.operands[2].keys(), keysOfAny(d.operands[:2], (*node).keys)))}, d.last)
 				continue
 			}
 			e := entry{o, side, o.keyFor(d.storeKeys())}
@@ -282,7 +282,7 @@ func (d *detector) complete(group [][]entry, e entry) []*occurrence {
 		pairs = append(pairs, d.join(bySide(set, e)))
 	}
 	o := gather(pairs...)
-	if d.operator != anyOf && e.side == 0 {
+	if (d.operator != anyOf || len(d.operands) == 2 && d.count == 2) && e.side == 0 {
 		o.rows = combine(d.predicates, e.occurrence, gather(occurrencesIn(slices.Concat(group...))...)).rows
 	}
 	if d.operator == inside {
