@@ -105,13 +105,13 @@ func (r *recoverer) sortSnapshots(ctx context.Context) (sound, ahead []manifest,
 		switch {
 		case err != nil:
 			return nil, nil, err
-		case held && m.Out <= r.writer.tail.sequence:
+		case held && m.Out <= r.writer.tail.reach:
 			sound = append(sound, m)
 			continue
 		case i > 0: // it is part of the same loss, or of one that was reported before
 		case held:
 			r.losses.report("a snapshot is ahead of the stored results, which end at %d and once reached %d; they are sent again as far as the log allows",
-				r.writer.tail.sequence, m.Out)
+				r.writer.tail.reach, m.Out)
 		default:
 			r.losses.report("a snapshot is ahead of the log, which has lost its end, up to entry %d at least", m.Log.Sequence)
 		}

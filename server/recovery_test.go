@@ -255,6 +255,21 @@ func TestLostResultsAreSentAgain(t *testing.T) {
 	r.wantStored(`<paid id="1"/>`, `<paid id="2"/>`, "loss")
 }
 
+// NATS drops the rest of a damaged file, and yet keeps the last sequence.
+func TestResultsLostFromADamagedFileAreSentAgain(t *testing.T) {
+	t.Parallel()
+	r := withTwoSnapshots(t)
+	r.start()
+	r.publish(`<pay id="2"/>`)
+	r.settle()
+	r.stop()
+	r.offline(func(l *link) { r.must(l.stream(wire.OutStream).Remove(r.context(), 2)) })
+	time.Sleep(outDuplicates)
+	r.start()
+	r.awaitLossReport()
+	r.wantStored(`<paid id="1"/>`, `<paid id="2"/>`, "loss")
+}
+
 func TestLostResultsAreSentAgainFromTheOlderSnapshot(t *testing.T) {
 	t.Parallel()
 	r := withTwoSnapshots(t)

@@ -14,7 +14,9 @@ import (
 
 // outTail is the end of the out stream.
 type outTail struct {
-	sequence uint64
+	// sequence is the last that was used, and reach that of the last message, if there is one.
+	// NATS remembers a sequence whose message has been removed, or lost from a damaged file.
+	sequence, reach uint64
 	// last is the identity of the last message, and clock the arrival clock at its cause. They are zero if there is none.
 	last  wire.Identity
 	clock time.Time
@@ -26,17 +28,17 @@ func readOutTail(ctx context.Context, out stream.Stream) (outTail, error) {
 	for {
 		state, err := out.State(ctx)
 		if err != nil || state.Messages == 0 {
-			return outTail{sequence: state.Last}, err
+			return outTail{sequence: state.Last, reach: state.Last}, err
 		}
 		message, err := out.Last(ctx, state.Last)
 		if errors.Is(err, stream.ErrNoMessage) {
-			return outTail{sequence: state.Last}, nil
+			return outTail{sequence: state.Last, reach: state.Last}, nil
 		} else if err != nil {
 			return outTail{}, err
 		}
 		if id, ok := wire.ParseIdentity(message.Header.Get(nats.MsgIdHdr)); ok {
 			clock, _ := time.Parse(time.RFC3339Nano, cmp.Or(message.Header.Get(wire.Clock), message.Header.Get(wire.Finish)))
-			return outTail{state.Last, id, clock}, nil
+			return outTail{state.Last, message.Sequence, id, clock}, nil
 		}
 		if err := out.Remove(ctx, message.Sequence); err != nil {
 			return outTail{}, err

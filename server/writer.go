@@ -33,7 +33,7 @@ var errOtherWriter = errors.New("the stored results end in one that this server 
 // batch is work for the writer.
 type batch struct {
 	messages []output
-	// stored, if set, gets the out stream's last sequence once all up to here is stored.
+	// stored, if set, gets the sequence of the out stream's last message once all up to here is stored.
 	stored chan<- uint64
 	// number is that of the request for its acknowledgement.
 	number uint64
@@ -179,7 +179,7 @@ func (w *writer) acknowledge(msg *nats.Msg) error {
 	case ack.Duplicate || ack.Sequence != w.tail.sequence+uint64(count):
 		return fmt.Errorf("a result was stored at the unexpected sequence %d", ack.Sequence)
 	}
-	w.tail.sequence = ack.Sequence
+	w.tail.sequence, w.tail.reach = ack.Sequence, ack.Sequence
 	w.release(count)
 	return nil
 }
@@ -197,7 +197,7 @@ func (w *writer) release(n int) {
 			return
 		}
 		if b.stored != nil {
-			b.stored <- w.tail.sequence
+			b.stored <- w.tail.reach
 		}
 		w.pending = slices.Delete(w.pending, 0, 1)
 	}
@@ -214,7 +214,7 @@ func (w *writer) realign(ctx context.Context) error {
 	if tail.sequence < w.tail.sequence || stored == 0 && !isEmpty && tail.last != w.tail.last {
 		return errOtherWriter
 	}
-	w.tail.sequence, w.previous = tail.sequence, ""
+	w.tail.sequence, w.tail.reach, w.previous = tail.sequence, tail.reach, ""
 	w.release(stored)
 	return nil
 }
