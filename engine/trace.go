@@ -21,6 +21,8 @@ type tracing struct {
 	byName map[string]trace.Tracer
 	names  []string
 	shapes int
+	// isMoving is set while a subscription moves to a plan of its own, which is nothing to report.
+	isMoving bool
 }
 
 func (i *insider) Trace(name string, tracer trace.Tracer) {
@@ -32,22 +34,21 @@ func (i *insider) Trace(name string, tracer trace.Tracer) {
 	}
 	t.byName[name] = tracer
 	t.names = slices.Sorted(maps.Keys(t.byName))
+	e.tracing = t
 	if s := e.find(name); s != nil {
-		// Moving it to a plan of its own is nothing to report.
-		e.tracing = nil
 		t.moveToOwnPlan(s)
 	}
-	e.tracing = t
 }
 
 func (t *tracing) moveToOwnPlan(s *subscription) {
 	e, w := t.engine, &event.Encoder{}
 	e.writeClaimed(w, s)
 	e.withOwnState(s, func() { s.writeState(w) })
-	own := t.unshared(&s.Subscription)
+	t.isMoving = true
+	defer func() { t.isMoving = false }()
 	r := &event.Decoder{Reader: codec.NewReader(w.Bytes), Arena: &e.arena}
 	e.readEntries(r)
-	e.readState(r, e.install(own, noStem))
+	e.readState(r, e.install(&s.Subscription, noStem))
 }
 
 // unshared returns s with a shape of its own. So it shares no block, and no shortcut for crowds passes it by.
@@ -62,7 +63,9 @@ func (t *tracing) unshared(s *plan.Subscription) *plan.Subscription {
 func (t *tracing) adding(s *plan.Subscription) *plan.Subscription {
 	if tracer := t.byName[s.Name]; tracer != nil {
 		s = t.unshared(s)
-		tracer.Input(&trace.Input{Kind: trace.Added, Time: t.engine.now})
+		if !t.isMoving {
+			tracer.Input(&trace.Input{Kind: trace.Added, Time: t.engine.now})
+		}
 	}
 	return s
 }
@@ -83,8 +86,8 @@ func (t *tracing) document(refusal error) {
 		}
 		found := make([][]*event.Occurrence, len(s.uses))
 		for i := range s.uses {
-			if b := s.uses[i].block; b.found != nil && (e.input.sender != name || namesItsSource(b)) {
-				found[i] = b.found.Occurrences
+			if f := e.foundFor(s, i); f != nil {
+				found[i] = e.occurrencesFor(s, i, f.Occurrences)
 				e.wake(s)
 			}
 		}
@@ -103,7 +106,7 @@ func (t *tracing) timer(s *subscription, at interval.Time) {
 
 func (t *tracing) tableChanged(kind trace.InputKind, table, key string) {
 	for _, name := range t.names {
-		if s := t.engine.find(name); s != nil && slices.Contains(s.Plan.Tables, table) {
+		if s := t.engine.find(name); s != nil && !t.isMoving && slices.Contains(s.Plan.Tables, table) {
 			t.byName[name].Input(&trace.Input{Kind: kind, Time: t.engine.now, Table: table, Key: key})
 		}
 	}
