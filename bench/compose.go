@@ -2,15 +2,18 @@ package main
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"time"
 
+	"github.com/exmlql/exmlqld/bench/internal/race"
 	"github.com/exmlql/exmlqld/compose"
 	"github.com/exmlql/exmlqld/exmlql"
 )
 
 // measureComposition repeats the three experiments of the paper on composition. Its rates are in patterns a second.
 func measureComposition(t *table) error {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	if err := measureReduction(t); err != nil {
 		return err
 	}
@@ -86,13 +89,13 @@ func measureForest(t *table, size int) error {
 	if err != nil {
 		return err
 	}
-	began, exact, advised := time.Now(), 0, 0
+	began, exact, advised := race.ProcessorTime(), 0, 0
 	for _, name := range catalog.Names() {
 		p, _ := catalog.Plan(name, compose.ByIndex)
 		exact += len(p.Reuses)
 		advised += len(slices.DeleteFunc(p.Advice, func(a compose.Advice) bool { return a.Kind != "reuse" }))
 	}
-	spent := time.Since(began)
+	spent := race.ProcessorTime() - began
 	t.plain(fmt.Sprintf("compose: forest of 1,500 patterns of %d nodes", size), count/spent.Seconds(),
 		fmt.Sprintf("%v; %s exact reuses, %s more as advice", spent.Round(time.Millisecond), grouped(exact), grouped(advised)))
 	return nil
@@ -132,9 +135,9 @@ func (x compositionTrial) measure(t *table, candidates, count int) error {
 }
 
 func composeAll(catalog *compose.Catalog, queries []*exmlql.Subscription, method compose.Method) (all []compose.Composition, spent time.Duration) {
-	began := time.Now()
+	began := race.ProcessorTime()
 	for _, query := range queries {
 		all = append(all, catalog.ComposeReduced(query, method))
 	}
-	return all, time.Since(began)
+	return all, race.ProcessorTime() - began
 }

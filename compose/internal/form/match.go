@@ -66,6 +66,7 @@ func partsLike(own, n *Node) (parts []Part) {
 	case own.Op != n.Op:
 	case own.skeleton == n.skeleton:
 		return []Part{{Node: n}}
+	case slices.ContainsFunc(own.Operands, n.lacksOperandLike):
 	case n.Op == plan.Repeat && n.regroups && n.Count%own.Count == 0:
 		return []Part{{Node: n, Count: own.Count}}
 	case !own.isDivisible() || !n.isDivisible() || size >= len(n.Operands):
@@ -77,6 +78,10 @@ func partsLike(own, n *Node) (parts []Part) {
 		return []Part{{Node: n, Operands: Positions(0, len(n.Operands))}}
 	}
 	return parts
+}
+
+func (n *Node) lacksOperandLike(other *Node) bool {
+	return !slices.ContainsFunc(n.Operands, func(operand *Node) bool { return operand.skeleton == other.skeleton })
 }
 
 // Positions counts up from a position.
@@ -124,7 +129,7 @@ type nodeSearch struct {
 type blockPair struct{ wide, narrow *Block }
 
 func (s *nodeSearch) node(a, b *Node, wider bool, next func() bool) bool {
-	if a.skeleton != b.skeleton || a.Op != b.Op || !a.modes.match(b.modes, wider) || len(a.Guards) != len(b.Guards) || s.isSpent() {
+	if a.skeleton != b.skeleton || a.Op != b.Op || !a.admits(b.modes, wider) || len(a.Guards) != len(b.Guards) || s.isSpent() {
 		return false
 	}
 	if a.Op == plan.Leaf {
@@ -145,7 +150,7 @@ func (s *nodeSearch) operand(wider bool) matcher[*Node] {
 	return func(a, b *Node, next func() bool) bool { return a.rank == b.rank && s.node(a, b, wider, next) }
 }
 
-func (m modes) match(narrow modes, wider bool) bool {
+func (m modes) admits(narrow modes, wider bool) bool {
 	if wider && m.window > narrow.window {
 		m.window = narrow.window
 	}
@@ -172,7 +177,7 @@ func (s *nodeSearch) someOperands(a *Node, part Part, wider bool, next func() bo
 	if n.Op == plan.Either {
 		own.window = a.window // The node keeps its own window, so any that is no shorter will do.
 	}
-	if !a.isDivisible() || !a.modes.match(own, wider) || a.window < n.window || !n.regroups && len(a.tests) > 0 {
+	if !a.isDivisible() || !a.admits(own, wider) || a.window < n.window || !n.regroups && len(a.tests) > 0 {
 		return nil, false
 	}
 	chosen := mapped(part.Operands, func(i int) *Node { return n.Operands[i] })
