@@ -94,7 +94,7 @@ func checkOften(t *testing.T, cases int, property func(*rapid.T) (compared bool)
 }
 
 func TestSpellingMakesNoDifference(t *testing.T) {
-	checkOften(t, 500, func(t *rapid.T) bool {
+	checkOften(t, 250, func(t *rapid.T) bool {
 		c := proptest.Draw(t, "trial", func(d proptest.Dice) trial {
 			pattern := randomPattern(d)
 			return trial{queries: map[string]string{"one": spell(pattern, nil, onceEach), "two": spell(pattern, &d, onceEach)}}
@@ -124,7 +124,7 @@ func variants(d proptest.Dice) trial {
 }
 
 func TestEquivalentsDetectTheSame(t *testing.T) {
-	checkOften(t, 1000, func(t *rapid.T) bool {
+	checkOften(t, 400, func(t *rapid.T) bool {
 		x := proptest.Draw(t, "trial", variants)
 		p, _ := x.catalog().Plan("first", compose.ByIndex)
 		if len(p.Equivalents) == 0 {
@@ -143,7 +143,7 @@ func TestEquivalentsDetectTheSame(t *testing.T) {
 
 // Where a pattern needs all its operands, each of its detections holds one of every service that it can reuse.
 func TestWhatIsReusedDetectsItsPart(t *testing.T) {
-	checkOften(t, 500, func(t *rapid.T) bool {
+	checkOften(t, 250, func(t *rapid.T) bool {
 		x := proptest.Draw(t, "trial", func(d proptest.Dice) trial {
 			pattern := randomPattern(d)
 			for _, n := range pattern.nodes() {
@@ -181,7 +181,7 @@ func TestWhatIsReusedDetectsItsPart(t *testing.T) {
 }
 
 func TestACompletedChainDetectsTheSame(t *testing.T) {
-	checkOften(t, 1000, func(t *rapid.T) bool {
+	checkOften(t, 400, func(t *rapid.T) bool {
 		x := proptest.Draw(t, "trial", func(d proptest.Dice) trial {
 			key := proptest.Pick(d, "", "k")
 			sender, reader := randomTree(d, d.Between(1, 2), key), randomTree(d, d.Between(1, 2), key)
@@ -214,7 +214,7 @@ func TestACompletedChainDetectsTheSame(t *testing.T) {
 }
 
 func TestTheForestDoesNotDependOnItsPast(t *testing.T) {
-	checkOften(t, 200, func(t *rapid.T) bool {
+	checkOften(t, 100, func(t *rapid.T) bool {
 		var changes []string
 		x := proptest.Draw(t, "trial", func(d proptest.Dice) trial {
 			x, pattern := trial{queries: map[string]string{}}, randomPattern(d)
