@@ -180,3 +180,13 @@ func TestHealthAndMetrics(t *testing.T) {
 		}
 	}
 }
+
+func TestSnapshotSizeIsKnownAfterARestart(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{HTTP: "127.0.0.1:0"})
+	r.restart()
+	want := fmt.Sprintf("\nexmlqld_snapshot_bytes %d\n", r.manifests(r.server.link)[0].Bytes)
+	if _, text := r.get("/metrics", ""); !strings.Contains(text, want) {
+		t.Errorf("the metrics lack %q", want)
+	}
+}

@@ -36,7 +36,7 @@ type keeper struct {
 
 func newKeeper(s *Server, from *recovery) *keeper {
 	k := &keeper{Server: s, snapshots: newSnapshotStore(s.link), losses: from.losses, kept: from.kept, taken: time.Now()}
-	s.snapshotBytes.Store(int64(k.newest().Bytes))
+	k.publishSize()
 	return k
 }
 
@@ -59,6 +59,11 @@ func (k *keeper) newest() manifest {
 		return manifest{}
 	}
 	return k.kept[len(k.kept)-1]
+}
+
+func (k *keeper) publishSize() {
+	k.snapshotBytes.Store(int64(k.newest().Bytes))
+	k.metrics.snapshotBytes.Set(float64(k.newest().Bytes))
 }
 
 // fallback returns the snapshot that a damaged newest one would leave. The zero value is the start of the log.
@@ -106,8 +111,7 @@ func (k *keeper) snapshot(ctx context.Context) error {
 	k.kept = append(k.kept[max(len(k.kept)+1-keptSnapshots, 0):], m)
 	k.taken, k.takenBytes, k.wanted = began, bytes, false
 	k.metrics.snapshots.Inc()
-	k.snapshotBytes.Store(int64(m.Bytes))
-	k.metrics.snapshotBytes.Set(float64(m.Bytes))
+	k.publishSize()
 	k.logger.Debug().Uint64("sequence", m.Log.Sequence).Int("bytes", m.Bytes).Stringer("took", time.Since(began)).Msg("snapshot")
 	return k.snapshots.TrimBelow(ctx, k.kept[0].Chunks[0])
 }
