@@ -48,7 +48,7 @@ func (m *meter) start(e *engine.Engine, now time.Time) {
 func (m *meter) note(entry *journal.Entry, outcome journal.Outcome) {
 	switch {
 	case m.marks == nil:
-	case entry.Kind == journal.PutSubscription && outcome != journal.Unchanged:
+	case (entry.Kind == journal.PutSubscription || entry.Kind == journal.WarmCommit) && outcome != journal.Unchanged:
 		m.marks[entry.Name] = mark{at: entry.Time.UnixNano()}
 	case entry.Kind == journal.DeleteSubscription:
 		delete(m.marks, entry.Name)

@@ -122,14 +122,14 @@ func (k *keeper) capture(ctx context.Context) (manifest, []byte, error) {
 	defer cancel()
 	var m manifest
 	stored, room := make(chan uint64, 1), make([]byte, 0, k.newest().Bytes*9/8)
-	data, err := inspect(ctx, k.processor, func(e *engine.Engine) []byte {
+	data, err := inspect(ctx, k.processor, func(*engine.Engine) []byte {
 		began := time.Now()
 		defer func() { k.metrics.snapshotPause.Set(time.Since(began).Seconds()) }()
 		m.Log = k.processor.position
 		if send(ctx, k.writer.batches, batch{stored: stored}) != nil {
 			return nil
 		}
-		return e.AppendSnapshot(room)
+		return k.processor.machine.AppendSnapshot(room)
 	})
 	if err != nil {
 		return manifest{}, nil, err

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
@@ -18,22 +19,30 @@ type explainFlags struct {
 	options             replay.Options
 	format              explainFormat
 	tables, keys, names []string
+
+	remote *connectionFlags
+	since  string
+	// offline names the flags that mean nothing to a server.
+	offline []string
 }
 
 func newExplainCommand() *cobra.Command {
 	f := explainFlags{format: explainText}
 	command := &cobra.Command{
-		Use:   "explain QUERIES... [INPUTS...]",
+		Use:   "explain QUERIES... [INPUTS...] | NAME",
 		Short: "Say why a subscription fires, or why it does not",
 		Long: `Explain runs subscriptions over documents, as replay does, and tells what happened to each document:
 which block it matched or, if it nearly did, the first thing that failed. It then follows each
 match to its end, and lists what is still waiting.
 
-With no inputs it prints the plan: blocks, keys, operators, and how long each thing is kept.`,
+With no inputs it prints the plan: blocks, keys, operators, and how long each thing is kept.
+
+Given a NAME that is no file or folder, it explains what that subscription did on a running server.`,
 		Example: `  exmlqld explain --sub unpaid --key id=1001 examples/orders examples/orders/input.xml
   exmlqld explain examples/orders/paid.exmlql
-  exmlqld explain --format dot examples/orders | dot -Tsvg > orders.svg`,
-		Args: needs("queries, and inputs if it is to run them", 1, -1),
+  exmlqld explain --format dot examples/orders | dot -Tsvg > orders.svg
+  exmlqld explain unpaid --key id=42 --since 1h`,
+		Args: needs("queries, and inputs if it is to run them; or the name of a subscription on a server", 1, -1),
 		RunE: f.run,
 	}
 	flags := command.Flags()
@@ -44,10 +53,20 @@ With no inputs it prints the plan: blocks, keys, operators, and how long each th
 	flags.StringArrayVar(&f.tables, "table", nil, "load a document, or a folder of them, into a table: `NAME=FILE`")
 	f.options.AddFlags(flags)
 	addLimitFlags(flags, &f.options.Limits)
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if flag.Name != "key" && flag.Name != "format" {
+			f.offline = append(f.offline, flag.Name)
+		}
+	})
+	flags.StringVar(&f.since, "since", "1h", "on a server, how far back to explain: "+whenUsage)
+	f.remote = addConnectionFlags(flags)
 	return command
 }
 
 func (f *explainFlags) run(command *cobra.Command, args []string) error {
+	if asksServer(command, args) {
+		return f.explainLive(command, args)
+	}
 	queries, inputs, err := sortArguments(args)
 	if err != nil {
 		return err

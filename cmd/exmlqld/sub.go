@@ -17,18 +17,22 @@ import (
 func newSubCommand() *cobra.Command {
 	command := &cobra.Command{Use: "sub", Short: "Add, list, show and remove subscriptions"}
 	remote := addConnectionFlags(command.PersistentFlags())
-	command.AddCommand(newSubAddCommand(remote), newSubListCommand(remote), newSubShowCommand(remote), newSubRemoveCommand(remote))
+	command.AddCommand(newSubAddCommand(remote), newSubListCommand(remote), newSubShowCommand(remote), newSubPendingCommand(remote), newSubRemoveCommand(remote))
 	return command
 }
 
 func newSubAddCommand(remote *connectionFlags) *cobra.Command {
 	var name string
+	var warm bool
 	limits := engine.DefaultLimits()
 	command := &cobra.Command{
 		Use:   "add QUERIES...",
 		Short: "Put subscriptions in force",
 		Long: `Add puts subscriptions in force, each in place of any with the same name. One whose text is
-unchanged keeps its matches in progress. If any file has a mistake, nothing is sent.`,
+unchanged keeps its matches in progress. If any file has a mistake, nothing is sent.
+
+A new or changed subscription starts empty. With --warm it starts with the matches in progress that
+the server's log gives it, and sends nothing for the past.`,
 		Example: `  exmlqld sub add examples/orders
   echo 'WHERE <order/>' | exmlqld sub add --name orders -`,
 		Args: needs("a query file, a folder of them, or - for standard input", 1, -1),
@@ -39,11 +43,17 @@ unchanged keeps its matches in progress. If any file has a mistake, nothing is s
 			}
 			printWarnings(command, subscriptions)
 			return remote.withClient(func(api *client.Client) error {
+				put := api.PutSubscription
+				if warm {
+					put = api.WarmSubscription
+				}
 				for _, s := range subscriptions {
-					change, err := api.PutSubscription(command.Context(), s.Name(), s.Text())
+					change, err := put(command.Context(), s.Name(), s.Text())
 					if err != nil {
 						return err
 					}
+					// The query's own warnings come first, and have been printed with their files.
+					printServerWarnings(command, change.Warnings[min(len(s.Warnings()), len(change.Warnings)):])
 					command.PrintErrln(change.Outcome, change.Name)
 				}
 				return nil
@@ -51,6 +61,7 @@ unchanged keeps its matches in progress. If any file has a mistake, nothing is s
 		},
 	}
 	command.Flags().StringVar(&name, "name", "", "`NAME` for a single subscription, in place of its file's")
+	command.Flags().BoolVar(&warm, "warm", false, "build the matches in progress from the server's log")
 	addQueryLimitFlags(command.Flags(), &limits)
 	return command
 }

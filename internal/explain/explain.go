@@ -20,6 +20,8 @@ type Explanation struct {
 	Spilled int      `json:"spilled,omitempty"`
 	// Pending is the first page of what is still waiting.
 	Pending *Page `json:"pending,omitempty"`
+	// Warnings say where a server's log was too short to show all that happened.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // InputKind says what an Input is.

@@ -29,20 +29,26 @@ const (
 type Machine struct {
 	engine *engine.Engine
 	config engine.Config
+	// warming is the warm start that has begun and is not yet committed, if there is one.
+	warming *warming
 }
 
 // NewMachine returns a machine for the start of a log, which sets the limits itself.
 func NewMachine(config engine.Config) *Machine {
-	return &Machine{engine.New(config), config}
+	return &Machine{engine: engine.New(config), config: config}
 }
 
-// RestoreMachine returns a machine for the entries after an engine's snapshot.
+// RestoreMachine returns a machine for the entries after a snapshot, its own or an engine's.
 func RestoreMachine(snapshot []byte, config engine.Config) (*Machine, error) {
+	open, snapshot, err := cutWarming(snapshot)
+	if err != nil {
+		return nil, err
+	}
 	restored, err := engine.Restore(snapshot, config)
 	if err != nil {
 		return nil, err
 	}
-	return &Machine{restored, config}, nil
+	return &Machine{engine: restored, config: config, warming: open}, nil
 }
 
 // Engine returns the engine, to be read until the next Apply.
@@ -58,6 +64,9 @@ func (m *Machine) Clock(entry *Entry) time.Time {
 
 // Apply takes the next entry. An error is the engine's refusal of a command, which then changes nothing.
 func (m *Machine) Apply(entry *Entry) (Outcome, error) {
+	if m.warming != nil && !m.warming.follow(entry) {
+		m.warming = nil
+	}
 	switch {
 	case entry.Kind == Stray:
 	case entry.Kind == ResetClock:
@@ -87,6 +96,10 @@ func (m *Machine) command(entry *Entry) (Outcome, error) {
 		return deletion(m.engine.DeleteEntry(entry.Name, entry.Key)), nil
 	case DeleteTable:
 		return deletion(m.engine.DeleteTable(entry.Name)), nil
+	case WarmBegin:
+		m.warming = &warming{id: entry.Key, began: entry.Time}
+	case WarmCommit:
+		return m.commitWarming(entry)
 	case SetLimits:
 		m.engine.SetLimits(entry.Limits)
 	case Loss:

@@ -38,6 +38,10 @@ const (
 	ResetClock         Kind = "reset-clock"
 	// Loss tells of stored data that was found missing. It is sent on as an aside.
 	Loss Kind = "loss"
+	// A warm start is a WarmBegin, any number of WarmState, and a WarmCommit, which share a Key.
+	WarmBegin  Kind = "warm.begin"
+	WarmState  Kind = "warm.state"
+	WarmCommit Kind = "warm.commit"
 )
 
 // The kinds of entry that are no record.
@@ -92,12 +96,19 @@ type Entry struct {
 	Document engine.Document
 	Limits   engine.Limits
 
+	message  stream.Message
 	badStart error
 	scanned  *engine.Scanned
 }
 
 // Decode reads a message of the log. It fails only for a record that this release cannot read.
 func Decode(message stream.Message) (Entry, error) {
+	entry, err := decode(message)
+	entry.message = message
+	return entry, err
+}
+
+func decode(message stream.Message) (Entry, error) {
 	if !strings.HasPrefix(message.Subject, wire.Root) {
 		return decodeDocument(message), nil
 	}
@@ -119,7 +130,7 @@ func (e *Entry) decodeRecord(kind Kind, message stream.Message) (err error) {
 	e.Record = Record{Kind: kind, Name: message.Header.Get(nameHeader), Body: message.Data, Token: message.Header.Get(tokenHeader)}
 	switch kind {
 	case Tick, PutSubscription, DeleteSubscription, DeleteTable, ResetClock, Loss:
-	case PutEntry, DeleteEntry:
+	case PutEntry, DeleteEntry, WarmBegin, WarmState, WarmCommit:
 		e.Key, err = wire.UnescapeKey(message.Header.Get(keyHeader))
 	case SetLimits:
 		err = json.Unmarshal(message.Data, &e.Limits)

@@ -37,7 +37,10 @@ type Handler interface {
 // Follow hands over every message after a position, once each and in order, across restarts of NATS.
 // It returns when ctx is done, or the stream is gone or rewritten. A slow handler slows the sender.
 func (s Stream) Follow(ctx context.Context, after Position, handler Handler) error {
-	f := follower{stream: s, at: after, handler: handler}
+	return (&follower{stream: s, at: after, handler: handler}).run(ctx)
+}
+
+func (f *follower) run(ctx context.Context) error {
 	for {
 		err := f.consume(ctx)
 		switch {
@@ -45,8 +48,8 @@ func (s Stream) Follow(ctx context.Context, after Position, handler Handler) err
 			return ctx.Err()
 		case errors.Is(err, ErrRewritten), errors.Is(err, jetstream.ErrStreamNotFound):
 			return err
-		case s.Conn.IsConnected() && !errors.Is(err, nats.ErrDisconnected):
-			handler.Trouble(err)
+		case f.stream.Conn.IsConnected() && !errors.Is(err, nats.ErrDisconnected):
+			f.handler.Trouble(err)
 		}
 		select {
 		case <-ctx.Done():
@@ -58,6 +61,7 @@ func (s Stream) Follow(ctx context.Context, after Position, handler Handler) err
 type follower struct {
 	stream    Stream
 	handler   Handler
+	filter    string // if set, messages on other subjects count as gaps
 	at        Position
 	delivered uint64 // by the present consumer
 }
@@ -91,6 +95,7 @@ func (f *follower) createConsumer(ctx context.Context, inbox string) error {
 			DeliverSubject:    inbox,
 			DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
 			OptStartSeq:       f.at.Sequence + 1,
+			FilterSubject:     f.filter,
 			AckPolicy:         jetstream.AckNonePolicy,
 			FlowControl:       true,
 			IdleHeartbeat:     heartbeat,

@@ -17,7 +17,6 @@ import (
 	"github.com/exmlql/exmlqld/internal/inside"
 	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/trace"
-	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 // Run is a subscription that is warming up.
@@ -50,11 +49,8 @@ func Begin(scratch *engine.Engine, s *exmlql.Subscription) (*Run, error) {
 // StandsAlone reports whether s depends only on documents. Its scratch engine can then
 // start empty, and needs no command of the log but those that set limits.
 func StandsAlone(s *exmlql.Subscription) bool {
-	source := (*plan.Handle)(s).Subscription()
-	readsResults := slices.ContainsFunc(source.Plan.Blocks, func(b *plan.Block) bool {
-		return b.Subject != plan.NoParam && strings.HasPrefix(source.Params[b.Subject].String(), wire.OutPrefix)
-	})
-	return !readsResults && len(source.Plan.Tables) == 0 && !changesTables(source.Plan)
+	ties := TiesOf(s)
+	return len(ties.Reads)+len(ties.Changes)+len(ties.Results) == 0
 }
 
 func changesTables(p *plan.Plan) bool {
@@ -64,14 +60,17 @@ func changesTables(p *plan.Plan) bool {
 // Export returns the subscription with its state, and with what it has done to tables.
 // The run can go on afterwards, and be exported again.
 func (r *Run) Export() ([]byte, error) {
-	changed := slices.SortedFunc(maps.Keys(r.changes.keys), func(a, b inside.TableKey) int {
-		return cmp.Or(cmp.Compare(a.Table, b.Table), cmp.Compare(a.Key, b.Key))
-	})
-	exported, ok := inside.Of(r.scratch).Export(r.name, changed)
+	exported, ok := inside.Of(r.scratch).Export(r.name, r.changed())
 	if !ok {
 		return nil, fmt.Errorf("subscription %s was removed while it was warming up", r.name)
 	}
 	return exported, nil
+}
+
+func (r *Run) changed() []inside.TableKey {
+	return slices.SortedFunc(maps.Keys(r.changes.keys), func(a, b inside.TableKey) int {
+		return cmp.Or(cmp.Compare(a.Table, b.Table), cmp.Compare(a.Key, b.Key))
+	})
 }
 
 // Adopt adds an exported subscription to the live engine, in place of any of its name. It sends

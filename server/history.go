@@ -1,0 +1,65 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/corpus"
+	"github.com/exmlql/exmlqld/internal/explain"
+	"github.com/exmlql/exmlqld/internal/history"
+	"github.com/exmlql/exmlqld/internal/wire"
+)
+
+var errLongReplay = fmt.Errorf("reading the log took over %v; ask for a shorter stretch", wire.ReplayTimeout)
+
+// history is the one way in which explanations, backtests, exports and warm starts read the log and the engine.
+func (s *Server) history() history.History {
+	return history.History{Log: s.log.Stream, Look: func(ctx context.Context, look func(*engine.Engine)) error {
+		_, err := inspect(ctx, s.processor, func(e *engine.Engine) struct{} {
+			look(e)
+			return struct{}{}
+		})
+		return err
+	}}
+}
+
+// replayContext takes the place of a request's own, which is too short for a replay.
+func (s *Server) replayContext() (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(s.life, wire.ReplayTimeout, errLongReplay)
+}
+
+// replyRoom is the size that a reply which can be cut aims for.
+func (s *Server) replyRoom() int { return min(int(s.link.conn.MaxPayload())/4*3, 8<<20) }
+
+// asRefusal gives the errors of a question about the subscription name their codes.
+func asRefusal(err error, name string) error {
+	switch {
+	case errors.Is(err, explain.ErrNoSubscription):
+		return noSubscription(name)
+	case errors.As(err, new(history.Mistake)):
+		return refuse(http.StatusBadRequest, "%v", err)
+	}
+	return err
+}
+
+// decodeOptions reads a body that is empty, or JSON like example.
+func (r request) decodeOptions(into any, example string) error {
+	if len(bytes.TrimSpace(r.body)) == 0 {
+		return nil
+	}
+	return r.decode(into, example)
+}
+
+// parseWhen reads the field of a request that gives a point in the log.
+func parseWhen(field, text string, now time.Time) (time.Time, error) {
+	t, err := corpus.ParseWhen(text, now)
+	if err != nil {
+		return t, refuse(http.StatusBadRequest, "%s: %v", field, err)
+	}
+	return t, nil
+}
