@@ -62,6 +62,8 @@ func (s *Server) serveAPI() error {
 		{wire.SubWarm, ".>", s.warmSubscription},
 		{wire.SubExplain, ".>", s.explainSubscription},
 		{wire.SubPending, ".>", s.listPending},
+		{wire.SubBacktest, ".>", s.backtestSubscription},
+		{wire.LogExport, "", s.exportLog},
 		{wire.TablePut, ".>", s.putEntry},
 		{wire.TableGet, ".>", s.getTableOrEntry},
 		{wire.TableDelete, ".>", s.deleteTableOrEntry},

@@ -2,7 +2,10 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -62,4 +65,35 @@ func parseWhen(field, text string, now time.Time) (time.Time, error) {
 		return t, refuse(http.StatusBadRequest, "%s: %v", field, err)
 	}
 	return t, nil
+}
+
+// parseStretch reads the ends of a stretch. It ends no later than now, as the rest is not known.
+func (s *Server) parseStretch(ctx context.Context, since, until string) (stretch history.Stretch, err error) {
+	now, err := s.history().Now(ctx)
+	if err != nil {
+		return stretch, err
+	}
+	if stretch.Since, err = parseWhen("since", since, now); err != nil {
+		return stretch, err
+	}
+	if stretch.Until, err = parseWhen("until", cmp.Or(until, "0s"), now); err != nil {
+		return stretch, err
+	}
+	if stretch.Until.After(now) {
+		stretch.Until = now
+	}
+	if stretch.Until.IsZero() || stretch.Until.Before(stretch.Since) {
+		return stretch, refuse(http.StatusBadRequest, "the stretch ends, at %s, before it begins", stretch.Until.UTC().Format(time.RFC3339))
+	}
+	return stretch, nil
+}
+
+// encodeCursor makes the "next" of a page, which holds all that the server needs to go on.
+func encodeCursor(place any) string { return base64.RawURLEncoding.EncodeToString(encodeJSON(place)) }
+
+func decodeCursor(cursor string, place any) error {
+	if text, err := base64.RawURLEncoding.DecodeString(cursor); err != nil || json.Unmarshal(text, place) != nil {
+		return refuse(http.StatusBadRequest, `"after" must be the "next" of an earlier reply`)
+	}
+	return nil
 }

@@ -57,6 +57,7 @@ func newJSONEncoder(w io.Writer) *json.Encoder {
 }
 
 type jsonResult struct {
+	Change       string    `json:"change,omitempty"`
 	Subscription string    `json:"subscription"`
 	Subject      string    `json:"subject"`
 	Start        time.Time `json:"start"`
@@ -65,12 +66,18 @@ type jsonResult struct {
 	XML          string    `json:"xml"`
 }
 
-func (p *printer) print(result engine.Result) {
+func (p *printer) print(result engine.Result) { p.printChange(result, "") }
+
+// printChange marks a result, unless change is empty. In a corpus the mark is a comment before the stamp.
+func (p *printer) printChange(result engine.Result, change string) {
 	if p.format == formatJSONL {
 		_ = p.json.Encode(jsonResult{
-			result.Subscription, result.Subject, result.Start.UTC(), result.Finish.UTC(), result.Members, textOf(result),
+			change, result.Subscription, result.Subject, result.Start.UTC(), result.Finish.UTC(), result.Members, textOf(result),
 		})
 		return
+	}
+	if change != "" {
+		_, _ = p.out.WriteString("<!-- " + change + " -->\n")
 	}
 	stamp := corpus.Stamp{Subject: result.Subject, Start: result.Start, Finish: result.Finish}
 	if result.Charset != "" {
