@@ -15,7 +15,7 @@ import (
 )
 
 func newSubCommand() *cobra.Command {
-	command := &cobra.Command{Use: "sub", Short: "Add, list, show and remove subscriptions"}
+	command := &cobra.Command{Use: "sub", Short: "Add, list, inspect and remove subscriptions"}
 	remote := addConnectionFlags(command.PersistentFlags())
 	command.AddCommand(newSubAddCommand(remote), newSubListCommand(remote), newSubShowCommand(remote), newSubPendingCommand(remote), newSubRemoveCommand(remote))
 	return command
