@@ -2,11 +2,13 @@ package engine
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/exmlql/exmlqld/fsm"
 	"github.com/exmlql/exmlqld/internal/event"
 	"github.com/exmlql/exmlqld/internal/match"
 	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/prefetch"
 	"github.com/exmlql/exmlqld/internal/state"
 )
 
@@ -136,6 +138,9 @@ func (e *Engine) tryBlock(c *fsm.Candidate) {
 
 func (e *Engine) wakeAll(u *use) {
 	for ; u != nil; u = u.next {
+		if a := u.subscription.account; a != nil {
+			prefetch.Bytes(unsafe.Pointer(a), int(unsafe.Sizeof(*a)))
+		}
 		e.wake(u.subscription)
 	}
 }
@@ -143,7 +148,11 @@ func (e *Engine) wakeAll(u *use) {
 func (e *Engine) wakeInterested(b *block) {
 	for _, o := range b.found.Occurrences {
 		e.input.key = event.AppendKey(e.input.key[:0], o.Rows[0], b.crowd.keys)
-		e.space.Interested(b.crowd.topic, e.input.key, func(a *state.Account) { e.wake(a.Owner.(*subscription)) })
+		e.space.Interested(b.crowd.topic, e.input.key, func(owner any) {
+			s := owner.(*subscription)
+			prefetch.Bytes(unsafe.Pointer(s), subscriptionBytes)
+			e.wake(s)
+		})
 	}
 }
 

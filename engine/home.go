@@ -17,6 +17,9 @@ type home struct {
 	text [24]byte
 }
 
+// subscriptionBytes reaches from a subscription to the end of its uses.
+const subscriptionBytes = int(unsafe.Sizeof(home{})-unsafe.Sizeof(block{})) + 2*int(unsafe.Sizeof(use{}))
+
 func newHome(source *plan.Subscription) *home {
 	var h *home
 	var uses []use

@@ -162,3 +162,17 @@ func TestASubqueryJoinsWithoutSearchingAgain(t *testing.T) {
 		})
 	}
 }
+
+func TestResultsListTheirFirstMembersAndCountAll(t *testing.T) {
+	for query, results := range map[string]int{
+		`WHERE <i>$x</> #I SPLIT <n>$x</>`:                                                 100,
+		`WHERE <i>$x</> #I, <i/> #J, <e/> #E, #I* FOR 1s ; #J* FOR 1s ; #E SPLIT <n>$x</>`: 100,
+	} {
+		h := start(t, engine.Limits{}, "q", query)
+		h.publish("<r>"+repeat(100, "<i>%d</i>")+"</r>", "<e/>")
+		want := 100 + strings.Count(query, "<e/>")
+		if last := h.results[len(h.results)-1]; len(h.results) != results || len(last.Members) != engine.MaxMembers || last.MemberCount != want {
+			t.Errorf("%s: %d results, the last with %d of %d members", query, len(h.results), len(last.Members), last.MemberCount)
+		}
+	}
+}

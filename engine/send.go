@@ -69,19 +69,30 @@ func (e *Engine) sequencesOf(members []event.Member) (sequences []uint64, count 
 		return nil, 0
 	}
 	sequences = e.memory.sequences.take(min(len(members), MaxMembers))
-	// Only with several blocks can one element be two members.
-	if len(members) > MaxMembers && len(e.turn.subscription.uses) == 1 {
-		members, count = members[:MaxMembers], len(members)-MaxMembers
-	}
-	for i := range members {
-		if i > 0 && members[i].Step == members[i-1].Step {
-			continue
-		}
-		if count++; len(sequences) < MaxMembers {
+	for i := 0; i < len(members) && len(sequences) < MaxMembers; i++ {
+		if isNewElement(members, i) {
 			sequences = append(sequences, members[i].Sequence)
 		}
 	}
-	return sequences, count
+	switch t := &e.turn; {
+	case len(sequences) < MaxMembers:
+		return sequences, len(sequences)
+	case len(t.subscription.uses) == 1:
+		return sequences, len(members)
+	case len(t.members) != len(members) || &t.members[0] != &members[0]:
+		t.members, t.elements = members, 0
+		for i := range members {
+			if isNewElement(members, i) {
+				t.elements++
+			}
+		}
+	}
+	return sequences, e.turn.elements
+}
+
+// isNewElement is false for an element that is a member of a second block.
+func isNewElement(members []event.Member, i int) bool {
+	return i == 0 || members[i].Step != members[i-1].Step
 }
 
 func (r *receiver) Fail(err error) {

@@ -17,6 +17,9 @@ type turn struct {
 	// faults is where a value that cannot be read is counted, for as many subscriptions as sharers says.
 	faults  **faults
 	sharers int
+	// elements counts those among members, once for all the results of a large detection.
+	members  []event.Member
+	elements int
 	// inCallback is set while a function of Config runs, whose panics are not ours to contain.
 	inCallback bool
 }

@@ -39,10 +39,6 @@ type attribute struct{ name, value string }
 
 const fewNames = 6
 
-func nameBit(name string) uint64 {
-	return 1 << ((uint(len(name))*7 + uint(name[0])*3 + uint(name[len(name)-1])*11) & 63)
-}
-
 func (s *state) named(name string) *state {
 	if s.many != nil {
 		return s.many[name]
@@ -75,7 +71,7 @@ func (s *state) step(label string) *state {
 	if next != nil {
 		return next
 	}
-	next, s.mask = &state{parent: s, label: label}, s.mask|nameBit(label)
+	next, s.mask = &state{parent: s, label: label}, s.mask|xmlscan.NameBit(label)
 	if s.many == nil && len(s.few) < fewNames {
 		s.few = append(s.few, next)
 		return next
@@ -174,15 +170,16 @@ func (w *walk) children(e, end int32, from int) {
 	isSeeking := from == active && loops == 1 && w.loops[0].any == nil && !w.loops[0].endsRoute()
 	for ; e < end && w.allowance > 0; w.allowance-- {
 		if isSeeking {
-			if e = w.seek(e, end, w.loops[0].mask); e == end {
+			// Only the loop applies, and does so at any depth.
+			found := w.tree.Seek(e, end, w.loops[0].mask)
+			if w.allowance, e = w.allowance-int(found-e), found; e == end {
 				return
 			}
 		}
-		name, next := w.tree.Local(e), w.tree.Elements[e].Next
-		bit := nameBit(name)
+		bit, next := w.tree.NameBit(e), w.tree.Elements[e].Next
 		for _, s := range w.active[from:active] {
 			if s.mask&bit != 0 || s.any != nil {
-				w.advance(s, name, e)
+				w.advance(s, e)
 			}
 		}
 		for _, s := range w.loops[:loops] {
@@ -190,7 +187,7 @@ func (w *walk) children(e, end int32, from int) {
 				w.hits = append(w.hits, hit{s, e})
 			}
 			if s.mask&bit != 0 || s.any != nil {
-				w.advance(s, name, e)
+				w.advance(s, e)
 			}
 		}
 		if len(w.active)+len(w.loops) > active {
@@ -203,18 +200,8 @@ func (w *walk) children(e, end int32, from int) {
 	}
 }
 
-// seek passes the elements, at any depth, whose names are not in the mask.
-func (w *walk) seek(e, end int32, mask uint64) int32 {
-	from, tree := e, w.tree
-	for e < end && mask&nameBit(tree.Local(e)) == 0 {
-		e++
-	}
-	w.allowance -= int(e - from)
-	return e
-}
-
-func (w *walk) advance(s *state, name string, e int32) {
-	if next := s.named(name); next != nil {
+func (w *walk) advance(s *state, e int32) {
+	if next := s.named(w.tree.Local(e)); next != nil {
 		w.enter(next, e)
 	}
 	if s.any != nil {

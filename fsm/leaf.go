@@ -24,7 +24,7 @@ type leaf struct {
 }
 
 // prefetch asks for the block that l most likely begins, and for the subscription that the engine puts after it.
-func (l *leaf) prefetch() { prefetch.Bytes(unsafe.Pointer(l), 512) }
+func (l *leaf) prefetch() { prefetch.Bytes(unsafe.Pointer(l), 576) }
 
 func (l *leaf) compare(low float64, identity uint32) int {
 	return cmp.Or(cmp.Compare(l.low, low), cmp.Compare(l.identity, identity))

@@ -1,6 +1,11 @@
 package state
 
-import "github.com/exmlql/exmlqld/internal/hashed"
+import (
+	"unsafe"
+
+	"github.com/exmlql/exmlqld/internal/hashed"
+	"github.com/exmlql/exmlqld/internal/prefetch"
+)
 
 // Topic names a kind of event that many accounts wait for, each under keys of its own.
 // It lets such an event go to the accounts that hold its key, instead of to all of them.
@@ -11,11 +16,12 @@ func (t Topic) with(keyHash uint64) uint64 { return keyHash + uint64(t)*0x9e3779
 // Announce makes an empty store list its keys under topic.
 func (s *Store) Announce(topic Topic) { s.topics = append(s.topics, topic) }
 
-// Interested calls visit, in no set order, for every account that holds key
+// Interested calls visit, in no set order, for the owner of every account that holds key
 // under topic. Once in a very long while it may visit one that does not.
-func (s *Space) Interested(topic Topic, key []byte, visit func(*Account)) {
+func (s *Space) Interested(topic Topic, key []byte, visit func(owner any)) {
 	for in := s.interests.byHash.Get(topic.with(s.hash(key))); in != nil; in = in.next {
-		visit(in.account)
+		prefetch.Bytes(unsafe.Pointer(in.account), int(unsafe.Sizeof(Account{})))
+		visit(in.owner)
 	}
 }
 
@@ -24,6 +30,7 @@ type interest struct {
 	// also is the same bucket's interest in another topic.
 	also    *interest
 	account *Account
+	owner   any
 	hash    uint64
 }
 
@@ -34,7 +41,7 @@ type interests struct {
 
 func (x *interests) add(hash uint64, account *Account) *interest {
 	in := reuse(&x.spare)
-	*in = interest{next: x.byHash.Get(hash), account: account, hash: hash}
+	*in = interest{next: x.byHash.Get(hash), account: account, owner: account.Owner, hash: hash}
 	if in.next != nil {
 		in.next.prev = in
 	}

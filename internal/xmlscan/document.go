@@ -131,3 +131,30 @@ func exactCopy[T any](s []T) []T { return slices.Clip(slices.Clone(s)) }
 
 // view returns b as a string, which is valid until b is changed.
 func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// NameBit sorts local names into 64 classes, so that a set of names can be told from most others by a mask.
+func NameBit(local string) uint64 { return nameBit(len(local), local[0], local[len(local)-1]) }
+
+func nameBit(length int, first, last byte) uint64 {
+	return 1 << ((uint(length)*9 + uint(first)*3 + uint(last)*5) & 63)
+}
+
+// NameBit is NameBit of an element's local name.
+func (d *Document) NameBit(e int32) uint64 {
+	return d.Elements[e].nameBit(lane{unsafe.Pointer(unsafe.StringData(d.text))})
+}
+
+func (n *node) nameBit(l lane) uint64 {
+	return nameBit(int(n.nameEnd-n.local), l.at(int(n.local)), l.at(int(n.nameEnd)-1))
+}
+
+// Seek returns the first element in [e, end) whose NameBit is in the mask, or else end.
+func (d *Document) Seek(e, end int32, mask uint64) int32 {
+	l, elements := lane{unsafe.Pointer(unsafe.StringData(d.text))}, d.Elements[e:end]
+	for i := range elements {
+		if elements[i].nameBit(l)&mask != 0 {
+			return e + int32(i)
+		}
+	}
+	return end
+}

@@ -34,8 +34,9 @@ func (f *form) fill(id, customer, total int) []byte {
 }
 
 func (f *form) put(last, width, n int) {
-	for i := range width {
-		f.text[last-i], n = byte('0'+n%10), n/10
+	hole, rest := f.text[last+1-width:last+1], uint32(n)
+	for i := len(hole) - 1; i >= 0; i-- {
+		hole[i], rest = byte('0'+rest%10), rest/10
 	}
 }
 
