@@ -48,6 +48,7 @@ func (s *Server) routes() http.Handler {
 		fmt.Fprintln(w, "ok")
 	})
 	routes.Handle("GET /metrics", s.withToken(promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{})))
+	routes.Handle("POST /publish/{subject...}", s.withToken(http.HandlerFunc(s.publishOverHTTP)))
 	return routes
 }
 
