@@ -15,7 +15,7 @@ const fixtureDir = "testdata/format-1"
 
 var rewriteFixture = flag.Bool("rewrite-fixture", false, "write "+fixtureDir+" anew; never after that format has been released")
 
-// A data folder of format 1 must load for good. This one has a snapshot, a trimmed log, and every kind of command after it.
+// A data folder of format 1 must load for good. This one has a snapshot from the middle of a warm start, a trimmed log, and every kind of command after it.
 func TestFormat1Folder(t *testing.T) {
 	t.Parallel()
 	if *rewriteFixture {
@@ -31,8 +31,10 @@ func TestFormat1Folder(t *testing.T) {
 	}
 	r.publishMany(`<pay id="%d"/>`, 2, 4)
 	r.publishMany(`<ask id="%d"/>`, 1, 4)
+	r.publish(`<unlock id="1"/>`)
+	r.publish(`<unlock id="2"/>`)
 	r.wantStored(`<paid id="1"/>`, `<unpaid id="2"/>`, `<unpaid id="3"/>`, `<paid id="2"/>`, `<paid id="3"/>`,
-		`<known name="one"/>`, `<known name="three"/>`)
+		`<known name="one"/>`, `<known name="three"/>`, `<freed id="1"/>`, `<freed id="2"/>`)
 	if output := r.output.String(); strings.Contains(output, `"level":"error"`) {
 		t.Error("the server logged an error")
 	}
@@ -51,11 +53,17 @@ func writeFixture(t *testing.T) {
 	put("names", "1", `<name id="1" text="one"/>`)
 	put("names", "2", `<name id="2" text="two"/>`)
 	put("dropped", "1", `<a/>`)
+	r.publish(`<lock id="1"/>`)
+	commit := r.beginWarming("freed", `WHERE <lock id=$i/> #L, <unlock id=$i/> #U, #L ; #U CONSTRUCT <freed id=$i/>`)
+	r.publish(`<lock id="2"/>`)
 	r.publishMany(`<order id="%d"/>`, 1, 3)
 	r.settle()
 	r.options.Limits.Depth = 50
 	r.restart()
 	r.must(r.server.log.TrimBelow(r.context(), r.state(wire.LogStream).Last-1))
+	done(r.server.command(r.context(), commit, nil))
+	_, err := r.api.WarmSubscription(r.context(), "echo", echoQuery)
+	r.must(err)
 	r.subscribe("known", `WHERE <ask id=$i/> #A, <name id=$i text=$t/> IN TABLE names CONSTRUCT <known name=$t/>`)
 	put("names", "3", `<name id="3" text="three"/>`)
 	done(r.api.DeleteEntry(r.context(), "names", "2"))

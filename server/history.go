@@ -22,7 +22,7 @@ var errLongReplay = fmt.Errorf("reading the log took over %v; ask for a shorter 
 
 // history is the one way in which explanations, backtests, exports and warm starts read the log and the engine.
 func (s *Server) history() history.History {
-	return history.History{Log: s.log.Stream, Look: func(ctx context.Context, look func(*engine.Engine)) error {
+	return history.History{Log: s.log.Stream, IsFatal: s.crashes.isFatal, Look: func(ctx context.Context, look func(*engine.Engine)) error {
 		_, err := inspect(ctx, s.processor, func(e *engine.Engine) struct{} {
 			look(e)
 			return struct{}{}

@@ -20,6 +20,8 @@ type History struct {
 	// Look runs look on the live engine, between two entries. It is used only to read the limits,
 	// the subscriptions' texts and the tables, for what the log no longer shows.
 	Look func(ctx context.Context, look func(*engine.Engine)) error
+	// IsFatal tells the entries that the server has set aside because they kill the process.
+	IsFatal func(stream.Position) bool
 }
 
 // Mistake marks an error that is the fault of the question.
@@ -29,12 +31,12 @@ func (m Mistake) Unwrap() error { return m.error }
 
 // entries visits the log from first through last. It returns the number of entries that are gone.
 func (h History) entries(ctx context.Context, first, last uint64, visit func(*journal.Entry) error) (uint64, error) {
-	return h.Log.Read(ctx, first, last, decoded(visit))
+	return h.Log.Read(ctx, first, last, h.decoded(visit))
 }
 
 // commands is entries without the documents and ticks, and is much faster.
 func (h History) commands(ctx context.Context, first, last uint64, visit func(*journal.Entry)) error {
-	return h.Log.ReadMatching(ctx, first, last, wire.LogPrefix+">", decoded(func(entry *journal.Entry) error {
+	return h.Log.ReadMatching(ctx, first, last, wire.LogPrefix+">", h.decoded(func(entry *journal.Entry) error {
 		if entry.Kind != journal.Tick && entry.Kind != journal.Document {
 			visit(entry)
 		}
@@ -42,11 +44,14 @@ func (h History) commands(ctx context.Context, first, last uint64, visit func(*j
 	}))
 }
 
-func decoded(visit func(*journal.Entry) error) func(stream.Message) error {
+func (h History) decoded(visit func(*journal.Entry) error) func(stream.Message) error {
 	return func(message stream.Message) error {
 		entry, err := journal.Decode(message)
 		if err != nil {
 			return err
+		}
+		if h.IsFatal(entry.Position) {
+			entry = journal.Entry{Position: entry.Position, Record: journal.Record{Kind: journal.Stray}}
 		}
 		return visit(&entry)
 	}
@@ -59,6 +64,12 @@ func (h History) firstAt(ctx context.Context, t time.Time) (uint64, error) {
 
 // Now returns a time that no entry so far is after, even if NATS's clock is ahead of this machine's.
 func (h History) Now(ctx context.Context) (time.Time, error) {
+	last, err := h.lastTime(ctx)
+	return later(time.Now(), last).UTC(), err
+}
+
+// lastTime returns when the last entry was stored.
+func (h History) lastTime(ctx context.Context) (time.Time, error) {
 	state, err := h.Log.State(ctx)
 	if err != nil {
 		return time.Time{}, err
@@ -67,7 +78,7 @@ func (h History) Now(ctx context.Context) (time.Time, error) {
 	if errors.Is(err, stream.ErrNoMessage) {
 		err = nil
 	}
-	return later(time.Now(), last.Time).UTC(), err
+	return last.Time, err
 }
 
 func later(a, b time.Time) time.Time {

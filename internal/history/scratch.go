@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -178,8 +179,9 @@ func (r *scratch) startDraft(ctx context.Context, draft *exmlql.Subscription, fr
 	if err != nil {
 		return nil, err
 	}
-	if r.reset.Sequence == 0 && r.log.Messages > 0 {
-		r.machine.Engine().Advance(later(from, r.log.FirstTime))
+	// A silence must not count from before the log begins.
+	if r.log.Messages > 0 {
+		r.machine.Engine().Advance(later(from, cmp.Or(r.reset.Time, r.log.FirstTime)))
 	}
 	r.isDraft = true
 	run, err := warm.Begin(r.machine.Engine(), draft)

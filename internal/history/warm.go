@@ -22,7 +22,7 @@ type Warming struct {
 
 // Warm runs a subscription over as much of the log as it can depend on.
 func (h History) Warm(ctx context.Context, draft *exmlql.Subscription) (*Warming, error) {
-	now, err := h.Now(ctx)
+	now, err := h.lastTime(ctx) // by this machine's clock, the scratch engine could get ahead of the live one
 	if err != nil {
 		return nil, err
 	}
