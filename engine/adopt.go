@@ -78,33 +78,67 @@ func (e *Engine) readEntries(r *event.Decoder) {
 
 func (i *insider) Adopt(exported []byte) error {
 	e := (*Engine)(i)
-	body, err := openFrame(exported, exportMagic)
+	source, body, err := e.openExport(exported)
 	if err != nil {
 		return err
+	}
+	// Reading cannot be undone, so an empty engine tries it first.
+	for _, into := range []*Engine{New(Config{}), e} {
+		if err := into.adopt(body, func() *subscription { return into.install(source, noStem) }); err != nil {
+			return err
+		}
+	}
+	e.find(source.Name).resetCounters()
+	return nil
+}
+
+func (i *insider) Receive(exports ...[]byte) error {
+	e := (*Engine)(i)
+	var s *subscription
+	for _, exported := range exports {
+		source, body, err := e.openExport(exported)
+		if err != nil {
+			return err
+		}
+		var results, setAside uint64
+		err = e.adopt(body, func() *subscription {
+			if s == nil {
+				s = e.install(source, noStem)
+			}
+			results, setAside = s.results, s.setAside
+			s.resetCounters() // Each share has counted all the matches.
+			return s
+		})
+		if err != nil {
+			return err
+		}
+		s.results, s.setAside = s.results+results, s.setAside+setAside
+	}
+	return nil
+}
+
+// openExport returns the subscription, if the engine can take it now, and the rest to read.
+func (e *Engine) openExport(exported []byte) (*plan.Subscription, codec.Reader, error) {
+	body, err := openFrame(exported, exportMagic)
+	if err != nil {
+		return nil, codec.Reader{}, err
 	}
 	r := codec.NewReader(body)
 	name, text, now := r.String(), r.String(), interval.Time(r.Int())
 	compiled, err := (&exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32}).ParseOne(name, text)
 	if err != nil {
-		return err
+		return nil, *r, err
 	}
 	if now != e.now {
-		return fmt.Errorf("the state of subscription %s is that of %v, and the engine is at %v", name, now, e.now)
+		return nil, *r, fmt.Errorf("the state of subscription %s is that of %v, and the engine is at %v", name, now, e.now)
 	}
 	source := (*plan.Handle)(compiled).Subscription()
-	if err := e.chains.admit(source); err != nil {
-		return err
-	}
-	// Reading cannot be undone, so an empty engine tries it first.
-	if err := New(Config{}).adopt(source, *r); err != nil {
-		return err
-	}
-	return e.adopt(source, *r)
+	return source, *r, e.chains.admit(source)
 }
 
 // adopt keeps the stored numbers of steps and nodes as they are, since keys and the nodes of LET are made
 // from them, and moves the engine's own count past them. Table entries have the same nodes in every engine.
-func (e *Engine) adopt(source *plan.Subscription, body codec.Reader) error {
+func (e *Engine) adopt(body codec.Reader, into func() *subscription) error {
 	r := &event.Decoder{Reader: &body, Arena: &e.arena}
 	failed := e.contain(func() {
 		e.steps = max(e.steps, r.Uint())
@@ -114,7 +148,7 @@ func (e *Engine) adopt(source *plan.Subscription, body codec.Reader) error {
 			e.DeleteEntry(r.String(), r.String())
 		}
 		e.readEntries(r)
-		e.readState(r, e.install(source, noStem))
+		e.readState(r, into())
 	})
 	if failed != nil {
 		r.Fail(errors.New(failed.cause))
@@ -125,7 +159,6 @@ func (e *Engine) adopt(source *plan.Subscription, body codec.Reader) error {
 	if r.Err() != nil {
 		return fmt.Errorf("%w: %w", ErrDamagedSnapshot, r.Err())
 	}
-	e.find(source.Name).resetCounters()
 	return nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/eval"
 	"github.com/exmlql/exmlqld/internal/event"
 	"github.com/exmlql/exmlqld/internal/hashed"
+	"github.com/exmlql/exmlqld/internal/inside"
 	"github.com/exmlql/exmlqld/internal/match"
 	"github.com/exmlql/exmlqld/internal/state"
 	"github.com/exmlql/exmlqld/internal/table"
@@ -60,6 +61,7 @@ type Engine struct {
 	// orphans holds the timers of table entries whose subscription is gone.
 	orphans *state.Account
 	tracing *tracing
+	share   inside.Share
 
 	// The stages, which work for one subscription after another.
 	arena   event.Arena

@@ -22,7 +22,8 @@ type program struct {
 	waiting []int
 	wake    int
 	// claims holds an entry for each table entry that SET has made.
-	claims int
+	claims   int
+	splitKey plan.Var
 }
 
 // The roles of the engine's own stores.
@@ -36,6 +37,7 @@ const (
 
 func compile(p *plan.Plan) *program {
 	g := &program{Layout: state.Layout{Plan: p}, claims: noStore}
+	g.splitKey, _ = p.SplitKey()
 	g.graph = eventgraph.Compile(&g.Layout)
 	g.outputs = patterns.Compile(&g.Layout, g.graph)
 	if p.DocumentTime {

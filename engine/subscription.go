@@ -21,6 +21,8 @@ type subscription struct {
 	faults            *faults
 	results, setAside uint64
 	isWoken           bool
+	// isConfined limits it to the engine's share of its keys.
+	isConfined bool
 }
 
 func byName(a, b *subscription) bool { return a.Name < b.Name }

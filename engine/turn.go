@@ -86,7 +86,9 @@ func (e *Engine) takeTurn(s *subscription, work func()) {
 func (e *Engine) takeDocument(s *subscription) {
 	if e.input.hasFailure {
 		if failed := e.failureFor(s); failed != nil {
-			e.setAside(failed.reason, failed.cause)
+			if !s.isConfined || e.share.Index == 0 { // Every share meets the same failure.
+				e.setAside(failed.reason, failed.cause)
+			}
 			return
 		}
 	}
@@ -150,6 +152,9 @@ func (e *Engine) gather(s *subscription) (all []*event.Occurrence) {
 		} else {
 			all = append(append(e.arena.Lists.Take(len(all) + len(own))[:0], all...), own...)
 		}
+	}
+	if s.isConfined {
+		all = e.ownKeys(s, all)
 	}
 	if blocks > 1 {
 		slices.SortStableFunc(all, func(a, b *event.Occurrence) int { return cmp.Compare(a.First, b.First) })

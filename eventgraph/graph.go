@@ -114,7 +114,7 @@ func (c *compiler) node(p *plan.Node, path string) *node {
 	case plan.Every:
 		n.keys = p.Operands[0].Keys
 		c.store(n, path, 1, state.Lapse)
-		n.periods = c.layout.Add(state.Spec{Name: path + "/periods", Phase: state.PeriodEnd, Uncounted: true, Role: n})
+		n.periods = c.layout.Add(state.Spec{Name: path + "/periods", MarkKeys: n.keys, Phase: state.PeriodEnd, Uncounted: true, Role: n})
 	case plan.Deadline, plan.Silence:
 		n.keys = p.Operands[0].Keys
 		c.store(n, path, 1, state.Deadline)
@@ -139,7 +139,7 @@ func (c *compiler) finish(n *node, path string) {
 		}
 	}
 	if n.Context == plan.Exclusive && n.pairsOrRepeats() && !allAtomic(n.operands[:len(n.stores)]) {
-		n.barriers = c.layout.Add(state.Spec{Name: path + "/barriers", Role: n})
+		n.barriers = c.layout.Add(state.Spec{Name: path + "/barriers", MarkKeys: n.keys, Role: n})
 	}
 }
 

@@ -50,7 +50,7 @@ func Compile(layout *state.Layout, graph *eventgraph.Graph) *Outputs {
 		forwards = forwards || c.Kind == plan.Trigger || c.Kind == plan.Forward
 	}
 	if p.OncePer > 0 {
-		o.suppressed = layout.Add(state.Spec{Name: "once-per"})
+		o.suppressed = layout.Add(state.Spec{Name: "once-per", MarkKeys: layout.Plan.OnceBy})
 	}
 	if forwards && p.DocumentTime {
 		o.forwarded = layout.Add(state.Spec{Name: "forwarded", Uncounted: true})

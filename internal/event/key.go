@@ -20,6 +20,18 @@ func AppendKey(dst []byte, row Row, vars []plan.Var) []byte {
 	return dst
 }
 
+// KeyValue returns the nth value in a key that AppendKey made.
+func KeyValue(key []byte, n int) string {
+	for ; ; n-- {
+		size, read := binary.Uvarint(key)
+		end := read + int(max(size, 1)-1)
+		if n == 0 {
+			return string(key[read:end])
+		}
+		key = key[end:]
+	}
+}
+
 // DescribeKey writes the values of vars for people, as in `id="42" zone="n"`.
 func DescribeKey(p *plan.Plan, row Row, vars []plan.Var) string {
 	var parts []string

@@ -23,6 +23,15 @@ type Engine interface {
 	Export(name string, changed []TableKey) (exported []byte, ok bool)
 	// Adopt adds what Export wrote, in place of any subscription of that name. An error changes nothing.
 	Adopt(exported []byte) error
+	// Receive is Adopt for a subscription that moves here, and so keeps its counters. Several exports are its shares.
+	Receive(exports ...[]byte) error
+	// Confine makes a subscription that has a SplitKey take only a share of its values. All the confined
+	// subscriptions of an engine have the same share. A snapshot does not record this.
+	Confine(name string, to Share)
+	// Shed drops what a subscription stored for the other shares before it was confined.
+	Shed(name string)
+	// ClaimedTables names the tables with entries that a subscription, since removed, has set for a time.
+	ClaimedTables() []string
 	// ShareNothing makes the subscriptions that are added from now on detect all by themselves, for comparison.
 	ShareNothing()
 }

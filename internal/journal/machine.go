@@ -89,6 +89,11 @@ func (m *Machine) command(entry *Entry) (Outcome, error) {
 	case DeleteSubscription:
 		m.engine.DeleteEntry(wire.CatalogTable, wire.LabelsKey+entry.Name)
 		return deletion(m.engine.Remove(entry.Name)), nil
+	case SetPriority:
+		if _, exists := m.engine.Status(entry.Name); !exists {
+			return NotFound, nil
+		}
+		return Replaced, nil
 	case PutEntry:
 		_, existed := m.engine.Entry(entry.Name, entry.Key)
 		return creation(existed), m.engine.PutEntry(entry.Name, entry.Key, entry.Body)

@@ -36,6 +36,8 @@ const (
 	DeleteTable        Kind = "table.delete"
 	SetLimits          Kind = "limits"
 	ResetClock         Kind = "reset-clock"
+	// SetPriority has a number as its body. It changes nothing that is detected.
+	SetPriority Kind = "sub.priority"
 	// Loss tells of stored data that was found missing. It is sent on as an aside.
 	Loss Kind = "loss"
 	// A warm start is a WarmBegin, any number of WarmState, and a WarmCommit, which share a Key.
@@ -129,7 +131,7 @@ func (e *Entry) decodeRecord(kind Kind, message stream.Message) (err error) {
 	}
 	e.Record = Record{Kind: kind, Name: message.Header.Get(nameHeader), Body: message.Data, Token: message.Header.Get(tokenHeader)}
 	switch kind {
-	case Tick, PutSubscription, DeleteSubscription, DeleteTable, ResetClock, Loss:
+	case Tick, PutSubscription, DeleteSubscription, DeleteTable, ResetClock, SetPriority, Loss:
 	case PutEntry, DeleteEntry, WarmBegin, WarmState, WarmCommit:
 		e.Key, err = wire.UnescapeKey(message.Header.Get(keyHeader))
 	case SetLimits:

@@ -16,6 +16,8 @@ type Spec struct {
 	Name string
 	// Vars are the columns that its entries keep.
 	Vars []plan.Var
+	// MarkKeys are the variables that begin the key of a mark which is no twin of an occurrence.
+	MarkKeys []plan.Var
 	// Phase says what happens when an entry's time comes.
 	Phase Phase
 	// OnArrival puts the store on the arrival clock even if its subscription is on document time.

@@ -52,7 +52,7 @@ func (e *Entry) encode(w *event.Encoder, rings map[*Entry]int) {
 	}
 }
 
-// Decode fills an empty account with what Encode wrote.
+// Decode adds what Encode wrote to an account that has none of its keys.
 func (a *Account) Decode(r *event.Decoder) {
 	r.Columns, r.Width = a.decodeColumns(r), len(a.layout.Plan.Vars)
 	var rings []*Entry

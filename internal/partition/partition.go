@@ -1,0 +1,189 @@
+// Package partition divides the work of one log among engines, so that together they give the results of one.
+//
+// A Partition has some subscriptions whole, and a share of the keys of others. It runs them in lanes: an
+// engine for each priority, each at its own place in the log. The package does no I/O and reads no clock.
+package partition
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/exmlql/exmlqld/internal/inside"
+	"github.com/exmlql/exmlqld/internal/journal"
+)
+
+// Partition is for one goroutine.
+//
+// It decides what a command means for its lanes when it first sees it, which may be long before a lane gets
+// there, and leaves a step on that lane's agenda. Until the next Rearrange, those decisions depend on the log
+// alone. So after a Restore each lane sends the same messages again, and one Cursor says which of them are stored.
+type Partition struct {
+	share     inside.Share
+	directory *Directory
+	// foreseen is the log entry up to which the directory has had every command.
+	foreseen uint64
+	// lanes are in order of ID. At least one is not the tied one.
+	lanes  []*Lane
+	tied   *Lane // nil outside TiedPartition
+	nextID int
+	// homes has the lane of each subscription that is not tied, or is still on its way to the tied lane.
+	homes map[string]*Lane
+	// misplaced may be in a lane of another priority than their own.
+	misplaced map[string]bool
+
+	supplied map[Handover][]byte
+	output   Output
+}
+
+// Output is what lanes have sent. It must be stored before any later snapshot.
+type Output struct {
+	Messages []Message
+	Gifts    []Gift
+}
+
+// Handover names the state that a subscription had in a partition when a log entry tied it.
+type Handover struct {
+	Sequence  uint64
+	Partition int
+	Name      string
+}
+
+// Gift is state for the tied lane, which waits until it is supplied with it.
+type Gift struct {
+	Handover
+	State []byte
+}
+
+func newPartition(share inside.Share) *Partition {
+	return &Partition{
+		share: share, directory: NewDirectory(share.Count),
+		homes: map[string]*Lane{}, misplaced: map[string]bool{}, supplied: map[Handover][]byte{},
+	}
+}
+
+// Lanes returns the lanes as they are until the next Rearrange.
+func (p *Partition) Lanes() []*Lane { return p.lanes }
+
+// Directory returns the placements as of the last command foreseen.
+func (p *Partition) Directory() *Directory { return p.directory }
+
+// Tied returns the lane that has the tables which subscriptions change, or nil if that is in another partition.
+func (p *Partition) Tied() *Lane { return p.tied }
+
+// LaneOf returns the lane that runs a subscription, or will when it gets that far. It is nil if none here does.
+func (p *Partition) LaneOf(name string) *Lane {
+	m := p.directory.members[name]
+	if m == nil {
+		return nil
+	} else if l := p.homes[name]; l != nil && (m.Kind != Tied || p.tied == nil) {
+		return l
+	} else if m.Kind == Tied {
+		return p.tied
+	}
+	return nil
+}
+
+// TakeOutput returns what has been sent since the last call.
+func (p *Partition) TakeOutput() Output {
+	output := p.output
+	p.output = Output{}
+	return output
+}
+
+// Supply gives the tied lane what it awaits.
+func (p *Partition) Supply(gift Gift) { p.supplied[gift.Handover] = gift.State }
+
+// Foreseen returns the log entry up to which all commands have been seen.
+func (p *Partition) Foreseen() uint64 { return p.foreseen }
+
+// Foresee takes an entry ahead of the lanes, so that a new priority counts at once.
+// No command about a subscription may lie between Foreseen and the entry.
+func (p *Partition) Foresee(entry *journal.Entry) {
+	if entry.Sequence <= p.foreseen {
+		return
+	}
+	p.foreseen = entry.Sequence
+	switch entry.Kind {
+	case journal.PutSubscription:
+		if change, err := p.directory.put(entry.Name, string(entry.Body)); err == nil && change.added != nil {
+			p.planRemoval(entry.Name, change.old)
+			p.planJoins(change.joiners)
+			p.planAddition(entry.Name, change.added)
+		}
+	case journal.DeleteSubscription:
+		p.planRemoval(entry.Name, p.directory.remove(entry.Name))
+	case journal.SetPriority:
+		if priority, err := strconv.Atoi(string(entry.Body)); err == nil {
+			p.directory.setPriority(entry.Name, priority)
+			p.misplaced[entry.Name] = true
+		}
+	}
+}
+
+func (p *Partition) plan(l *Lane, s step) {
+	s.Sequence = p.foreseen
+	l.agenda = append(l.agenda, s)
+}
+
+func (p *Partition) planRemoval(name string, old *member) {
+	switch {
+	case old == nil || !old.isIn(p.share.Index):
+	case old.Kind == Tied:
+		p.plan(p.tied, step{Op: remove, Name: name})
+	default:
+		p.plan(p.homes[name], step{Op: remove, Name: name})
+	}
+	delete(p.homes, name)
+}
+
+func (p *Partition) planJoins(joiners map[string]Placement) {
+	for _, name := range slices.Sorted(maps.Keys(joiners)) {
+		was := joiners[name]
+		if was.isIn(p.share.Index) {
+			p.plan(p.homes[name], step{Op: give, Name: name})
+			p.misplaced[name] = true // The tied lane will wait for it.
+		}
+		if p.tied == nil {
+			continue
+		}
+		taking := step{Op: take, Name: name}
+		for partition := range p.share.Count {
+			if was.isIn(partition) {
+				taking.From = append(taking.From, partition)
+			}
+		}
+		p.plan(p.tied, taking)
+	}
+}
+
+func (p *Partition) planAddition(name string, m *member) {
+	switch {
+	case !m.isIn(p.share.Index):
+	case m.Kind == Tied:
+		p.plan(p.tied, step{Op: add, Name: name})
+	default:
+		l := p.laneFor(m.Priority)
+		if p.homes[name] = l; l.priority != m.Priority {
+			p.misplaced[name] = true
+		}
+		p.plan(l, step{Op: add, Name: name, Confined: m.Kind == Split && p.share.Count > 1})
+	}
+}
+
+// laneFor returns a lane of a priority, or else that of the highest, which is likely to be the most current.
+func (p *Partition) laneFor(priority int) *Lane {
+	free := p.freeLanes()
+	if i := slices.IndexFunc(free, func(l *Lane) bool { return l.priority == priority }); i >= 0 {
+		return free[i]
+	}
+	return slices.MaxFunc(free, func(a, b *Lane) int { return cmp.Compare(a.priority, b.priority) })
+}
+
+func (p *Partition) freeLanes() []*Lane {
+	if p.tied != nil {
+		return p.lanes[1:]
+	}
+	return p.lanes
+}

@@ -1,0 +1,235 @@
+package partition
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/inside"
+	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/stream"
+)
+
+const twoBlocks = `WHERE <a k=$k j=$j/> #A, <b k=$k j=$j/> #B, `
+
+// queries have the placement that each gets by itself.
+var queries = []struct{ text, placed string }{
+	{twoBlocks + `#A ; #B WITHIN 20s CONSTRUCT <x k=$k/>`, "split by $k"},
+	{twoBlocks + `#A ; #B WITHIN 20s CONSTRUCT <y j=$j/>`, "split by $k"},
+	{twoBlocks + `#A ; #B WITHIN 20s FORWARD #A`, "forwards a document once"},
+	{twoBlocks + `#A ; NOT #B WITHIN 5s CONSTRUCT <x k=$k/>`, "split by $k"},
+	{twoBlocks + `#A AND #B WITHIN 30s EXCLUSIVE`, "split by $k"},
+	{twoBlocks + `#A ; #B GLOBE WITHIN 9s BY $j ONCE PER 10s CONSTRUCT <x j=$j/>`, "split by $j"},
+	{`WHERE <a k=$k j=$j/> #A, <b k=$k/> #B, #A ; #B WITHIN 9s BY $j ONCE PER 10s CONSTRUCT <x k=$k/>`, "ONCE PER spans several values of $k"},
+	{`WHERE <a k=$k/> #A, #A* EVERY 7s BY $k CONSTRUCT <x k=$k n={count(#A)}/>`, "split by $k"},
+	{`WHERE <a k=$k j=$j/> #A, #A* OVER 12s BY $k CONSTRUCT <x k=$k n={sum($j)}/>`, "split by $k"},
+	{`WHERE <a k=$k/> #A, NOT #A FOR 6s BY $k`, "split by $k"},
+	{`WHERE <a k=$k/> #A, #A{3} WITHIN 30s BY $k CONSTRUCT <x k=$k/>`, "split by $k"},
+	{`WHERE <a/> #A, NOT #A FOR 2s`, "has no key"},
+	{`WHERE <a/> #A, <b/> #B, #A ; #B WITHIN 5s CONSTRUCT <z/>`, "no key is bound by all"},
+	{`WHERE <a k=$k t=$t/> #A AT $t, <b k=$k t=$u/> #B AT $u, #A ; #B WITHIN 9s CONSTRUCT <x k=$k/>`, "one clock of document time"},
+	{`WHERE <b k=$k/> #B, <e k=$k/> IN TABLE t BY $k CONSTRUCT <x k=$k/>`, "split by $k"},
+	{`WHERE <a k=$k j="1"/> #A SET t[$k] = <e k=$k/> FOR 8s`, "changes the table t"},
+	{`WHERE <x k=$k/> IN "exmlql.out.s0" CONSTRUCT <x k=$k/>`, "reads the results"},
+	{`WHERE <x k=$k/> IN "exmlql.out.s1" CONSTRUCT <x k=$k/>`, "reads the results"},
+}
+
+func TestPlacement(t *testing.T) {
+	for _, q := range queries {
+		d := NewDirectory(3)
+		if err := d.Put("q", q.text); err != nil {
+			t.Fatal(err)
+		}
+		if placement, _ := d.Placement("q"); !strings.Contains(placement.String(), q.placed) {
+			t.Errorf("%s\nis %s, want %q", q.text, placement, q.placed)
+		}
+	}
+}
+
+func TestTiedTakeTheirHighestPriority(t *testing.T) {
+	d := NewDirectory(3)
+	_ = d.Put("s0", `WHERE <a k=$k/> BY $k CONSTRUCT <x k=$k/>`)
+	_ = d.Put("reader", `WHERE <x/> IN "exmlql.out.s0" PRIORITY 7`)
+	if got, _ := d.Placement("s0"); got.Kind != Tied || got.Priority != 7 {
+		t.Errorf("the source is %+v", got)
+	}
+}
+
+func randomLog(random *rand.Rand, length int) (log []journal.Entry) {
+	now := time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
+	for len(log) < length {
+		now = now.Add(time.Duration(random.IntN(3)) * 400 * time.Millisecond)
+		at := stream.Position{Sequence: uint64(len(log) + 1), Time: now}
+		record := journal.Record{Name: fmt.Sprint("s", random.IntN(8))}
+		switch n := random.IntN(100); {
+		case n < 5 || len(log) < 8:
+			record.Kind, record.Body = journal.PutSubscription, []byte(queries[random.IntN(len(queries))].text)
+		case n < 6:
+			record.Kind = journal.DeleteSubscription
+		case n < 10:
+			record.Kind, record.Body = journal.SetPriority, []byte(strconv.Itoa(random.IntN(3)))
+		case n < 12:
+			key := strconv.Itoa(random.IntN(5))
+			record = journal.Record{Kind: journal.PutEntry, Name: "t", Key: key, Body: []byte(`<e k="` + key + `"/>`)}
+		case n < 15:
+			record = journal.Record{Kind: journal.Tick}
+		default:
+			log = append(log, journal.Entry{Position: at, Record: journal.Record{Kind: journal.Document}, Document: randomDocument(random, at)})
+			continue
+		}
+		log = append(log, journal.Entry{Position: at, Record: record})
+	}
+	return log
+}
+
+func randomDocument(random *rand.Rand, at stream.Position) engine.Document {
+	xml := []byte("<all>")
+	for range 1 + random.IntN(3) {
+		xml = fmt.Appendf(xml, `<%c k="%d" j="%d" t="%d"/>`, 'a'+random.IntN(2), random.IntN(5), random.IntN(2), at.Time.Unix()-random.Int64N(8))
+	}
+	if random.IntN(50) > 0 {
+		xml = append(xml, "</all>"...)
+	}
+	return engine.Document{Subject: "xml.in", XML: xml, Finish: at.Time, Sequence: at.Sequence}
+}
+
+func describe(cause uint64, r *engine.Result, a *engine.Aside) string {
+	if a != nil {
+		return fmt.Sprintln(cause, a.Subscription, a.Reason, a.Cause)
+	}
+	return fmt.Sprintln(cause, r.Subject, r.Start, r.Finish, r.Members, string(r.XML))
+}
+
+// runAlone returns what one engine sends after the first entries, and its snapshot at that point.
+func runAlone(log []journal.Entry, first int) (sent []string, seed []byte) {
+	var cause uint64
+	m := journal.NewMachine(engine.Config{
+		OnResult: func(r engine.Result) { sent = append(sent, describe(cause, &r, nil)) },
+		OnAside:  func(a engine.Aside) { sent = append(sent, describe(cause, nil, &a)) },
+	})
+	for i := range log {
+		if i == first {
+			sent, seed = nil, m.Engine().AppendSnapshot(nil)
+		}
+		cause = log[i].Sequence
+		_, _ = m.Apply(&log[i])
+	}
+	return sent, seed
+}
+
+// system runs partitions in a random order, with owners that die at any message.
+type system struct {
+	*testing.T
+	random *rand.Rand
+	log    []journal.Entry
+	owners []*owner
+	gifts  map[Handover][]byte
+	stored map[string]string // by identity
+}
+
+type owner struct {
+	*Partition
+	snapshot []byte
+	cursors  map[int]Cursor
+}
+
+func (s *system) must(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+func (s *system) act(o *owner) {
+	switch n := s.random.IntN(100); {
+	case n < 3:
+		o.snapshot, o.cursors = o.Snapshot()
+	case n < 13:
+		for i := range s.log[:min(len(s.log), int(o.Foreseen())+s.random.IntN(30))] {
+			o.Foresee(&s.log[i])
+		}
+	case n < 35:
+		changed, err := o.Rearrange()
+		if s.must(err); changed {
+			o.snapshot, o.cursors = o.Snapshot()
+		}
+	default:
+		s.advance(o, o.lanes[s.random.IntN(len(o.lanes))])
+		s.store(o, s.random.IntN(12) == 0)
+	}
+}
+
+func (s *system) advance(o *owner, l *Lane) {
+	for n := s.random.IntN(10); n > 0 && int(l.position.Sequence) < len(s.log); n-- {
+		awaited, err := l.Apply(&s.log[l.position.Sequence])
+		s.must(err)
+		for _, h := range awaited {
+			o.Supply(Gift{h, s.gifts[h]})
+		}
+	}
+}
+
+func (s *system) store(o *owner, dies bool) {
+	output := o.TakeOutput()
+	if dies {
+		output = Output{Messages: output.Messages[:s.random.IntN(len(output.Messages)+1)]}
+	}
+	for _, gift := range output.Gifts {
+		if s.gifts[gift.Handover] == nil {
+			s.gifts[gift.Handover] = gift.State
+		}
+	}
+	for _, m := range output.Messages {
+		if s.stored[m.ID.String()] != "" {
+			s.Fatalf("%s is sent twice", m.ID)
+		}
+		s.stored[m.ID.String()], o.cursors[m.Lane] = describe(m.ID.Cause, &m.Result, m.Aside), m.After
+	}
+	if dies {
+		var err error
+		o.Partition, err = Restore(o.share, o.snapshot, o.cursors)
+		s.must(err)
+	}
+}
+
+var runs = flag.Uint64("runs", 12, "how many random logs to try")
+
+func TestSameResultsAsOneEngine(t *testing.T) {
+	total := 0
+	for seed := range *runs {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			s := &system{T: t, random: random, log: randomLog(random, 300), gifts: map[Handover][]byte{}, stored: map[string]string{}}
+			first, count := random.IntN(2)*80, 1+random.IntN(3)
+			want, snapshot := runAlone(s.log, first)
+			for index := range count {
+				p, err := Seed(inside.Share{Index: index, Count: count}, snapshot, stream.Position{Sequence: uint64(first)})
+				s.must(err)
+				o := &owner{Partition: p}
+				o.snapshot, o.cursors = p.Snapshot()
+				s.owners = append(s.owners, o)
+			}
+			for slices.ContainsFunc(s.owners, func(o *owner) bool { return int(o.Hindmost().Sequence) < len(s.log) }) {
+				s.act(s.owners[random.IntN(count)])
+			}
+			s.compare(slices.Sorted(maps.Values(s.stored)), slices.Sorted(slices.Values(want)))
+			total += len(want)
+		})
+	}
+	t.Logf("%d messages compared", total)
+}
+
+func (s *system) compare(got, want []string) {
+	for i := range max(len(got), len(want)) {
+		if i >= len(got) || i >= len(want) || got[i] != want[i] {
+			s.Fatalf("the partitions go on with\n%q\nand one engine with\n%q", got[i:min(i+2, len(got))], want[i:min(i+2, len(want))])
+		}
+	}
+}
