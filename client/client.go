@@ -86,6 +86,8 @@ type Status struct {
 	Lag      uint64 `json:"lag"`
 	// Full says that documents are being refused for lack of room.
 	Full bool `json:"full"`
+	// Partitions are given if there are partitions or priorities. Sequence and Lag are then those of the hindmost.
+	Partitions []Partition `json:"partitions,omitempty"`
 }
 
 // Status asks the server how it is doing. It answers even when the engine is busy.

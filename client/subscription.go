@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"iter"
+	"strconv"
 
 	"github.com/exmlql/exmlqld/internal/wire"
 )
@@ -11,9 +12,13 @@ import (
 type Subscription struct {
 	Name string `json:"name"`
 	// Text is the query. Lists leave it out.
-	Text     string  `json:"text,omitempty"`
-	Priority int     `json:"priority"`
-	Blocks   []Block `json:"blocks"`
+	Text     string `json:"text,omitempty"`
+	Priority int    `json:"priority"`
+	// Placement says in which partitions it runs, and why. Lag counts the log entries that it has yet to get to.
+	// A server that has neither partitions nor priorities gives neither.
+	Placement string  `json:"placement,omitempty"`
+	Lag       uint64  `json:"lag,omitempty"`
+	Blocks    []Block `json:"blocks"`
 	// Stored counts the occurrences that it holds now.
 	Stored      int    `json:"stored"`
 	StoredBytes int    `json:"stored_bytes"`
@@ -53,6 +58,11 @@ func (c *Client) PutSubscription(ctx context.Context, name, text string) (Change
 // Subscription returns the subscription of that name.
 func (c *Client) Subscription(ctx context.Context, name string) (Subscription, error) {
 	return callNamed[Subscription](ctx, c, wire.SubGet, name, "", nil)
+}
+
+// SetPriority gives a subscription another priority than its text does, until it is replaced. It keeps its matches in progress.
+func (c *Client) SetPriority(ctx context.Context, name string, priority int) (Change, error) {
+	return callNamed[Change](ctx, c, wire.SubPriority, name, "", []byte(strconv.Itoa(priority)))
 }
 
 // DeleteSubscription removes a subscription and all that it has stored.

@@ -30,6 +30,8 @@ type request struct {
 	name, key string
 	hasKey    bool
 	body      []byte
+	// tables, if set, has the tables to read in place of the processor.
+	tables *owner
 }
 
 // endpoint answers a request with a value for JSON.
@@ -58,6 +60,7 @@ func (s *Server) serveAPI() error {
 		{wire.SubPut, ".>", s.putSubscription},
 		{wire.SubGet, ".>", s.getSubscription},
 		{wire.SubDelete, ".>", s.deleteSubscription},
+		{wire.SubPriority, ".>", s.setPriority},
 		{wire.SubList, "", s.listSubscriptions},
 		{wire.SubWarm, ".>", s.warmSubscription},
 		{wire.SubExplain, ".>", s.explainSubscription},
@@ -65,9 +68,9 @@ func (s *Server) serveAPI() error {
 		{wire.SubBacktest, ".>", s.backtestSubscription},
 		{wire.LogExport, "", s.exportLog},
 		{wire.TablePut, ".>", s.putEntry},
-		{wire.TableGet, ".>", s.getTableOrEntry},
+		{wire.TableGet, ".>", s.withStateTables(wire.TableGet)},
 		{wire.TableDelete, ".>", s.deleteTableOrEntry},
-		{wire.TableList, "", s.listTables},
+		{wire.TableList, "", s.withStateTables(wire.TableList)},
 		{wire.CatalogList, "", s.listServices},
 		{wire.CatalogGet, ".>", s.getService},
 		{wire.CatalogPlan, ".>", s.planService},
@@ -90,7 +93,7 @@ func (s *Server) handler(subject string, answer endpoint) micro.HandlerFunc {
 		if !s.isClientReply(call.Reply()) {
 			return
 		}
-		reply, err := s.answer(answer, strings.TrimPrefix(call.Subject(), subject), call.Data())
+		reply, err := s.answer(s.upToDate(subject, answer), strings.TrimPrefix(call.Subject(), subject), call.Data())
 		if err == nil {
 			err = call.Respond(reply)
 		}
@@ -170,14 +173,19 @@ func (s *Server) command(ctx context.Context, record journal.Record, missing err
 
 func (s *Server) status(ctx context.Context, _ request) (any, error) {
 	lag, err := s.lag(ctx)
-	return client.Status{
+	status := client.Status{
 		Version: s.options.Version, Inputs: s.options.Inputs,
-		Sequence: s.processor.sequence.Load(), Lag: lag, Full: s.log.isFull(),
-	}, err
+		Sequence: s.handled(), Lag: lag, Full: s.log.isFull(),
+	}
+	s.addPartitions(ctx, &status)
+	return status, err
 }
 
 // lag counts the log entries that the engine has yet to handle.
 func (s *Server) lag(ctx context.Context) (uint64, error) {
 	state, err := s.log.State(ctx)
-	return state.Last - min(s.processor.sequence.Load(), state.Last), err
+	return state.Last - min(s.handled(), state.Last), err
 }
+
+// handled returns the last entry that the processor and all the lanes of this node have had.
+func (s *Server) handled() uint64 { return min(s.processor.sequence.Load(), s.node.totals().sequence) }

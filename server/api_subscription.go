@@ -53,6 +53,9 @@ func (s *Server) putSubscription(ctx context.Context, r request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.divideForPriority(ctx, record); err != nil {
+		return nil, err
+	}
 	change, err := s.command(ctx, record, nil)
 	change.Warnings = warnings
 	return change, err
@@ -78,7 +81,12 @@ func (s *Server) getSubscription(ctx context.Context, r request) (any, error) {
 	if err == nil && found == nil {
 		err = noSubscription(r.name)
 	}
-	return found, err
+	if err != nil {
+		return nil, err
+	}
+	counted := []client.Subscription{*found}
+	err = s.addCounters(ctx, counted)
+	return counted[0], err
 }
 
 func (s *Server) listSubscriptions(ctx context.Context, r request) (any, error) {
@@ -94,6 +102,9 @@ func (s *Server) listSubscriptions(ctx context.Context, r request) (any, error) 
 		}
 		return found
 	})
+	if err == nil {
+		err = s.addCounters(ctx, found)
+	}
 	var reply wire.SubscriptionPage[client.Subscription]
 	reply.Subscriptions, reply.Next = fitPage(found, page.Limit, s.link.conn.MaxPayload(), func(s client.Subscription) string { return s.Name })
 	return reply, err

@@ -25,7 +25,7 @@ func (s *Server) putEntry(ctx context.Context, r request) (any, error) {
 	if !r.hasKey {
 		r.key = r.name
 	}
-	return s.command(ctx, journal.Record{Kind: journal.PutEntry, Name: r.name, Key: r.key, Body: r.body}, nil)
+	return s.tableCommand(ctx, r, journal.Record{Kind: journal.PutEntry, Name: r.name, Key: r.key, Body: r.body}, nil)
 }
 
 func (s *Server) deleteTableOrEntry(ctx context.Context, r request) (any, error) {
@@ -33,16 +33,16 @@ func (s *Server) deleteTableOrEntry(ctx context.Context, r request) (any, error)
 		return nil, err
 	}
 	if r.hasKey {
-		return s.command(ctx, journal.Record{Kind: journal.DeleteEntry, Name: r.name, Key: r.key}, noEntry(r))
+		return s.tableCommand(ctx, r, journal.Record{Kind: journal.DeleteEntry, Name: r.name, Key: r.key}, noEntry(r))
 	}
-	return s.command(ctx, journal.Record{Kind: journal.DeleteTable, Name: r.name}, noTable(r.name))
+	return s.tableCommand(ctx, r, journal.Record{Kind: journal.DeleteTable, Name: r.name}, noTable(r.name))
 }
 
 func (s *Server) getTableOrEntry(ctx context.Context, r request) (any, error) {
 	if !r.hasKey {
 		return s.listKeys(ctx, r)
 	}
-	xml, err := inspect(ctx, s.processor, func(e *engine.Engine) []byte {
+	xml, err := inspectTables(ctx, s, r, func(e *engine.Engine) []byte {
 		xml, _ := e.Entry(r.name, r.key)
 		return slices.Clone(xml)
 	})
@@ -60,7 +60,7 @@ func (s *Server) listKeys(ctx context.Context, r request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := inspect(ctx, s.processor, func(e *engine.Engine) *wire.KeyPage {
+	found, err := inspectTables(ctx, s, r, func(e *engine.Engine) *wire.KeyPage {
 		for _, table := range e.Tables() {
 			if table.Name == r.name {
 				return &wire.KeyPage{Name: r.name, Entries: table.Entries, Keys: e.Keys(r.name, page.After, page.Limit+2)}
@@ -82,7 +82,7 @@ func (s *Server) listTables(ctx context.Context, r request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := inspect(ctx, s.processor, func(e *engine.Engine) (found []client.Table) {
+	found, err := inspectTables(ctx, s, r, func(e *engine.Engine) (found []client.Table) {
 		for _, table := range e.Tables() {
 			if table.Name > page.After {
 				found = append(found, client.Table{Name: table.Name, Entries: table.Entries})

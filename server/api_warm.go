@@ -3,12 +3,14 @@ package server
 import (
 	"context"
 	"crypto/rand"
+	"net/http"
 	"slices"
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/warm"
 )
 
@@ -41,6 +43,9 @@ func (s *Server) compileDraft(name, text string) (draft *exmlql.Subscription, wa
 func (s *Server) warmStart(ctx context.Context, draft *exmlql.Subscription) (client.Change, error) {
 	if change, err := s.unchanged(ctx, draft); err != nil || change.Outcome != "" {
 		return change, err
+	}
+	if s.isDivided() || (*plan.Handle)(draft).Subscription().Plan.Priority != 0 {
+		return client.Change{}, refuse(http.StatusBadRequest, "a warm start does not go with partitions or priorities; add the subscription without one")
 	}
 	warming, err := s.history().Warm(ctx, draft)
 	if err != nil {

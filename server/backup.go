@@ -1,11 +1,13 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -23,7 +25,7 @@ var backupOrder = []string{wire.StateStream, wire.OutStream, wire.LogStream}
 // Backup writes a copy of a running server's log, results and snapshots to w.
 // The connection must be allowed to use the JetStream API.
 func Backup(ctx context.Context, conn *nats.Conn, w io.Writer) error {
-	manifests, _, err := snapshotStore{Stream: stream.Stream{Conn: conn, Name: wire.StateStream}}.manifests(ctx)
+	manifests, _, err := snapshotStore{Stream: stream.Stream{Conn: conn, Name: wire.StateStream}, prefix: processorPrefix}.manifests(ctx)
 	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, nats.ErrNoResponders) {
 		return errors.New("NATS is up, but holds no streams of an exmlqld server")
 	} else if err != nil {
@@ -37,10 +39,44 @@ func Backup(ctx context.Context, conn *nats.Conn, w io.Writer) error {
 	if err != nil {
 		return err
 	}
+	if d, err := readDivision(ctx, stream.Stream{Conn: conn, Name: wire.StateStream}); err != nil {
+		return err
+	} else if d != nil {
+		return backUpDivided(ctx, conn, archive, d, needed)
+	}
 	for _, name := range backupOrder {
 		if err := exportStream(ctx, stream.Stream{Conn: conn, Name: name}, archive, needed[name]); err != nil {
 			return err
 		}
+	}
+	return archive.close()
+}
+
+// backUpDivided copies the results first, as their commits name the snapshots to go on from.
+func backUpDivided(ctx context.Context, conn *nats.Conn, archive *archiveWriter, d *division, needed map[string]uint64) error {
+	out, state := stream.Stream{Conn: conn, Name: wire.OutStream}, stream.Stream{Conn: conn, Name: wire.StateStream}
+	snapshots, logNeeded := []uint64{needed[wire.StateStream]}, needed[wire.LogStream]
+	for number := range d.Partitions {
+		c, _, err := readCommit(ctx, out, number)
+		if err != nil {
+			return err
+		}
+		snapshots, logNeeded = append(snapshots, cmp.Or(c.Snapshot, d.Seed.Chunks[0])), min(logNeeded, c.Needs+1)
+	}
+	for _, from := range []stream.Stream{out, state} {
+		if err := exportStream(ctx, from, archive, 0); err != nil {
+			return err
+		}
+	}
+	for _, chunk := range slices.DeleteFunc(snapshots, func(chunk uint64) bool { return chunk == 0 }) {
+		if _, err := state.Get(ctx, chunk); errors.Is(err, stream.ErrNoMessage) {
+			return errors.New("a snapshot was replaced while the backup ran; try again, or raise --snapshot-interval")
+		} else if err != nil {
+			return err
+		}
+	}
+	if err := exportStream(ctx, stream.Stream{Conn: conn, Name: wire.LogStream}, archive, logNeeded); err != nil {
+		return err
 	}
 	return archive.close()
 }
@@ -82,6 +118,10 @@ func Restore(ctx context.Context, options Options, backup io.ReadSeeker) error {
 	if err := s.openNATS(ctx); err != nil {
 		return err
 	}
+	return s.restoreStreams(ctx, backup)
+}
+
+func (s *Server) restoreStreams(ctx context.Context, backup io.ReadSeeker) error {
 	for _, name := range backupOrder {
 		if _, err := s.link.stream(name).State(ctx); err == nil {
 			return fmt.Errorf("the stream %s exists already; restore into an empty data folder or account", name)
@@ -106,10 +146,15 @@ func (s *Server) importStreams(ctx context.Context, backup io.ReadSeeker) error 
 	if err := archive.next(); err != nil {
 		return err
 	}
-	for _, name := range backupOrder {
+	for missing := slices.Clone(backupOrder); len(missing) > 0; {
 		var description stream.Description
-		if archive.name != name+descriptionMember || json.Unmarshal(archive.data, &description) != nil {
-			return fmt.Errorf("the backup lacks the stream %s", name)
+		name, isDescription := strings.CutSuffix(archive.name, descriptionMember)
+		if !isDescription || !slices.Contains(missing, name) || json.Unmarshal(archive.data, &description) != nil {
+			return fmt.Errorf("the backup lacks the stream %s", missing[0])
+		}
+		missing = slices.DeleteFunc(missing, func(other string) bool { return other == name })
+		if s.isAlone() {
+			description.DropReplicas()
 		}
 		err := s.link.stream(name).Import(ctx, description, func(yield func([]byte, error) bool) {
 			for {

@@ -32,10 +32,15 @@ type embedded struct {
 }
 
 // newEmbedded configures NATS, and neither starts it nor listens.
-func newEmbedded(options *Options) (*embedded, error) {
+func newEmbedded(options *Options, soleAccount string) (*embedded, error) {
 	config, err := natsConfig(options)
 	if err != nil {
 		return nil, err
+	}
+	if soleAccount != "" && soleAccount != natsserver.DEFAULT_GLOBAL_ACCOUNT {
+		if err := config.ProcessConfigString(fmt.Sprintf("accounts { %q { jetstream: enabled } }", soleAccount)); err != nil {
+			return nil, err
+		}
 	}
 	e := &embedded{config: config, logger: &natsLogger{logger: options.Logger.With().Str("from", "nats").Logger()}}
 	if err := e.admitSelf(options.Account); err != nil {
@@ -56,8 +61,10 @@ func natsConfig(options *Options) (*natsserver.Options, error) {
 			return nil, fmt.Errorf("--nats-config: %w", err)
 		}
 	}
-	if len(config.TrustedOperators)+len(config.TrustedKeys) > 0 || config.Cluster.Port != 0 || config.Gateway.Port != 0 {
-		return nil, errors.New("--nats-config: the embedded NATS takes no operator, cluster or gateway; run that NATS by itself, and use --connect")
+	if len(config.TrustedOperators)+len(config.TrustedKeys) > 0 || config.Gateway.Port != 0 {
+		return nil, errors.New("--nats-config: the embedded NATS takes no operator or gateway; run that NATS by itself, and use --connect")
+	} else if config.Cluster.Port != 0 || len(config.Routes) > 0 {
+		return nil, errors.New("--nats-config: give the addresses of a cluster with --cluster and --routes, or run that NATS by itself and use --connect")
 	}
 	if err := setAddress(config, options.Listen); err != nil {
 		return nil, optionError{err}
@@ -71,6 +78,11 @@ func natsConfig(options *Options) (*natsserver.Options, error) {
 	}
 	config.MaxPayload = cmp.Or(config.MaxPayload, int32(largestBody(options.Limits)+payloadSlack))
 	config.MaxPending = max(config.MaxPending, minPending)
+	if options.Cluster != "" {
+		if err := setCluster(config, options); err != nil {
+			return nil, optionError{err}
+		}
+	}
 	return config, nil
 }
 
@@ -102,7 +114,9 @@ func (e *embedded) start() error {
 
 // listen lets clients in, and returns their URL.
 func (e *embedded) listen() (string, error) {
-	e.nats.AcceptLoop(make(chan struct{}))
+	if e.config.DontListen {
+		e.nats.AcceptLoop(make(chan struct{}))
+	}
 	if err := e.logger.failure(); err != nil {
 		return "", fmt.Errorf("%w; name another address with --listen", err)
 	}
@@ -114,7 +128,7 @@ func (e *embedded) storageFailure() error {
 	for _, name := range []string{wire.LogStream, wire.OutStream, wire.StateStream} {
 		for _, fault := range e.nats.Healthz(&natsserver.HealthzOptions{Account: e.account, Stream: name, Details: true}).Errors {
 			// The other faults pass: NATS calls itself not ready whenever it is a millisecond late.
-			if fault.Type == natsserver.HealthzErrorJetStream || strings.Contains(fault.Error, "write error") {
+			if fault.Type == natsserver.HealthzErrorJetStream && e.config.Cluster.Port == 0 || strings.Contains(fault.Error, "write error") {
 				return fmt.Errorf("the data folder cannot be written to; mend that, and start the server again: %s", fault.Error)
 			}
 		}

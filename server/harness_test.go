@@ -19,6 +19,8 @@ import (
 )
 
 const (
+	manifestSubject = processorPrefix + manifestToken
+
 	echoQuery = `WHERE <a n=$n/> #A CONSTRUCT <b n=$n/>`
 	paidQuery = `WHERE <order id=$i/> #O, <pay id=$i/> #P, #O ; #P CONSTRUCT <paid id=$i/>`
 )

@@ -60,7 +60,7 @@ func (s *Server) whyNotReady() string {
 		return "not connected to NATS"
 	case s.log.isFull():
 		return "the log or the disk is full"
-	case s.writer.stalled.Load():
+	case s.writer.stalled.Load() || s.node.totals().isStalled:
 		return "results cannot be stored"
 	}
 	return ""

@@ -32,6 +32,8 @@ type keeper struct {
 	takenBytes    int64
 	// wanted asks for a snapshot even if the engine has not moved.
 	wanted bool
+	// isCoordinating says that the work has been this node's since kept was read.
+	isCoordinating bool
 }
 
 func newKeeper(s *Server, from *recovery) *keeper {
@@ -42,6 +44,9 @@ func newKeeper(s *Server, from *recovery) *keeper {
 
 func (k *keeper) run(ctx context.Context) error {
 	k.repeat(ctx, min(keepInterval, k.options.SnapshotInterval), "looking after the streams", func() error {
+		if isMine, err := k.coordinates(ctx); !isMine {
+			return errors.Join(err, k.recordLosses(ctx))
+		}
 		return errors.Join(k.recordLosses(ctx), k.snapshotIfDue(ctx), k.trimLog(ctx), k.trimOut(ctx))
 	})
 	return nil
@@ -87,7 +92,8 @@ func (k *keeper) snapshotIfDue(ctx context.Context) error {
 
 // lastSnapshot makes the next start quick, and sees the results so far stored. A server that failed takes none.
 func (k *keeper) lastSnapshot() {
-	if !errors.Is(context.Cause(k.life), errStopped) || !k.link.conn.IsConnected() || k.writer.stalled.Load() || !k.hasMoved() {
+	if !errors.Is(context.Cause(k.life), errStopped) || !k.link.conn.IsConnected() || k.writer.stalled.Load() || !k.hasMoved() ||
+		k.isDivided() && !k.isAlone() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), lastSnapshotTimeout)
@@ -113,7 +119,7 @@ func (k *keeper) snapshot(ctx context.Context) error {
 	k.metrics.snapshots.Inc()
 	k.publishSize()
 	k.logger.Debug().Uint64("sequence", m.Log.Sequence).Int("bytes", m.Bytes).Stringer("took", time.Since(began)).Msg("snapshot")
-	return k.snapshots.TrimBelow(ctx, k.kept[0].Chunks[0])
+	return k.snapshots.trimBelow(ctx, k.kept[0].Chunks[0])
 }
 
 // capture returns the engine's state, once the results that came before it are stored.
@@ -134,6 +140,8 @@ func (k *keeper) capture(ctx context.Context) (manifest, []byte, error) {
 	if err != nil {
 		return manifest{}, nil, err
 	}
-	m.Out, err = receive(ctx, stored)
+	if m.Out, err = receive(ctx, stored); k.isDivided() {
+		m.Out = 0
+	}
 	return m, data, err
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -25,6 +24,8 @@ const reconnectWait = 250 * time.Millisecond
 type link struct {
 	conn *nats.Conn
 	js   jetstream.JetStream
+	// replicas is that of every stream, or 0 to leave it as it is.
+	replicas int
 
 	mu        sync.Mutex
 	reconnect chan struct{} // closed at the next one
@@ -50,13 +51,16 @@ func (s *Server) openNATS(ctx context.Context) (err error) {
 	if s.options.Connect != "" {
 		return s.joinNATS(ctx)
 	}
-	if s.embedded, err = newEmbedded(&s.options); err != nil {
+	if s.embedded, err = newEmbedded(&s.options, s.soleAccount); err != nil {
 		return err
 	}
 	if !s.options.Insecure {
 		if err := checkExposure(s.embedded.config); err != nil {
 			return err
 		}
+	}
+	if err := s.checkFolderRole(); err != nil {
+		return err
 	}
 	if err := s.checkAccount(); err != nil {
 		return err
@@ -70,13 +74,7 @@ func (s *Server) openNATS(ctx context.Context) (err error) {
 
 // checkAccount keeps a change of configuration from hiding the stored data behind an empty log.
 func (s *Server) checkAccount() error {
-	store := filepath.Join(s.options.DataDir, "jetstream")
-	var owners []string
-	for _, account := range folderNames(store) {
-		if slices.Contains(folderNames(filepath.Join(store, account, "streams")), wire.LogStream) {
-			owners = append(owners, account)
-		}
-	}
+	owners := accountsWithLog(s.options.DataDir)
 	if len(owners) > 0 && !slices.Contains(owners, s.embedded.account) {
 		return fmt.Errorf("the data in %s belongs to the NATS account %s, not to %s; move it with backup and restore",
 			s.options.DataDir, owners[0], s.embedded.account)
@@ -92,11 +90,14 @@ func (s *Server) joinNATS(ctx context.Context) error {
 	if err := s.connect(s.options.Connect, s.options.ConnectOptions); err != nil {
 		return fmt.Errorf("connecting to %s: %w", s.url, err)
 	}
+	if s.findsSystem(ctx) {
+		return nil // A divided system takes any number of nodes.
+	}
 	return s.claimAccount(ctx)
 }
 
 func (s *Server) connect(address string, login []nats.Option) error {
-	l := &link{reconnect: make(chan struct{})}
+	l := &link{replicas: s.options.Replicas, reconnect: make(chan struct{})}
 	conn, err := nats.Connect(address, slices.Concat(login, s.connectionOptions(l))...)
 	if err != nil {
 		return err

@@ -99,6 +99,11 @@ func (c *liveCollector) Collect(to chan<- prometheus.Metric) {
 		gauge("exmlqld_lag_entries", "Log entries that the engine has yet to handle.", float64(lag))
 	}
 	if stats, err := inspect(ctx, s.processor, (*engine.Engine).Stats); err == nil {
+		if s.isDivided() { // Each node gives its own part, so that the sum is the whole.
+			here := s.node.totals()
+			stats.Stored, stats.StoredBytes = here.stored, here.storedBytes
+			gauge("exmlqld_partitions", "Partitions that run on this node.", float64(here.partitions))
+		}
 		gauge("exmlqld_subscriptions", "Subscriptions in force.", float64(stats.Subscriptions))
 		gauge("exmlqld_stored_occurrences", "Occurrences that subscriptions hold.", float64(stats.Stored))
 		gauge("exmlqld_stored_bytes", "Size of the occurrences that subscriptions hold.", float64(stats.StoredBytes))

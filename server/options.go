@@ -52,6 +52,19 @@ type Options struct {
 	Connect        string
 	ConnectOptions []nats.Option
 
+	// Cluster is the host and port at which the embedded NATS of other nodes reach this one, and Routes are theirs.
+	Cluster string
+	Routes  []string
+	// Node names this server among the others. With Cluster it must not change, and the default is the host's name and that port.
+	Node string
+	// Replicas is how many nodes keep each stream. With Cluster the default is 3.
+	Replicas int
+	// Partitions divides the work among as many nodes, and is fixed from the first time that it is given.
+	// With Cluster, a node that has none waits for a system to join.
+	Partitions int
+	// GrowFrom is the data folder of a single server, which is copied when the system is created.
+	GrowFrom string
+
 	// HTTP is the host and port for health checks and metrics. If it is empty there are none.
 	HTTP string
 	// HTTPToken, if set, must be sent as a bearer token for everything but the health checks.
@@ -102,7 +115,7 @@ func (o *Options) complete() error {
 	o.SnapshotInterval = cmp.Or(o.SnapshotInterval, DefaultSnapshotInterval)
 	o.Grace = max(cmp.Or(o.Grace, DefaultGrace), 0)
 	o.Limits = engine.New(engine.Config{Limits: o.Limits}).Limits()
-	if err := o.check(); err != nil {
+	if err := cmp.Or(o.check(), o.completeCluster()); err != nil {
 		return optionError{err}
 	}
 	return nil

@@ -26,6 +26,7 @@ type processor struct {
 
 	log     *inputLog
 	writer  *writer
+	node    *node
 	crashes *crashRecord
 	losses  *losses
 	metrics *metrics
@@ -45,7 +46,7 @@ type processor struct {
 
 func newProcessor(s *Server, losses *losses) *processor {
 	p := &processor{
-		log: s.log, writer: s.writer, crashes: s.crashes, losses: losses, metrics: s.metrics, logger: s.logger,
+		log: s.log, writer: s.writer, node: s.node, crashes: s.crashes, losses: losses, metrics: s.metrics, logger: s.logger,
 		calls: make(chan func()), caughtUp: make(chan struct{}), alarm: alarm{earlier: newSignal()},
 	}
 	p.outbox = outbox{ordinals: map[ordinalKey]uint32{}, deliver: p.deliver}
@@ -143,13 +144,17 @@ func (p *processor) settle() {
 	p.sequence.Store(p.position.Sequence)
 
 	e, due := p.machine.Engine(), int64(math.MaxInt64)
+	if now := e.Now(); !now.IsZero() {
+		p.now.Store(now.UnixNano())
+	}
+	if p.node.division.Load() != nil {
+		p.node.setAlarm()
+		return
+	}
 	if timer, ok := e.NextTimer(); ok {
 		due = tickTime(timer, e.Now())
 	}
 	p.alarm.set(due)
-	if now := e.Now(); !now.IsZero() {
-		p.now.Store(now.UnixNano())
-	}
 }
 
 // inspect runs look on the processor's goroutine, between two entries.

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 
 	"github.com/rs/zerolog"
 
@@ -34,6 +35,8 @@ type reader struct {
 	logger  zerolog.Logger
 	crashes *crashRecord
 	from    *recovery
+	feed    *feed
+	node    *node
 	limits  engine.Limits // those in force at the reader's place in the log
 
 	items, free chan *item
@@ -45,7 +48,7 @@ type reader struct {
 
 func newReader(s *Server, from *recovery) *reader {
 	r := &reader{
-		log: s.log.Stream, logger: s.logger, crashes: s.crashes, from: from,
+		log: s.log.Stream, logger: s.logger, crashes: s.crashes, from: from, feed: &s.feed, node: s.node,
 		limits: s.processor.machine.Engine().Limits(),
 		items:  make(chan *item, readAhead),
 		free:   make(chan *item, readAhead),
@@ -72,19 +75,25 @@ func (r *reader) Message(message stream.Message) {
 	if it == nil {
 		return
 	}
+	r.feed.add(&entry)
 	it.entry = entry
 	it.fatal = r.crashes.isFatal(entry.Position)
 	it.suspect = r.crashes.crashed && r.from.mayBeUnhandled(entry.Sequence)
 	if entry.Kind == journal.SetLimits && !it.fatal {
 		r.limits = entry.Limits
 	}
-	if !it.suspect && !it.fatal { // a death must be blamed on the right entry
+	if !it.suspect && !it.fatal && r.node.division.Load() == nil { // a death must be blamed on the right entry
 		it.entry.Scan(&it.room, r.limits)
 	}
 	r.items <- it
 }
 
 func (r *reader) Gap(first, last uint64) {
+	if last > r.from.logEnd && r.node.division.Load() != nil {
+		r.fail(errors.New("the log was trimmed while this node was cut off, so it may have missed commands; start it again"))
+		return
+	}
+	r.feed.skipThrough(last)
 	if it := r.take(false); it != nil {
 		it.entry, it.missingFrom = journal.Entry{Position: stream.Position{Sequence: last}}, first
 		r.items <- it

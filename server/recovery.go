@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/exmlql/exmlqld/engine"
@@ -20,6 +21,8 @@ type recovery struct {
 	// kept are the snapshots to fall back on, oldest first.
 	kept   []manifest
 	losses *losses
+	// division is nil while one engine does all the work.
+	division *division
 }
 
 // mayBeUnhandled reports whether an entry was in the log at the start, and no run is known to have got past it.
@@ -44,6 +47,7 @@ func (s *Server) recoverState(ctx context.Context) (*recovery, error) {
 	if err := r.recover(ctx); err != nil {
 		return nil, fmt.Errorf("recovering: %w", err)
 	}
+	r.logEnd = max(r.logEnd, r.position.Sequence) // Another node may have just stored the snapshot.
 	s.processor.position, s.processor.outbox.resume = r.position, r.resume
 	return &r.recovery, nil
 }
@@ -55,6 +59,11 @@ func (r *recoverer) recover(ctx context.Context) (err error) {
 	r.logEnd = r.logState.Last
 	if r.writer.tail, err = readOutTail(ctx, r.writer.out); err != nil {
 		return err
+	}
+	if r.division, err = readDivision(ctx, r.snapshots.Stream); err != nil {
+		return err
+	} else if r.division != nil { // Each partition keeps its own place in the results.
+		r.writer.tail = outTail{reach: math.MaxUint64}
 	}
 	if err := r.findResumePoint(ctx, r.writer.tail); err != nil {
 		return err

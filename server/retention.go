@@ -31,6 +31,8 @@ func (k *keeper) trimLog(ctx context.Context) error {
 	}
 	if min(keepFrom, needed) <= state.First {
 		return nil
+	} else if k.isDivided() {
+		return k.trimDividedLog(ctx, state.First, min(keepFrom, needed))
 	}
 	return k.log.TrimBelow(ctx, min(keepFrom, needed))
 }
@@ -74,6 +76,9 @@ func (k *keeper) trimOut(ctx context.Context) error {
 	}
 	k.metrics.outBytes.Set(float64(state.Bytes))
 	keepFrom, err := k.firstInRetention(ctx, out, state)
+	if err == nil && keepFrom > state.First && k.isDivided() {
+		return k.trimDividedOut(ctx, state.First, keepFrom)
+	}
 	if keepFrom = min(keepFrom, k.fallback().Out+1); err != nil || keepFrom <= state.First {
 		return err
 	}

@@ -23,12 +23,15 @@ func (s *Server) rivalError() error {
 	return fmt.Errorf("another exmlqld server already works in this account on %s", s.url)
 }
 
-// claimAccount makes this the only server in its account, from before its recovery on.
+// claimAccount makes this the only single server in its account, from before its recovery on.
 func (s *Server) claimAccount(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, rivalTimeout)
 	defer cancel()
 	if _, err := s.link.conn.RequestMsgWithContext(ctx, presence("")); err == nil {
 		return s.rivalError()
+	}
+	if s.options.Partitions > 0 {
+		return nil // It only makes sure that no single server is at work.
 	}
 	heard := make(chan *nats.Msg, 64)
 	if _, err := s.link.conn.ChanSubscribe(presenceSubject, heard); err != nil {

@@ -36,6 +36,10 @@ type Server struct {
 	processor *processor
 	writer    *writer
 	catalog   catalog
+	feed      feed
+	node      *node
+	// soleAccount, if set, is the only account of a NATS that has no configuration and no clients.
+	soleAccount string
 
 	url, httpURL  string
 	ready         atomic.Bool
@@ -68,6 +72,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 
 func newServer(options Options) *Server {
 	s := &Server{options: options, logger: options.Logger, metrics: newMetrics(), done: make(chan struct{})}
+	s.node = newNode(s)
 	s.life, s.end = context.WithCancelCause(context.Background())
 	return s
 }

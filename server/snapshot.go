@@ -19,8 +19,9 @@ import (
 
 // A snapshot is stored as chunks and then a manifest, so one that was cut short is never seen.
 const (
-	chunkSubject    = wire.StatePrefix + "0.chunk"
-	manifestSubject = wire.StatePrefix + "0.snapshot"
+	processorPrefix = wire.StatePrefix + "0."
+	chunkToken      = "chunk"
+	manifestToken   = "snapshot"
 	checksumHeader  = "Exmlql-Checksum"
 	snapshotFormat  = "1"
 	chunkBytes      = 512 << 10
@@ -40,15 +41,28 @@ type manifest struct {
 type snapshotStore struct {
 	stream.Stream
 	link *link
+	// prefix begins the subjects of one series of snapshots.
+	prefix string
 }
 
-func newSnapshotStore(l *link) snapshotStore { return snapshotStore{l.stream(wire.StateStream), l} }
+func newSnapshotStore(l *link) snapshotStore {
+	return snapshotStore{l.stream(wire.StateStream), l, processorPrefix}
+}
+
+func (s snapshotStore) under(prefix string) snapshotStore {
+	s.prefix = prefix
+	return s
+}
+
+func (s snapshotStore) trimBelow(ctx context.Context, sequence uint64) error {
+	return s.TrimSubjects(ctx, s.prefix+"*", sequence)
+}
 
 // save stores data, and returns m with its place filled in.
 func (s snapshotStore) save(ctx context.Context, m manifest, data []byte) (manifest, error) {
 	m.Bytes = len(data)
 	for chunk := range slices.Chunk(data, min(chunkBytes, int(s.Conn.MaxPayload()/2)+1)) {
-		sequence, err := s.put(ctx, chunkSubject, chunk)
+		sequence, err := s.put(ctx, s.prefix+chunkToken, chunk)
 		if err != nil {
 			s.discard(ctx, m.Chunks)
 			return m, err
@@ -57,7 +71,7 @@ func (s snapshotStore) save(ctx context.Context, m manifest, data []byte) (manif
 	}
 	text, err := json.Marshal(m)
 	if err == nil {
-		_, err = s.put(ctx, manifestSubject, text)
+		_, err = s.put(ctx, s.prefix+manifestToken, text)
 	}
 	return m, err
 }
@@ -89,7 +103,7 @@ func isIntact(message stream.Message) bool {
 // manifests returns the readable ones, newest first, and counts the others.
 func (s snapshotStore) manifests(ctx context.Context) (found []manifest, damaged int, err error) {
 	for sequence := uint64(1); ; {
-		message, err := s.Next(ctx, sequence, manifestSubject)
+		message, err := s.Next(ctx, sequence, s.prefix+manifestToken)
 		if errors.Is(err, stream.ErrNoMessage) {
 			slices.Reverse(found)
 			return found, damaged, nil

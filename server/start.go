@@ -25,17 +25,26 @@ func (s *Server) start(ctx context.Context) error {
 	if err := s.openNATS(ctx); err != nil {
 		return err
 	}
-	if err := s.openStreams(ctx); err != nil {
+	if err := s.openSystem(ctx); err != nil {
 		return err
 	}
-	from, err := s.recoverState(ctx)
-	if err != nil {
+	var from *recovery
+	if err := s.whileStarting(ctx, func(ctx context.Context) (err error) {
+		from, err = s.recoverState(ctx)
+		return err
+	}); err != nil {
+		return err
+	}
+	if err := s.joinDivision(ctx, from); err != nil {
 		return err
 	}
 	if err := s.catchUp(ctx, from); err != nil {
 		return err
 	}
-	if err := s.applyOptions(ctx, subscriptions); err != nil {
+	if err := s.whileStarting(ctx, func(ctx context.Context) error { return s.applyOptions(ctx, subscriptions) }); err != nil {
+		return err
+	}
+	if err := s.divideIfAsked(ctx); err != nil {
 		return err
 	}
 	return s.takeClients(from)
@@ -106,6 +115,7 @@ func (s *Server) takeClients(from *recovery) error {
 	keeper := newKeeper(s, from)
 	s.atShutdown(keeper.lastSnapshot)
 	s.spawn("keeping the streams", keeper.run)
+	s.spawn("running partitions", s.node.run)
 	s.spawn("watching the disk", (&watchman{Server: s}).run)
 	if err := s.serveAPI(); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ func (s *Server) openStreams(ctx context.Context) error {
 	}
 	err = s.link.configure(ctx, wire.OutStream, func(config *jetstream.StreamConfig) {
 		config.Description = "exmlqld: results, and what was set aside"
-		config.Subjects = []string{wire.OutPrefix + ">", wire.AsidePrefix + ">"}
+		config.Subjects = outSubjects(config.AllowAtomicPublish)
 		config.MaxBytes, config.Discard = s.options.MaxOutBytes, jetstream.DiscardOld
 		config.Duplicates = outDuplicates
 	})
@@ -45,6 +46,7 @@ func (l *link) configure(ctx context.Context, name string, change func(*jetstrea
 	}
 	if err == nil || errors.Is(err, jetstream.ErrStreamNotFound) {
 		config.MaxAge = 0 // NATS would delete what recovery needs during an outage
+		config.Replicas = cmp.Or(l.replicas, config.Replicas)
 		change(&config)
 		_, err = l.js.CreateOrUpdateStream(ctx, config)
 	}

@@ -40,6 +40,9 @@ func readOutTail(ctx context.Context, out stream.Stream) (outTail, error) {
 			clock, _ := time.Parse(time.RFC3339Nano, cmp.Or(message.Header.Get(wire.Clock), message.Header.Get(wire.Finish)))
 			return outTail{state.Last, message.Sequence, id, clock}, nil
 		}
+		if message.Header.Get(wire.Format) != "" { // the commit of a partition
+			return outTail{sequence: state.Last, reach: message.Sequence}, nil
+		}
 		if err := out.Remove(ctx, message.Sequence); err != nil {
 			return outTail{}, err
 		}

@@ -18,6 +18,7 @@ func newSubCommand() *cobra.Command {
 	command := &cobra.Command{Use: "sub", Short: "Add, list, inspect and remove subscriptions"}
 	remote := addConnectionFlags(command.PersistentFlags())
 	command.AddCommand(newSubAddCommand(remote), newSubListCommand(remote), newSubShowCommand(remote), newSubPendingCommand(remote), newSubRemoveCommand(remote))
+	command.AddCommand(newSubPriorityCommand(remote))
 	return command
 }
 

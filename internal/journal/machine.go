@@ -30,7 +30,8 @@ type Machine struct {
 	engine *engine.Engine
 	config engine.Config
 	// warming is the warm start that has begun and is not yet committed, if there is one.
-	warming *warming
+	warming      *warming
+	onlyCommands bool
 }
 
 // NewMachine returns a machine for the start of a log, which sets the limits itself.
@@ -71,6 +72,10 @@ func (m *Machine) Apply(entry *Entry) (Outcome, error) {
 	case entry.Kind == Stray:
 	case entry.Kind == ResetClock:
 		return "", m.resetClock(entry.Time)
+	case m.onlyCommands && entry.Kind == Document:
+		m.engine.Advance(m.Clock(entry))
+	case m.onlyCommands && entry.Kind.IsOfWarmStart():
+		return "", errWarmWhenDivided
 	case entry.scanned != nil:
 		m.engine.PublishScanned(entry.scanned)
 	case entry.Kind == Document && entry.badStart == nil:
@@ -148,12 +153,22 @@ func (e *Entry) Aside(reason engine.Reason, cause string) engine.Aside {
 	return engine.Aside{Reason: reason, Sequence: e.Sequence, Subject: e.Document.Subject, XML: e.Document.XML, Cause: cause}
 }
 
+// NoLimitsOnInput accepts any table entry and any query.
+var NoLimitsOnInput = engine.Limits{
+	DocumentBytes: math.MaxInt32, Depth: math.MaxInt32, Attributes: math.MaxInt32, EntityExpansion: math.MaxInt32,
+	QueryBytes: math.MaxInt32, QueryDepth: math.MaxInt32,
+}
+
 // resetClock moves the subscriptions and tables to a new engine, as an engine's time never goes back.
 func (m *Machine) resetClock(now time.Time) (err error) {
 	old := m.engine
 	m.engine = engine.New(m.config)
-	m.engine.Advance(now)
-	m.engine.SetLimits(old.Limits())
+	if !now.IsZero() {
+		m.engine.Advance(now)
+	}
+	// What was accepted once passes again, even if the limits have been lowered since.
+	m.engine.SetLimits(NoLimitsOnInput)
+	defer m.engine.SetLimits(old.Limits())
 	for _, table := range old.Tables() {
 		for _, key := range old.Keys(table.Name, "", math.MaxInt32) {
 			xml, _ := old.Entry(table.Name, key)
@@ -167,4 +182,13 @@ func (m *Machine) resetClock(now time.Time) (err error) {
 		err = errors.Join(err, m.engine.Subscribe(name, status.Text))
 	}
 	return err
+}
+
+var errWarmWhenDivided = errors.New("the work was divided among partitions during the warm start, and nothing has changed")
+
+// KeepOnlyCommands makes the machine drop what its subscriptions have stored, and pass over documents from now on.
+// It then knows the subscriptions, the limits and the tables that users load, at little cost.
+func (m *Machine) KeepOnlyCommands() {
+	_ = m.resetClock(m.engine.Now()) // It takes again only what it has taken before.
+	m.onlyCommands, m.warming = true, nil
 }

@@ -100,8 +100,11 @@ func (w *warming) catchUp(name string, now time.Time) ([]byte, error) {
 
 // IsOfSubscription reports whether the Name of such a record is a subscription's.
 func (k Kind) IsOfSubscription() bool {
-	return k == PutSubscription || k == DeleteSubscription || k == WarmBegin || k == WarmState || k == WarmCommit
+	return k == PutSubscription || k == DeleteSubscription || k == SetPriority || k.IsOfWarmStart()
 }
+
+// IsOfWarmStart reports whether such a record is part of a warm start.
+func (k Kind) IsOfWarmStart() bool { return k == WarmBegin || k == WarmState || k == WarmCommit }
 
 // warmingMagic begins a snapshot that was taken during a warm start. The length and the checksum
 // of the warming follow, then the warming, and then the engine's snapshot.

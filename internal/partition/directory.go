@@ -283,3 +283,8 @@ func count[K comparable](counts map[K]int, key K, n int) {
 		delete(counts, key)
 	}
 }
+
+// HoldsState reports whether a subscription has ever been able to change a table or, with no name, any table.
+func (d *Directory) HoldsState(table string) bool {
+	return d.written[table] || table == "" && len(d.written) > 0
+}

@@ -140,6 +140,7 @@ func (l *Lane) apply(entry *journal.Entry) error {
 				return fmt.Errorf("log entry %d, subscription %s: %w", entry.Sequence, l.agenda[0].Name, err)
 			}
 		}
+	case entry.Kind.IsOfWarmStart(): // A divided system refuses them.
 	case entry.Kind == journal.Document && !l.isTied() && l.isEmpty():
 		l.Engine().Advance(l.clock)
 	default:

@@ -71,16 +71,16 @@ func (p *Partition) forkMisplaced() error {
 func (l *Lane) fork(priority int) (*Lane, error) {
 	to := l.partition.newLane(priority, l.position)
 	to.stored, to.machine = l.stored, journal.NewMachine(to.config())
-	return to, CopyTables(l.Engine(), to.Engine())
+	return to, copyTables(l.Engine(), to.Engine())
 }
 
-// CopyTables gives a new engine the time, the limits and the tables of another.
-func CopyTables(from, to *engine.Engine) error {
+// copyTables gives a new engine the time, the limits and the tables of another.
+func copyTables(from, to *engine.Engine) error {
 	if now := from.Now(); !now.IsZero() {
 		to.Advance(now)
 	}
 	// What was accepted once passes again, even if the limits have been lowered since.
-	to.SetLimits(engine.Limits{DocumentBytes: math.MaxInt32, Depth: math.MaxInt32, Attributes: math.MaxInt32, EntityExpansion: math.MaxInt32})
+	to.SetLimits(journal.NoLimitsOnInput)
 	defer to.SetLimits(from.Limits())
 	for _, table := range from.Tables() {
 		for _, key := range from.Keys(table.Name, "", math.MaxInt32) {

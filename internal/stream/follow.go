@@ -17,8 +17,9 @@ const (
 	// silenceLimit is how long a consumer may send nothing, not even a heartbeat, before it is replaced.
 	silenceLimit = 3 * heartbeat
 	// inboxSize holds the 32 MiB that flow control lets NATS send ahead, in the smallest messages.
-	inboxSize  = 1 << 19
-	retryPause = 100 * time.Millisecond
+	inboxSize                = 1 << 19
+	retryPause               = 100 * time.Millisecond
+	hastyTries, hastyTimeout = 10, 1500 * time.Millisecond
 )
 
 // ErrRewritten says that the stream no longer has a message that was read from it.
@@ -64,13 +65,21 @@ type follower struct {
 	filter    string // if set, messages on other subjects count as gaps
 	at        Position
 	delivered uint64 // by the present consumer
+	tries     int    // to make one, since the last that worked
 }
 
 // consume reads through one consumer until that fails.
 func (f *follower) consume(ctx context.Context) error {
 	ctx, cancel := f.stream.whileConnected(ctx)
 	defer cancel()
-	if held, err := f.stream.Holds(ctx, f.at); err != nil {
+	// A leader that has died gives no answer, so the first tries soon give way to one that its successor hears.
+	patience := requestTimeout
+	if f.tries++; f.tries <= hastyTries {
+		patience = hastyTimeout
+	}
+	setUp, stop := context.WithTimeout(ctx, patience)
+	defer stop()
+	if held, err := f.stream.Holds(setUp, f.at); err != nil {
 		return err
 	} else if !held {
 		return fmt.Errorf("stream %s: %w", f.stream.Name, ErrRewritten)
@@ -81,9 +90,10 @@ func (f *follower) consume(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = subscription.Unsubscribe() }() // NATS then removes the consumer
-	if err := f.createConsumer(ctx, subscription.Subject); err != nil {
+	if err := f.createConsumer(setUp, subscription.Subject); err != nil {
 		return err
 	}
+	f.tries = 0
 	return f.receive(ctx, inbox)
 }
 

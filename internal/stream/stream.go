@@ -73,6 +73,11 @@ func (s Stream) Next(ctx context.Context, sequence uint64, filter string) (Messa
 	return s.get(ctx, map[string]any{"seq": sequence, "next_by_subj": filter})
 }
 
+// LastOn returns the last message on a subject.
+func (s Stream) LastOn(ctx context.Context, subject string) (Message, error) {
+	return s.get(ctx, map[string]any{"last_by_subj": subject})
+}
+
 // Last returns the last message at or before a sequence. NATS finds none if the very last has been removed.
 func (s Stream) Last(ctx context.Context, through uint64) (Message, error) {
 	if through == 0 {
@@ -155,6 +160,14 @@ func (s Stream) TrimBelow(ctx context.Context, sequence uint64) error {
 		return nil
 	}
 	return s.call(ctx, "STREAM.PURGE", map[string]any{"seq": sequence}, nil)
+}
+
+// TrimSubjects removes the messages before a sequence whose subjects match filter.
+func (s Stream) TrimSubjects(ctx context.Context, filter string, sequence uint64) error {
+	if sequence <= 1 {
+		return nil
+	}
+	return s.call(ctx, "STREAM.PURGE", map[string]any{"seq": sequence, "filter": filter}, nil)
 }
 
 // Remove removes one message.

@@ -18,6 +18,15 @@ type Description struct {
 	State  json.RawMessage `json:"state"`
 }
 
+// DropReplicas fits the description to a NATS that is no cluster.
+func (d *Description) DropReplicas() {
+	var config map[string]json.RawMessage
+	if json.Unmarshal(d.Config, &config) == nil && config != nil { // NATS will say what is wrong with it.
+		config["num_replicas"] = json.RawMessage("1")
+		d.Config, _ = json.Marshal(config)
+	}
+}
+
 // Export copies the stream, with its sequences, times and consumers. It calls begin once, and then write for each chunk.
 func (s Stream) Export(ctx context.Context, begin func(Description) error, write func(chunk []byte) error) error {
 	inbox, err := s.Conn.SubscribeSync(s.Conn.NewInbox())

@@ -7,17 +7,21 @@ const (
 	LogStream   = "EXMLQL_LOG"   // documents, commands and ticks
 	OutStream   = "EXMLQL_OUT"   // results and asides
 	StateStream = "EXMLQL_STATE" // snapshots and positions
+	NodeStream  = "EXMLQL_NODES" // the leases of a cluster's nodes
 )
 
 // The beginnings of subjects.
 const (
-	Root        = "exmlql."
-	OutPrefix   = Root + "out."
-	AsidePrefix = Root + "aside."
-	APIPrefix   = Root + "api."
-	LogPrefix   = Root + "log."   // the server's own records in the log
-	StatePrefix = Root + "state." // followed by the partition
-	InboxPrefix = Root + "inbox"  // replies to the server, which no client should be granted
+	Root            = "exmlql."
+	OutPrefix       = Root + "out."
+	AsidePrefix     = Root + "aside."
+	APIPrefix       = Root + "api."
+	LogPrefix       = Root + "log."       // the server's own records in the log
+	StatePrefix     = Root + "state."     // followed by the partition
+	CommitPrefix    = Root + "commit."    // followed by the partition, in the out stream
+	NodePrefix      = Root + "node."      // followed by the node's name
+	PartitionPrefix = Root + "partition." // questions from one node to another
+	InboxPrefix     = Root + "inbox"      // replies to the server, which no client should be granted
 )
 
 // The API. A name follows each of put, get and delete, and a table's name may be followed by a key.
@@ -25,6 +29,7 @@ const (
 	SubPut      = APIPrefix + "sub.put"
 	SubGet      = APIPrefix + "sub.get"
 	SubDelete   = APIPrefix + "sub.delete"
+	SubPriority = APIPrefix + "sub.priority"
 	SubList     = APIPrefix + "sub.list"
 	SubWarm     = APIPrefix + "sub.warm"
 	SubExplain  = APIPrefix + "sub.explain"

@@ -1,0 +1,137 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/exmlql/exmlqld/internal/stream"
+	"github.com/exmlql/exmlqld/internal/wire"
+)
+
+const (
+	leaseRenewal = 400 * time.Millisecond
+	// leaseTime is how long after its last renewal a node counts as gone, by NATS's clock.
+	leaseTime = 3 * time.Second
+	// leaseSettling is how long after NATS is back the others have to renew their leases.
+	leaseSettling = 1500 * time.Millisecond
+	// leaseKept is when NATS forgets a lease.
+	leaseKept = time.Minute
+)
+
+// A lease says that a node is there, and which partitions it runs. Leases only share the work
+// out: what keeps two nodes from storing the same results is the guard on each commit.
+type lease struct {
+	Node  string `json:"node"`
+	Holds []int  `json:"holds"`
+	// IsGone spares the others the wait for a node that has stopped.
+	IsGone bool `json:"gone,omitempty"`
+
+	renewed time.Time
+}
+
+// leases is a node's view of all of them.
+type leases struct {
+	server     *Server
+	partitions int
+	// Renewals have worked without a break from since to last.
+	since, last time.Time
+}
+
+// renew returns the partitions that are this node's to run, and those that no other runs. It may not know yet.
+func (l *leases) renew(ctx context.Context, held []int) (wanted, free []int, ok bool) {
+	me := lease{Node: l.server.node.name, Holds: held}
+	live := []lease{me}
+	if !l.server.isAlone() {
+		var err error
+		if live, err = l.exchange(ctx, me); err != nil {
+			return nil, nil, false
+		}
+		if time.Since(l.last) > leaseTime-leaseRenewal {
+			l.since = time.Now()
+		}
+		if l.last = time.Now(); l.last.Sub(l.since) < leaseSettling {
+			return nil, nil, false
+		}
+	}
+	for number, node := range assign(l.partitions, live) {
+		if node == me.Node {
+			wanted = append(wanted, number)
+		}
+		if !slices.ContainsFunc(live, func(other lease) bool { return other.Node != me.Node && slices.Contains(other.Holds, number) }) {
+			free = append(free, number)
+		}
+	}
+	return wanted, free, true
+}
+
+// exchange stores this node's lease, and returns all that are in force.
+func (l *leases) exchange(ctx context.Context, me lease) ([]lease, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	ack, err := l.server.link.js.PublishMsg(ctx, recordMessage(wire.NodePrefix+me.Node, me))
+	if err != nil {
+		return nil, err
+	}
+	all, now := map[string]lease{}, time.Time{}
+	for sequence := uint64(1); ; {
+		message, err := l.server.link.stream(wire.NodeStream).Next(ctx, sequence, wire.NodePrefix+"*")
+		if errors.Is(err, stream.ErrNoMessage) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if sequence = message.Sequence + 1; message.Sequence == ack.Sequence {
+			now = message.Time
+		}
+		other := lease{renewed: message.Time}
+		if message.Header.Get(wire.Format) != "" && json.Unmarshal(message.Data, &other) == nil {
+			all[other.Node] = other
+		}
+	}
+	if now.IsZero() {
+		return nil, errors.New("the lease was replaced")
+	}
+	var live []lease
+	for _, other := range all {
+		if !other.IsGone && now.Sub(other.renewed) < leaseTime {
+			live = append(live, other)
+		}
+	}
+	return live, nil
+}
+
+func (l *leases) giveUp() {
+	if name := l.server.node.name; !l.server.isAlone() {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_, _ = l.server.link.js.PublishMsg(ctx, recordMessage(wire.NodePrefix+name, lease{Node: name, IsGone: true})) // or else it runs out
+	}
+}
+
+// assign returns the node for each partition. Every node gets an even share, and keeps as much as that allows.
+func assign(partitions int, live []lease) []string {
+	live = slices.SortedFunc(slices.Values(live), func(a, b lease) int {
+		return cmp.Or(cmp.Compare(len(b.Holds), len(a.Holds)), cmp.Compare(a.Node, b.Node))
+	})
+	nodes, room := make([]string, partitions), make([]int, len(live))
+	for i, l := range live {
+		if room[i] = partitions / len(live); i < partitions%len(live) {
+			room[i]++
+		}
+		for _, number := range l.Holds {
+			if room[i] > 0 && number < partitions && nodes[number] == "" {
+				nodes[number], room[i] = l.Node, room[i]-1
+			}
+		}
+	}
+	for number := range nodes {
+		if i := slices.IndexFunc(room, func(n int) bool { return n > 0 }); nodes[number] == "" && i >= 0 {
+			nodes[number], room[i] = live[i].Node, room[i]-1
+		}
+	}
+	return nodes
+}

@@ -1,0 +1,345 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/inside"
+	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/partition"
+	"github.com/exmlql/exmlqld/internal/stream"
+	"github.com/exmlql/exmlqld/internal/wire"
+)
+
+const (
+	// storeAhead is how many rounds may wait for the committer, which stores them together.
+	storeAhead = 32
+	// handOverTimeout bounds the wait for a last snapshot. Without one, the next owner replays more of the log.
+	handOverTimeout = 10 * time.Second
+	handoverPrefix  = wire.StatePrefix + "handover."
+	// commandSubjects are those of the log's commands about subscriptions.
+	commandSubjects = wire.LogPrefix + "sub.*"
+)
+
+var errReleased = errors.New("the partition is released")
+
+// owner runs one partition, from its claim until it is released or taken.
+//
+// One goroutine runs the lanes in rounds, and another stores what they send. A scout reads the commands ahead.
+type owner struct {
+	*Server
+	share     inside.Share
+	logger    zerolog.Logger
+	committer committer
+	snapshots snapshotStore
+
+	partition *partition.Partition
+	sources   map[*partition.Lane]*source
+	pace      pace
+
+	news    listener
+	calls   chan func()
+	work    chan work
+	leaving chan struct{} // closed to release the partition
+	fail    context.CancelCauseFunc
+	helpers sync.WaitGroup
+
+	// For other goroutines: the priority being worked on, the partition's Foreseen, and how it stands.
+	working  atomic.Int64
+	foreseen atomic.Uint64
+	progress atomic.Pointer[progress]
+}
+
+// progress is a partition after a round.
+type progress struct {
+	client.Partition
+	timers []time.Time
+}
+
+// work is what the committer stores: the output, and then the snapshot if there is one.
+type work struct {
+	partition.Output
+	snapshot []byte
+	at       stream.Position
+	ahead    map[int]partition.Cursor
+	// done, if set, is closed when it is stored.
+	done chan struct{}
+}
+
+func newOwner(s *Server, share inside.Share) *owner {
+	o := &owner{
+		Server: s, share: share, logger: s.logger.With().Int("partition", share.Index).Logger(),
+		committer: committer{Server: s, number: share.Index}, snapshots: partitionSnapshots(newSnapshotStore(s.link), share.Index),
+		sources: map[*partition.Lane]*source{}, news: listener{newSignal(), newSignal()},
+		calls: make(chan func()), work: make(chan work, storeAhead), leaving: make(chan struct{}),
+	}
+	o.working.Store(idle)
+	return o
+}
+
+func partitionSnapshots(all snapshotStore, number int) snapshotStore {
+	return all.under(wire.StatePrefix + "partition." + strconv.Itoa(number) + ".")
+}
+
+// run returns why the ownership has ended.
+func (o *owner) run(parent context.Context) error {
+	ctx, fail := context.WithCancelCause(parent)
+	o.fail = fail
+	defer o.helpers.Wait()
+	defer o.working.Store(idle)
+	isRunning := make(chan struct{})
+	o.helpers.Go(func() { o.enforceRelease(ctx, isRunning) })
+	err := o.take(ctx)
+	if close(isRunning); err == nil {
+		err = o.serve(ctx)
+	}
+	fail(err)
+	return context.Cause(ctx)
+}
+
+// enforceRelease ends an owner that is to leave, if it cannot do so in good order.
+func (o *owner) enforceRelease(ctx context.Context, isRunning <-chan struct{}) {
+	if _, err := receive(ctx, o.leaving); err != nil {
+		return
+	}
+	select {
+	case <-isRunning:
+		if _, _, err := readCommit(ctx, o.writer.out, o.share.Index); err == nil {
+			_, _ = receive(ctx, time.After(handOverTimeout))
+		}
+	default:
+	}
+	o.fail(errReleased)
+}
+
+func (o *owner) serve(ctx context.Context) error {
+	defer o.feed.listen(&o.news)()
+	o.publishProgress()
+	questions, err := o.link.conn.Subscribe(questionSubject(o.share.Index, "*"), o.answerer(ctx))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = questions.Unsubscribe() }() // It fails only if the connection is gone.
+	o.helpers.Go(func() { o.fail(o.store(ctx)) })
+	o.helpers.Go(func() { o.fail(o.scout(ctx)) })
+	return o.runRounds(ctx)
+}
+
+// take claims the partition, and then restores it as the last commit says.
+func (o *owner) take(ctx context.Context) error {
+	began := time.Now()
+	last, sequence, err := readCommit(ctx, o.writer.out, o.share.Index)
+	if err == nil && sequence == 0 {
+		last, err = o.firstCommit(ctx)
+	}
+	if err == nil {
+		err = o.committer.claim(ctx, last, sequence)
+	}
+	if err == nil {
+		err = o.restore(ctx, last)
+	}
+	if err != nil {
+		if errors.Is(o.committer.check(ctx), errFenced) { // The new owner may have removed the snapshot.
+			return errFenced
+		}
+		return err
+	}
+	o.logger.Info().Uint64("from", o.partition.Hindmost().Sequence).Stringer("took", time.Since(began).Round(time.Millisecond)).Msg("took a partition")
+	return nil
+}
+
+// firstCommit stands in for one that there never was, or that the out stream has dropped.
+func (o *owner) firstCommit(ctx context.Context) (commit, error) {
+	manifests, _, err := o.snapshots.manifests(ctx)
+	if err != nil || len(manifests) == 0 {
+		return commit{Needs: o.node.division.Load().Seed.Log.Sequence}, err
+	}
+	o.logger.Warn().Msg("the stored results no longer say how far the partition had got; those since its snapshot are sent again")
+	return commit{Snapshot: manifests[0].Chunks[0], Needs: manifests[0].Log.Sequence}, nil
+}
+
+func (o *owner) restore(ctx context.Context, last commit) error {
+	m := o.node.division.Load().Seed
+	if last.Snapshot != 0 {
+		manifests, _, err := o.snapshots.manifests(ctx)
+		if err != nil {
+			return err
+		}
+		i := slices.IndexFunc(manifests, func(m manifest) bool { return m.Chunks[0] == last.Snapshot })
+		if i < 0 {
+			return fmt.Errorf("%w: its manifest is missing; restore a backup", engine.ErrDamagedSnapshot)
+		}
+		m = manifests[i]
+	}
+	data, err := o.snapshots.load(ctx, m)
+	switch {
+	case err != nil:
+	case last.Snapshot == 0:
+		o.partition, err = partition.Seed(o.share, data, m.Log)
+	default:
+		o.partition, err = partition.Restore(o.share, data, last.Cursors)
+	}
+	if err != nil {
+		return err
+	}
+	o.pace = pace{taken: time.Now(), wanted: last.Snapshot == 0}
+	return o.checkLog(ctx)
+}
+
+func (o *owner) checkLog(ctx context.Context) error {
+	for _, l := range o.partition.Lanes() {
+		if held, err := o.log.Holds(ctx, l.Position()); err != nil {
+			return err
+		} else if !held {
+			return fmt.Errorf("the log: %w, up to entry %d at least; restore a backup", stream.ErrRewritten, l.Position().Sequence)
+		}
+	}
+	return nil
+}
+
+// scout gives the partition each command about a subscription as soon as it is in the log.
+func (o *owner) scout(ctx context.Context) error {
+	for {
+		last, lastCommand := o.feed.extent()
+		if err := o.scoutThrough(ctx, last, lastCommand); errors.Is(err, journal.ErrNewerFormat) {
+			return err
+		} // The next turn makes up for any other failure.
+		select {
+		case <-o.news.command:
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return nil
+		}
+		_, _ = receive(ctx, time.After(10*time.Millisecond)) // A lane that keeps up will have had it by then.
+	}
+}
+
+func (o *owner) scoutThrough(ctx context.Context, last, lastCommand uint64) error {
+	for next := o.foreseen.Load() + 1; next <= last; next = max(next, o.foreseen.Load()+1) {
+		entry := journal.Entry{Position: stream.Position{Sequence: last}}
+		if next <= lastCommand {
+			message, err := o.log.Next(ctx, next, commandSubjects)
+			if err == nil {
+				entry, err = journal.Decode(message)
+			}
+			if err != nil && !errors.Is(err, stream.ErrNoMessage) {
+				return err
+			}
+		}
+		if err := send(ctx, o.calls, func() { o.partition.Foresee(&entry) }); err != nil {
+			return err
+		}
+		next = entry.Sequence + 1
+	}
+	return nil
+}
+
+// store is the committer's goroutine.
+func (o *owner) store(ctx context.Context) error {
+	checks := time.NewTicker(time.Second)
+	defer checks.Stop()
+	for {
+		var err error
+		select {
+		case w := <-o.work:
+			for w.snapshot == nil && w.done == nil && len(o.work) > 0 && len(w.Messages) < commitMessages {
+				before := w.Output
+				w = <-o.work
+				w.Messages, w.Gifts = append(before.Messages, w.Messages...), append(before.Gifts, w.Gifts...)
+			}
+			err = o.storeWork(ctx, w)
+		case <-checks.C:
+			err = o.committer.check(ctx)
+		case <-ctx.Done():
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (o *owner) storeWork(ctx context.Context, w work) error {
+	if err := o.committer.storeMessages(ctx, w.Messages); err != nil {
+		return err
+	}
+	for _, gift := range w.Gifts {
+		if _, err := o.save(ctx, o.handovers(gift.Handover), manifest{}, gift.State); err != nil {
+			return err
+		}
+	}
+	if w.snapshot != nil {
+		if err := o.storeSnapshot(ctx, w); err != nil {
+			return err
+		}
+	}
+	if w.done != nil {
+		close(w.done)
+	}
+	return nil
+}
+
+func (o *owner) save(ctx context.Context, to snapshotStore, m manifest, data []byte) (saved manifest, err error) {
+	err = o.patiently(ctx, "storing a partition's state", func(ctx context.Context) (err error) {
+		if err = o.committer.check(ctx); err == nil {
+			saved, err = to.save(ctx, m, data)
+		}
+		return err
+	})
+	return saved, err
+}
+
+// storeSnapshot keeps the one before too, for a backup that is under way.
+func (o *owner) storeSnapshot(ctx context.Context, w work) error {
+	m, err := o.save(ctx, o.snapshots, manifest{Log: w.at}, w.snapshot)
+	if err != nil {
+		return err
+	}
+	next, before := o.committer.following(), o.committer.last.Snapshot
+	next.Snapshot, next.Needs, next.Cursors = m.Chunks[0], w.at.Sequence, w.ahead
+	if err := o.committer.store(ctx, nil, next); err != nil {
+		return err
+	}
+	o.metrics.snapshots.Inc()
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	_ = o.snapshots.trimBelow(ctx, before) // The next one makes up for a failure.
+	return nil
+}
+
+func (o *owner) handovers(h partition.Handover) snapshotStore {
+	return o.snapshots.under(fmt.Sprintf("%s%d.%d.%x.", handoverPrefix, h.Sequence, h.Partition, h.Name))
+}
+
+// fetch supplies the tied lane with the state of subscriptions, once their partitions have got far enough to store it.
+func (o *owner) fetch(ctx context.Context, awaited []partition.Handover, then func()) error {
+	for len(awaited) > 0 {
+		gift, from := partition.Gift{Handover: awaited[0]}, o.handovers(awaited[0])
+		manifests, _, err := from.manifests(ctx)
+		if err == nil && len(manifests) > 0 { // The first stands, so that a replay takes the same.
+			gift.State, err = from.load(ctx, manifests[len(manifests)-1])
+		}
+		switch {
+		case err != nil && !isTransient(err):
+			return err
+		case gift.State == nil:
+			_, err = receive(ctx, time.After(20*time.Millisecond))
+		default:
+			awaited, err = awaited[1:], send(ctx, o.calls, func() { o.partition.Supply(gift) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return send(ctx, o.calls, then)
+}

@@ -1,0 +1,216 @@
+package server
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/partition"
+	"github.com/exmlql/exmlqld/internal/servertest"
+	"github.com/exmlql/exmlqld/internal/wire"
+)
+
+func (r *rig) subscription(name string) client.Subscription {
+	r.t.Helper()
+	s, err := r.api.Subscription(r.context(), name)
+	r.must(err)
+	return s
+}
+
+func (r *rig) waitForPartitions() client.Status {
+	r.t.Helper()
+	var status client.Status
+	servertest.Eventually(r.t, "the partitions have caught up", func() bool {
+		status, _ = r.api.Status(r.context())
+		return status.Lag == 0 && len(status.Partitions) > 0 && !slices.ContainsFunc(status.Partitions, func(p client.Partition) bool { return p.Node == "" })
+	})
+	return status
+}
+
+func TestPartitionsGiveTheResultsOfOneServer(t *testing.T) {
+	r := startRig(t, Options{Partitions: 3})
+	r.subscribe("paid", paidQuery)
+	r.subscribe("unpaid", unpaidQuery("50ms"))
+	r.subscribe("echo", echoQuery)
+	r.subscribe("seen", `WHERE <order id=$i/> SET seen[$i] = <seen/>`)
+	r.publishMany(`<order id="%d"/>`, 0, 300)
+	r.publish(`<broken`)
+	for _, p := range r.waitForPartitions().Partitions {
+		if p.Stored < 60 {
+			t.Errorf("partition %d stores only %d", p.Number, p.Stored)
+		}
+	}
+	if s := r.subscription("paid"); s.Stored != 300 || s.Blocks[0].Matches != 300 || !strings.HasPrefix(s.Placement, "split by $i") {
+		t.Errorf("the counters are %+v", s)
+	}
+	r.abort()
+	r.start()
+	r.publishMany(`<pay id="%d"/>`, 0, 100)
+	r.subscribe("reader", `WHERE <paid id=$i/> IN "exmlql.out.paid" CONSTRUCT <again id=$i/>`)
+	r.publishMany(`<pay id="%d"/>`, 100, 200)
+	r.restart()
+	r.publishMany(`<all><pay id="%d"/><a n="1"/></all>`, 200, 250)
+	servertest.Eventually(t, "all timers have fired", func() bool { return r.subscription("unpaid").Stored == 0 })
+	r.waitForPartitions()
+	if s := r.subscription("paid"); s.Stored != 50 || s.Results != 250 || !strings.Contains(s.Placement, "another reads its results") {
+		t.Errorf("once it is tied, the counters are %+v", s)
+	}
+	servertest.CheckSetAgainstReplay(t, r.conn)
+	r.stop()
+	r.options.Partitions = 2
+	_ = r.refusesToStart("was created with 3")
+}
+
+func TestTableStateInPartitions(t *testing.T) {
+	r := startRig(t, Options{Partitions: 2})
+	r.subscribe("seen", `WHERE <order id=$i/> SET seen[$i] = <seen/>`)
+	r.publish(`<order id="7"/>`)
+	if entry, err := r.api.Entry(r.context(), "seen", "7"); err != nil || entry.XML != "<seen/>" {
+		t.Errorf("got %+v, %v", entry, err)
+	}
+	if change, err := r.api.DeleteEntry(r.context(), "seen", "7"); err != nil || change.Outcome != "deleted" {
+		t.Errorf("got %+v, %v", change, err)
+	}
+	_, err := r.api.DeleteEntry(r.context(), "seen", "7")
+	wantError(t, err, "has no entry")
+}
+
+// The costly subscription would need a minute for the backlog.
+func TestPromotionPassesABacklog(t *testing.T) {
+	r := startRig(t, Options{})
+	r.subscribe("costly", `WHERE <all><n v=$x/><n v=$y/></all>, $x * $y < 0`)
+	r.subscribe("paid", paidQuery)
+	r.publish(`<order id="1"/>`)
+	r.publishMany("<all id='%d'>"+strings.Repeat(`<n v="1"/>`, 200)+"</all>", 0, 4000)
+	paid := r.publish(`<pay id="1"/>`)
+	watcher := r.watch(client.WatchOptions{})
+	_, err := r.api.SetPriority(r.context(), "paid", 5)
+	r.must(err)
+	if result := r.next(watcher); string(result.XML) != `<paid id="1"/>` {
+		t.Errorf("got %s", result.XML)
+	}
+	if s := r.subscription("costly"); s.Lag == 0 {
+		t.Errorf("the backlog before entry %d was not passed, but worked off", paid)
+	}
+	r.restart()
+	if s := r.subscription("paid"); s.Priority != 5 || s.Results != 1 {
+		t.Errorf("after a restart it is %+v", s)
+	}
+	_, err = r.api.SetPriority(r.context(), "nobody", 5)
+	wantError(t, err, "there is no subscription")
+}
+
+func TestPrioritiesChangeNoResult(t *testing.T) {
+	r := startRig(t, Options{})
+	r.subscribe("paid", paidQuery)
+	r.publishMany(`<order id="%d"/>`, 0, 200)
+	r.subscribe("urgent", `WHERE <pay id=$i/> PRIORITY 3`)
+	for round := range 4 {
+		r.publishMany(`<pay id="%d"/>`, 50*round, 50*round+50)
+		_, err := r.api.SetPriority(r.context(), "paid", []int{3, -1, 7, 3}[round])
+		r.must(err)
+		if round == 1 {
+			r.abort()
+			r.start()
+		}
+	}
+	if _, out := servertest.CheckSetAgainstReplay(t, r.conn); len(out) != 400 {
+		t.Errorf("%d results", len(out))
+	}
+	servertest.Eventually(t, "the lanes of one priority have become one", func() bool { return len(r.waitForPartitions().Partitions[0].Lanes) == 2 })
+}
+
+func TestFormerOwnerStoresNothing(t *testing.T) {
+	r := startRig(t, Options{Partitions: 1})
+	r.waitForPartitions()
+	const spare = 7
+	former, present := &committer{Server: r.server, number: spare}, &committer{Server: r.server, number: spare}
+	r.must(former.claim(r.context(), commit{}, 0))
+	r.must(present.claim(r.context(), former.last, former.sequence))
+	late := make([]partition.Message, 3)
+	for i := range late {
+		late[i].ID, late[i].Result.Subject = wire.Identity{Subscription: "late", Cause: 1, Ordinal: uint32(i)}, wire.OutPrefix+"late"
+	}
+	wantError(t, former.storeMessages(r.context(), late), errFenced.Error())
+	_, err := r.server.writer.out.LastOn(r.context(), wire.OutPrefix+"late")
+	wantError(t, err, "no such message")
+
+	// An acknowledgement that a client aims at the commits does not upset their guard.
+	_, err = r.conn.RequestMsg(&nats.Msg{Subject: commitSubject(spare)}, servertest.Patience)
+	r.must(err)
+	r.must(present.storeMessages(r.context(), late))
+}
+
+func TestDividedLogIsTrimmedAndBackedUp(t *testing.T) {
+	r := startRig(t, Options{Partitions: 2, Retention: 50 * time.Millisecond, SnapshotInterval: 50 * time.Millisecond})
+	r.subscribe("paid", paidQuery)
+	r.publishMany(`<order id="%d"/>`, 0, 100)
+	r.subscribe("reader", `WHERE <paid/> IN "exmlql.out.paid"`)
+	servertest.Eventually(t, "the log is trimmed, with the seed and the handovers", func() bool {
+		r.publish(`<other/>`)
+		state := r.server.link.stream(wire.StateStream)
+		_, noSeed := state.Next(r.context(), 1, seedPrefix+">")
+		_, noHandover := state.Next(r.context(), 1, handoverPrefix+">")
+		return r.state(wire.LogStream).First > 103 && noSeed != nil && noHandover != nil
+	})
+	r.abort()
+	r.options.Retention, r.options.SnapshotInterval = 0, 0
+	r.start()
+	r.publishMany(`<pay id="%d"/>`, 0, 40)
+	var backup strings.Builder
+	r.must(Backup(r.context(), r.conn, &backup))
+
+	copied := newRig(t, Options{})
+	r.must(Restore(r.context(), copied.options, strings.NewReader(backup.String())))
+	copied.start()
+	copied.waitForPartitions()
+	if s := copied.subscription("paid"); s.Stored != 60 || s.Results != 40 {
+		t.Errorf("the copy has %+v", s)
+	}
+}
+
+func TestAssign(t *testing.T) {
+	for _, c := range []struct {
+		holds [][]int
+		want  string
+	}{
+		{[][]int{nil, nil, nil}, "aabbc"},
+		{[][]int{{0, 1, 2}, {3, 4}, nil}, "aacbb"},
+		{[][]int{{4}, {1, 2}}, "bbbaa"},
+		{[][]int{{0, 1}, {0, 2}, {3}}, "aabcb"},
+		{[][]int{nil, {4}, {3}, {2}, {1}, {0}}, "fedcb"},
+	} {
+		var live []lease
+		for i, holds := range c.holds {
+			live = append(live, lease{Node: string(rune('a' + i)), Holds: holds})
+		}
+		got := assign(5, live)
+		if slices.Reverse(live); strings.Join(got, "") != c.want || !reflect.DeepEqual(got, assign(5, live)) {
+			t.Errorf("%v gives %v, want %s in any order", c.holds, got, c.want)
+		}
+	}
+}
+
+func TestClusterOptions(t *testing.T) {
+	const address = "127.0.0.1:1"
+	for want, options := range map[string]Options{
+		"from 1 to 32":               {Partitions: 33},
+		"go together":                {Cluster: address},
+		"--replicas needs a cluster": {Replicas: 3},
+		"--grow-from needs":          {GrowFrom: "old"},
+		"want a host and a port":     {Cluster: "here", Routes: []string{address}},
+		"use letters":                {Node: "a.b"},
+	} {
+		t.Run(want, func(t *testing.T) { _ = newRig(t, options).refusesToStart(want) })
+	}
+	r := startRig(t, Options{})
+	r.stop()
+	r.options.Cluster, r.options.Routes = address, []string{address}
+	_ = r.refusesToStart(fmt.Sprintf("the data in %s is a single server's", r.options.DataDir))
+}
