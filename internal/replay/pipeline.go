@@ -77,7 +77,8 @@ type pipeline struct {
 
 func startPipeline(sources []corpus.Source, each string, limits engine.Limits, now time.Time) *pipeline {
 	scanners := min(runtime.GOMAXPROCS(0), maxScanners)
-	batches := scanners + 2
+	// Enough for no stage to wait while another is off its core.
+	batches := 4 * scanners
 	p := &pipeline{
 		limits: limits, stopped: make(chan struct{}),
 		free: make(chan *batch, batches), unscanned: make(chan *batch, batches), inOrder: make(chan *batch, batches),
