@@ -30,7 +30,10 @@ type BacktestTotals struct {
 	Documents int `json:"documents"`
 	Results   int `json:"results"`
 	SetAside  int `json:"set_aside"`
-	// In a comparison, Same counts the results that both send, and Moved those that differ only in their intervals.
+	// In a comparison, Appear and Disappear count the results that only one side sends.
+	Appear    int `json:"appear,omitempty"`
+	Disappear int `json:"disappear,omitempty"`
+	// Same counts the results that both send, and Moved those that differ only in their intervals.
 	Same  int `json:"same,omitempty"`
 	Moved int `json:"moved,omitempty"`
 	// Warnings say where the log was too short, among other things.
@@ -38,9 +41,9 @@ type BacktestTotals struct {
 }
 
 // Backtest runs a draft over the server's log, with the tables as they were, and gives take what it
-// would have sent. Nothing is published or changed. An error from take ends it.
+// would have sent. Nothing is published or changed. An error from take ends it. With a nil take it only counts, which is faster.
 func (c *Client) Backtest(ctx context.Context, name, text string, options BacktestOptions, take func(BacktestResult) error) (BacktestTotals, error) {
-	request := wire.BacktestRequest{Query: text, Since: options.Since, Until: options.Until, Against: options.Against}
+	request := wire.BacktestRequest{Query: text, Since: options.Since, Until: options.Until, Against: options.Against, TotalsOnly: take == nil}
 	for {
 		page, err := callWith[wire.BacktestPage[BacktestTotals]](ctx, c.patient(), wire.SubBacktest, name, request)
 		for i := 0; i < len(page.Results) && err == nil; i++ {

@@ -22,6 +22,7 @@ type backtestPager struct {
 	wire.BacktestPage[client.BacktestTotals]
 	backtestCursor
 	seen, room int
+	totalsOnly bool
 }
 
 func (s *Server) backtestSubscription(ctx context.Context, r request) (any, error) {
@@ -33,7 +34,7 @@ func (s *Server) backtestSubscription(ctx context.Context, r request) (any, erro
 	if err != nil {
 		return nil, err
 	}
-	p := &backtestPager{room: s.replyRoom()}
+	p := &backtestPager{room: s.replyRoom(), totalsOnly: body.TotalsOnly}
 	if body.After != "" {
 		err = decodeCursor(body.After, &p.backtestCursor)
 	} else {
@@ -74,12 +75,20 @@ func (p *backtestPager) fill(ctx context.Context, past history.History, draft *e
 }
 
 func backtestTotals(d *history.Difference) client.BacktestTotals {
-	return client.BacktestTotals{Documents: d.Documents, Results: d.Results, SetAside: d.SetAside, Same: d.Same, Moved: d.Moved, Warnings: d.Warnings}
+	totals := client.BacktestTotals{Documents: d.Documents, Results: d.Results, SetAside: d.SetAside, Same: d.Same, Moved: d.Moved, Warnings: d.Warnings}
+	for _, change := range d.Changes {
+		if change.Appears {
+			totals.Appear++
+		} else {
+			totals.Disappear++
+		}
+	}
+	return totals
 }
 
 // add returns false once the page is full.
 func (p *backtestPager) add(r engine.Result, change string) bool {
-	if p.seen++; p.seen <= p.Skip {
+	if p.seen++; p.seen <= p.Skip || p.totalsOnly {
 		return true
 	}
 	result := wire.BacktestResult{

@@ -193,7 +193,7 @@ func TestHistoryRequestsByHand(t *testing.T) {
 		{"sub.explain.paid", ``, `"title":"document 3"`},
 		{"sub.explain.paid", `{"key":{"i":"7"},"since":"start"}`, `"waiting":true`},
 		{"sub.explain.paid", `{"since":"then"}`, `"code":400`},
-		{"sub.explain.paid", `{"sinse":"1h"}`, `"code":400`},
+		{"sub.explain.paid", `{"from":"1h"}`, `"code":400`},
 		{"sub.explain.a.b", ``, `"code":400`},
 		{"sub.pending.paid", ``, `"stored":1`},
 		{"sub.pending.paid", `{"after":"?"}`, `"code":400`},

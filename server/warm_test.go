@@ -186,3 +186,20 @@ func TestWarmStartRefusals(t *testing.T) {
 		t.Error("b is in force")
 	}
 }
+
+func TestWarmStartBringsItsTableChanges(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{})
+	r.putEntry("rooms", "old", `<in room="old"/>`)
+	r.publish(`<e room="early" state="in"/>`)
+	commit := r.beginWarming("enter", `WHERE <e room=$r state="in"/> #E SET rooms[$r] = <in room=$r/>`)
+	r.publish(`<e room="late" state="in"/>`)
+	_, err := r.server.command(r.context(), commit, nil)
+	r.must(err)
+	var keys []string
+	for key, err := range r.api.Keys(r.context(), "rooms") {
+		r.must(err)
+		keys = append(keys, key)
+	}
+	wantList(t, keys, "early", "late", "old")
+}

@@ -58,18 +58,20 @@ func (f *backtestFlags) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	return f.remote.withClient(func(api *client.Client) error {
-		out, changes := newPrinter(command.OutOrStdout(), f.format), map[string]int{}
-		totals, err := api.Backtest(command.Context(), draft.Name(), draft.Text(), f.options, func(result client.BacktestResult) error {
-			if changes[result.Change]++; !f.quiet {
-				out.printChange(asResult(result.Message), result.Change)
-			}
+		out := newPrinter(command.OutOrStdout(), f.format)
+		take := func(result client.BacktestResult) error {
+			out.printChange(asResult(result.Message), result.Change)
 			return nil
-		})
+		}
+		if f.quiet {
+			take = nil
+		}
+		totals, err := api.Backtest(command.Context(), draft.Name(), draft.Text(), f.options, take)
 		if err := cmp.Or(out.flush(), err); err != nil {
 			return err
 		}
 		printServerWarnings(command, totals.Warnings)
-		command.PrintErrln(f.summary(totals, changes))
+		command.PrintErrln(f.summary(totals))
 		return nil
 	})
 }
@@ -89,14 +91,14 @@ func (f *backtestFlags) compile(command *cobra.Command, args []string) (*exmlql.
 	return all[0], nil
 }
 
-func (f *backtestFlags) summary(totals client.BacktestTotals, changes map[string]int) string {
+func (f *backtestFlags) summary(totals client.BacktestTotals) string {
 	text := words.Count(totals.Documents, "document") + ", " + words.Count(totals.Results, "result")
 	if totals.SetAside > 0 {
 		text += fmt.Sprintf(", %d set aside", totals.SetAside)
 	}
 	if f.options.Against != "" {
 		text += fmt.Sprintf("; against %s, %d would appear, %d disappear, %d move in time and %d stay the same",
-			f.options.Against, changes["appears"], changes["disappears"], totals.Moved, totals.Same)
+			f.options.Against, totals.Appear, totals.Disappear, totals.Moved, totals.Same)
 	}
 	return text
 }

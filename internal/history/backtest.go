@@ -81,7 +81,7 @@ func (h History) runTrials(ctx context.Context, until time.Time, isDone func() b
 			t.take(entry)
 		}
 		if isDone() {
-			return stream.Stop
+			return stream.ErrEnough
 		}
 		return nil
 	})

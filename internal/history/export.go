@@ -84,7 +84,7 @@ func (x *exporter) take(entry *journal.Entry) error {
 		if _, _ = x.checker.Apply(entry); x.isRefused {
 			x.Refused++
 		} else if !x.write(entry.Document) {
-			return stream.Stop
+			return stream.ErrEnough
 		}
 	}
 	at.Next, at.Offset = entry.Sequence+1, 0

@@ -5,8 +5,8 @@ import (
 	"errors"
 )
 
-// Stop ends a Read early, and with no error.
-var Stop = errors.New("enough has been read") //nolint:staticcheck // as fs.SkipAll, it is no failure
+// ErrEnough ends a Read early, and with no error.
+var ErrEnough = errors.New("enough has been read")
 
 // Read hands over the messages from first through last, which the stream must have reached, and counts those that are gone.
 func (s Stream) Read(ctx context.Context, first, last uint64, visit func(Message) error) (missing uint64, err error) {
@@ -31,7 +31,7 @@ func (s Stream) read(ctx context.Context, first, last uint64, filter string, vis
 	ctx, end := context.WithCancelCause(ctx)
 	r := &rangeReader{last: last, visit: visit, ctx: ctx, end: end}
 	end((&follower{stream: s, filter: filter, at: Position{Sequence: first - 1}, handler: r}).run(ctx))
-	if err = context.Cause(ctx); errors.Is(err, Stop) {
+	if err = context.Cause(ctx); errors.Is(err, ErrEnough) {
 		err = nil
 	}
 	return r.missing, err
@@ -51,7 +51,7 @@ func (r *rangeReader) Message(message Message) {
 	if err := r.visit(message); err != nil {
 		r.end(err)
 	} else if message.Sequence == r.last {
-		r.end(Stop)
+		r.end(ErrEnough)
 	}
 }
 
@@ -60,7 +60,7 @@ func (r *rangeReader) Gap(first, last uint64) {
 		return
 	}
 	if r.missing += min(last, r.last) - first + 1; last >= r.last {
-		r.end(Stop)
+		r.end(ErrEnough)
 	}
 }
 

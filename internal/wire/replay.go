@@ -11,11 +11,12 @@ const ReplayTimeout = 10 * time.Minute
 
 // BacktestRequest asks for a page of a backtest. Since and Until are durations before now, times, or "start".
 type BacktestRequest struct {
-	Query   string `json:"query"`
-	Since   string `json:"since,omitempty"`
-	Until   string `json:"until,omitempty"`
-	Against string `json:"against,omitempty"`
-	After   string `json:"after,omitempty"`
+	Query      string `json:"query"`
+	Since      string `json:"since,omitempty"`
+	Until      string `json:"until,omitempty"`
+	Against    string `json:"against,omitempty"`
+	TotalsOnly bool   `json:"totals_only,omitempty"`
+	After      string `json:"after,omitempty"`
 }
 
 // BacktestPage has results, and then either Next or the Totals.

@@ -1,0 +1,85 @@
+package journal
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/stream"
+	"github.com/exmlql/exmlqld/internal/warm"
+)
+
+const warmQuery = `WHERE <order/> #O, <pay/> #P, #O ; #P CONSTRUCT <paid/>`
+
+func applyAt(t *testing.T, m *Machine, at time.Duration, record Record) (Outcome, error) {
+	t.Helper()
+	msg := record.Message()
+	entry, err := Decode(stream.Message{Position: stream.Position{Sequence: 1, Time: time.Unix(0, 0).Add(at)}, Subject: msg.Subject, Header: msg.Header, Data: msg.Data})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return m.Apply(&entry)
+}
+
+// beginWarming gives a new machine a warm start, without the last cut bytes of its state.
+func beginWarming(t *testing.T, cut int) *Machine {
+	t.Helper()
+	s, err := warm.Compile("paid", warmQuery)
+	if err != nil {
+		t.Fatal(err)
+	}
+	run, err := warm.Begin(engine.New(engine.Config{}), s)
+	if err != nil {
+		t.Fatal(err)
+	}
+	m, saved := NewMachine(engine.Config{}), run.Save()
+	for _, record := range []Record{
+		{Kind: WarmBegin, Key: "k"},
+		{Kind: WarmState, Key: "k", Body: saved[:10]},
+		{Kind: WarmState, Key: "other", Body: []byte("of an overtaken warm start")},
+		{Kind: WarmState, Key: "k", Body: saved[10 : len(saved)-cut]},
+	} {
+		if _, err := applyAt(t, m, 0, record); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return m
+}
+
+func TestWarmCommit(t *testing.T) {
+	for name, c := range map[string]struct {
+		cut       int
+		between   Record
+		at        time.Duration
+		isRefused bool
+	}{
+		"in time":          {between: Record{Kind: Tick}, at: warmingPatience},
+		"after a removal":  {between: Record{Kind: DeleteSubscription, Name: "paid"}},
+		"too late":         {between: Record{Kind: Tick}, at: warmingPatience + 1, isRefused: true},
+		"with a lost part": {cut: 1, between: Record{Kind: Tick}, isRefused: true},
+		"after a reset":    {between: Record{Kind: ResetClock}, isRefused: true},
+	} {
+		m := beginWarming(t, c.cut)
+		if _, err := applyAt(t, m, 0, c.between); err != nil {
+			t.Fatal(err)
+		}
+		_, err := applyAt(t, m, c.at, Record{Kind: WarmCommit, Name: "paid", Key: "k", Body: []byte(warmQuery)})
+		if _, isInForce := m.Engine().Status("paid"); (err != nil) != c.isRefused || isInForce == c.isRefused {
+			t.Errorf("%s: the error is %v, and in force is %v", name, err, isInForce)
+		}
+	}
+}
+
+func TestDamagedSnapshotOfAWarming(t *testing.T) {
+	snapshot := beginWarming(t, 0).AppendSnapshot(nil)
+	for i := range len(snapshot) - len(engine.New(engine.Config{}).AppendSnapshot(nil)) {
+		snapshot[i] ^= 0x80
+		_, flipped := RestoreMachine(snapshot, engine.Config{})
+		snapshot[i] ^= 0x80
+		_, cut := RestoreMachine(snapshot[:i], engine.Config{})
+		if !errors.Is(flipped, engine.ErrDamagedSnapshot) || !errors.Is(cut, engine.ErrDamagedSnapshot) {
+			t.Fatalf("at byte %d: got %v and %v", i, flipped, cut)
+		}
+	}
+}
