@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/exmlql/exmlqld/internal/stream"
 	"github.com/exmlql/exmlqld/internal/wire"
 )
 
@@ -79,7 +80,7 @@ func (c *Client) explainPublish(ctx context.Context, msg *nats.Msg, err error) e
 			return fmt.Errorf("publishing on %s: %w", msg.Subject, ErrFull)
 		}
 		return fmt.Errorf("no server takes documents on %s, which must be among its inputs: %w", msg.Subject, err)
-	case wire.IsFull(err):
+	case stream.IsFull(err):
 		return fmt.Errorf("publishing on %s: %w", msg.Subject, ErrFull)
 	case errors.Is(err, nats.ErrMaxPayload):
 		return fmt.Errorf("a document of %d bytes is over the server's limit on a message, %d: %w", len(msg.Data), c.conn.MaxPayload(), err)

@@ -112,7 +112,7 @@ func (l *inputLog) append(ctx context.Context, record journal.Record) (uint64, e
 	ctx, cancel := context.WithTimeout(ctx, appendTimeout)
 	defer cancel()
 	sequence, err := l.publish(ctx, record)
-	if wire.IsFull(err) {
+	if stream.IsFull(err) {
 		if err = l.close(ctx, "the log is full"); err == nil {
 			sequence, err = l.publish(ctx, record)
 		}
