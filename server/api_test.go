@@ -165,7 +165,7 @@ func TestHealthAndMetrics(t *testing.T) {
 	r.publish(`<pay id="1"/>`)
 	r.publish(`<pay`)
 	r.settle()
-	for path, want := range map[string]int{"/healthz": 200, "/readyz": 200, "/metrics": 401, "/other": 404} {
+	for path, want := range map[string]int{"/healthz": 200, "/readyz": 200, "/metrics": 401, "/other": 401} {
 		if status, _ := r.get(path, "wrong"); status != want {
 			t.Errorf("%s gave %d, want %d", path, status, want)
 		}

@@ -2,13 +2,14 @@ package server
 
 import (
 	"context"
-	"crypto/subtle"
 	"fmt"
 	"net"
 	"net/http"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/exmlql/exmlqld/internal/console"
 )
 
 func (s *Server) serveHTTP() error {
@@ -47,9 +48,10 @@ func (s *Server) routes() http.Handler {
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	routes.Handle("GET /metrics", s.withToken(promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{})))
-	routes.Handle("POST /publish/{subject...}", s.withToken(http.HandlerFunc(s.publishOverHTTP)))
-	return routes
+	routes.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}))
+	routes.HandleFunc("POST /publish/{subject...}", s.publishOverHTTP)
+	console.Mount(routes, consoleSource{s})
+	return s.guard(routes)
 }
 
 func (s *Server) whyNotReady() string {
@@ -64,19 +66,4 @@ func (s *Server) whyNotReady() string {
 		return "results cannot be stored"
 	}
 	return ""
-}
-
-func (s *Server) withToken(next http.Handler) http.Handler {
-	if s.options.HTTPToken == "" {
-		return next
-	}
-	want := []byte("Bearer " + s.options.HTTPToken)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), want) != 1 {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			http.Error(w, "send the server's --http-token as a bearer token", http.StatusUnauthorized)
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
 }

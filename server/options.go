@@ -52,10 +52,13 @@ type Options struct {
 	Connect        string
 	ConnectOptions []nats.Option
 
-	// HTTP is the host and port for health checks and metrics. If it is empty there are none.
+	// HTTP is the host and port for the console, health checks and metrics. If it is empty there are none.
 	HTTP string
 	// HTTPToken, if set, must be sent as a bearer token for everything but the health checks.
+	// Without one, only those are answered if NATS needs credentials.
 	HTTPToken string
+	// HTTPHosts are the names by which HTTP may be reached, besides localhost, its own and any IP address.
+	HTTPHosts []string
 
 	// Inputs are the subjects that take documents.
 	Inputs []string

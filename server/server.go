@@ -39,6 +39,7 @@ type Server struct {
 
 	url, httpURL  string
 	ready         atomic.Bool
+	natsAccess    atomic.Int32
 	snapshotBytes atomic.Int64 // of the newest
 
 	life     context.Context
@@ -75,7 +76,7 @@ func newServer(options Options) *Server {
 // URL is where NATS clients connect.
 func (s *Server) URL() string { return s.url }
 
-// HTTPURL is where the health checks and metrics are, or empty.
+// HTTPURL is where the console, the health checks and the metrics are, or empty.
 func (s *Server) HTTPURL() string { return s.httpURL }
 
 // Done is closed when the server has stopped, by Stop or by a failure.

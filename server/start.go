@@ -25,6 +25,7 @@ func (s *Server) start(ctx context.Context) error {
 	if err := s.openNATS(ctx); err != nil {
 		return err
 	}
+	s.noteNATSAccess()
 	if err := s.openStreams(ctx); err != nil {
 		return err
 	}

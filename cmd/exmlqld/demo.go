@@ -41,7 +41,8 @@ func newDemoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Run the examples on a temporary server",
 		Long: `Demo starts a real server in a temporary folder, adds the example subscriptions, publishes their
-documents over NATS and prints the results. On a terminal the server then stays up until Ctrl-C.`,
+documents over NATS and prints the results. On a terminal the server then stays up until Ctrl-C,
+with its web console.`,
 		Args: needs("no arguments", 0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
 			// The folder must be removed even if the reader of a pipe leaves early.
@@ -64,7 +65,12 @@ func runDemo(ctx context.Context, command *cobra.Command, listen string) (err er
 		return err
 	}
 	defer os.RemoveAll(folder)
-	running, err := server.Start(ctx, server.Options{DataDir: folder, Listen: listen, Version: buildVersion()})
+	options := server.Options{DataDir: folder, Listen: listen, Version: buildVersion()}
+	staysUp := isTerminal(command.InOrStdin()) && isTerminal(command.OutOrStdout())
+	if staysUp {
+		options.HTTP = "127.0.0.1:0"
+	}
+	running, err := server.Start(ctx, options)
 	if err != nil {
 		return err
 	}
@@ -92,17 +98,21 @@ func runDemo(ctx context.Context, command *cobra.Command, listen string) (err er
 			return fmt.Errorf("the example %s: %w", scene.folder, err)
 		}
 	}
-	if !isTerminal(command.InOrStdin()) || !isTerminal(command.OutOrStdout()) {
+	if !staysUp {
 		return nil
 	}
 	command.PrintErrf(`
-The server stays up until Ctrl-C, and prints new results here. In another terminal, try:
+The server stays up until Ctrl-C, and prints new results here. Its web console is at
+
+  %s
+
+In another terminal, try:
 
   export NATS_URL=%s
   exmlqld sub ls
   echo '<order id="7"><customer country="SE"/><total>2500</total></order>' | exmlqld publish -
 
-`, running.URL())
+`, running.HTTPURL(), running.URL())
 	return printMessages(ctx, command, watcher, formatCorpus, 0)
 }
 

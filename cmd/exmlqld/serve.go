@@ -47,8 +47,9 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	o.MaxBytes, o.MinFreeBytes = server.DefaultMaxBytes, server.DefaultMinFreeBytes
 	flags.SortFlags = false
 	flags.StringVar(&o.Listen, "listen", "", "`HOST:PORT` for NATS clients (default that of --nats-config, or "+server.DefaultListen+")")
-	flags.StringVar(&o.HTTP, "http", defaultHTTP, "`HOST:PORT` for health checks and metrics, or off")
-	flags.StringVar(&o.HTTPToken, "http-token", "", "bearer `TOKEN` that the metrics need")
+	flags.StringVar(&o.HTTP, "http", defaultHTTP, "`HOST:PORT` for the console, health checks and metrics, or off")
+	flags.StringVar(&o.HTTPToken, "http-token", "", "bearer `TOKEN` that all of HTTP needs, but for the health checks")
+	flags.StringSliceVar(&o.HTTPHosts, "http-hosts", nil, "`NAMES` by which HTTP is reached, with commas, besides localhost and IP addresses")
 	flags.BoolVar(&o.Insecure, "insecure", false, "allow listening beyond loopback with no authentication")
 	flags.StringSliceVar(&o.Inputs, "inputs", []string{server.DefaultInput}, "`SUBJECTS` that take documents, with commas")
 	flags.StringVar(&f.sync, "sync", "interval", "`WHEN` to flush to the disk: interval, or always to survive a loss of power")

@@ -1,0 +1,36 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/console"
+)
+
+var errNotReady = errors.New("the server is starting or stopping")
+
+// consoleSource gives the web console the API and the streams, over NATS as any client has them.
+type consoleSource struct{ server *Server }
+
+func (c consoleSource) Ask(ctx context.Context, subject string, body []byte) ([]byte, error) {
+	if !c.server.ready.Load() {
+		return nil, errNotReady
+	}
+	reply, err := c.server.link.conn.RequestWithContext(ctx, subject, body)
+	if err != nil {
+		return nil, err
+	}
+	if refusal := new(client.Error); len(reply.Header) > 0 && json.Unmarshal(reply.Data, refusal) == nil && refusal.Code != 0 {
+		return nil, refusal
+	}
+	return reply.Data, nil
+}
+
+func (c consoleSource) Stream(name string) (console.Stream, error) {
+	if !c.server.ready.Load() {
+		return nil, errNotReady
+	}
+	return c.server.link.stream(name), nil
+}

@@ -1,0 +1,117 @@
+package server
+
+import (
+	"crypto/subtle"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/exmlql/exmlqld/internal/console"
+)
+
+// natsAccess is who can use the server's NATS. Without a token, HTTP must give nobody more than that.
+type natsAccess = int32
+
+const (
+	accessUnknown natsAccess = iota
+	accessAnyone
+	accessWithCredentials
+)
+
+const tokenNeeded = "NATS needs credentials, so HTTP answers only health checks until the server is given an --http-token"
+
+// noteNATSAccess is called once the server is connected.
+func (s *Server) noteNATSAccess() {
+	if !s.natsNeedsCredentials() {
+		s.natsAccess.Store(accessAnyone)
+		return
+	}
+	s.natsAccess.Store(accessWithCredentials)
+	if s.options.HTTP != "" && s.options.HTTPToken == "" {
+		s.logger.Warn().Msg(tokenNeeded)
+	}
+}
+
+func (s *Server) natsNeedsCredentials() bool {
+	if s.embedded != nil {
+		config := s.embedded.config
+		return hasLogins(config) || needsCertificates(config) || config.AuthCallout != nil
+	}
+	// A NATS that lets strangers in may still give them less than it gives the server's user.
+	conn := s.link.conn
+	o := &conn.Opts
+	return conn.AuthRequired() || strings.Contains(s.options.Connect, "@") ||
+		o.User != "" || o.UserInfo != nil || o.Token != "" || o.TokenHandler != nil || o.SignatureCB != nil ||
+		o.TLSCertCB != nil || o.TLSConfig != nil && (len(o.TLSConfig.Certificates) > 0 || o.TLSConfig.GetClientCertificate != nil)
+}
+
+// guard stands before every route, so that a new one is closed unless it is named here.
+func (s *Server) guard(routes http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if status, why := s.whyRefused(r); status != 0 {
+			if status == http.StatusUnauthorized {
+				w.Header().Set("WWW-Authenticate", "Bearer")
+			}
+			http.Error(w, why, status)
+			return
+		}
+		routes.ServeHTTP(w, r)
+	})
+}
+
+// whyRefused returns the status 0 for a request that may pass.
+func (s *Server) whyRefused(r *http.Request) (status int, why string) {
+	host := (&url.URL{Host: r.Host}).Hostname()
+	switch {
+	case r.URL.Path == "/healthz" || r.URL.Path == "/readyz":
+		return 0, ""
+	case !s.isOwnHost(host):
+		return http.StatusForbidden, fmt.Sprintf("this server does not answer to the name %.100q; list it in --http-hosts", host)
+	case console.IsFile(r) && r.Header.Get("Origin") == "": // a link from another site may lead here
+		return 0, ""
+	case isFromOtherSite(r):
+		return http.StatusForbidden, "this server takes no requests from the pages of other sites"
+	case console.IsFile(r):
+		return 0, ""
+	}
+	return s.whyUnauthorized(r)
+}
+
+func (s *Server) whyUnauthorized(r *http.Request) (status int, why string) {
+	switch token, access := s.options.HTTPToken, s.natsAccess.Load(); {
+	case token != "":
+		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) != 1 {
+			return http.StatusUnauthorized, "send the server's --http-token as a bearer token"
+		}
+	case access == accessUnknown:
+		return http.StatusServiceUnavailable, errNotReady.Error()
+	case access == accessWithCredentials:
+		return http.StatusForbidden, tokenNeeded
+	}
+	return 0, ""
+}
+
+// isOwnHost refuses the name of a stranger who has pointed it at this machine, so that a browser takes us for that site.
+func (s *Server) isOwnHost(host string) bool {
+	if _, err := netip.ParseAddr(host); err == nil {
+		return true
+	}
+	listening, _, _ := net.SplitHostPort(s.options.HTTP)
+	return slices.ContainsFunc(append([]string{"localhost", listening}, s.options.HTTPHosts...), func(name string) bool {
+		return strings.EqualFold(name, host)
+	})
+}
+
+// isFromOtherSite reads what browsers say of the page behind a request. The scheme is not compared, as a proxy may have added TLS.
+func isFromOtherSite(r *http.Request) bool {
+	if origin := r.Header.Get("Origin"); origin != "" {
+		parsed, err := url.Parse(origin)
+		return err != nil || parsed.Host == "" || !strings.EqualFold(parsed.Host, r.Host)
+	}
+	site := r.Header.Get("Sec-Fetch-Site")
+	return site == "cross-site" || site == "same-site"
+}
