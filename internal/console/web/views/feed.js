@@ -23,6 +23,7 @@ export function results({ params, signal }) {
 
 /** @param {Visit} visit */
 export function asides({ signal }) {
+  /** @type {HTMLSelectElement} */
   const reason = h(
     "select",
     { "aria-label": "Reason", change: () => live.follow({ reason: reason.value }) },

@@ -25,6 +25,7 @@ export function workbench({ params, signal }) {
   const drain = checkbox("Fire the timers left at the end", run, true);
   const outcome = new Outcome((place) => query.goTo(place), drain.element, signal);
   const omitted = h("span", { class: "quiet" });
+  /** @type {HTMLSelectElement} */
   const picker = h("select", { "aria-label": "Example", change: () => pickExample(picker.value) }, h("option", { value: "", hidden: true }, "Examples"));
   /** @type {(Draft & {name: string})[]} */
   let examples = [];
