@@ -117,14 +117,14 @@ func TestWorkbenchRunsRecentDocumentsWithTables(t *testing.T) {
 	r := startRig(t, "")
 	_, err := r.api.PutEntry(t.Context(), "known", "a key", []byte(`<k n="é"/>`))
 	r.must(err)
-	r.publish(`<a n="1"/>`, `<a><!--`, "<?xml version='1.0' encoding='ISO-8859-1'?><a n='\xe9'/>")
+	r.publish(`<a n="1"/>`, `<a><!--`, `<a n="é"/><a n="é"/>`, "<?xml version='1.0' encoding='ISO-8859-1'?><a n='\xe9'/>")
 	var recent struct {
 		Corpus  string
 		Omitted int
 	}
 	r.call("/api/documents", nil, &recent)
 	v, _ := r.try(`WHERE <a n=$n/> #A, <k n=$n/> IN TABLE known CONSTRUCT <b/>`, recent.Corpus)
-	if recent.Omitted != 1 || v.Documents != 2 || v.Results != 1 || v.Notices != nil {
+	if recent.Omitted != 1 || v.Documents != 3 || len(v.DocumentMarks) != 1 || v.Results != 1 || v.Notices != nil {
 		t.Errorf("got %+v for %+v", v, recent)
 	}
 }

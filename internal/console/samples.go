@@ -61,7 +61,7 @@ func (c *console) documents(r *http.Request) (any, error) {
 	return recent{string(text), omitted}, err
 }
 
-// asOneDocument returns a message in UTF-8, unless it is cut, or so malformed that it would spoil its neighbours in a corpus.
+// asOneDocument returns a message in UTF-8, unless it is cut, or a corpus would not read it as one document.
 func (m stored) asOneDocument() ([]byte, bool) {
 	text, err := m.text()
 	if err != nil || m.size > len(m.Data) {

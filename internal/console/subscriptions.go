@@ -81,7 +81,7 @@ func (c *console) pending(r *http.Request) (any, error) {
 		return nil, refuse(http.StatusBadRequest, "%v", err)
 	}
 	request := explain.PageRequest{Key: key, After: r.FormValue("after"), Limit: pageSize}
-	return askAbout[json.RawMessage](r, c.server, wire.APIPrefix+"sub.pending", request)
+	return askAbout[json.RawMessage](r, c.server, wire.SubPending, request)
 }
 
 func (c *console) catalog(r *http.Request) (any, error) {

@@ -36,7 +36,7 @@ func (b *tab) followSubscription() {
 	b.see("tbody", "paid", "waiting")
 	b.click("tbody a")
 	b.see("main", paidQuery, "Matches of #O2", "CHRONICLE")
-	b.see(".pending", `id="2"`)
+	b.see(".pending", `i="2" waits for #P`)
 	b.click(".actions a")
 	b.see(".feed", `<paid id="1"/>`)
 	b.publish(`<pay id="2"/>`)

@@ -62,7 +62,7 @@ export function workbench({ params, signal }) {
   async function recentDocuments() {
     /** @type {{corpus: string, omitted: number}} */
     const recent = await get("documents", signal);
-    omitted.textContent = recent.omitted ? `${format.number(recent.omitted)} left out as malformed or large` : "";
+    omitted.textContent = recent.omitted ? `${format.number(recent.omitted)} left out as large or unreadable` : "";
     return recent.corpus;
   }
 
