@@ -52,6 +52,7 @@ func TestHTTPChecksHostAndOrigin(t *testing.T) {
 		r.wantStatus(403, route, "Origin: http://127.0.0.1:1")
 		r.wantStatus(403, route, "Origin: null")
 	}
+	r.wantStatus(403, "POST /publish/xml.in", "Origin: http://other.example")
 	r.wantStatus(403, "GET /api/status", "Sec-Fetch-Site: cross-site")
 	r.wantStatus(200, "GET /", "Sec-Fetch-Site: cross-site")
 	r.wantStatus(200, "GET /healthz", "Host: other.example")
@@ -83,6 +84,7 @@ func TestHTTPIsNoWayAroundTheCredentialsOfNATS(t *testing.T) {
 	for _, route := range guardedRoutes {
 		r.wantStatus(403, route)
 	}
+	r.wantStatus(403, "POST /publish/xml.in")
 	r.wantStatus(200, "GET /readyz")
 	if !strings.Contains(r.output.String(), "--http-token") {
 		t.Error("the log does not say why HTTP is closed")

@@ -48,8 +48,8 @@ func openTab(t *testing.T, token string) *tab {
 	r.must(browser.Connect())
 	page, err := browser.Page(proto.TargetCreateTarget{})
 	r.must(err)
-	r.must(page.SetViewport(&proto.EmulationSetDeviceMetricsOverride{Width: 1360, Height: 900, DeviceScaleFactor: 1}))
 	b := &tab{r, page}
+	b.resize(1360, 900, 1)
 	b.watchForFaults()
 	return b
 }
@@ -72,6 +72,12 @@ func (b *tab) watchForFaults() {
 		},
 	))
 	b.Cleanup(watching.Wait)
+}
+
+// resize returns once the page has been drawn at its new size.
+func (b *tab) resize(width, height int, scale float64) {
+	b.must(b.page.SetViewport(&proto.EmulationSetDeviceMetricsOverride{Width: width, Height: height, DeviceScaleFactor: scale}))
+	b.eval(`async () => { for (let i = 0; i < 3; i++) await new Promise(requestAnimationFrame) }`)
 }
 
 func (b *tab) visit(view string) {

@@ -60,10 +60,17 @@ func TestScreenshots(t *testing.T) {
 	b.enter(".xml textarea", string(documents))
 	b.enter(".query textarea", unpaidQuery)
 	b.see(".totals", "11 documents, 2 results")
+	b.resize(1280, 816, 1.5)
 	b.click(".canvas .item.lane-detection .bar")
 	b.eval(`() => document.querySelector(".xml .scroller").scrollTo(0, 0)`)
-	b.must(b.page.SetViewport(&proto.EmulationSetDeviceMetricsOverride{Width: 1360, Height: 900, DeviceScaleFactor: 1.5}))
 	b.shoot("workbench")
+	b.visit("workbench?subscription=paid")
+	b.see(".totals", "50 documents")
+	b.shoot("recent")
+	b.resize(420, 1200, 1)
+	b.shoot("narrow")
+	b.eval(`() => dispatchEvent(new Event("locked"))`)
+	b.shoot("login")
 }
 
 func (b *tab) addExamples() {
