@@ -57,15 +57,23 @@ func (m *meter) note(entry *journal.Entry, outcome journal.Outcome) {
 	}
 }
 
+func (m *meter) hasMark(name string) bool {
+	_, ok := m.marks[name]
+	return ok
+}
+
 // rates returns nothing for a subscription that has seen nothing, as that says little about what it will see.
 func (m *meter) rates(status engine.Status, now time.Time) (results *float64, blocks []float64) {
-	from, ok := m.marks[status.Name]
+	return m.ratesOf(status.Name, countsOf(status), now)
+}
+
+func (m *meter) ratesOf(name string, counts []uint64, now time.Time) (results *float64, blocks []float64) {
+	from, ok := m.marks[name]
 	if !ok {
 		from.at = m.started.UnixNano()
 	}
-	counts := countsOf(status)
-	for i, before := range from.counts {
-		counts[i] -= before
+	for i := range min(len(counts), len(from.counts)) {
+		counts[i] -= min(from.counts[i], counts[i]) // A partition's fall back when it changes hands.
 	}
 	if !isAnyCount(counts) {
 		return nil, nil

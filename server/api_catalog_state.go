@@ -55,6 +55,9 @@ func (s *Server) refreshCatalog(ctx context.Context, c *compose.Catalog) error {
 				}
 				return page
 			})
+			if err == nil {
+				err = s.addRates(ctx, page)
+			}
 			if err != nil {
 				return err
 			}

@@ -20,8 +20,8 @@ func (s *Server) explanation(ctx context.Context, name string, options explain.O
 	return x, asRefusal(err, name)
 }
 
-// pending lists a page of what a subscription is waiting with in the live engine.
-func (s *Server) pending(ctx context.Context, name string, request explain.PageRequest) (*explain.Page, error) {
+// pendingInProcessor lists a page of what a subscription is waiting with in the live engine.
+func (s *Server) pendingInProcessor(ctx context.Context, name string, request explain.PageRequest) (*explain.Page, error) {
 	var page *explain.Page
 	var mistake error
 	if err := s.history().Look(ctx, func(e *engine.Engine) { page, mistake = explain.Pending(e, name, request) }); err != nil {
@@ -66,9 +66,19 @@ func (s *Server) listPending(ctx context.Context, r request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	for request := (explain.PageRequest{Key: key, After: body.After, Limit: body.Limit}); ; {
-		page, err := s.pending(ctx, r.name, request)
-		if err != nil || len(page.Waiting) <= 1 || len(encodeJSON(page)) <= s.replyRoom() {
+	return s.fitPending(explain.PageRequest{Key: key, After: body.After, Limit: body.Limit}, func(request explain.PageRequest) (*explain.Page, error) {
+		if s.isDivided() {
+			return s.pendingInPartitions(ctx, r.name, request)
+		}
+		return s.pendingInProcessor(ctx, r.name, request)
+	})
+}
+
+// fitPending asks for ever shorter pages until one fits in a reply.
+func (s *Server) fitPending(request explain.PageRequest, list func(explain.PageRequest) (*explain.Page, error)) (*explain.Page, error) {
+	for {
+		page, err := list(request)
+		if err != nil || page == nil || len(page.Waiting) <= 1 || len(encodeJSON(page)) <= s.replyRoom() {
 			return page, err
 		}
 		request.Limit = len(page.Waiting) / 2

@@ -24,6 +24,7 @@ const (
 	askProgress = "progress"
 	askCounters = "counters"
 	askTables   = "tables"
+	askPending  = "pending"
 )
 
 // catchUpTime is how long a question about counters waits for lanes that are a little behind.
@@ -124,6 +125,8 @@ func (o *owner) answerQuestion(ctx context.Context, verb string, q question) (an
 		return o.counters(ctx, q)
 	case askTables:
 		return o.tables(ctx, q)
+	case askPending:
+		return o.pending(ctx, q)
 	}
 	return nil, refuse(http.StatusNotImplemented, "the node %s does not know the question %q", o.node.name, verb)
 }
@@ -148,14 +151,19 @@ func when[T any](ctx context.Context, o *owner, isReady func() bool, look func()
 	}
 }
 
+// nearlyAt is the isReady of a question that should see a log entry, but does not wait for lanes that are far behind.
+func (o *owner) nearlyAt(sequence uint64) func() bool {
+	p, asked := o.partition, time.Now()
+	o.news.command.raise()
+	return func() bool {
+		return p.Foreseen() >= sequence && (p.Hindmost().Sequence >= sequence || time.Since(asked) > catchUpTime)
+	}
+}
+
 // counters has, for each name, the counters in this partition as far as its lane has got.
 func (o *owner) counters(ctx context.Context, q question) ([]client.Subscription, error) {
-	p, asked := o.partition, time.Now()
-	isReady := func() bool {
-		return p.Foreseen() >= q.At && (p.Hindmost().Sequence >= q.At || time.Since(asked) > catchUpTime)
-	}
-	o.news.command.raise()
-	return when(ctx, o, isReady, func() []client.Subscription {
+	p := o.partition
+	return when(ctx, o, o.nearlyAt(q.At), func() []client.Subscription {
 		all := make([]client.Subscription, len(q.Names))
 		for i, name := range q.Names {
 			if l := p.LaneOf(name); l != nil {
@@ -165,7 +173,7 @@ func (o *owner) counters(ctx context.Context, q question) ([]client.Subscription
 				all[i].Lag = q.At - min(q.At, l.Position().Sequence)
 			}
 			if placement, ok := p.Directory().Placement(name); ok && o.share.Index == partition.TiedPartition {
-				all[i].Priority, all[i].Placement = placement.Priority, placement.String()
+				all[i].Priority, all[i].Placement = placement.Priority, placement.Describe(true)
 			}
 		}
 		return all

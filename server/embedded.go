@@ -32,13 +32,13 @@ type embedded struct {
 }
 
 // newEmbedded configures NATS, and neither starts it nor listens.
-func newEmbedded(options *Options, soleAccount string) (*embedded, error) {
+func newEmbedded(options *Options) (*embedded, error) {
 	config, err := natsConfig(options)
 	if err != nil {
 		return nil, err
 	}
-	if soleAccount != "" && soleAccount != natsserver.DEFAULT_GLOBAL_ACCOUNT {
-		if err := config.ProcessConfigString(fmt.Sprintf("accounts { %q { jetstream: enabled } }", soleAccount)); err != nil {
+	if account := options.soleAccount; account != "" && account != natsserver.DEFAULT_GLOBAL_ACCOUNT {
+		if err := config.ProcessConfigString(fmt.Sprintf("accounts { %q { jetstream: enabled } }", account)); err != nil {
 			return nil, err
 		}
 	}

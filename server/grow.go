@@ -64,9 +64,9 @@ func (s *Server) backUpFolder(ctx context.Context, to *os.File) error {
 	if len(accounts) != 1 {
 		return errors.New("it is not the data folder of a single server")
 	}
+	options.soleAccount = accounts[0]
 	old := newServer(options)
 	defer old.shutDown()
-	old.soleAccount = accounts[0]
 	if err := old.lockFolder(); err != nil {
 		return err
 	}

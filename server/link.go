@@ -51,7 +51,7 @@ func (s *Server) openNATS(ctx context.Context) (err error) {
 	if s.options.Connect != "" {
 		return s.joinNATS(ctx)
 	}
-	if s.embedded, err = newEmbedded(&s.options, s.soleAccount); err != nil {
+	if s.embedded, err = newEmbedded(&s.options); err != nil {
 		return err
 	}
 	if !s.options.Insecure {

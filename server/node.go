@@ -147,7 +147,7 @@ func (n *node) setAlarm() {
 	for _, o := range n.owners {
 		if p := o.progress.Load(); p != nil {
 			for _, timer := range p.timers {
-				if timer.After(now) {
+				if !timer.Before(now) {
 					due = min(due, tickTime(timer, now))
 				}
 			}

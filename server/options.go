@@ -64,6 +64,8 @@ type Options struct {
 	Partitions int
 	// GrowFrom is the data folder of a single server, which is copied when the system is created.
 	GrowFrom string
+	// soleAccount, if set, is the only account of a NATS that has no configuration and no clients.
+	soleAccount string
 
 	// HTTP is the host and port for the console, health checks and metrics. If it is empty there are none.
 	HTTP string

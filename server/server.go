@@ -38,8 +38,6 @@ type Server struct {
 	catalog   catalog
 	feed      feed
 	node      *node
-	// soleAccount, if set, is the only account of a NATS that has no configuration and no clients.
-	soleAccount string
 
 	url, httpURL  string
 	ready         atomic.Bool

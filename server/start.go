@@ -117,6 +117,7 @@ func (s *Server) takeClients(from *recovery) error {
 	s.atShutdown(keeper.lastSnapshot)
 	s.spawn("keeping the streams", keeper.run)
 	s.spawn("running partitions", s.node.run)
+	s.spawn("reading the counters", s.markCounters)
 	s.spawn("watching the disk", (&watchman{Server: s}).run)
 	if err := s.serveAPI(); err != nil {
 		return err

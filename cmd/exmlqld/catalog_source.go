@@ -40,7 +40,7 @@ func newCatalogSource(flags *pflag.FlagSet, remote *connectionFlags) *catalogSou
 // It asks a server only if --server names one or there is nothing else to read.
 func (s *catalogSource) load(command *cobra.Command, queries []string) (*compose.Catalog, []string, error) {
 	catalog := compose.NewCatalog(newCompiler(s.limits))
-	if s.remote.server != "" || len(queries) == 0 && s.export == "" {
+	if s.asksServer(queries) {
 		if err := s.loadServer(command, catalog); err != nil {
 			return nil, nil, err
 		}
@@ -61,6 +61,10 @@ func (s *catalogSource) load(command *cobra.Command, queries []string) (*compose
 		}
 	}
 	return catalog, names, nil
+}
+
+func (s *catalogSource) asksServer(queries []string) bool {
+	return s.remote.server != "" || len(queries) == 0 && s.export == ""
 }
 
 func (s *catalogSource) loadServer(command *cobra.Command, catalog *compose.Catalog) error {

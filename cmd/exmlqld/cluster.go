@@ -1,12 +1,15 @@
 package main
 
 import (
+	"cmp"
+	"fmt"
 	"strconv"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/words"
 	"github.com/exmlql/exmlqld/server"
 )
 
@@ -17,6 +20,37 @@ func addClusterFlags(flags *pflag.FlagSet, o *server.Options) {
 	flags.IntVar(&o.Replicas, "replicas", 0, "keep each stream on `N` nodes (default 3 with --cluster)")
 	flags.IntVar(&o.Partitions, "partitions", 0, "divide the work into `N` parts, for as many nodes; it cannot be changed later")
 	flags.StringVar(&o.GrowFrom, "grow-from", "", "data `DIR` of a single server, to copy into a new cluster")
+}
+
+func newPartitionsCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "partitions",
+		Short: "List a server's partitions, with their nodes and how far behind they are",
+		Args:  needs("no arguments", 0, 0),
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print a JSON object on each line")
+	command.RunE = addConnectionFlags(command.Flags()).runs(func(command *cobra.Command, api *client.Client, _ []string) error {
+		status, err := api.Status(command.Context())
+		if err != nil {
+			return err
+		} else if len(status.Partitions) == 0 {
+			command.PrintErrln("the server has neither partitions nor priorities")
+			return nil
+		}
+		all := func(yield func(client.Partition, error) bool) {
+			for _, p := range status.Partitions {
+				if !yield(p, nil) {
+					return
+				}
+			}
+		}
+		return printList(command.OutOrStdout(), all, asJSON, "PARTITION\tNODE\tBEHIND\tSTORED\tBUSY", func(p client.Partition) string {
+			last := max(status.Sequence+status.Lag, p.Sequence)
+			return fmt.Sprintf("%d\t%s\t%d\t%d\t%.1fs", p.Number, cmp.Or(words.Printable(p.Node), "-"), last-p.Sequence, p.Stored, p.BusySeconds)
+		})
+	})
+	return command
 }
 
 func newSubPriorityCommand(remote *connectionFlags) *cobra.Command {

@@ -13,12 +13,14 @@ import (
 
 func newPlanCommand() *cobra.Command {
 	var only []string
+	var partitions uint8
 	format, method := newChoice("text", "jsonl"), newChoice("index", "substitution")
 	command := &cobra.Command{
 		Use:   "plan [QUERIES...]",
 		Short: "Show which subscriptions are equivalent, and what each can reuse",
 		Long: `Plan shows each subscription's canonical form, its equivalents, the services that it can reuse, and its
 estimated traffic with and without them. Rewrites that can change what is detected are given apart, as advice.
+It also says how each is placed among partitions, and why.
 
 With no queries it plans a server's subscriptions, at their measured rates. With queries and --server it
 plans the queries against what that server has.`,
@@ -29,8 +31,13 @@ plans the queries against what that server has.`,
 	command.Flags().Var(format, "format", "print as text, or as jsonl")
 	command.Flags().Var(method, "method", "compose by the index, or by substitution")
 	command.Flags().StringArrayVar(&only, "name", nil, "plan only the subscription or service called `NAME` (repeatable)")
+	command.Flags().Uint8Var(&partitions, "partitions", 0, "place them among `N` partitions (default the server's)")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		catalog, names, err := source.load(command, args)
+		if err != nil {
+			return err
+		}
+		placements, err := source.placements(command, catalog, args, int(partitions))
 		if err != nil {
 			return err
 		}
@@ -45,8 +52,8 @@ plans the queries against what that server has.`,
 				return fmt.Errorf("there is no subscription or declared service %q", name)
 			}
 			if format.value == "text" {
-				printPlan(out, p, i == 0)
-			} else if err := newJSONEncoder(out).Encode(p); err != nil {
+				printPlan(out, placedPlan{p, placements[name]}, i == 0)
+			} else if err := newJSONEncoder(out).Encode(placedPlan{p, placements[name]}); err != nil {
 				return err
 			}
 		}
@@ -56,6 +63,11 @@ plans the queries against what that server has.`,
 		return out.Flush()
 	}
 	return command
+}
+
+type placedPlan struct {
+	compose.Plan
+	Placement string `json:"placement,omitempty"`
 }
 
 var methods = map[string]compose.Method{"index": compose.ByIndex, "substitution": compose.BySubstitution}

@@ -17,7 +17,7 @@ func printField(w io.Writer, name, value string) {
 	}
 }
 
-func printPlan(w io.Writer, p compose.Plan, isFirst bool) {
+func printPlan(w io.Writer, p placedPlan, isFirst bool) {
 	if !isFirst {
 		fmt.Fprintln(w)
 	}
@@ -38,7 +38,8 @@ func printPlan(w io.Writer, p compose.Plan, isFirst bool) {
 		traffic += " (1/s assumed for each block with no known rate)"
 	}
 	printField(w, "traffic", traffic)
-	printAdvice(w, p)
+	printField(w, "placement", p.Placement)
+	printAdvice(w, p.Plan)
 }
 
 func printAdvice(w io.Writer, p compose.Plan) {

@@ -138,6 +138,9 @@ func printCounters(w io.Writer, s client.Subscription) {
 		fmt.Fprintf(w, "%s matched %s\n", words.Block(block.Name), words.Count(block.Matches, "time"))
 	}
 	fmt.Fprintf(w, "%s, %d stored (%d bytes), %d set aside\n", words.Count(s.Results, "result"), s.Stored, s.StoredBytes, s.SetAside)
+	if s.Placement != "" {
+		fmt.Fprintf(w, "priority %d, %d behind the log\n%s\n", s.Priority, s.Lag, words.Printable(s.Placement))
+	}
 	if s.Faults > 0 {
 		fmt.Fprintln(w, words.Faults(s.Faults, s.FaultSample))
 	}

@@ -17,7 +17,7 @@ func TestInBrowser(t *testing.T) {
 	b := openTab(t, "sesame")
 	b.subscribe("paid", paidQuery)
 	b.publish(`<order id="1"/>`, `<order id="2"/>`, `<pay id="1"/>`)
-	for _, step := range []func(){b.logIn, b.followSubscription, b.turnPages, b.readCatalog, b.useWorkbench, b.showMarkupAsText} {
+	for _, step := range []func(){b.logIn, b.followSubscription, b.turnPages, b.readCatalog, b.useWorkbench, b.showMarkupAsText, b.seePartitions} {
 		step()
 	}
 }
@@ -42,6 +42,17 @@ func (b *tab) followSubscription() {
 	b.publish(`<pay id="2"/>`)
 	b.see(".feed article:first-child", `<paid id="2"/>`)
 	b.wantCount(".feed article", 2)
+}
+
+func (b *tab) seePartitions() {
+	_, err := b.api.SetPriority(b.Context(), "paid", 4)
+	b.must(err)
+	b.publish(`<order id="3"/>`)
+	b.visit("subscriptions")
+	b.see(".partitions", "1 subscription at 4")
+	b.visit("subscriptions/paid")
+	b.see(".tiles", "priority 4; split by $i")
+	b.see(".pending", `i="3" waits for #P`)
 }
 
 func (b *tab) turnPages() {

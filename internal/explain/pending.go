@@ -53,6 +53,9 @@ type PageRequest struct {
 	Limit int `json:"limit,omitempty"`
 }
 
+// Size is the most that the page may list.
+func (r PageRequest) Size() int { return min(cmp.Or(max(r.Limit, 0), defaultPage), largestPage) }
+
 const (
 	defaultPage, largestPage = 100, 1000
 	// mostExamined bounds how long one page holds up a live engine.
@@ -68,7 +71,7 @@ func Pending(e *engine.Engine, name string, request PageRequest) (page *Page, er
 	found := inside.Of(e).Inspect(name, func(s inside.State) {
 		l := &lister{query: newQuery(s.Subscription), state: s}
 		if l.filter, err = request.Key.filterFor(s.Subscription); err == nil {
-			page, err = l.page(request.After, min(cmp.Or(max(request.Limit, 0), defaultPage), largestPage), mostExamined)
+			page, err = l.page(request.After, request.Size(), mostExamined)
 		}
 	})
 	if !found {

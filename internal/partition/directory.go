@@ -45,14 +45,19 @@ type Placement struct {
 	Priority int `json:"priority"`
 }
 
-func (p Placement) String() string {
+// Describe puts it in words, with or without the number of its partition.
+func (p Placement) Describe(numbered bool) string {
+	where := "one partition"
+	if numbered {
+		where = fmt.Sprint("partition ", p.Partition)
+	}
 	switch p.Kind {
 	case Split:
 		return fmt.Sprintf("split by %s, as all that it stores and suppresses is for one value of that", p.Key)
 	case Tied:
-		return fmt.Sprintf("in partition %d with all tied subscriptions, at priority %d, as %s", p.Partition, p.Priority, p.Why)
+		return fmt.Sprintf("in %s with all tied subscriptions, at priority %d, as %s", where, p.Priority, p.Why)
 	}
-	return fmt.Sprintf("whole in partition %d, as %s", p.Partition, p.Why)
+	return fmt.Sprintf("whole in %s, as %s", where, p.Why)
 }
 
 func (p Placement) isIn(partition int) bool { return p.Kind == Split || p.Partition == partition }

@@ -47,7 +47,7 @@ func TestPlacement(t *testing.T) {
 		if err := d.Put("q", q.text); err != nil {
 			t.Fatal(err)
 		}
-		if placement, _ := d.Placement("q"); !strings.Contains(placement.String(), q.placed) {
+		if placement, _ := d.Placement("q"); !strings.Contains(placement.Describe(true), q.placed) {
 			t.Errorf("%s\nis %s, want %q", q.text, placement, q.placed)
 		}
 	}

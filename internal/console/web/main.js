@@ -8,6 +8,7 @@ import { chip } from "./parts.js";
 import { catalog, service } from "./views/catalog.js";
 import { asides, results } from "./views/feed.js";
 import { login } from "./views/login.js";
+import { behind } from "./views/partitions.js";
 import { subscription } from "./views/subscription.js";
 import { subscriptions } from "./views/subscriptions.js";
 import { workbench } from "./workbench/workbench.js";
@@ -64,7 +65,7 @@ async function showStatus() {
     h("span", { title: "The last log entry that the engine has handled" }, `log entry ${format.number(status.sequence)}`),
     !!entries.rate && h("span", {}, format.rate(entries.rate)),
     status.full && chip("refusing documents", "bad"),
-    status.lag > 100 ? chip(`${format.number(status.lag)} behind`, "warn") : chip("live", "good"),
+    behind(status.lag) || chip("live", "good"),
   );
 }
 

@@ -1,10 +1,12 @@
 // The shapes of the server's replies. The Go types of the same names say what the fields mean.
 
 /**
- * @typedef {{version: string, sequence: number, lag: number, full: boolean}} Status
+ * @typedef {{number: number, node: string, sequence: number, stored: number, stored_bytes: number,
+ *   lanes: {priority: number, subscriptions: number, sequence: number}[] | null}} Partition
+ * @typedef {{version: string, sequence: number, lag: number, full: boolean, partitions?: Partition[]}} Status
  * @typedef {{name: string, text?: string, priority: number, blocks: {name: string, matches: number}[],
  *   stored: number, stored_bytes: number, results: number, set_aside: number,
- *   faults: number, fault_sample?: string, plan?: Plan}} Subscription
+ *   faults: number, fault_sample?: string, placement?: string, lag?: number, plan?: Plan}} Subscription
  * @typedef {{time: string, subject: string, header: Record<string, string | undefined>,
  *   xml: string, size: number, cut: boolean}} Message
  */

@@ -51,6 +51,7 @@ function tiles(s, meter) {
     tile("Stored", s.stored, format.bytes(s.stored_bytes)),
     tile("Set aside", s.set_aside, s.set_aside > 0 && link("See the causes", "asides")),
     tile("Faults", s.faults, s.fault_sample),
+    !!s.placement && tile("Behind the log", s.lag ?? 0, `priority ${s.priority}; ${s.placement}`),
   ];
 }
 

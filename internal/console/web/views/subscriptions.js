@@ -3,6 +3,7 @@ import { h, refill } from "../dom.js";
 import * as format from "../format.js";
 import { meters } from "../meter.js";
 import { Pager, card, chip, empty, heading, link, searchBox, table } from "../parts.js";
+import { behind, partitionsCard } from "./partitions.js";
 
 /** @import { Meter } from "../meter.js" */
 /** @import { Subscription, Visit } from "../types.js" */
@@ -29,7 +30,7 @@ export function subscriptions(visit) {
   }
 
   follow();
-  return [heading("Subscriptions", "Totals count from when each was added. Rates are those of the last five seconds.", search), card("", list), pager.element];
+  return [heading("Subscriptions", "Totals count from when each was added. Rates are those of the last five seconds.", search), card("", list), pager.element, partitionsCard(visit.signal)];
 }
 
 /** @param {string} prefix */
@@ -52,6 +53,8 @@ function row(s, meter) {
     h("strong", {}, link(s.name, "subscriptions", s.name)),
     [
       matches.rate || results.rate ? chip("active", "good") : chip(s.stored ? "waiting" : "idle"),
+      s.priority !== 0 && chip(`priority ${s.priority}`),
+      behind(s.lag ?? 0),
       s.set_aside > 0 && chip(`${format.number(s.set_aside)} set aside`, "bad"),
       s.faults > 0 && chip(format.count(s.faults, "fault"), "warn"),
     ],

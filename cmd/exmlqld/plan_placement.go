@@ -1,0 +1,45 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/compose"
+	"github.com/exmlql/exmlqld/internal/partition"
+)
+
+// placements says how each subscription of a catalog is placed among some partitions.
+// With none given, they are the server's if it was asked, and otherwise go unnumbered.
+func (s *catalogSource) placements(command *cobra.Command, catalog *compose.Catalog, queries []string, partitions int) (map[string]string, error) {
+	described := map[string]string{}
+	if partitions == 0 && s.asksServer(queries) {
+		err := s.remote.withClient(func(api *client.Client) error {
+			status, err := api.Status(command.Context())
+			if partitions = len(status.Partitions); err != nil || partitions == 0 || len(queries) > 0 {
+				return err
+			}
+			// Only the server knows what was tied by a subscription that has since gone.
+			for subscription, err := range api.Subscriptions(command.Context()) {
+				if described[subscription.Name] = subscription.Placement; err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	directory := partition.NewDirectory(max(partitions, 1))
+	for service := range catalog.Search(compose.Filter{}, "") {
+		if !service.Declared {
+			_ = directory.Put(service.Name, service.Query) // What a server would refuse has no place.
+		}
+	}
+	for _, name := range catalog.Names() {
+		if placement, ok := directory.Placement(name); ok && described[name] == "" {
+			described[name] = placement.Describe(partitions > 0)
+		}
+	}
+	return described, nil
+}

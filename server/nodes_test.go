@@ -1,0 +1,104 @@
+package server
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	natsserver "github.com/nats-io/nats-server/v2/server"
+
+	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/compose"
+	"github.com/exmlql/exmlqld/internal/explain"
+	"github.com/exmlql/exmlqld/internal/servertest"
+	"github.com/exmlql/exmlqld/internal/wire"
+)
+
+func (r *rig) waitForShares(want map[string]int) {
+	r.t.Helper()
+	servertest.Eventually(r.t, fmt.Sprint("the nodes hold ", want), func() bool {
+		status, _ := r.api.Status(r.context())
+		held := map[string]int{}
+		for _, p := range status.Partitions {
+			held[p.Node]++
+		}
+		return fmt.Sprint(held) == fmt.Sprint(want)
+	})
+}
+
+// pendingKeys pages through all that a subscription is waiting with.
+func (r *rig) pendingKeys(name string, options client.PendingOptions) (keys map[string]int, stored int) {
+	r.t.Helper()
+	for keys = map[string]int{}; ; {
+		var page explain.Page
+		text, err := r.api.Pending(r.context(), name, options)
+		r.must(err)
+		r.must(json.Unmarshal(text, &page))
+		if len(page.Waiting) > options.Limit {
+			r.t.Fatalf("a page has %d", len(page.Waiting))
+		}
+		for _, waiting := range page.Waiting {
+			keys[waiting.Key[0].Value]++
+		}
+		if options.After = page.Next; page.Next == "" {
+			return keys, page.Stored
+		}
+	}
+}
+
+func TestNodesOnAnExistingNATS(t *testing.T) {
+	t.Parallel()
+	url := startNATS(t, natsserver.Options{JetStream: true}).server.ClientURL()
+	a := startRig(t, Options{Connect: url, Node: "a", Partitions: 4})
+	a.subscribe("paid", paidQuery)
+	a.subscribe("unpaid", unpaidQuery("300ms"))
+	a.publishMany(`<order id="%d"/>`, 0, 200)
+	b := startRig(t, Options{Connect: url, Node: "b"})
+	a.publishMany(`<pay id="%d"/>`, 0, 50)
+	a.waitForShares(map[string]int{"a": 2, "b": 2})
+	a.waitForPartitions()
+
+	for _, limit := range []int{7, 60, 1000} {
+		if keys, stored := b.pendingKeys("paid", client.PendingOptions{Limit: limit}); len(keys) != 150 || keys["199"] != 1 || stored != 150 {
+			t.Errorf("pages of %d list %d keys, of %d stored", limit, len(keys), stored)
+		}
+	}
+	if keys, _ := b.pendingKeys("paid", client.PendingOptions{Limit: 5, Key: map[string]string{"i": "77"}}); fmt.Sprint(keys) != "map[77:1]" {
+		t.Errorf("one key gives %v", keys)
+	}
+	for _, after := range []string{"1", "4.", "1.junk"} {
+		_, err := b.api.Pending(b.context(), "paid", client.PendingOptions{After: after})
+		wantError(t, err, "is not where a page ended")
+	}
+	if told, err := b.api.Explain(b.context(), "paid", client.ExplainOptions{Key: map[string]string{"i": "7"}}); err != nil || !strings.Contains(string(told), "paid id=") {
+		t.Errorf("the explanation is %.300s, %v", told, err)
+	}
+
+	a.stop()
+	b.waitForShares(map[string]int{"b": 4})
+	b.publishMany(`<pay id="%d"/>`, 50, 200)
+	servertest.Eventually(t, "the catalog has the partitions' rates", func() bool {
+		b.publish(`<order id="late"/>`)
+		for service, err := range b.api.Services(b.context(), compose.Filter{}) {
+			return err == nil && service.Rate != nil && service.BlockRates[0] > 0
+		}
+		return false
+	})
+	servertest.Eventually(t, "all timers have fired", func() bool { return b.subscription("unpaid").Stored == 0 })
+	servertest.CheckSetAgainstReplay(t, b.conn)
+	if s := b.subscription("paid"); s.Results != 200 {
+		t.Errorf("the counters are %+v", s)
+	}
+}
+
+func TestWatchersSeeNoCommits(t *testing.T) {
+	r := startRig(t, Options{Partitions: 2})
+	r.subscribe("echo", echoQuery)
+	r.publish(`<a n="1"/>`)
+	if first := r.next(r.watch(client.WatchOptions{FromStart: true, Asides: true})); first.Subject != wire.OutPrefix+"echo" {
+		t.Errorf("the first message is on %s", first.Subject)
+	}
+	_, err := r.api.WarmSubscription(r.context(), "paid", paidQuery)
+	wantError(t, err, "does not go with partitions or priorities")
+}
