@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -54,7 +55,12 @@ func (s *Server) copyFolder(ctx context.Context) error {
 	if err := s.backUpFolder(ctx, backup); err != nil {
 		return err
 	}
-	return s.restoreStreams(ctx, backup)
+	return s.whileStarting(ctx, func(ctx context.Context) error {
+		if _, err := backup.Seek(0, io.SeekStart); err != nil {
+			return err
+		}
+		return s.restoreStreams(ctx, backup)
+	})
 }
 
 // backUpFolder runs a NATS of its own on the old folder, with no listener.

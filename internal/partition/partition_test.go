@@ -48,7 +48,7 @@ func TestPlacement(t *testing.T) {
 			t.Fatal(err)
 		}
 		if placement, _ := d.Placement("q"); !strings.Contains(placement.Describe(true), q.placed) {
-			t.Errorf("%s\nis %s, want %q", q.text, placement, q.placed)
+			t.Errorf("%s\nis %s, want %q", q.text, placement.Describe(true), q.placed)
 		}
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"iter"
 	"time"
+
+	"github.com/nats-io/nats.go"
 )
 
 // exportSilence is how long an export may send nothing.
@@ -76,7 +78,7 @@ func (s Stream) Import(ctx context.Context, description Description, chunks iter
 			err = errors.New("an empty chunk would end the stream early")
 		}
 		if err == nil {
-			err = s.exchange(ctx, reply.Subject, chunk, nil)
+			err = s.sendChunk(ctx, reply.Subject, chunk)
 		}
 		if err != nil {
 			return err
@@ -84,4 +86,13 @@ func (s Stream) Import(ctx context.Context, description Description, chunks iter
 	}
 	// The answer to the last, empty chunk comes when all is stored, however long that takes.
 	return s.exchangePatiently(ctx, reply.Subject, nil, nil)
+}
+
+// sendChunk waits for a cluster to spread the news that one of its nodes listens on the subject.
+func (s Stream) sendChunk(ctx context.Context, subject string, chunk []byte) error {
+	for began := time.Now(); ; time.Sleep(retryPause) {
+		if err := s.exchange(ctx, subject, chunk, nil); !errors.Is(err, nats.ErrNoResponders) || time.Since(began) > requestTimeout {
+			return err
+		}
+	}
 }
