@@ -158,7 +158,7 @@ func (e *Engine) wakeInterested(b *block) {
 
 func (e *Engine) wake(s *subscription) {
 	switch {
-	case s.isWoken:
+	case s.isWoken, s.isAway:
 	case s.isStem():
 		s.isWoken, e.input.stems = true, append(e.input.stems, s.graft.stem)
 	default:

@@ -62,6 +62,8 @@ type Engine struct {
 	orphans *state.Account
 	tracing *tracing
 	share   inside.Share
+	// nextIsLate says that the next document has missed its place in the order.
+	nextIsLate bool
 
 	// The stages, which work for one subscription after another.
 	arena   event.Arena

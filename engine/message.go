@@ -35,6 +35,8 @@ type Result struct {
 	// Content-Type gave, if anything. Every other result is UTF-8.
 	Forwarded bool
 	Charset   string
+	// Incomplete names, with commas, the sites that it was decided without. Only a server that is a site sets it.
+	Incomplete string
 }
 
 // Reason says why something was set aside.
@@ -46,7 +48,7 @@ const (
 	Malformed Reason = "malformed"
 	// OverLimit: a document, or one subscription's work on it, passed one of the Limits.
 	OverLimit Reason = "limit"
-	// Late: an occurrence's document time is before that of a step already taken.
+	// Late: an occurrence's document time is before that of a step already taken, or a document from another site has missed its place.
 	Late Reason = "late"
 	// Future: an occurrence's document time is over an hour after its arrival.
 	Future Reason = "future"

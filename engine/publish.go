@@ -56,6 +56,7 @@ type input struct {
 	findings    []*finding
 	findingSlab slab.Slab[finding]
 	hasFailure  bool
+	isLate      bool
 	woken       []*subscription
 	stems       []*stem
 	changes     []change
@@ -83,8 +84,11 @@ func (e *Engine) PublishScanned(s *Scanned) {
 		e.advance(0)
 	}
 	span := interval.At(e.now)
+	if e.input.isLate, e.nextIsLate = e.nextIsLate, false; e.input.isLate {
+		span = interval.At(min(e.now, instant(d.Finish)))
+	}
 	if !d.Start.IsZero() {
-		span.Start = min(e.now, instant(d.Start))
+		span.Start = min(span.Finish, instant(d.Start))
 	}
 	e.stats.Documents++
 	e.take(s, span, "")
@@ -111,7 +115,9 @@ func (e *Engine) take(s *Scanned, span interval.Interval, sender string) {
 	if e.tracing != nil {
 		e.tracing.document(nil)
 	}
-	if len(in.stems) > 0 || in.hasFailure {
+	if in.isLate {
+		e.wakeForLate()
+	} else if len(in.stems) > 0 || in.hasFailure {
 		e.runStems()
 	}
 	if len(in.woken) > 1 {
@@ -150,7 +156,7 @@ func (e *Engine) endInput() {
 	for i, t := range in.stems {
 		t.isWoken, in.stems[i] = false, nil
 	}
-	in.stems, in.hasFailure = in.stems[:0], false
+	in.stems, in.hasFailure, in.isLate = in.stems[:0], false, false
 	in.findings, in.woken, in.source, in.sender = in.findings[:0], in.woken[:0], event.Source{}, ""
 	in.findingSlab.Reset()
 	e.matcher.Reset()

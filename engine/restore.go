@@ -96,7 +96,8 @@ func (r *subscriptionReader) compile(name string) *plan.Subscription {
 
 func (r *subscriptionReader) read() {
 	source, choose := r.compile(r.String()), noStem
-	if r.Bool() {
+	runs := r.Uint()
+	if runs == runsOnStem {
 		path, t := r.String(), r.readStem()
 		choose = func(s *subscription) (*stem, *part) { return t, s.program.partAt(path) }
 	}
@@ -104,6 +105,9 @@ func (r *subscriptionReader) read() {
 		return
 	}
 	s := r.engine.install(source, choose)
+	if runs == runsAway {
+		r.engine.suspend(s)
+	}
 	if r.engine.readState(r.Decoder, s); s.graft != nil && s.account != nil {
 		s.graft.stem.noteUser(s)
 	}

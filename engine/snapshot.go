@@ -69,7 +69,7 @@ func (e *Engine) writeTables(w *event.Encoder) {
 func (s *subscription) write(w *event.Encoder, stems map[*stem]int) {
 	w.String(s.Name)
 	w.String(s.Text)
-	if w.Bool(s.graft != nil); s.graft != nil {
+	if w.Uint(s.howItRuns()); s.graft != nil {
 		w.String(s.graft.part.Path)
 		s.graft.stem.write(w, stems)
 	}

@@ -23,6 +23,8 @@ type subscription struct {
 	isWoken           bool
 	// isConfined limits it to the engine's share of its keys.
 	isConfined bool
+	// isAway is set while its detector runs at another site.
+	isAway bool
 }
 
 func byName(a, b *subscription) bool { return a.Name < b.Name }
@@ -95,7 +97,7 @@ func (e *Engine) install(source *plan.Subscription, choose func(*subscription) (
 
 // start sets the timers of silences that count from the subscription's start.
 func (e *Engine) start(s *subscription) {
-	if s.program.graph.NeedsStart() {
+	if s.program.graph.NeedsStart() && !s.isAway {
 		e.takeTurn(s, func() { e.graph.Start(s.program.graph, eventgraph.Step{Number: event.Step(e.number(1)), Time: e.now}) })
 		e.endInput()
 	}

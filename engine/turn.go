@@ -84,6 +84,9 @@ func (e *Engine) takeTurn(s *subscription, work func()) {
 
 // takeDocument gives s the occurrences that its blocks have found.
 func (e *Engine) takeDocument(s *subscription) {
+	if e.refusesLate(s) {
+		return
+	}
 	if e.input.hasFailure {
 		if failed := e.failureFor(s); failed != nil {
 			if !s.isConfined || e.share.Index == 0 { // Every share meets the same failure.

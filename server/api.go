@@ -74,6 +74,8 @@ func (s *Server) serveAPI() error {
 		{wire.CatalogPut, ".>", s.declareService},
 		{wire.CatalogLabel, ".>", s.labelService},
 		{wire.CatalogDelete, ".>", s.deleteService},
+		{wire.SiteGet, "", s.getSite},
+		{wire.SiteForget, ".>", s.forgetSite},
 		{wire.Status, "", s.status},
 	} {
 		name := strings.ReplaceAll(strings.TrimPrefix(route.subject, wire.APIPrefix), ".", "-")

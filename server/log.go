@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/sitenet"
 	"github.com/exmlql/exmlqld/internal/stream"
 	"github.com/exmlql/exmlqld/internal/wire"
 )
@@ -35,6 +36,8 @@ type inputLog struct {
 	closed atomic.Bool
 	// atLimit says that NATS is refusing documents by itself, or is about to.
 	atLimit atomic.Bool
+	// site, if the server is one, takes the documents and records first, and puts them in the log in their turn.
+	site *sitenet.Node
 }
 
 func (l *inputLog) isFull() bool { return l.closed.Load() || l.atLimit.Load() }
@@ -77,9 +80,12 @@ func (l *inputLog) configure(ctx context.Context, closed bool) error {
 		config.Discard, config.DenyDelete = jetstream.DiscardNew, true
 		config.Subjects, config.MaxBytes = []string{wire.LogPrefix + ">"}, -1
 		if !closed {
-			config.Subjects, config.MaxBytes = append(config.Subjects, l.options.Inputs...), l.options.MaxBytes
+			config.Subjects, config.MaxBytes = append(config.Subjects, l.options.logInputs()...), l.options.MaxBytes
 		}
 	})
+	if err == nil && l.site != nil {
+		err = l.site.TakeDocuments(ctx, !closed)
+	}
 	if err == nil {
 		l.closed.Store(closed)
 	}
@@ -111,6 +117,9 @@ func (l *inputLog) openIfRoom(ctx context.Context) (opened bool, err error) {
 func (l *inputLog) append(ctx context.Context, record journal.Record) (uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, appendTimeout)
 	defer cancel()
+	if l.site != nil {
+		return l.site.Append(ctx, record)
+	}
 	sequence, err := l.publish(ctx, record)
 	if wire.IsFull(err) {
 		if err = l.close(ctx, "the log is full"); err == nil {

@@ -80,6 +80,9 @@ type Options struct {
 	// AcceptLoss starts from what is left of the log if it has been trimmed and no snapshot can be used.
 	AcceptLoss bool
 
+	// Site makes the server one of a tree of sites, if it has a Name.
+	Site SiteOptions
+
 	// Version is reported by the API.
 	Version string
 	// Logger gets the server's log output. The zero value discards it.
@@ -124,6 +127,9 @@ func (o *Options) check() error {
 		return fmt.Errorf("--max-subject-size can be at most %d, which is what NATS carries", wire.MaxSubjectBytes)
 	case largestBody(o.Limits) > maxBodyBytes:
 		return fmt.Errorf("on a server, a document, result or query can be at most %d bytes", maxBodyBytes)
+	}
+	if err := o.checkSite(); err != nil {
+		return err
 	}
 	return checkInputs(o.Inputs)
 }

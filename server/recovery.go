@@ -81,7 +81,7 @@ func (r *recoverer) findResumePoint(ctx context.Context, tail outTail) error {
 	if err != nil && !errors.Is(err, stream.ErrNoMessage) {
 		return err
 	}
-	if tail.last.Cause <= r.logEnd && !cause.Time.After(tail.clock) {
+	if tail.last.Cause <= r.logEnd && !journal.TimeOf(cause).After(tail.clock) {
 		r.resume = resumePoint{cause: tail.last.Cause, last: tail.last}
 		return nil
 	}

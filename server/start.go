@@ -35,6 +35,9 @@ func (s *Server) start(ctx context.Context) error {
 	if err := s.catchUp(ctx, from); err != nil {
 		return err
 	}
+	if err := s.runSite(ctx); err != nil {
+		return err
+	}
 	if err := s.applyOptions(ctx, subscriptions); err != nil {
 		return err
 	}

@@ -17,6 +17,9 @@ const outDuplicates = 250 * time.Millisecond
 
 func (s *Server) openStreams(ctx context.Context) error {
 	s.log = newInputLog(s)
+	if err := s.openSite(ctx); err != nil {
+		return err
+	}
 	err := s.link.configure(ctx, wire.StateStream, func(config *jetstream.StreamConfig) {
 		config.Description = "exmlqld: snapshots"
 		config.Subjects = []string{wire.StatePrefix + ">"}

@@ -18,6 +18,8 @@ type catalogSource struct {
 	remote *connectionFlags
 	export string
 	limits engine.Limits
+	// site is set by load if the server is one.
+	site *client.Site
 }
 
 // catalogExport is the JSON form of a catalog.
@@ -72,6 +74,9 @@ func (s *catalogSource) loadServer(command *cobra.Command, catalog *compose.Cata
 			if err != nil {
 				return err
 			}
+		}
+		if site, err := api.Site(command.Context()); err == nil {
+			s.site = &site
 		}
 		return nil
 	})

@@ -21,7 +21,7 @@ func newPlanCommand() *cobra.Command {
 estimated traffic with and without them. Rewrites that can change what is detected are given apart, as advice.
 
 With no queries it plans a server's subscriptions, at their measured rates. With queries and --server it
-plans the queries against what that server has.`,
+plans the queries against what that server has. For a site it also shows what "site show" does.`,
 		Example: `  exmlqld plan examples/orders
   exmlqld plan --server nats://127.0.0.1:4222 new.exmlql`,
 	}
@@ -49,6 +49,12 @@ plans the queries against what that server has.`,
 			} else if err := newJSONEncoder(out).Encode(p); err != nil {
 				return err
 			}
+		}
+		if source.site != nil && format.value == "text" && only == nil {
+			if len(names) > 0 {
+				fmt.Fprintln(out)
+			}
+			printSite(out, *source.site)
 		}
 		if len(names) == 0 {
 			command.PrintErrln("there are no subscriptions to plan")

@@ -60,6 +60,7 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.Grace, "grace", server.DefaultGrace, "how long timers wait after a restart, for clients to reconnect")
 	flags.BoolVar(&o.ResetClock, "reset-clock", false, "if the log's time is ahead of the clock, go back to it and drop all matches in progress")
 	flags.BoolVar(&o.AcceptLoss, "accept-loss", false, "start from what is left of the log if no snapshot can be used")
+	addSiteFlags(flags, &o.Site)
 	f.logging.add(flags)
 	f.storage.add(flags, o)
 	addLimitFlags(flags, &o.Limits)
@@ -104,6 +105,9 @@ func (f *serveFlags) complete(command *cobra.Command, queries []string) (err err
 	o.SyncAlways, o.Version = f.sync == "always", buildVersion()
 	if o.Grace == 0 {
 		o.Grace = -1 // to the server, zero is the default
+	}
+	if err := completeSiteFlags(command.Flags(), &o.Site); err != nil {
+		return err
 	}
 	if o.HTTP == "off" {
 		o.HTTP = ""

@@ -34,6 +34,12 @@ type Engine interface {
 	ClaimedTables() []string
 	// ShareNothing makes the subscriptions that are added from now on detect all by themselves, for comparison.
 	ShareNothing()
+	// Suspend drops a subscription's state and gives it no more documents, as its detector runs elsewhere. Adopt ends that.
+	Suspend(name string)
+	// Relay sends what such a detector gave, and passes a result on to the subscriptions that read it.
+	Relay(Relayed)
+	// NextIsLate makes the next document keep its own time. Subscriptions that need order set it aside.
+	NextIsLate()
 }
 
 // State is a subscription as it stands. It, and all that is unpacked from it, is valid only during the call.

@@ -31,11 +31,16 @@ type Machine struct {
 	config engine.Config
 	// warming is the warm start that has begun and is not yet committed, if there is one.
 	warming *warming
+	// merged is that of the entry being applied.
+	merged *Merged
 }
 
 // NewMachine returns a machine for the start of a log, which sets the limits itself.
 func NewMachine(config engine.Config) *Machine {
-	return &Machine{engine: engine.New(config), config: config}
+	m := &Machine{}
+	m.config = m.markingResults(config)
+	m.engine = engine.New(m.config)
+	return m
 }
 
 // RestoreMachine returns a machine for the entries after a snapshot, its own or an engine's.
@@ -44,11 +49,13 @@ func RestoreMachine(snapshot []byte, config engine.Config) (*Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	restored, err := engine.Restore(snapshot, config)
+	m := NewMachine(config)
+	restored, err := engine.Restore(snapshot, m.config)
 	if err != nil {
 		return nil, err
 	}
-	return &Machine{engine: restored, config: config, warming: open}, nil
+	m.engine, m.warming = restored, open
+	return m, nil
 }
 
 // Engine returns the engine, to be read until the next Apply.
@@ -56,10 +63,10 @@ func (m *Machine) Engine() *engine.Engine { return m.engine }
 
 // Clock returns the arrival clock at an entry that is next to be applied.
 func (m *Machine) Clock(entry *Entry) time.Time {
-	if now := m.engine.Now(); now.After(entry.Time) {
+	if now := m.engine.Now(); now.After(entry.engineTime()) {
 		return now
 	}
-	return entry.Time
+	return entry.engineTime()
 }
 
 // Apply takes the next entry. An error is the engine's refusal of a command, which then changes nothing.
@@ -67,6 +74,7 @@ func (m *Machine) Apply(entry *Entry) (Outcome, error) {
 	if m.warming != nil && !m.warming.follow(entry) {
 		m.warming = nil
 	}
+	m.beginMerged(entry)
 	switch {
 	case entry.Kind == Stray:
 	case entry.Kind == ResetClock:
@@ -105,6 +113,8 @@ func (m *Machine) command(entry *Entry) (Outcome, error) {
 		m.warming = &warming{id: entry.Key, began: entry.Time}
 	case WarmCommit:
 		return m.commitWarming(entry)
+	case Depart, Return, Relay:
+		return "", m.siteCommand(entry)
 	case SetLimits:
 		m.engine.SetLimits(entry.Limits)
 	case Loss:

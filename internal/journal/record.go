@@ -97,6 +97,8 @@ type Entry struct {
 	// Document is set for the kind Document, and Limits for SetLimits.
 	Document engine.Document
 	Limits   engine.Limits
+	// Merged is set in the log of a site.
+	Merged *Merged
 
 	message  stream.Message
 	badStart error
@@ -134,12 +136,16 @@ func (e *Entry) decodeRecord(kind Kind, message stream.Message) (err error) {
 	case Tick, PutSubscription, DeleteSubscription, DeleteTable, ResetClock, SetPriority, Loss:
 	case PutEntry, DeleteEntry, WarmBegin, WarmState, WarmCommit:
 		e.Key, err = wire.UnescapeKey(message.Header.Get(keyHeader))
+	case SiteDocument, SiteTimeout, SiteBack, Depart, Return, Relay:
 	case SetLimits:
 		err = json.Unmarshal(message.Data, &e.Limits)
 	default:
 		err = fmt.Errorf("it is of an unknown kind, %w", ErrNewerFormat)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return e.decodeMerged(message.Header)
 }
 
 func decodeDocument(message stream.Message) Entry {

@@ -1,0 +1,242 @@
+package main
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	crand "crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"math/big"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/servertest"
+	"github.com/exmlql/exmlqld/internal/wire"
+)
+
+// patient is a timeout that a busy machine does not run into.
+const patient = "--site-timeout=30s"
+
+// TestSitesFigure1 follows the example of the paper on self-organizing placement.
+func TestSitesFigure1(t *testing.T) {
+	t.Parallel()
+	top := startSite(t, "top", nil, patient)
+	middle := startSite(t, "middle", top, patient)
+	left, right := startSite(t, "left", middle, patient), startSite(t, "right", middle, patient)
+	middle.await("all have joined", nil, hasLinks(3))
+	room := 0
+	load := func() {
+		// Few rooms are both warm and moist, and the two sides send about as much.
+		reading := func(format string, rooms int) func(int) string {
+			return func(i int) string { room++; return fmt.Sprintf(format, room%rooms+i%2*rooms*1000, 5+i*10) }
+		}
+		left.publish(10, reading(`<temp room="%d" value="%d"/>`, 997))
+		left.publish(10, reading(`<humid room="l%d" value="%d"/>`, 991))
+		right.publish(50, reading(`<humid room="%d" value="%d"/>`, 9973))
+		left.publish(35, reading(`<humid room="l%d" value="%d"/>`, 991))
+	}
+	load()
+	top.subscribe("climate", `WHERE <temp room=$r value=$t/> #T, <humid room=$r value=$h/> #H, $t > 25, $h > 80,
+		#T AND #H WITHIN 300ms RECENT CONSTRUCT <alert room=$r/>`)
+	const warm, moist = "<temp>, @room, @value > 25", "<humid>, @room, @value > 80"
+	left.await("the filters reach the left", nil, filtersHere(moist, warm))
+	right.await("the right has only the filter for its documents", nil, filtersHere(moist))
+	top.await("the join moves to the middle", load, runsAt("climate", "middle"))
+
+	top.subscribe("mild", `WHERE <temp value=$t/>, $t > 10`)
+	left.await("the wider filter takes the place of the narrow one", nil, filtersHere(moist, "<temp>, @value > 10"))
+	load()
+	left.publish(1, func(int) string { return `<temp room="garden" value="30"/>` })
+	right.publish(1, func(int) string { return `<r><temp room="garden" value="9"/><humid room="garden" value="90"/></r>` })
+	top.checkAgainstCentral(top, middle, left, right)
+
+	steps := slices.Concat(top.status().Steps, middle.status().Steps)
+	slices.SortStableFunc(steps, func(a, b client.SiteStep) int { return a.Time.Compare(b.Time) })
+	want := []string{"decomposition climate top", "replication " + moist, "migration climate middle", "recombination " + warm + " middle"}
+	for _, step := range steps {
+		if len(want) > 0 && strings.HasPrefix(step.Step+" "+step.What+" "+step.Site, want[0]) {
+			want = want[1:]
+		}
+	}
+	if len(want) > 0 {
+		t.Errorf("no %s in its turn among %v", want[0], steps)
+	}
+	plan, err := exec.Command("exmlqld", "plan", "--server", middle.conn.ConnectedUrl()).Output()
+	for _, line := range []string{"link to left (downstream): up", "climate of top runs at middle", "toward left: selectivity "} {
+		if !strings.Contains(string(plan), line) {
+			t.Errorf("plan does not say %q: %v\n%s", line, err, plan)
+		}
+	}
+}
+
+func writeFile(t *testing.T, name, text string) string {
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// uncompressed lets a cable read and count what a link carries.
+func uncompressed(t *testing.T) string {
+	return "--link-config=" + writeFile(t, "link.conf", "leafnodes { compression: off }")
+}
+
+func TestSitesThroughFaults(t *testing.T) {
+	t.Parallel()
+	centre := startSite(t, "centre", nil, patient, uncompressed(t))
+	east, west := startSite(t, "east", centre, patient), startSite(t, "west", centre, patient)
+	centre.await("all have joined", nil, hasLinks(2))
+	centre.subscribe("unpaid", `WHERE <order id=$i/> #O, <pay id=$i/> #P, #O ; NOT #P WITHIN 700ms CONSTRUCT <unpaid id=$i/>`)
+	west.subscribe("large", `WHERE <order id=$i total=$t/> #O, <pay id=$i/> #P, $t > 97, #O ; #P WITHIN 1h MERGE SET t["k"] = <x/>`)
+	orders := 0
+	load := func(site *siteProcess, n int) func() {
+		return func() {
+			site.publish(n, func(i int) string {
+				if orders += 1 - i%2; i%2 == 0 {
+					return fmt.Sprintf(`<order id="%d" total="%d">%200s</order>`, orders, orders%100, "")
+				}
+				return fmt.Sprintf(`<pay id="%d"/>`, orders-3-orders%50/49)
+			})
+		}
+	}
+	// The taker dies when it has been offered the detector, and the giver when it has sent the state.
+	offered := east.cable.cutAfter(`{"offer"`)
+	centre.await("the detector is offered", load(east, 20), func(client.Site) bool { return offered() })
+	east.killAndStart()
+	east.cable.cut(false)
+	sent := east.cable.cutAfter(`{"start"`)
+	centre.await("its state is sent", load(east, 20), func(client.Site) bool { return sent() })
+	centre.killAndStart()
+	load(east, 100)()
+	load(west, 20)()
+	east.cable.cut(false)
+	east.await("the detector runs in the east", load(east, 20), runsAt("unpaid", "east"))
+	east.killAndStart()
+	centre.await("it comes home", load(centre, 200), runsAt("unpaid", "centre"))
+	load(east, 20)()
+	if centre.checkAgainstCentral(centre, east, west) == 0 || west.checkAgainstCentral(centre, east, west) == 0 {
+		t.Error("there were no results to compare")
+	}
+	for _, site := range []*siteProcess{centre, east, west} {
+		if status := site.end(t, syscall.SIGTERM); status != 0 {
+			t.Errorf("%s ended with %d", site.name, status)
+		}
+	}
+}
+
+func TestSitesAfterLongCut(t *testing.T) {
+	t.Parallel()
+	const pairs = `WHERE <a n=$n/> #A, <b n=$n/> #B, #A ; #B WITHIN 1h CONSTRUCT <pair n=$n/>`
+	centre := startSite(t, "centre", nil, "--site-timeout=1s", "--site-friction=fixed")
+	branch := startSite(t, "branch", centre, "--site-timeout=1s", "--site-friction=fixed")
+	centre.await("the branch has joined", nil, hasLinks(1))
+	centre.subscribe("pairs", pairs)
+	centre.subscribe("each", `WHERE <a/>`)
+	branch.subscribe("local", pairs)
+	sent := 0
+	pair := func(int) string { sent++; return fmt.Sprintf(`<r><a n="%d"/><b n="%[1]d"/></r>`, sent) }
+	branch.publish(50, pair)
+	awaitMerged(centre, branch)
+
+	branch.cable.cut(true)
+	branch.publish(50, pair)
+	servertest.Eventually(t, "the branch detects by itself", func() bool { return len(branch.out()) == sent })
+	centre.publish(1, pair)
+	servertest.Eventually(t, "the centre goes on", func() bool { return len(centre.out()) >= 102 })
+	if out := centre.out(); out[len(out)-1].Header.Get(wire.Incomplete) != "branch" {
+		t.Errorf("a result decided without the branch has the headers %v", out[len(out)-1].Header)
+	}
+	branch.killAndStart()
+	branch.cable.cut(false)
+	branch.publish(50, pair)
+	awaitMerged(centre, branch)
+
+	fates, late := map[string]int{}, 0
+	for _, m := range centre.out() {
+		n := strings.Split(string(m.Data), `"`)[1]
+		if fates[m.Header.Get(wire.Subscription)+n]++; m.Subject == wire.AsidePrefix+"late" {
+			late++
+		}
+	}
+	for n := 1; n <= sent; n++ {
+		if fates[fmt.Sprint("pairs", n)] != 1 || fates[fmt.Sprint("each", n)] != 1 {
+			t.Fatalf("document %d should be used or set aside once by each subscription: %v", n, fates)
+		}
+	}
+	if late < 50 || !slices.ContainsFunc(centre.log(), func(e journal.Entry) bool { return e.Kind == journal.SiteTimeout && e.Name == "branch" }) {
+		t.Errorf("%d documents were late, and the log should hold the timeout", late)
+	}
+}
+
+func TestSitesSaveTraffic(t *testing.T) {
+	t.Parallel()
+	centre := startSite(t, "centre", nil, patient, uncompressed(t))
+	branch := startSite(t, "branch", centre, patient)
+	centre.await("the branch has joined", nil, hasLinks(1))
+	random := rand.New(rand.NewPCG(1, 2))
+	reading := func(i int) string {
+		return fmt.Sprintf(`<reading level="%d"><samples>%0400d</samples></reading>`, i%100, random.Uint64())
+	}
+	branch.publish(1, reading)
+	measure := func(query string) int64 {
+		centre.subscribe("q", query)
+		awaitMerged(branch, centre)
+		before := branch.cable.bytes.Load()
+		branch.publish(10_000, reading)
+		awaitMerged(branch, centre)
+		return branch.cable.bytes.Load() - before
+	}
+	few, all := measure(`WHERE <reading level=$l/>, $l >= 99`), measure(`WHERE <reading/> CONSTRUCT <r/>`)
+	t.Logf("%d bytes crossed for 1%% of the documents, and %d for all: %.1f%%", few, all, 100*float64(few)/float64(all))
+	if few*20 > all || centre.checkAgainstCentral(centre, branch) != 10_100 {
+		t.Fail()
+	}
+}
+
+func selfSigned(t *testing.T) (certificate, key string) {
+	private, _ := ecdsa.GenerateKey(elliptic.P256(), crand.Reader)
+	template := &x509.Certificate{
+		SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		IsCA: true, BasicConstraintsValid: true,
+	}
+	der, err := x509.CreateCertificate(crand.Reader, template, template, &private.PublicKey, private)
+	if err != nil {
+		t.Fatal(err)
+	}
+	keyDER, _ := x509.MarshalPKCS8PrivateKey(private)
+	return writeFile(t, "cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))),
+		writeFile(t, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})))
+}
+
+func TestSitesLogInOverTLS(t *testing.T) {
+	t.Parallel()
+	certificate, key := selfSigned(t)
+	centre := startSite(t, "centre", nil, "--site-timeout=2s", "--link-config", writeFile(t, "centre.conf", fmt.Sprintf(
+		`leafnodes { tls { cert_file: %q, key_file: %q, timeout: 20 }, authorization { timeout: 20, users: [{user: branch, password: right}] } }`, certificate, key)))
+	join := func(name, password string) *siteProcess {
+		return startSite(t, name, nil, "--site-timeout=2s", "--link-config", writeFile(t, "branch.conf", fmt.Sprintf(
+			`leafnodes { remotes: [{url: "tls://branch:%s@%s", tls { ca_file: %q, timeout: 20 } }] }`, password, centre.downstream, certificate)))
+	}
+	mistyped := join("mistyped", "rihgt")
+	join("branch", "right")
+	centre.await("the branch has joined", nil, func(s client.Site) bool { return hasLinks(1)(s) && s.Links[0].Site == "branch" })
+	mistyped.await("the other goes on alone", nil, func(s client.Site) bool { return slices.Equal(s.Missing, []string{"upstream"}) })
+	_ = mistyped.command.Process.Signal(syscall.SIGTERM)
+	for range mistyped.url { // until its output ends
+	}
+	if output := strings.Join(mistyped.output, "\n"); !strings.Contains(output, "Authorization Violation") || strings.Contains(output, "rihgt") {
+		t.Errorf("its log should give the cause, and no password:\n%s", output)
+	}
+}

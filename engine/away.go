@@ -1,0 +1,94 @@
+package engine
+
+import (
+	"github.com/exmlql/exmlqld/internal/inside"
+)
+
+// This file is what sites need of an engine: subscriptions that run elsewhere, and documents that come late.
+
+func (i *insider) Suspend(name string) {
+	e := (*Engine)(i)
+	old := e.find(name)
+	if old == nil {
+		return
+	}
+	source, results, setAside := old.Subscription, old.results, old.setAside
+	s := e.install(&source, noStem)
+	s.results, s.setAside = results, setAside
+	e.suspend(s)
+}
+
+func (e *Engine) suspend(s *subscription) {
+	e.unlistParts(s)
+	s.isAway = true
+}
+
+func (i *insider) Relay(r inside.Relayed) {
+	e := (*Engine)(i)
+	s := e.find(r.Subscription)
+	if s == nil {
+		return
+	}
+	e.turn = turn{subscription: s}
+	if r.Reason != "" {
+		s.setAside++
+		e.stats.SetAside++
+		e.input.source.Subject, e.input.source.Bytes = r.Subject, r.XML
+		e.report(Aside{Reason: Reason(r.Reason), Subscription: s.Name, Cause: r.Cause})
+		e.endInput()
+		return
+	}
+	result := Result{
+		Subscription: s.Name, Subject: r.Subject, XML: r.XML, Start: r.Start, Finish: r.Finish,
+		MemberCount: r.MemberCount, Forwarded: r.Forwarded, Charset: r.Charset,
+	}
+	s.results++
+	e.stats.Results++
+	e.chain(s, &result)
+	if e.config.OnResult != nil {
+		e.config.OnResult(result)
+	}
+	e.takeResults()
+}
+
+func (i *insider) NextIsLate() { i.nextIsLate = true }
+
+// wakeForLate wakes all whose blocks have matched, also those that would leave it to a stem or wait for a key.
+func (e *Engine) wakeForLate() {
+	for _, f := range e.input.findings {
+		if f.block.crowd != nil {
+			e.wakeAll(f.block.crowd.users)
+		}
+	}
+	for _, t := range e.input.stems {
+		for _, s := range t.users {
+			e.wake(s)
+		}
+	}
+}
+
+// refusesLate sets a late document aside, if it is one and s cannot take it out of its order.
+func (e *Engine) refusesLate(s *subscription) bool {
+	if !e.input.isLate || !s.Plan.NeedsOrder() {
+		return false
+	}
+	e.setAside(Late, "it came from another site after later documents had been taken")
+	return true
+}
+
+// How a snapshot says that a subscription runs.
+const (
+	runsAlone = iota
+	runsOnStem
+	runsAway
+)
+
+func (s *subscription) howItRuns() uint64 {
+	switch {
+	case s.graft != nil:
+		return runsOnStem
+	case s.isAway:
+		return runsAway
+	}
+	return runsAlone
+}

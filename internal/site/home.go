@@ -1,0 +1,203 @@
+package site
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/stream"
+	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/placement"
+)
+
+// mostDetectors bounds a site's subscriptions that can move, as each has an engine of its own. Further ones stay at home.
+const mostDetectors = 256
+
+// A home is a subscription that was added at this site.
+type home struct {
+	ID, Name, Text string
+	Filters        []placement.Filter
+	// Reads are the subjects of the results that it reads.
+	Reads []string
+	// HasDetector is set if it can run elsewhere, and Host then names the site where it does.
+	HasDetector, IsReplicated bool
+	Host                      string
+	// IsEnding is set once a command that ends it has come, and IsServing from when the log has it until then.
+	IsEnding, IsServing bool
+}
+
+type homes struct {
+	List []*home
+	// Commands wait, in order, until all sites send what they need. Last is the time of the one before.
+	Commands []*command
+	Last     int64
+	// chains refuses the cycles that the server's engine will refuse.
+	chains *engine.Engine
+}
+
+type command struct {
+	Item    *item
+	Promise *promise
+}
+
+func (h *homes) find(test func(*home) bool) *home {
+	if i := slices.IndexFunc(h.List, test); i >= 0 {
+		return h.List[i]
+	}
+	return nil
+}
+
+func (h *homes) withID(id string) *home { return h.find(func(x *home) bool { return x.ID == id }) }
+
+func (h *homes) isServing(id string) bool {
+	found := h.withID(id)
+	return found != nil && found.IsServing
+}
+
+// isRead reports whether a subscription here reads the results of the one with a name.
+func (h *homes) isRead(name string) bool {
+	reads := func(subject string) bool {
+		return wire.Overlap(subject, wire.OutPrefix+name) || wire.Overlap(subject, wire.OutPrefix+name+".>")
+	}
+	return h.find(func(x *home) bool { return slices.ContainsFunc(x.Reads, reads) }) != nil
+}
+
+func (h *homes) checker(limits engine.Limits) *engine.Engine {
+	if h.chains == nil {
+		h.chains = engine.New(engine.Config{})
+		for _, x := range h.List {
+			if len(x.Reads) > 0 && !x.IsEnding {
+				_ = h.chains.Subscribe(x.Name, x.Text) // it was accepted before
+			}
+		}
+	}
+	h.chains.SetLimits(limits)
+	return h.chains
+}
+
+func (s *Site) takeCommand(message stream.Message) error {
+	entry, err := journal.Decode(message)
+	if err != nil || entry.Kind == journal.Stray {
+		return err
+	}
+	it := &item{Subject: message.Subject, Header: message.Header, Data: message.Data}
+	switch entry.Kind {
+	case journal.Tick:
+		s.scheduleItem(s.Now, it)
+		return nil
+	case journal.SetLimits:
+		s.Limits = entry.Limits
+	case journal.DeleteSubscription:
+		s.Homes.checker(s.Limits).Remove(entry.Name)
+		it.Ends = s.endHome(entry.Name)
+	case journal.PutSubscription:
+		s.putHome(it, entry.Name, string(entry.Body))
+	}
+	s.Homes.Commands = append(s.Homes.Commands, &command{Item: it})
+	return nil
+}
+
+func (s *Site) endHome(name string) (id string) {
+	old := s.Homes.find(func(h *home) bool { return h.Name == name && !h.IsEnding })
+	if old == nil {
+		return ""
+	}
+	old.IsEnding = true
+	return old.ID
+}
+
+// putHome does nothing for a query that the engine will refuse, or has already.
+func (s *Site) putHome(it *item, name, text string) {
+	compiled, err := compile(name, text)
+	if err != nil || s.Homes.find(func(h *home) bool { return h.Name == name && h.Text == text && !h.IsEnding }) != nil {
+		return
+	}
+	h := &home{ID: fmt.Sprintf("%s/%s/%d", s.Name(), name, s.next()), Name: name, Text: text, Host: s.Name()}
+	h.Filters, h.Reads = decompose(compiled)
+	if checker := s.Homes.checker(s.Limits); len(h.Reads) == 0 {
+		checker.Remove(name)
+	} else if checker.Subscribe(name, text) != nil {
+		return
+	}
+	it.Begins, it.Ends = h.ID, s.endHome(name)
+	s.note("decomposition", name, s.Name())
+	if h.HasDetector = s.canMove(h, compiled.Plan); h.HasDetector {
+		h.IsReplicated = dividesBySite(compiled) && !s.Homes.isRead(name)
+		d := s.addDetector(Charter{ID: h.ID, Name: name, Text: text, Limits: s.Limits, IsReplica: h.IsReplicated}, nil)
+		d.IsShadow = !h.IsReplicated
+	}
+	s.Homes.List, s.needsRouting = append(s.Homes.List, h), true
+}
+
+// canMove is false for a subscription that filters do all for, and for one that needs something that only its home has.
+func (s *Site) canMove(h *home, p *plan.Plan) bool {
+	movable := 0
+	for _, other := range s.Homes.List {
+		if other.HasDetector {
+			movable++
+		}
+	}
+	return s.Settings.Friction >= 0 && movable < mostDetectors && p.NeedsOrder() && len(p.Tables)+len(h.Reads) == 0 && !p.ChangesTables()
+}
+
+// scheduleCommands gives a subscription a start from which no site has withheld a document that it needs.
+func (s *Site) scheduleCommands() {
+	// Before a neighbour's first mark, its advertisements may not all be here.
+	isStrange := s.findLink(func(l *link) bool { return !l.IsOut && l.Mark.Clock == 0 }) != nil
+	for _, c := range s.Homes.Commands {
+		if c.Promise == nil && !isStrange {
+			c.Promise = new(s.promise(0, nil, asking))
+		}
+	}
+	for h := &s.Homes; len(h.Commands) > 0; h.Commands = h.Commands[1:] {
+		c := h.Commands[0]
+		if c.Item.Begins != "" && (c.Promise == nil || !s.isGranted(*c.Promise)) {
+			return
+		}
+		if h.Last = max(h.Last, s.Now); c.Item.Begins != "" {
+			h.Last = max(h.Last, s.Horizon)
+		}
+		s.scheduleItem(h.Last, c.Item)
+		if d := s.detector(c.Item.Begins); d != nil {
+			if d.IsReplica {
+				s.schedule(h.Last, journal.Record{Kind: journal.Depart, Name: d.Name}).For = d.ID
+			}
+			_ = s.takeStart(nil, moment{d.ID, h.Last}, nil) // its text has been compiled before
+		}
+	}
+}
+
+// changeHomes follows a record into the log.
+func (s *Site) changeHomes(it *item) {
+	if it.Ends != "" {
+		if s.Homes.withID(it.Ends).HasDetector {
+			s.drop(it.Ends, nil)
+		}
+		s.Homes.List = slices.DeleteFunc(s.Homes.List, func(h *home) bool { return h.ID == it.Ends })
+		s.needsRouting = true
+	}
+	if it.Begins != "" {
+		s.Homes.withID(it.Begins).IsServing = true
+	}
+}
+
+// sendHome passes a report one step back along its trail, or takes it if this is its end.
+func (s *Site) sendHome(r report, record []byte) {
+	if n := len(r.Trail); n > 0 {
+		if l := s.linkTo(r.Trail[n-1]); l != nil {
+			r.Trail = r.Trail[:n-1]
+			s.tell(l, control{Report: &r, data: record})
+		}
+		return
+	}
+	switch h := s.Homes.withID(r.ID); {
+	case h == nil:
+	case r.Site != "":
+		h.Host = r.Site
+	default:
+		msg := journal.Record{Kind: journal.Relay, Name: h.Name, Body: record}.Message()
+		s.scheduleItem(r.At, &item{Subject: msg.Subject, Header: msg.Header, Data: msg.Data, For: r.ID, Gaps: r.Gaps, Replica: r.Replica})
+	}
+}

@@ -1,0 +1,224 @@
+package site
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/exmlql/exmlqld/internal/codec"
+	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/placement"
+)
+
+// unnamed stands for the upstream until it has been heard.
+const unnamed = "upstream"
+
+// Link names the way to a neighbour.
+type Link struct {
+	ID         uint64
+	Name       string
+	IsUpstream bool
+}
+
+type link struct {
+	Link
+	// Hello is the neighbour's, and Received the number of its last record.
+	Hello    int64
+	Received uint64
+
+	// Mark is the neighbour's last, and Sent this site's.
+	Mark, Sent mark
+	// Heard is the last time at which the neighbour is known to have been in touch. IsOut says that this is too long ago.
+	Heard int64
+	IsOut bool
+
+	// Offers are the neighbour's advertisements, and Told this site's, of which the first Answered have been answered.
+	Offers, Told kinds
+	Answered     uint64
+	// Wants are the neighbour's filters, and Asked this site's, by their texts.
+	Wants, Asked map[string]placement.Filter
+	// Asking counts the changes to Asked, and Granted those that are in force.
+	Asking, Granted uint64
+	// Answers and Grants are owed to the neighbour, once the other links have given theirs.
+	Answers, Grants []promise
+
+	In, Out traffic
+}
+
+// Neighbours returns the site's links.
+func (s *Site) Neighbours() []Link {
+	links := make([]Link, len(s.Links))
+	for i, l := range s.Links {
+		links[i] = l.Link
+	}
+	return links
+}
+
+func (s *Site) findLink(test func(*link) bool) *link {
+	if i := slices.IndexFunc(s.Links, test); i >= 0 {
+		return s.Links[i]
+	}
+	return nil
+}
+
+func (s *Site) linkTo(name string) *link {
+	return s.findLink(func(l *link) bool { return l.Name == name })
+}
+
+func (s *Site) upstream() *link { return s.findLink(func(l *link) bool { return l.IsUpstream }) }
+
+func (s *Site) linkFor(f *Frame) *link {
+	return s.findLink(func(l *link) bool { return l.IsUpstream != f.Upward && (l.Name == f.From || l.IsUpstream && l.Hello == 0) })
+}
+
+// others returns the links other than one, which may be nil.
+func (s *Site) others(except *link) []*link {
+	if except == nil {
+		return s.Links
+	}
+	return slices.DeleteFunc(slices.Clone(s.Links), func(l *link) bool { return l == except })
+}
+
+func (s *Site) send(l *link, record []byte) {
+	l.Out.add(record)
+	s.outputs = append(s.outputs, Output{Number: s.next(), Link: l.ID, Msg: &nats.Msg{Data: record}})
+}
+
+func (s *Site) tell(l *link, c control) { s.send(l, c.encode()) }
+
+func (s *Site) joinUpstream() {
+	if s.Settings.HasUpstream && s.upstream() == nil {
+		s.join(unnamed, true)
+	}
+}
+
+// join makes a link, and tells the neighbour what it has missed.
+func (s *Site) join(name string, isUpstream bool) *link {
+	l := &link{
+		Link: Link{s.next(), name, isUpstream}, Heard: s.Now,
+		Wants: map[string]placement.Filter{}, Asked: map[string]placement.Filter{},
+	}
+	s.tell(l, control{Hello: s.Now})
+	known := slices.Clone(s.Produced.List)
+	for _, other := range s.Links {
+		known = append(known, other.Offers.List...)
+	}
+	s.Links = append(s.Links, l)
+	s.advertise(l, known)
+	s.replicateTo(l)
+	return l
+}
+
+func (s *Site) forget(name string) {
+	l := s.linkTo(name)
+	if l == nil {
+		return
+	}
+	s.Links = s.others(l)
+	for _, d := range slices.Clone(s.Detectors) {
+		if d.home() == name {
+			s.drop(d.ID, nil)
+		} else if d.Giver == name {
+			s.removeDetector(d)
+		} else if d.Taker == name {
+			d.Taker, d.LeavesAt = "", 0
+		}
+	}
+	delete(s.Order.Gaps, name)
+	s.needsRouting = true
+	s.joinUpstream()
+}
+
+// Admit says why a frame must be refused, if it must. The sender then keeps its records.
+func (s *Site) Admit(f *Frame) error {
+	l, hello := s.linkFor(f), f.hello()
+	switch {
+	case f.From == s.Name() || f.From == unnamed || l != s.linkTo(f.From) && s.linkTo(f.From) != nil:
+		return fmt.Errorf("at site %s the name %s is taken; give each site its own", s.Name(), f.From)
+	case l == nil && !f.Upward:
+		return fmt.Errorf("site %s has another upstream than %s; to change it, run \"exmlqld site forget\" there", s.Name(), f.From)
+	case (l == nil || l.Hello == 0) && hello == 0:
+		return fmt.Errorf("site %s does not know %s; run \"exmlqld site forget %[1]s\" at %[2]s to join anew", s.Name(), f.From)
+	case l != nil && l.Hello != 0 && hello != 0 && hello != l.Hello:
+		return fmt.Errorf("site %s knows another site called %s; if that is gone, run \"exmlqld site forget %[2]s\" at %[1]s", s.Name(), f.From)
+	}
+	return nil
+}
+
+func (s *Site) takeFrame(data []byte) error {
+	f, err := DecodeFrame(data)
+	if err == nil {
+		err = s.Admit(f)
+	}
+	if err != nil {
+		return err
+	}
+	l := s.linkFor(f)
+	if l == nil {
+		l = s.join(f.From, false)
+	}
+	if l.Hello == 0 {
+		l.Name, l.Hello = f.From, f.hello()
+	}
+	for _, record := range f.Records {
+		if record.Number <= l.Received {
+			continue
+		}
+		l.Received = record.Number
+		l.In.add(record.Data)
+		if failure := s.takeRecord(l, codec.NewReader(record.Data)); failure != nil {
+			err = errors.Join(err, fmt.Errorf("record %d from site %s: %w", record.Number, l.Name, failure))
+		}
+	}
+	return err
+}
+
+func (s *Site) takeRecord(l *link, r *codec.Reader) error {
+	switch r.Uint() {
+	case documentRecord:
+		if d := journal.DecodeTravelling(r); r.Err() == nil && d.Origin != s.Name() {
+			s.route(d, l)
+		}
+	case markRecord:
+		if m := decodeMark(r); r.Err() == nil {
+			l.Mark, l.Heard = m, max(l.Heard, min(m.Clock, s.Now))
+		}
+	case controlRecord:
+		if c := decodeControl(r); r.Err() == nil {
+			return s.takeControl(l, c)
+		}
+	default:
+		return errors.New("it is of an unknown kind")
+	}
+	return r.Err()
+}
+
+func (s *Site) takeControl(l *link, c control) error {
+	switch {
+	case c.Advertise != nil:
+		s.takeAdvertising(l, c.Advertise)
+	case c.Answer != 0:
+		l.Answered = c.Answer
+	case c.Want != nil:
+		s.takeWanting(l, c.Want)
+	case c.Grant != nil:
+		l.Granted, s.Horizon = c.Grant.Serial, max(s.Horizon, c.Grant.From)
+	case c.Offer != nil:
+		s.takeOffer(l, *c.Offer)
+	case c.Ready != nil:
+		s.takeReady(l, *c.Ready)
+	case c.Start != nil:
+		return s.takeStart(l, *c.Start, c.data)
+	case c.Cancel != "":
+		if d := s.detector(c.Cancel); d != nil && d.Giver == l.Name {
+			s.removeDetector(d)
+		}
+	case c.Drop != "":
+		s.drop(c.Drop, l)
+	case c.Report != nil:
+		s.sendHome(*c.Report, c.data)
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package site
+
+import (
+	"slices"
+
+	"github.com/exmlql/exmlqld/internal/inside"
+	"github.com/exmlql/exmlqld/internal/journal"
+)
+
+// A detector moves in three steps. The giver offers it. The taker asks for its input, collects that, and
+// says from when on it has it all. The giver runs it until then, and sends its state. Each step is a record
+// of a link, which a crash can neither lose nor repeat.
+
+// mostStateBytes keeps a detector's state inside one message. One that stores more stays where it is.
+const mostStateBytes = 512 << 10
+
+// charterFor returns d's charter as it is at the other end of a link.
+func (s *Site) charterFor(d *detector, l *link) *Charter {
+	c := d.Charter
+	if c.home() == l.Name {
+		c.Trail = c.Trail[:len(c.Trail)-1]
+	} else {
+		c.Trail = append(slices.Clone(c.Trail), s.Name())
+	}
+	return &c
+}
+
+func (s *Site) offer(d *detector, l *link) {
+	d.Taker = l.Name
+	s.tell(l, control{Offer: s.charterFor(d, l)})
+}
+
+func (s *Site) takeOffer(l *link, c Charter) {
+	d := s.addDetector(c, l)
+	if !c.IsReplica {
+		// The other links carry its input already, on the way to the giver.
+		s.reroute()
+		s.tell(l, control{Ready: &moment{d.ID, d.From}})
+	}
+}
+
+func (s *Site) takeReady(l *link, ready moment) {
+	switch d := s.detector(ready.ID); {
+	case d == nil:
+		s.tell(l, control{Cancel: ready.ID})
+	case d.Taker == l.Name && d.LeavesAt == 0:
+		d.LeavesAt = max(s.Horizon, ready.At)
+	}
+}
+
+// cancelMove keeps a detector here. It waits for the taker's answer, which must not be taken for that to a later offer.
+func (s *Site) cancelMove(d *detector) {
+	if d.LeavesAt != 0 {
+		s.tell(s.linkTo(d.Taker), control{Cancel: d.ID})
+		d.Taker, d.LeavesAt = "", 0
+	}
+}
+
+func (d *detector) storedBytes() int { return d.engine.Stats().StoredBytes }
+
+// export decides by what is stored, since an export's own length can differ after a restore.
+func (d *detector) export() (state []byte, fits bool) {
+	if d.storedBytes() > mostStateBytes {
+		return nil, false
+	}
+	return inside.Of(d.engine).Export(d.Name, nil)
+}
+
+func (s *Site) handOver(d *detector) {
+	state, fits := d.export()
+	if !fits {
+		s.cancelMove(d)
+		return
+	}
+	if d.IsShadow {
+		s.schedule(s.Order.Detected, journal.Record{Kind: journal.Depart, Name: d.Name}).For = d.ID
+	}
+	s.sendHome(report{moment: moment{ID: d.ID}, Trail: d.Trail, Site: d.Taker}, nil)
+	s.tell(s.linkTo(d.Taker), control{Start: &moment{d.ID, s.Order.Detected}, data: state})
+	s.note("migration", d.Name, d.Taker)
+	s.removeDetector(d)
+	s.resetMeter()
+}
+
+// takeStart runs a detector that has been awaited from a link or, with none, a new one.
+func (s *Site) takeStart(l *link, start moment, state []byte) error {
+	d := s.detector(start.ID)
+	if d == nil || d.engine != nil {
+		return nil // it has been dropped meanwhile
+	}
+	if d.IsReplica {
+		start.At = max(start.At, d.From) // its home did not wait for a site that was out
+		for _, other := range s.others(l) {
+			s.tell(other, control{Start: &start})
+		}
+	} else if l != nil {
+		s.note("migration", d.Name, s.Name())
+		s.resetMeter()
+	}
+	return s.start(d, start.At, state)
+}
+
+// returnToLog gives the server's engine a detector that has come home, as soon as its state fits.
+func (s *Site) returnToLog(d *detector) {
+	if state, fits := d.export(); fits {
+		s.schedule(s.Order.Detected, journal.Record{Kind: journal.Return, Name: d.Name, Body: state}).For = d.ID
+		d.IsShadow = true
+	}
+}
+
+// offerReplica also asks for a grant, by which the home learns that every site collects the input.
+func (s *Site) offerReplica(d *detector, l *link) {
+	s.tell(l, control{Offer: s.charterFor(d, l)})
+	s.sendWanting(l, wanting{})
+	s.note("replication", d.Name, l.Name)
+}
+
+// replicateTo gives a new neighbour the replicas that run everywhere.
+func (s *Site) replicateTo(l *link) {
+	for _, d := range s.Detectors {
+		if !d.IsReplica {
+			continue
+		}
+		if s.offerReplica(d, l); d.engine != nil {
+			s.tell(l, control{Start: &moment{d.ID, d.From}})
+		}
+	}
+}

@@ -1,0 +1,208 @@
+package site
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/codec"
+	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/placement"
+)
+
+// linkFormat begins each frame. Neighbours must agree on it.
+const linkFormat = 1
+
+// A record's first number is its kind.
+const (
+	documentRecord = iota + 1
+	markRecord
+	controlRecord
+)
+
+// A mark tells how far a link has come.
+type mark struct {
+	// Clock is the sender's. No document will follow from Documents or before, and no result from before Results.
+	Clock, Documents, Results int64
+	// Missing names the sites on the sender's side for which that may not hold.
+	Missing []string
+}
+
+// A control is any other record. One of its fields is set.
+type control struct {
+	// Hello begins a link, and is when the sender made it.
+	Hello int64 `json:"hello,omitempty"`
+
+	// Advertise is answered with Answer once all that want such documents have asked for them.
+	Advertise *advertising `json:"advertise,omitempty"`
+	Answer    uint64       `json:"answer,omitempty"`
+	// Want is answered with Grant once it is in force at every site on that side.
+	Want  *wanting  `json:"want,omitempty"`
+	Grant *granting `json:"grant,omitempty"`
+
+	// Offer asks a site to collect a detector's input, and Ready says that it does. Start hands the detector over.
+	Offer  *Charter `json:"offer,omitempty"`
+	Ready  *moment  `json:"ready,omitempty"`
+	Start  *moment  `json:"start,omitempty"`
+	Cancel string   `json:"cancel,omitempty"`
+	// Drop ends a detector wherever it is.
+	Drop   string  `json:"drop,omitempty"`
+	Report *report `json:"report,omitempty"`
+
+	// data is a Start's state, or a Report's record.
+	data []byte
+}
+
+type advertising struct {
+	Serial uint64                    `json:"serial"`
+	Kinds  []placement.Advertisement `json:"kinds"`
+}
+
+type wanting struct {
+	Serial uint64             `json:"serial"`
+	Add    []placement.Filter `json:"add,omitempty"`
+	Remove []string           `json:"remove,omitempty"`
+}
+
+type granting struct {
+	Serial uint64 `json:"serial"`
+	// From is a time after which all documents meet the new filters.
+	From int64 `json:"from"`
+}
+
+// Charter says what a detector is. It is exported for the sake of snapshots.
+type Charter struct {
+	ID     string        `json:"id"`
+	Name   string        `json:"name"`
+	Text   string        `json:"text"`
+	Limits engine.Limits `json:"limits"`
+	// Trail names the sites from its home to the one before this.
+	Trail []string `json:"trail,omitempty"`
+	// IsReplica makes it run at every site, on that site's own documents.
+	IsReplica bool `json:"replica,omitempty"`
+}
+
+type moment struct {
+	ID string `json:"id"`
+	At int64  `json:"at"`
+}
+
+// A report goes back along a detector's trail. It holds a result, or says at which Site the detector now is.
+type report struct {
+	moment
+	Trail []string     `json:"trail,omitempty"`
+	Site  string       `json:"site,omitempty"`
+	Gaps  journal.Gaps `json:"gaps,omitempty"`
+	// Replica names the site of a replica's result.
+	Replica string `json:"replica,omitempty"`
+}
+
+func encodeDocument(d *journal.Travelling) []byte {
+	w := codec.Writer{Bytes: append(make([]byte, 0, len(d.XML)+len(d.Subject)+64), documentRecord)}
+	d.Encode(&w)
+	return w.Bytes
+}
+
+func (m mark) encode() []byte {
+	w := codec.Writer{Bytes: []byte{markRecord}}
+	w.Int(m.Clock)
+	w.Int(m.Clock - m.Documents)
+	w.Int(m.Clock - m.Results)
+	w.Count(len(m.Missing))
+	for _, name := range m.Missing {
+		w.String(name)
+	}
+	return w.Bytes
+}
+
+func decodeMark(r *codec.Reader) (m mark) {
+	m.Clock = r.Int()
+	m.Documents = m.Clock - r.Int()
+	m.Results = m.Clock - r.Int()
+	for range r.Count() {
+		m.Missing = append(m.Missing, r.String())
+	}
+	return m
+}
+
+func (c control) encode() []byte {
+	w := codec.Writer{Bytes: []byte{controlRecord}}
+	text, _ := json.Marshal(c) // it is plain data
+	w.Blob(text)
+	w.Blob(c.data)
+	return w.Bytes
+}
+
+func decodeControl(r *codec.Reader) (c control) {
+	if err := json.Unmarshal(r.Blob(), &c); err != nil {
+		r.Fail(err)
+	}
+	c.data = r.Blob()
+	return c
+}
+
+// Frame is some records of a link, which cross it together.
+type Frame struct {
+	// From names the sender, and Upward says that it sends to its upstream.
+	From    string
+	Upward  bool
+	Records []Record
+}
+
+// Record is an Output for a link. Its number lets the receiver take it once.
+type Record struct {
+	Number uint64
+	Data   []byte
+}
+
+// Add appends a record. A mark takes the place of one just before it, which says less.
+func (f *Frame) Add(r Record) {
+	if n := len(f.Records); n > 0 && r.Data[0] == markRecord && f.Records[n-1].Data[0] == markRecord {
+		f.Records = f.Records[:n-1]
+	}
+	f.Records = append(f.Records, r)
+}
+
+// Encode returns the frame as it is sent.
+func (f *Frame) Encode() []byte {
+	w := codec.Writer{Bytes: []byte{linkFormat}}
+	w.String(f.From)
+	w.Bool(f.Upward)
+	var last uint64
+	for _, r := range f.Records {
+		w.Uint(r.Number - last)
+		w.Blob(r.Data)
+		last = r.Number
+	}
+	return w.Bytes
+}
+
+// DecodeFrame reads what Encode wrote.
+func DecodeFrame(data []byte) (*Frame, error) {
+	r := codec.NewReader(data)
+	if format := r.Uint(); format != linkFormat {
+		return nil, fmt.Errorf("the frame has format %d, and this site reads %d; run the same release at both", format, linkFormat)
+	}
+	f := &Frame{From: r.String(), Upward: r.Bool()}
+	for last := uint64(0); !r.Done(); {
+		last += r.Uint()
+		f.Records = append(f.Records, Record{last, r.Blob()})
+	}
+	switch {
+	case r.Err() != nil:
+		return nil, fmt.Errorf("the frame cannot be read: %w", r.Err())
+	case !exmlql.ValidName(f.From) || len(f.Records) == 0:
+		return nil, errors.New("the frame has no sender or no records")
+	}
+	return f, nil
+}
+
+// hello returns when the sender made the link, if this frame is its first.
+func (f *Frame) hello() int64 {
+	if r := codec.NewReader(f.Records[0].Data); r.Uint() == controlRecord {
+		return decodeControl(r).Hello
+	}
+	return 0
+}

@@ -1,0 +1,204 @@
+// Package site is what one site of a tree does with documents, commands and the records of its neighbours.
+//
+// It stands in front of a server's log. All that arrives goes into one stream, the intake, and a Site is a
+// function of that stream alone: it says what to send over each link, and what to put in the log, which
+// thus holds the documents of all sites in the order of their first receipt. It does no I/O, so after a
+// crash a snapshot and the rest of the intake give the same outputs again, with the same numbers.
+package site
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/stream"
+	"github.com/exmlql/exmlqld/internal/wire"
+)
+
+// IntakePrefix begins the subjects of what the server itself puts in the intake.
+const IntakePrefix = wire.Root + "site.in."
+
+const (
+	settingsSubject = IntakePrefix + "settings"
+	tickSubject     = IntakePrefix + "tick"
+	frameSubject    = IntakePrefix + "frame"
+	forgetSubject   = IntakePrefix + "forget"
+	commandPrefix   = IntakePrefix + "command."
+)
+
+// Settings enter the intake at each start, so that a replay meets the same ones.
+type Settings struct {
+	Name        string
+	HasUpstream bool
+	// Timeout is how long a silent neighbour is waited for.
+	Timeout time.Duration
+	// Friction is that of package placement. A negative one keeps detectors where they are.
+	Friction float64
+}
+
+// TickInterval is the time between progress marks.
+func (s Settings) TickInterval() time.Duration {
+	return min(max(s.Timeout/20, 10*time.Millisecond), time.Second)
+}
+
+// Message returns s for the intake.
+func (s Settings) Message() *nats.Msg {
+	body, _ := json.Marshal(s) // it is plain data
+	return intakeMessage(settingsSubject, body)
+}
+
+// TickMessage returns what tells a site that time has passed.
+func TickMessage() *nats.Msg { return intakeMessage(tickSubject, nil) }
+
+// FrameMessage returns a neighbour's frame for the intake.
+func FrameMessage(frame []byte) *nats.Msg { return intakeMessage(frameSubject, frame) }
+
+// ForgetMessage returns what makes a site give up a neighbour, and all that it owes it.
+func ForgetMessage(name string) *nats.Msg { return intakeMessage(forgetSubject, []byte(name)) }
+
+// CommandMessage returns a record for the intake, from where it goes to the log in its turn.
+func CommandMessage(record journal.Record) *nats.Msg {
+	msg := record.Message()
+	msg.Subject = commandPrefix + msg.Subject
+	return msg
+}
+
+func intakeMessage(subject string, body []byte) *nats.Msg {
+	return &nats.Msg{Subject: subject, Header: nats.Header{wire.Format: {journal.Format}}, Data: body}
+}
+
+// Output is a message for the log, or a record for a link.
+type Output struct {
+	// Number grows with each output of the site.
+	Number uint64
+	// Link is a Link's ID, or zero for the log. A link's record is in Data.
+	Link uint64
+	*nats.Msg
+}
+
+// state is what a snapshot holds. All times are in Unix nanoseconds.
+type state struct {
+	Settings Settings
+	Limits   engine.Limits
+	// At is the last entry of the intake that has been applied.
+	At stream.Position
+	// Now is the site's clock, which never goes back. Horizon is also past every document seen so far.
+	Now, Horizon, LastTick int64
+	// Serial numbers the outputs, and whatever else needs an order or an identity.
+	Serial uint64
+
+	Links    []*link
+	Produced kinds
+	Order    order
+	Homes    homes
+	// Detectors are those that run here or are about to, in order of arrival.
+	Detectors []*detector
+	Meter     meter
+	History   []client.SiteStep
+}
+
+// Site belongs to one goroutine at a time.
+type Site struct {
+	state
+	sieve   sieve
+	outputs []Output
+	// needsRouting is set when what is wanted or advertised has changed.
+	needsRouting bool
+}
+
+// New returns a site for the start of an intake.
+func New() *Site { return &Site{state: state{Limits: engine.DefaultLimits()}} }
+
+// Name is empty until settings have been applied.
+func (s *Site) Name() string { return s.Settings.Name }
+
+// Position is the last entry that has been applied.
+func (s *Site) Position() stream.Position { return s.At }
+
+// Outputs returns those since the last call, in order.
+func (s *Site) Outputs() []Output {
+	outputs := s.outputs
+	s.outputs = nil
+	return outputs
+}
+
+// Apply takes the next entry of the intake. An error says what in it could not be used; the site goes on.
+func (s *Site) Apply(message stream.Message) error {
+	s.At, s.Now = message.Position, max(s.Now, message.Time.UnixNano())
+	s.Horizon = max(s.Horizon, s.Now)
+	if !strings.HasPrefix(message.Subject, wire.Root) {
+		s.takeLocal(message)
+		return nil
+	}
+	if message.Header.Get(wire.Format) == "" {
+		return nil // a stray acknowledgement
+	}
+	err := s.takeOwn(message)
+	s.settle()
+	if message.Subject == tickSubject {
+		s.sendMarks()
+	}
+	return err
+}
+
+func (s *Site) takeOwn(message stream.Message) error {
+	switch message.Subject {
+	case settingsSubject:
+		return s.takeSettings(message.Data)
+	case tickSubject:
+		s.watchLinks()
+		s.relaxIfDue()
+	case frameSubject:
+		return s.takeFrame(message.Data)
+	case forgetSubject:
+		s.forget(string(message.Data))
+	default:
+		message.Subject = strings.TrimPrefix(message.Subject, commandPrefix)
+		return s.takeCommand(message)
+	}
+	return nil
+}
+
+func (s *Site) takeSettings(body []byte) error {
+	if err := json.Unmarshal(body, &s.Settings); err != nil {
+		return fmt.Errorf("reading the settings: %w", err)
+	}
+	s.joinUpstream()
+	return nil
+}
+
+// settle does all that the entry has made possible.
+func (s *Site) settle() {
+	s.reroute()
+	s.answerLinks()
+	s.scheduleCommands()
+	s.release()
+	s.reroute()
+}
+
+func (s *Site) next() uint64 {
+	s.Serial++
+	return s.Serial
+}
+
+// keptSteps is how many steps of placement a site remembers, to show them.
+const keptSteps = 64
+
+func (s *Site) note(step, what, where string) {
+	s.History = append(s.History[max(len(s.History)+1-keptSteps, 0):], client.SiteStep{Time: timeOf(s.Now), Step: step, What: what, Site: where})
+}
+
+func timeOf(nanoseconds int64) time.Time { return time.Unix(0, nanoseconds).UTC() }
+
+func sortedSet[T cmp.Ordered](items []T) []T {
+	slices.Sort(items)
+	return slices.Compact(items)
+}

@@ -1,0 +1,294 @@
+package site
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/stream"
+)
+
+const bySite = `WHERE <a k=$k/> #A, LET $site = header(#A, "Exmlql-Site"), <b k=$k/> #B, LET $site = header(#B, "Exmlql-Site"),
+	#A ; #B WITHIN 1s CONSTRUCT <here site=$site k=$k/>`
+
+var queries = []string{
+	`WHERE <a k=$k v=$v/> #A, <b k=$k v=$v/> #B, #A ; #B WITHIN 1s CONSTRUCT <pair k=$k v=$v/>`,
+	`WHERE <a k=$k v=$v/> #A, $v > 17, <b k=$k/> #B, #A ; NOT #B WITHIN 300ms CONSTRUCT <lone k=$k/>`,
+	`WHERE <c v=$v/> #C, #C* EVERY 700ms CONSTRUCT <sum n={count(#C)} v={sum($v)}/>`,
+	`WHERE <c k=$k/> #C, #C{9} WITHIN 1s BY $k MERGE`,
+	`WHERE <b k=$k v="3"/> #B, <c k=$k v=$v/> #C, $v < 2, #B AND #C WITHIN 1s RECENT FORWARD #C`,
+	`WHERE <a v=$v/>, $v >= 19`,
+	`WHERE <a v=$v/> IN "xml.even", $v > 15, $v < 19`,
+	`WHERE <b k=$k v=$v/>, $k + $v = 3 CONSTRUCT <three k=$k/>`,
+	bySite,
+}
+
+// TestEqualsCentral moves the sources about, changes subscriptions, cuts links briefly and crashes sites.
+func TestEqualsCentral(t *testing.T) {
+	seeds, _ := strconv.Atoi(cmp.Or(os.Getenv("EXMLQLD_TEST_SEEDS"), "3"))
+	var results, moves, returns int
+	for seed := range uint64(seeds) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			w := newWorld(t, seed, 0, int(seed%2), int(seed%3), 3)
+			w.nodes[2].skew, w.nodes[3].skew = 40*time.Millisecond, -30*time.Millisecond
+			w.stir()
+			w.run(5*time.Second, nil)
+			results += w.checkAgainstCentral()
+			for _, n := range w.nodes {
+				moves, returns = moves+n.count(journal.Depart), returns+n.count(journal.Return)
+				if len(n.asides)+n.count(journal.SiteTimeout) > 0 {
+					t.Errorf("%s went on without a site, or set something aside: %v", n.Name(), n.asides)
+				}
+			}
+		})
+	}
+	if t.Logf("%d results, %d departures, %d returns", results, moves, returns); moves == 0 || returns == 0 {
+		t.Error("too little happened to tell")
+	}
+}
+
+func (n *node) count(kind journal.Kind) (count int) {
+	for _, m := range n.log {
+		if entry, _ := journal.Decode(m); entry.Kind == kind {
+			count++
+		}
+	}
+	return count
+}
+
+func (w *world) any() *node { return w.nodes[w.random.IntN(len(w.nodes))] }
+
+func (w *world) stir() {
+	for range 5 {
+		w.put(w.any(), fmt.Sprint("q", w.random.IntN(3)), queries[w.random.IntN(len(queries))])
+	}
+	for phase := range 4 {
+		busy, cut := w.any(), w.any()
+		load := func() {
+			for range 2 + 2*phase {
+				from := busy
+				if w.random.IntN(10) == 0 {
+					from = w.any()
+				}
+				subject := []string{"xml.even", "xml.odd", fmt.Sprint("xml.", phase)}[w.random.IntN(3)]
+				w.publish(from, subject, `<r><%c k="%d" v="%d"/></r>`, 'a'+w.random.IntN(3), w.random.IntN(8), w.random.IntN(20))
+			}
+			switch w.random.IntN(120) {
+			case 0:
+				w.put(w.any(), fmt.Sprint("q", w.random.IntN(3)), queries[w.random.IntN(len(queries))])
+			case 1:
+				w.remove(w.any(), fmt.Sprint("q", w.random.IntN(3)))
+			case 2, 3, 4, 5, 6, 7:
+				w.crash(w.any())
+			}
+		}
+		w.run(time.Duration(2+w.random.IntN(3))*time.Second, load)
+		cut.isCut = true
+		w.run(timeout/2, load)
+		cut.isCut = false
+	}
+}
+
+func TestLongCut(t *testing.T) {
+	w := newWorld(t, 1, 0, 1)
+	centre, branch := w.nodes[0], w.nodes[2]
+	const ordered = `WHERE <a n=$n/> #A, <b n=$n/> #B, #A ; #B WITHIN 1h CONSTRUCT <pair n=$n/> SET t[$n] = <x/>`
+	w.put(centre, "ordered", ordered)
+	w.put(centre, "moving", `WHERE <a n=$n/> #A, <b n=$n/> #B, #A ; #B WITHIN 1h CONSTRUCT <pair n=$n/>`)
+	w.put(centre, "each", `WHERE <a/>`)
+	w.put(branch, "local", ordered)
+	w.run(2*time.Second, nil)
+	sent := 0
+	load := func() {
+		sent++
+		w.publish(branch, "xml.in", `<r><a n="%d"/><b n="%[1]d"/></r>`, sent)
+	}
+	w.run(time.Second, load)
+	branch.isCut = true
+	w.publish(centre, "xml.in", `<a n="centre"/>`)
+	w.run(timeout+time.Second, load)
+	i := slices.IndexFunc(centre.results, func(r engine.Result) bool { return strings.Contains(string(r.XML), "centre") })
+	if i < 0 || centre.results[i].Incomplete != "s2" || centre.results[0].Incomplete != "" {
+		t.Fatalf("the centre should go on after the timeout, and say without whom: %d, %+v", i, centre.results[max(i, 0)])
+	}
+	if got := len(branch.results); got < sent-10 {
+		t.Errorf("cut off, the branch has detected %d of %d", got, sent)
+	}
+	w.crash(branch)
+	branch.isCut = false
+	w.run(2*time.Second, load)
+	w.run(2*time.Second, nil)
+
+	fates := map[string]int{}
+	for _, r := range centre.results {
+		fates[r.Subscription]++
+	}
+	for _, a := range centre.asides {
+		if a.Reason == engine.Late && strings.Contains(string(a.XML), "<b") {
+			fates[a.Subscription]++
+			fates["late"]++
+		}
+	}
+	if fates["ordered"] != sent || fates["moving"] != sent || fates["each"] != sent+1 || fates["late"] == 0 || len(branch.results) != sent {
+		t.Errorf("of %d documents, each should be used or set aside once: %v, and %d at the branch", sent, fates, len(branch.results))
+	}
+	if last := centre.results[len(centre.results)-1]; last.Incomplete != "" || centre.count(journal.SiteTimeout) != 1 || centre.count(journal.SiteBack) != 1 {
+		t.Errorf("the log should tell of one absence, which is over: %+v", last)
+	}
+}
+
+func TestRouting(t *testing.T) {
+	w := newWorld(t, 1, 0, 0)
+	centre, warm, other := w.nodes[0], w.nodes[1], w.nodes[2]
+	asked := func(n *node, want ...string) {
+		t.Helper()
+		if w.run(time.Second, nil); !slices.Equal(slices.Sorted(maps.Keys(centre.linkWith(n).Asked)), want) {
+			t.Fatalf("%s is asked for %v, want %v", n.Name(), centre.linkWith(n).Asked, want)
+		}
+	}
+	w.put(centre, "hot", `WHERE <t v=$v/>, $v > 25`)
+	asked(warm)
+	w.publish(warm, "xml.t", `<t v="30"/>`)
+	w.publish(other, "xml.h", `<h v="30"/>`)
+	asked(warm, "<t>, @v > 25")
+	asked(other)
+	if len(centre.results) != 1 {
+		t.Fatal("the first document of its kind was lost")
+	}
+	w.put(centre, "mild", `WHERE <t v=$x/>, 10 < $x, $x <= 25`)
+	asked(warm, "<t>, @v > 10")
+	w.put(other, "all", `WHERE <t/>`)
+	asked(warm, "<t>")
+	before := warm.linkWith(centre).Out.Documents
+	w.publish(warm, "xml.t", `<t v="31"/>`)
+	w.run(time.Second, nil)
+	if crossed := warm.linkWith(centre).Out.Documents - before; crossed != 1 || len(other.results) != 1 {
+		t.Errorf("a document crossed the link %d times, and gave %d results beyond", crossed, len(other.results))
+	}
+	w.remove(other, "all")
+	w.remove(centre, "mild")
+	asked(warm, "<t>, @v > 25")
+	w.checkAgainstCentral()
+}
+
+func TestReplicasKeepDocumentsAtTheirSites(t *testing.T) {
+	w := newWorld(t, 1, 0, 1)
+	w.put(w.nodes[1], "q", bySite)
+	w.run(time.Second, nil)
+	w.addSite(w.nodes[2])
+	load := func() { w.publish(w.any(), "xml.in", `<%c k="%d"/>`, 'a'+w.random.IntN(2), w.random.IntN(3)) }
+	crossed := func() (count uint64) {
+		for _, n := range w.nodes[1:] {
+			count += n.upstream().In.Documents + n.upstream().Out.Documents
+		}
+		return count
+	}
+	w.run(time.Second, nil)
+	w.run(3*time.Second, load)
+	before := crossed()
+	w.run(5*time.Second, load)
+	w.run(2*time.Second, nil)
+	if results := w.checkAgainstCentral(); crossed() != before || results < 20 {
+		t.Errorf("%d documents crossed links for %d results", crossed()-before, results)
+	}
+	w.remove(w.nodes[1], "q")
+	w.run(2*time.Second, nil)
+	if slices.ContainsFunc(w.nodes, func(n *node) bool { return len(n.Detectors) > 0 }) {
+		t.Error("a replica has outlived its subscription")
+	}
+}
+
+func TestResultsFromElsewhereAreChained(t *testing.T) {
+	w := newWorld(t, 1, 0)
+	centre := w.nodes[0]
+	w.put(centre, "q", queries[2])
+	load := func() { w.publish(w.nodes[1], "xml.in", `<c v="1">%100s</c>`, "") }
+	w.run(4*time.Second, load)
+	w.put(centre, "reader", `WHERE <sum n=$n/> IN "exmlql.out.q" CONSTRUCT <read n=$n/>`)
+	w.put(centre, "q", `WHERE <read/> IN "exmlql.out.reader"`) // it is refused, as a cycle
+	w.run(4*time.Second, load)
+	w.run(2*time.Second, nil)
+	if w.checkAgainstCentral(); centre.hostOf("q") != "s1" || len(bySubscription(centre.results)["reader"]) == 0 {
+		t.Errorf("q runs at %s, and the results are %v", centre.hostOf("q"), bySubscription(centre.results))
+	}
+}
+
+func TestForgetting(t *testing.T) {
+	w := newWorld(t, 1, 0)
+	centre, branch := w.nodes[0], w.nodes[1]
+	w.put(centre, "q", `WHERE <a/>`)
+	w.give(centre, ForgetMessage("s1"))
+	w.run(time.Second, nil)
+	frame := &Frame{From: "s1", Upward: true, Records: branch.owed[branch.upstream().ID]}
+	if err := centre.Admit(frame); err == nil || !strings.Contains(err.Error(), `"exmlqld site forget s0" at s1`) {
+		t.Fatalf("a forgotten site should be told what to do: %v", err)
+	}
+	w.give(branch, ForgetMessage("s0"))
+	w.run(time.Second, nil)
+	w.publish(branch, "xml.in", `<a/>`)
+	if w.run(time.Second, nil); len(centre.results) != 1 {
+		t.Errorf("after joining anew there are %d results", len(centre.results))
+	}
+	for _, name := range []string{"s0", "s1"} {
+		twin := &Frame{From: name, Upward: true, Records: []Record{{1, control{Hello: 1}.encode()}}}
+		if centre.Admit(twin) == nil {
+			t.Errorf("a second %s was let in", name)
+		}
+	}
+}
+
+func TestFilters(t *testing.T) {
+	for query, want := range map[string]string{
+		`WHERE <t><v>$v</><unit>C</></> IN "xml.*", $v > -2.5`: `<t> IN "xml.*", unit = "C", v > -2.5`,
+		`WHERE <t a="x" b=$b>$v</>, $v = 3, 7 >= $b`:           `<t>, 3 <= . <= 3, @a = "x", @b <= 7`,
+		`WHERE <t><flag/></>`:                                  `<t>, flag`,
+		`WHERE <t a=$x b=$x/>`:                                 `<t>, @a, @b, and the rest of block 1 of q`,
+		`WHERE <t a=$a>!<v/></>, $a > 0.12345678901234567891`:  `<t>, @a, and the rest of block 1 of q`,
+		`WHERE <t><v>$v</>?</>, $v > 1`:                        `<t>, and the rest of block 1 of q`,
+		`WHERE <a|b/>`:                                         `<$>, and the rest of block 1 of q`,
+	} {
+		s, err := compile("q", query)
+		if err != nil {
+			t.Fatal(err)
+		}
+		filters, _ := decompose(s)
+		if got := describe(filters[0]); got != want {
+			t.Errorf("%s\ngives %s\nwant  %s", query, got, want)
+		}
+		compiled, _ := compileFilter(filters[0])
+		if again, _ := decompose(compiled); again[0].String() != filters[0].String() {
+			t.Errorf("%s runs as %s", query, compiled.Text)
+		}
+	}
+}
+
+func FuzzFrame(f *testing.F) {
+	hello := Record{1, control{Hello: 1}.encode()}
+	for _, record := range [][]byte{
+		mark{Clock: 5, Missing: []string{"x"}}.encode(),
+		encodeDocument(&journal.Travelling{Origin: "x", Subject: "xml.a", XML: []byte("<a/>")}),
+		control{Offer: &Charter{ID: "x/q/1", Name: "q", Text: queries[0]}}.encode(),
+		[]byte("\x03\x21" + `{"want":{"add":[{"rest":"9 ?"}]}}` + "\x00"),
+	} {
+		f.Add((&Frame{From: "x", Upward: true, Records: []Record{hello, {2, record}}}).Encode())
+	}
+	f.Fuzz(func(t *testing.T, frame []byte) {
+		s := New()
+		for _, msg := range []*nats.Msg{Settings{Name: "s", Timeout: timeout}.Message(), FrameMessage(frame), {Subject: "xml.a", Data: []byte("<a/>")}, TickMessage()} {
+			_ = s.Apply(stream.Message{Position: stream.Position{Time: time.Unix(1, 0)}, Subject: msg.Subject, Header: msg.Header, Data: msg.Data})
+		}
+		if _, err := s.Snapshot(); err != nil {
+			t.Fatal(err)
+		}
+	})
+}

@@ -1,0 +1,66 @@
+package site
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/placement"
+)
+
+// shown bounds each list of a status, so that it fits in a reply.
+const shown = 200
+
+// Status describes the site.
+func (s *Site) Status() client.Site {
+	status := client.Site{Name: s.Name(), Missing: slices.Clone(s.Order.Missing), Steps: slices.Clone(s.History)}
+	if s.Order.Logged > 0 {
+		status.Merged = timeOf(s.Order.Logged)
+	}
+	for _, l := range s.Links {
+		status.Links = append(status.Links, client.SiteLink{
+			Site: l.Name, Upstream: l.IsUpstream, Up: l.Mark.Clock != 0 && !l.IsOut,
+			In: s.describeTraffic(l.In), Out: s.describeTraffic(l.Out),
+			FiltersThere: describeAll(l.Asked), FiltersHere: describeAll(l.Wants),
+		})
+	}
+	for _, h := range s.Homes.List {
+		if d := s.detector(h.ID); h.IsServing && (d == nil || d.engine == nil) && (h.HasDetector || len(status.Detectors) < shown) {
+			status.Detectors = append(status.Detectors, client.SiteDetector{Subscription: h.Name, Home: s.Name(), Site: h.Host, Fixed: !h.HasDetector})
+		}
+	}
+	forces := s.springs().Forces()
+	for _, d := range s.Detectors {
+		if d.engine != nil {
+			status.Detectors = append(status.Detectors, s.describeDetector(d, forces))
+		}
+	}
+	slices.SortStableFunc(status.Detectors, func(a, b client.SiteDetector) int { return strings.Compare(a.Subscription, b.Subscription) })
+	return status
+}
+
+func (s *Site) describeTraffic(t traffic) client.SiteTraffic {
+	return client.SiteTraffic{Documents: t.Documents, Bytes: t.Bytes, Rate: t.Recent / max(s.Meter.Lifetime, 1)}
+}
+
+func describeAll(filters map[string]placement.Filter) (texts []string) {
+	for _, text := range slices.Sorted(maps.Keys(filters))[:min(len(filters), shown)] {
+		texts = append(texts, describe(filters[text]))
+	}
+	return texts
+}
+
+func (s *Site) describeDetector(d *detector, forces []placement.Force) client.SiteDetector {
+	home, _, _ := strings.Cut(d.ID, "/")
+	described := client.SiteDetector{
+		Subscription: d.Name, Home: home, Site: s.Name(), Replicated: d.IsReplica, Fixed: !s.isFree(d) && !d.IsReplica,
+		MovingTo: d.Taker, StoredBytes: d.storedBytes(),
+	}
+	for _, f := range forces {
+		if slices.Equal(f.Detectors, []string{d.ID}) {
+			described.Forces = append(described.Forces, client.SiteForce{Toward: f.Toward, Selectivity: f.Selectivity, Tension: f.Tension, Friction: f.Friction})
+		}
+	}
+	return described
+}

@@ -1,0 +1,242 @@
+package site
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/stream"
+)
+
+const timeout = 2 * time.Second
+
+// A world is a tree of sites with their servers' engines, on a made-up clock and made-up links.
+type world struct {
+	*testing.T
+	random    *rand.Rand
+	now       time.Time
+	nodes     []*node
+	published []*journal.Travelling
+}
+
+type node struct {
+	*Site
+	parent *node
+	isCut  bool // from its parent
+	skew   time.Duration
+	owed   map[uint64][]Record
+
+	// What a crash goes back to, and what must then come out again.
+	snapshot []byte
+	intake   []stream.Message
+	outputs  []Output
+	sequence uint64
+
+	machine *journal.Machine
+	log     []stream.Message
+	results []engine.Result
+	asides  []engine.Aside
+}
+
+// newWorld makes sites s0, s1 and so on. Each after the first is under the one that parents gives.
+func newWorld(t *testing.T, seed uint64, parents ...int) *world {
+	w := &world{T: t, random: rand.New(rand.NewPCG(seed, 1)), now: time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)}
+	w.addSite(nil)
+	for _, parent := range parents {
+		w.addSite(w.nodes[parent])
+	}
+	w.run(time.Second, nil)
+	for _, n := range w.nodes {
+		n.log = nil // it tells only of the joining
+	}
+	return w
+}
+
+func (w *world) addSite(parent *node) *node {
+	n := &node{Site: New(), parent: parent, owed: map[uint64][]Record{}}
+	n.machine = journal.NewMachine(n.config())
+	w.give(n, Settings{Name: fmt.Sprint("s", len(w.nodes)), HasUpstream: parent != nil, Timeout: timeout, Friction: 0.2}.Message())
+	w.nodes = append(w.nodes, n)
+	return n
+}
+
+func (n *node) config() engine.Config {
+	return engine.Config{
+		OnResult: func(r engine.Result) { n.results = append(n.results, r) },
+		OnAside:  func(a engine.Aside) { a.XML = slices.Clone(a.XML); n.asides = append(n.asides, a) },
+	}
+}
+
+func (w *world) give(n *node, msg *nats.Msg) {
+	w.now, n.sequence = w.now.Add(time.Duration(w.random.IntN(3))*time.Microsecond), n.sequence+1
+	m := stream.Message{Position: stream.Position{Sequence: n.sequence, Time: w.now.Add(n.skew)}, Subject: msg.Subject, Header: msg.Header, Data: msg.Data}
+	n.intake = append(n.intake, m)
+	w.check(n.Apply(m))
+	for _, o := range n.Outputs() {
+		if n.outputs = append(n.outputs, o); o.Link != 0 {
+			n.owed[o.Link] = append(n.owed[o.Link], Record{o.Number, o.Data})
+			continue
+		}
+		stored := stream.Message{Position: stream.Position{Sequence: uint64(len(n.log) + 1), Time: m.Time}, Subject: o.Subject, Header: o.Header, Data: o.Data}
+		n.log = append(n.log, stored)
+		entry, err := journal.Decode(stored)
+		w.check(err)
+		if _, refusal := n.machine.Apply(&entry); entry.Kind != journal.PutSubscription {
+			w.check(refusal)
+		}
+	}
+}
+
+func (w *world) check(err error) {
+	if w.Helper(); err != nil {
+		w.Fatal(err)
+	}
+}
+
+func (w *world) publish(n *node, subject, format string, args ...any) {
+	xml := fmt.Appendf(nil, format, args...)
+	w.give(n, &nats.Msg{Subject: subject, Data: xml})
+	w.published = append(w.published, &journal.Travelling{Origin: n.Name(), Finish: n.Now, Sequence: n.sequence, Subject: subject, XML: xml})
+}
+
+func (w *world) put(n *node, name, text string) {
+	w.give(n, CommandMessage(journal.Record{Kind: journal.PutSubscription, Name: name, Body: []byte(text)}))
+}
+
+func (w *world) remove(n *node, name string) {
+	w.give(n, CommandMessage(journal.Record{Kind: journal.DeleteSubscription, Name: name}))
+}
+
+// run lets time pass in steps, and calls each in every one.
+func (w *world) run(d time.Duration, each func()) {
+	const step = 25 * time.Millisecond
+	for i := range int(d / step) {
+		if w.now = w.now.Add(step); each != nil {
+			each()
+		}
+		for place, n := range w.nodes {
+			if (i+place)%4 == 0 {
+				w.give(n, TickMessage())
+				w.give(n, CommandMessage(journal.Record{Kind: journal.Tick}))
+			}
+			for _, l := range n.Neighbours() {
+				w.ship(n, l)
+			}
+		}
+	}
+}
+
+// ship delivers some of what is owed, and now and then loses the confirmation.
+func (w *world) ship(from *node, l Link) {
+	to, child := from.parent, from
+	if !l.IsUpstream {
+		to = w.nodes[slices.IndexFunc(w.nodes, func(n *node) bool { return n.Name() == l.Name })]
+		child = to
+	}
+	owed := from.owed[l.ID]
+	if child.isCut || len(owed) == 0 || w.random.IntN(4) == 0 {
+		return
+	}
+	if w.random.IntN(4) == 0 {
+		owed = owed[:1+w.random.IntN(len(owed))]
+	}
+	frame := &Frame{From: from.Name(), Upward: l.IsUpstream}
+	for _, r := range owed {
+		frame.Add(r)
+	}
+	if to.Admit(frame) != nil {
+		return
+	}
+	if w.give(to, FrameMessage(frame.Encode())); w.random.IntN(8) > 0 {
+		from.owed[l.ID] = from.owed[l.ID][len(owed):]
+	}
+}
+
+// crash rebuilds a site from its snapshot, checks that it says the same again, and takes another snapshot.
+func (w *world) crash(n *node) {
+	var err error
+	if n.Site = New(); n.snapshot != nil {
+		n.Site, err = Restore(n.snapshot)
+		w.check(err)
+	}
+	for _, m := range n.intake {
+		w.check(n.Apply(m))
+	}
+	if !slices.EqualFunc(n.Outputs(), n.outputs, func(a, b Output) bool {
+		// An engine that has been restored numbers its entries anew.
+		x, _, _ := bytes.Cut(a.Data, []byte("EXMLQLWARM"))
+		y, _, _ := bytes.Cut(b.Data, []byte("EXMLQLWARM"))
+		return a.Number == b.Number && a.Link == b.Link && a.Subject == b.Subject && (bytes.Equal(x, y) || len(x) < len(a.Data))
+	}) {
+		w.Fatalf("%s gives other outputs after a crash", n.Name())
+	}
+	n.snapshot, err = n.Snapshot()
+	w.check(err)
+	n.intake, n.outputs = nil, nil
+	n.machine, err = journal.RestoreMachine(n.machine.Engine().AppendSnapshot(nil), n.config())
+	w.check(err)
+}
+
+// central returns what one server gives for all the documents, and a site's commands.
+func (w *world) central(n *node) (results []engine.Result) {
+	var entries []journal.Entry
+	documents := slices.SortedFunc(slices.Values(w.published), func(a, b *journal.Travelling) int {
+		return cmp.Or(cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Sequence, b.Sequence))
+	})
+	for _, d := range documents {
+		entries = append(entries, d.Entry(0))
+	}
+	for _, m := range n.log {
+		if e, _ := journal.Decode(m); e.Kind == journal.PutSubscription || e.Kind == journal.DeleteSubscription || e.Kind == journal.Tick {
+			e.Time, e.Merged = e.Merged.At, nil
+			entries = append(entries, e)
+		}
+	}
+	slices.SortStableFunc(entries, func(a, b journal.Entry) int { return a.Time.Compare(b.Time) })
+	machine := journal.NewMachine(engine.Config{OnResult: func(r engine.Result) { results = append(results, r) }})
+	for i := range entries {
+		_, _ = machine.Apply(&entries[i])
+	}
+	return results
+}
+
+func bySubscription(results []engine.Result) map[string][]string {
+	all := map[string][]string{}
+	for _, r := range results {
+		all[r.Subscription] = append(all[r.Subscription], fmt.Sprintln(r.Subject, r.Start, r.Finish, r.MemberCount, string(r.XML)))
+	}
+	return all
+}
+
+func (w *world) checkAgainstCentral() (count int) {
+	w.Helper()
+	for _, n := range w.nodes {
+		central := w.central(n)
+		got, want := bySubscription(n.results), bySubscription(central)
+		for name, lines := range want {
+			for i, line := range lines {
+				if i >= len(got[name]) || got[name][i] != line {
+					w.Fatalf("result %d of %s at %s should be\n%sand there it goes on with\n%v", i, name, n.Name(), line, got[name][i:min(i+1, len(got[name]))])
+				}
+			}
+		}
+		if count += len(central); len(n.results) != len(central) {
+			w.Fatalf("%s has %d results, and a central server %d", n.Name(), len(n.results), len(central))
+		}
+	}
+	return count
+}
+
+func (n *node) linkWith(other *node) *link { return n.linkTo(other.Name()) }
+
+func (n *node) hostOf(name string) string {
+	return n.Homes.find(func(h *home) bool { return h.Name == name }).Host
+}

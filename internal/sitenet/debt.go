@@ -1,0 +1,205 @@
+package sitenet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/exmlql/exmlqld/internal/site"
+	"github.com/exmlql/exmlqld/internal/stream"
+	"github.com/exmlql/exmlqld/internal/wire"
+)
+
+const (
+	// A frame ends at frameBytes. One is under way at a time.
+	frameBytes   = 128 << 10
+	trimInterval = 2 * time.Second
+	// longestWait is for the answer to a frame on the thinnest link.
+	longestWait = 10 * time.Minute
+	// complainAfter is how long a link fails before that is logged.
+	complainAfter = 3 * time.Second
+)
+
+// A debt is the stream of the records that a neighbour has yet to confirm.
+type debt struct {
+	*sink
+	link site.Link
+	// stop ends the shipping, and is nil until that has begun.
+	stop context.CancelFunc
+}
+
+func (d *debt) subject() string { return fmt.Sprint(wire.Root, "site.owed.", d.link.ID) }
+
+// keepDebts gives each of the site's links a stream, and deletes that of one which has been forgotten.
+func (n *Node) keepDebts(ctx context.Context) (err error) {
+	gone := maps.Clone(n.debts)
+	for _, l := range n.site.Neighbours() {
+		if delete(gone, l.ID); n.debts[l.ID] != nil {
+			continue
+		}
+		d, name := &debt{link: l}, fmt.Sprint("EXMLQL_OWED_", l.ID)
+		_, err = n.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
+			Name: name, Description: "exmlqld: what a site owes a neighbour", Subjects: []string{d.subject()}, Storage: jetstream.FileStorage,
+		})
+		if err != nil {
+			return fmt.Errorf("setting up the stream %s: %w", name, err)
+		}
+		if d.sink, err = n.openSink(ctx, name); err != nil {
+			return err
+		}
+		n.debts[l.ID] = d
+	}
+	for id, d := range gone {
+		if delete(n.debts, id); d.stop != nil {
+			d.stop()
+		}
+		err = errors.Join(err, d.Delete(ctx))
+	}
+	return err
+}
+
+// ship begins to send the debts that are new.
+func (n *Node) ship(ctx context.Context, tasks *sync.WaitGroup) {
+	for _, d := range n.debts {
+		if d.stop != nil {
+			continue
+		}
+		s := shipper{node: n, owed: d.Stream, link: d.link, leaf: n.down, subject: downPrefix + d.link.Name}
+		if d.link.IsUpstream {
+			s.leaf, s.subject = n.up, upSubject
+		}
+		var shipping context.Context
+		if shipping, d.stop = context.WithCancel(ctx); s.leaf != nil {
+			tasks.Go(func() { s.run(shipping) })
+		}
+	}
+}
+
+// A shipper sends one link's records in frames, each again and again until the neighbour has stored it.
+type shipper struct {
+	node    *Node
+	owed    stream.Stream
+	link    site.Link
+	leaf    *leaf
+	subject string
+	// roundTrip is how long the last frame took.
+	roundTrip time.Duration
+}
+
+func (s *shipper) run(ctx context.Context) {
+	for ctx.Err() == nil {
+		if err := s.follow(ctx); ctx.Err() == nil {
+			s.node.config.Logger.Warn().Err(err).Str("to", s.link.Name).Msg("sending to a site was interrupted, and goes on")
+			pause(ctx, time.Second)
+		}
+	}
+}
+
+func (s *shipper) follow(parent context.Context) error {
+	var reading sync.WaitGroup
+	ctx, fail := context.WithCancelCause(parent)
+	defer reading.Wait()
+	defer fail(nil)
+	state, err := s.owed.State(ctx)
+	if err != nil {
+		return err
+	}
+	records, from := make(chan stream.Message, 1024), stream.Position{Sequence: max(state.First, 1) - 1}
+	reading.Go(func() { fail(s.owed.Follow(ctx, from, feeder{ctx, fail, records, s.node.config.Logger})) })
+	for trimmed := time.Now(); ; {
+		frame, last := s.gather(ctx, records)
+		if len(frame.Records) > 0 {
+			s.deliver(ctx, frame.Encode())
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if time.Since(trimmed) > trimInterval { // the last one stays, for its number
+			if trimmed, err = time.Now(), s.owed.TrimBelow(ctx, last); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// gather waits for a record, and adds those that are there behind it.
+func (s *shipper) gather(ctx context.Context, records <-chan stream.Message) (frame *site.Frame, last uint64) {
+	frame = &site.Frame{From: s.node.config.Name, Upward: s.link.IsUpstream}
+	for bytes := 0; bytes == 0 || bytes < frameBytes && len(records) > 0; {
+		select {
+		case m := <-records:
+			if number := numberOf(m); number > 0 {
+				frame.Add(site.Record{Number: number, Data: m.Data})
+				bytes, last = bytes+len(m.Data), m.Sequence
+			}
+		case <-ctx.Done():
+			return frame, last
+		}
+	}
+	return frame, last
+}
+
+func (s *shipper) deliver(ctx context.Context, frame []byte) {
+	// A frame that a broken link has swallowed must go again well within the site timeout.
+	wait := max(min(s.node.config.Timeout/4, time.Second), 4*s.roundTrip)
+	var complaint string
+	for began := time.Now(); ctx.Err() == nil; {
+		err := s.send(ctx, frame, wait)
+		switch {
+		case err == nil:
+			return
+		case errors.Is(err, context.DeadlineExceeded):
+			wait = min(2*wait, longestWait)
+		default:
+			pause(ctx, retryPause)
+		}
+		if time.Since(began) > complainAfter && err.Error() != complaint && ctx.Err() == nil {
+			complaint = err.Error()
+			s.node.config.Logger.Warn().Err(err).Str("to", s.link.Name).Msg("a site takes nothing; keeping what it is owed")
+		}
+	}
+}
+
+func (s *shipper) send(ctx context.Context, frame []byte, wait time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	began := time.Now()
+	answer, err := s.leaf.conn.RequestWithContext(ctx, s.subject, frame)
+	switch {
+	case errors.Is(err, nats.ErrNoResponders):
+		return errors.New("it is not connected")
+	case err != nil:
+		return err
+	case len(answer.Data) > 0:
+		return errors.New(string(answer.Data))
+	}
+	s.roundTrip = time.Since(began)
+	return nil
+}
+
+// receive stores a neighbour's frame. Its answer is empty, or says why not.
+func (n *Node) receive(ctx context.Context, isFromBelow bool, msg *nats.Msg) {
+	frame, err := site.DecodeFrame(msg.Data)
+	if err == nil && frame.Upward != isFromBelow {
+		err = errors.New("the frame has come the wrong way")
+	}
+	if err == nil {
+		n.mu.Lock()
+		err = n.site.Admit(frame)
+		n.mu.Unlock()
+	}
+	if err == nil {
+		_, err = n.put(ctx, site.FrameMessage(msg.Data))
+	}
+	var answer []byte
+	if err != nil {
+		answer = []byte(err.Error())
+	}
+	_ = msg.Respond(answer) // the neighbour then sends it again
+}
