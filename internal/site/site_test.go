@@ -1,12 +1,10 @@
 package site
 
 import (
-	"cmp"
+	"flag"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +15,8 @@ import (
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/stream"
 )
+
+var seeds = flag.Uint64("seeds", 5, "how many random histories TestEqualsCentral runs")
 
 const bySite = `WHERE <a k=$k/> #A, LET $site = header(#A, "Exmlql-Site"), <b k=$k/> #B, LET $site = header(#B, "Exmlql-Site"),
 	#A ; #B WITHIN 1s CONSTRUCT <here site=$site k=$k/>`
@@ -35,9 +35,8 @@ var queries = []string{
 
 // TestEqualsCentral moves the sources about, changes subscriptions, cuts links briefly and crashes sites.
 func TestEqualsCentral(t *testing.T) {
-	seeds, _ := strconv.Atoi(cmp.Or(os.Getenv("EXMLQLD_TEST_SEEDS"), "3"))
 	var results, moves, returns int
-	for seed := range uint64(seeds) {
+	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			w := newWorld(t, seed, 0, int(seed%2), int(seed%3), 3)
 			w.nodes[2].skew, w.nodes[3].skew = 40*time.Millisecond, -30*time.Millisecond
