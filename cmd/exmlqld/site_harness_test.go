@@ -45,6 +45,9 @@ func freeAddress(t *testing.T) string {
 }
 
 func startSite(t *testing.T, name string, parent *siteProcess, args ...string) *siteProcess {
+	if testing.Short() {
+		t.Skip("sites are processes")
+	}
 	p := &siteProcess{t: t, name: name, downstream: freeAddress(t)}
 	p.args = []string{"--site", name, "--data", t.TempDir(), "--downstream", p.downstream, "--grace=0", "--min-free=1", "--snapshot-interval=1s"}
 	if parent != nil {
