@@ -268,6 +268,9 @@ func (s *Server) setPriority(ctx context.Context, r request) (any, error) {
 	if err != nil {
 		return nil, refuse(http.StatusBadRequest, "the body must be a whole number, such as 10 or -1; higher goes first")
 	}
+	if s.isSite() {
+		return nil, refuse(http.StatusBadRequest, noPriorityAtSite)
+	}
 	if !s.isDivided() {
 		if _, err := s.getSubscription(ctx, r); err != nil { // A slip must not change how the server works.
 			return nil, err

@@ -53,11 +53,12 @@ func (s *Server) putSubscription(ctx context.Context, r request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.divideForPriority(ctx, record); err != nil {
+	more, err := s.divideForPriority(ctx, record)
+	if err != nil {
 		return nil, err
 	}
 	change, err := s.command(ctx, record, nil)
-	change.Warnings = warnings
+	change.Warnings = append(warnings, more...)
 	return change, err
 }
 

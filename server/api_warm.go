@@ -10,7 +10,6 @@ import (
 	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/warm"
 )
 
@@ -44,7 +43,7 @@ func (s *Server) warmStart(ctx context.Context, draft *exmlql.Subscription) (cli
 	if change, err := s.unchanged(ctx, draft); err != nil || change.Outcome != "" {
 		return change, err
 	}
-	if s.isDivided() || (*plan.Handle)(draft).Subscription().Plan.Priority != 0 {
+	if s.isDivided() || hasPriority(draft) && !s.isSite() {
 		return client.Change{}, refuse(http.StatusBadRequest, "a warm start does not go with partitions or priorities; add the subscription without one")
 	}
 	warming, err := s.history().Warm(ctx, draft)

@@ -44,6 +44,8 @@ func (o *Options) completeCluster() error {
 		return fmt.Errorf("--partitions can be from 1 to %d", maxPartitions)
 	case o.Replicas < 0 || o.Replicas > maxReplicas:
 		return fmt.Errorf("--replicas can be from 1 to %d", maxReplicas)
+	case o.Site.Name != "" && (o.Partitions > 0 || o.Cluster != ""):
+		return errors.New("--site does not go with --partitions or --cluster: a site is one server")
 	case o.Cluster != "" && o.Connect != "":
 		return errors.New("--cluster is for the embedded NATS, and does not go with --connect")
 	case (o.Cluster == "") != (len(o.Routes) == 0):

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/stream"
@@ -135,7 +136,7 @@ func (s *Server) adoptDivision(d *division) error {
 
 // divideIfAsked follows the options and the subscriptions that a server starts with.
 func (s *Server) divideIfAsked(ctx context.Context) error {
-	if s.isDivided() {
+	if s.isDivided() || s.isSite() {
 		return nil
 	}
 	isAsked, err := inspect(ctx, s.processor, func(e *engine.Engine) bool {
@@ -192,14 +193,25 @@ func outSubjects(divided bool) []string {
 // isAlone reports whether no other node can share this server's streams.
 func (s *Server) isAlone() bool { return s.options.Connect == "" && s.options.Cluster == "" }
 
+// isSite reports whether the server is a site, which runs one engine and so has no priorities.
+func (s *Server) isSite() bool { return s.options.Site.Name != "" }
+
+const noPriorityAtSite = "a priority has no effect at a site"
+
 // divideForPriority comes before a subscription is put, so that one with a priority does not wait behind the others.
-func (s *Server) divideForPriority(ctx context.Context, put journal.Record) error {
+func (s *Server) divideForPriority(ctx context.Context, put journal.Record) (warnings []string, err error) {
 	if s.isDivided() || !bytes.Contains(bytes.ToUpper(put.Body), []byte("PRIORITY")) {
-		return nil
+		return nil, nil
 	}
-	compiled, err := warm.Compile(put.Name, string(put.Body))
-	if err != nil || (*plan.Handle)(compiled).Subscription().Plan.Priority == 0 {
-		return err
+	switch compiled, err := warm.Compile(put.Name, string(put.Body)); {
+	case err != nil || !hasPriority(compiled):
+		return nil, err
+	case s.isSite():
+		return []string{noPriorityAtSite}, nil
 	}
-	return s.divide(ctx)
+	return nil, s.divide(ctx)
+}
+
+func hasPriority(subscription *exmlql.Subscription) bool {
+	return (*plan.Handle)(subscription).Subscription().Plan.Priority != 0
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/exmlql/exmlqld/internal/sitenet"
 	"github.com/exmlql/exmlqld/internal/stream"
 	"github.com/exmlql/exmlqld/internal/wire"
 )
@@ -78,6 +80,9 @@ func (s *Server) backUpFolder(ctx context.Context, to *os.File) error {
 	}
 	if err := old.openNATS(ctx); err != nil {
 		return err
+	}
+	if isSite, err := sitenet.Exists(ctx, old.link.conn); err != nil || isSite {
+		return cmp.Or(err, errors.New("it is the data folder of a site, which cannot be a cluster"))
 	}
 	d, err := readDivision(ctx, old.link.stream(wire.StateStream))
 	if err != nil {

@@ -197,6 +197,18 @@ func TestAssign(t *testing.T) {
 	}
 }
 
+func TestASiteIsNeverDivided(t *testing.T) {
+	r := startRig(t, Options{Site: SiteOptions{Name: "here"}})
+	if change := r.subscribe("urgent", `WHERE <a/> PRIORITY 3`); !slices.Contains(change.Warnings, noPriorityAtSite) {
+		t.Errorf("the warnings are %q", change.Warnings)
+	}
+	_, err := r.api.SetPriority(r.context(), "urgent", 5)
+	wantError(t, err, noPriorityAtSite)
+	if r.restart(); r.server.isDivided() {
+		t.Error("a restart has divided it")
+	}
+}
+
 func TestClusterOptions(t *testing.T) {
 	const address = "127.0.0.1:1"
 	for want, options := range map[string]Options{
@@ -205,6 +217,7 @@ func TestClusterOptions(t *testing.T) {
 		"--replicas needs a cluster": {Replicas: 3},
 		"--grow-from needs":          {GrowFrom: "old"},
 		"want a host and a port":     {Cluster: "here", Routes: []string{address}},
+		"a site is one server":       {Partitions: 2, Site: SiteOptions{Name: "here"}},
 		"use letters":                {Node: "a.b"},
 	} {
 		t.Run(want, func(t *testing.T) { _ = newRig(t, options).refusesToStart(want) })

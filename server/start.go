@@ -42,6 +42,9 @@ func (s *Server) start(ctx context.Context) error {
 	if err := s.catchUp(ctx, from); err != nil {
 		return err
 	}
+	if err := s.runSite(ctx); err != nil {
+		return err
+	}
 	if err := s.whileStarting(ctx, func(ctx context.Context) error { return s.applyOptions(ctx, subscriptions) }); err != nil {
 		return err
 	}

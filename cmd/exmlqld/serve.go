@@ -62,6 +62,7 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.ResetClock, "reset-clock", false, "if the log's time is ahead of the clock, go back to it and drop all matches in progress")
 	flags.BoolVar(&o.AcceptLoss, "accept-loss", false, "start from what is left of the log if no snapshot can be used")
 	addClusterFlags(flags, o)
+	addSiteFlags(flags, &o.Site)
 	f.logging.add(flags)
 	f.storage.add(flags, o)
 	addLimitFlags(flags, &o.Limits)
@@ -106,6 +107,9 @@ func (f *serveFlags) complete(command *cobra.Command, queries []string) (err err
 	o.SyncAlways, o.Version = f.sync == "always", buildVersion()
 	if o.Grace == 0 {
 		o.Grace = -1 // to the server, zero is the default
+	}
+	if err := completeSiteFlags(command.Flags(), &o.Site); err != nil {
+		return err
 	}
 	if o.HTTP == "off" {
 		o.HTTP = ""
