@@ -11,7 +11,8 @@ const module = "github.com/exmlql/exmlqld/"
 
 // layers are the packages of docs/architecture.md, from the top.
 var layers = []string{
-	"cmd/exmlqld", "server client", "placement", "engine", "patterns compose", "eventgraph construct", "fsm", "exmlql interval",
+	"cmd/exmlqld", "server client", "placement", "engine", "compose internal/patterns",
+	"internal/eventgraph internal/construct", "internal/fsm", "exmlql interval",
 }
 
 func layerOf(path string) int {

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/exmlql/exmlqld/eventgraph"
 	"github.com/exmlql/exmlqld/internal/event"
+	"github.com/exmlql/exmlqld/internal/eventgraph"
+	"github.com/exmlql/exmlqld/internal/patterns"
 	"github.com/exmlql/exmlqld/internal/state"
 	"github.com/exmlql/exmlqld/interval"
-	"github.com/exmlql/exmlqld/patterns"
 )
 
 // A documentClock is the time of a subscription with AT. Its alarms are the waiting occurrences and the timers.

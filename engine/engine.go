@@ -9,20 +9,20 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/exmlql/exmlqld/eventgraph"
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/fsm"
 	"github.com/exmlql/exmlqld/internal/eval"
 	"github.com/exmlql/exmlqld/internal/event"
+	"github.com/exmlql/exmlqld/internal/eventgraph"
+	"github.com/exmlql/exmlqld/internal/fsm"
 	"github.com/exmlql/exmlqld/internal/hashed"
 	"github.com/exmlql/exmlqld/internal/inside"
 	"github.com/exmlql/exmlqld/internal/match"
+	"github.com/exmlql/exmlqld/internal/patterns"
 	"github.com/exmlql/exmlqld/internal/state"
 	"github.com/exmlql/exmlqld/internal/table"
 	"github.com/exmlql/exmlqld/internal/xmlscan"
 	"github.com/exmlql/exmlqld/internal/xpaths"
 	"github.com/exmlql/exmlqld/interval"
-	"github.com/exmlql/exmlqld/patterns"
 )
 
 // Config sets up an Engine. Its functions are called during the engine's methods, and must not call those.

@@ -3,8 +3,8 @@ package engine
 import (
 	"slices"
 
-	"github.com/exmlql/exmlqld/fsm"
 	"github.com/exmlql/exmlqld/internal/event"
+	"github.com/exmlql/exmlqld/internal/fsm"
 	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/value"
 )

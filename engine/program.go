@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/exmlql/exmlqld/eventgraph"
+	"github.com/exmlql/exmlqld/internal/eventgraph"
+	"github.com/exmlql/exmlqld/internal/patterns"
 	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/state"
-	"github.com/exmlql/exmlqld/patterns"
 )
 
 // A program is a compiled plan, shared by all the subscriptions that differ only in their constants.

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/exmlql/exmlqld/construct"
+	"github.com/exmlql/exmlqld/internal/construct"
 	"github.com/exmlql/exmlqld/internal/event"
+	"github.com/exmlql/exmlqld/internal/patterns"
 	"github.com/exmlql/exmlqld/internal/wire"
-	"github.com/exmlql/exmlqld/patterns"
 )
 
 // A receiver is the engine as the outputs see it.

@@ -3,8 +3,8 @@ package engine
 import (
 	"slices"
 
-	"github.com/exmlql/exmlqld/eventgraph"
 	"github.com/exmlql/exmlqld/internal/event"
+	"github.com/exmlql/exmlqld/internal/eventgraph"
 )
 
 // runStems gives the document to the stems that it concerns, which wake their users if they detect.

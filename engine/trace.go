@@ -5,14 +5,14 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/exmlql/exmlqld/eventgraph"
 	"github.com/exmlql/exmlqld/internal/codec"
 	"github.com/exmlql/exmlqld/internal/event"
+	"github.com/exmlql/exmlqld/internal/eventgraph"
+	"github.com/exmlql/exmlqld/internal/patterns"
 	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/state"
 	"github.com/exmlql/exmlqld/internal/trace"
 	"github.com/exmlql/exmlqld/interval"
-	"github.com/exmlql/exmlqld/patterns"
 )
 
 // tracing is nil until something is traced. The rest of the engine tests that, and otherwise knows nothing of it.

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/exmlql/exmlqld/eventgraph"
 	"github.com/exmlql/exmlqld/internal/event"
-	"github.com/exmlql/exmlqld/patterns"
+	"github.com/exmlql/exmlqld/internal/eventgraph"
+	"github.com/exmlql/exmlqld/internal/patterns"
 )
 
 // A turn is one subscription's work on one document or timer.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/fsm"
+	"github.com/exmlql/exmlqld/internal/fsm"
 	"github.com/exmlql/exmlqld/internal/eval"
 	"github.com/exmlql/exmlqld/internal/event"
 	"github.com/exmlql/exmlqld/internal/journal"

@@ -3,9 +3,9 @@ package patterns
 import (
 	"time"
 
-	"github.com/exmlql/exmlqld/construct"
-	"github.com/exmlql/exmlqld/eventgraph"
+	"github.com/exmlql/exmlqld/internal/construct"
 	"github.com/exmlql/exmlqld/internal/event"
+	"github.com/exmlql/exmlqld/internal/eventgraph"
 	"github.com/exmlql/exmlqld/internal/match"
 	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/trace"

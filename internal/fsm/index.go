@@ -5,9 +5,6 @@
 // At a main element a second one walks its inside and gathers the facts that some block asks
 // about: that a path exists, or has a certain value. The facts then lead down a tree of
 // constants, by hashing, and at its ends through intervals of numbers, to the candidates.
-//
-// It is a stage of package engine, which is the one to embed. Declarations here
-// that mention an internal type serve the engine alone, and change with it.
 package fsm
 
 import (

@@ -5,8 +5,6 @@
 // for each distinct combination of its variables, and the items inside it from the rows
 // of that combination. Whatever the rows hold, a result is well-formed XML in UTF-8 that
 // declares every prefix it uses.
-//
-// Programs reach this package through package engine, which supplies the rows.
 package construct
 
 import (

@@ -1,15 +1,12 @@
 // Package patterns turns detections into messages: it forwards, triggers, splits and merges,
 // constructs new XML, and asks for changes to tables.
-//
-// It is a stage of package engine, which is the one to embed. Declarations here
-// that mention an internal type serve the engine alone, and change with it.
 package patterns
 
 import (
 	"fmt"
 
-	"github.com/exmlql/exmlqld/construct"
-	"github.com/exmlql/exmlqld/eventgraph"
+	"github.com/exmlql/exmlqld/internal/construct"
+	"github.com/exmlql/exmlqld/internal/eventgraph"
 	"github.com/exmlql/exmlqld/internal/match"
 	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/state"

@@ -3,7 +3,7 @@ package patterns
 import (
 	"slices"
 
-	"github.com/exmlql/exmlqld/construct"
+	"github.com/exmlql/exmlqld/internal/construct"
 	"github.com/exmlql/exmlqld/internal/event"
 	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/xmlscan"

@@ -1,8 +1,5 @@
 // Package eventgraph detects composite events: it runs the operators, parameter
 // contexts and timers of one subscription over the occurrences of its blocks.
-//
-// It is a stage of package engine, which is the one to embed. Declarations here
-// that mention an internal type serve the engine alone, and change with it.
 package eventgraph
 
 import (
