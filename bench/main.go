@@ -43,6 +43,8 @@ var experiments = []experiment{
 	{"windows", measureWindowsLog},
 	{"replay", measureReplay},
 	{"server", measureServer},
+	{"cluster", measureCluster},
+	{"priority", measurePriority},
 	{"paper", repeatPaper},
 	{"compose", measureComposition},
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"time"
 
 	natsserver "github.com/nats-io/nats-server/v2/server"
@@ -140,11 +139,6 @@ func (l *load) round(ctx context.Context) error {
 	return err
 }
 
-func (l *load) p99() float64 {
-	slices.Sort(l.delays)
-	return l.delays[len(l.delays)*99/100].Seconds() * 1000
-}
-
 // measureServer gives the server and the bare pipeline turns, on all cores and by the wall clock.
 func measureServer(t *table) (err error) {
 	const rounds = 6
@@ -170,7 +164,7 @@ func measureServer(t *table) (err error) {
 		return fmt.Errorf("%d results too many", extra)
 	}
 	t.plain("durable server, 10,000 filters, two cores", rounds*burst/ours.spent.Seconds(),
-		fmt.Sprintf("%.2f times bare JetStream; p99 %.2f ms, %.1f times its", bare.spent.Seconds()/ours.spent.Seconds(), ours.p99(), ours.p99()/bare.p99()))
-	t.plain("bare JetStream, stream to consumer to stream", rounds*burst/bare.spent.Seconds(), fmt.Sprintf("p99 %.2f ms", bare.p99()))
+		fmt.Sprintf("%.2f times bare JetStream; p99 %.2f ms, %.1f times its", bare.spent.Seconds()/ours.spent.Seconds(), p99(ours.delays), p99(ours.delays)/p99(bare.delays)))
+	t.plain("bare JetStream, stream to consumer to stream", rounds*burst/bare.spent.Seconds(), fmt.Sprintf("p99 %.2f ms", p99(bare.delays)))
 	return nil
 }
