@@ -13,9 +13,21 @@ type home struct {
 	// block is the first of its blocks that no other subscription had. It may outlive the rest.
 	block        block
 	subscription subscription
-	// text holds the name and the constants, as far as they fit.
-	text [24]byte
 }
+
+// The usual subscriptions also have their uses and constants at home. Each of these just fills a size class of the allocator.
+type (
+	smallHome struct {
+		home
+		uses   [1]use
+		params [2]value.Value
+	}
+	largeHome struct {
+		home
+		uses   [2]use
+		params [3]value.Value
+	}
+)
 
 // subscriptionBytes reaches from a subscription to the end of its uses.
 const subscriptionBytes = int(unsafe.Sizeof(home{})-unsafe.Sizeof(block{})) + 2*int(unsafe.Sizeof(use{}))
@@ -26,23 +38,15 @@ func newHome(source *plan.Subscription) *home {
 	var params []value.Value
 	switch blocks, constants := len(source.Plan.Blocks), len(source.Params); {
 	case blocks == 1 && constants <= 2:
-		small := new(struct {
-			home
-			uses   [1]use
-			params [2]value.Value
-		})
+		small := new(smallHome)
 		h, uses, params = &small.home, small.uses[:], small.params[:constants]
 	case blocks <= 2 && constants <= 3:
-		large := new(struct {
-			home
-			uses   [2]use
-			params [3]value.Value
-		})
+		large := new(largeHome)
 		h, uses, params = &large.home, large.uses[:blocks], large.params[:constants]
 	default:
 		h, uses, params = new(home), make([]use, blocks), make([]value.Value, constants)
 	}
-	room := h.text[:0]
+	room := h.subscription.nearText[:0]
 	moved := func(text string) string {
 		if text == "" || len(text) > cap(room) {
 			return text
