@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"crypto/rand"
+	"net/http"
 	"slices"
 
 	"github.com/exmlql/exmlqld/client"
@@ -41,6 +42,9 @@ func (s *Server) compileDraft(name, text string) (draft *exmlql.Subscription, wa
 func (s *Server) warmStart(ctx context.Context, draft *exmlql.Subscription) (client.Change, error) {
 	if change, err := s.unchanged(ctx, draft); err != nil || change.Outcome != "" {
 		return change, err
+	}
+	if s.isDivided() || hasPriority(draft) && !s.isSite() {
+		return client.Change{}, refuse(http.StatusBadRequest, "a warm start does not go with partitions or priorities; add the subscription without one")
 	}
 	warming, err := s.history().Warm(ctx, draft)
 	if err != nil {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"iter"
 	"time"
+
+	"github.com/nats-io/nats.go"
 )
 
 // exportSilence is how long an export may send nothing.
@@ -16,6 +18,15 @@ const exportSilence = 30 * time.Second
 type Description struct {
 	Config json.RawMessage `json:"config"`
 	State  json.RawMessage `json:"state"`
+}
+
+// DropReplicas fits the description to a NATS that is no cluster.
+func (d *Description) DropReplicas() {
+	var config map[string]json.RawMessage
+	if json.Unmarshal(d.Config, &config) == nil && config != nil { // NATS will say what is wrong with it.
+		config["num_replicas"] = json.RawMessage("1")
+		d.Config, _ = json.Marshal(config)
+	}
 }
 
 // Export copies the stream, with its sequences, times and consumers. It calls begin once, and then write for each chunk.
@@ -67,7 +78,7 @@ func (s Stream) Import(ctx context.Context, description Description, chunks iter
 			err = errors.New("an empty chunk would end the stream early")
 		}
 		if err == nil {
-			err = s.exchange(ctx, reply.Subject, chunk, nil)
+			err = s.sendChunk(ctx, reply.Subject, chunk)
 		}
 		if err != nil {
 			return err
@@ -75,4 +86,13 @@ func (s Stream) Import(ctx context.Context, description Description, chunks iter
 	}
 	// The answer to the last, empty chunk comes when all is stored, however long that takes.
 	return s.exchangePatiently(ctx, reply.Subject, nil, nil)
+}
+
+// sendChunk waits for a cluster to spread the news that one of its nodes listens on the subject.
+func (s Stream) sendChunk(ctx context.Context, subject string, chunk []byte) error {
+	for began := time.Now(); ; time.Sleep(retryPause) {
+		if err := s.exchange(ctx, subject, chunk, nil); !errors.Is(err, nats.ErrNoResponders) || time.Since(began) > requestTimeout {
+			return err
+		}
+	}
 }
