@@ -20,8 +20,9 @@ func TestAPI(t *testing.T) {
 	for _, p := range listPackages(t, "GoFiles") {
 		folder, isBelow := strings.CutPrefix(p[0], module)
 		top, _, _ := strings.Cut(folder, "/")
+		isPublic := isBelow && !strings.Contains(p[0], "/internal/") && !slices.Contains([]string{"cmd", "bench", "examples"}, top)
 		// Package wire is internal, but holds the subjects and headers.
-		if isBelow && !slices.Contains([]string{"internal", "cmd", "bench", "examples"}, top) || folder == "internal/wire" {
+		if isPublic || folder == "internal/wire" {
 			golden.Check(t, "testdata/api/"+filepath.Base(folder)+".txt", exported(t, folder, p[1:]))
 		}
 	}
