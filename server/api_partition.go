@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/commit"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/partition"
 	"github.com/exmlql/exmlqld/internal/wire"
@@ -55,7 +56,7 @@ type reply[T any] struct {
 func askOnce[T any](ctx context.Context, s *Server, number int, verb string, q question) (T, error) {
 	var r reply[T]
 	q.At = s.processor.sequence.Load()
-	answer, err := s.link.conn.RequestMsgWithContext(ctx, recordMessage(questionSubject(number, verb), q))
+	answer, err := s.link.conn.RequestMsgWithContext(ctx, journal.ValueMessage(questionSubject(number, verb), q))
 	if err == nil {
 		err = json.Unmarshal(answer.Data, &r)
 	}
@@ -154,7 +155,7 @@ func when[T any](ctx context.Context, o *owner, isReady func() bool, look func()
 // nearlyAt is the isReady of a question that should see a log entry, but does not wait for lanes that are far behind.
 func (o *owner) nearlyAt(sequence uint64) func() bool {
 	p, asked := o.partition, time.Now()
-	o.news.command.raise()
+	o.commands.raise()
 	return func() bool {
 		return p.Foreseen() >= sequence && (p.Hindmost().Sequence >= sequence || time.Since(asked) > catchUpTime)
 	}
@@ -228,7 +229,7 @@ func (s *Server) addPartitions(ctx context.Context, status *client.Status) {
 	status.Partitions, _ = eachPartition(s, func(number int) (client.Partition, error) {
 		p, err := askOnce[client.Partition](ctx, s, number, askProgress, question{})
 		if p.Number = number; err != nil {
-			c, _, _ := readCommit(ctx, s.writer.out, number)
+			c, _ := commit.Read(ctx, s.writer.out, number)
 			p.Sequence = c.Needs
 		}
 		return p, nil

@@ -49,7 +49,7 @@ func (o *owner) tables(ctx context.Context, q question) (any, error) {
 		return nil, refuse(http.StatusBadRequest, "this is no question about a table")
 	}
 	holdsState := func() bool { return p.Directory().HoldsState(q.Names[0]) }
-	o.news.command.raise()
+	o.commands.raise()
 	isHere, err := when(ctx, o, func() bool {
 		return p.Foreseen() >= q.At && (!holdsState() || p.Tied().Position().Sequence >= q.At || time.Since(asked) > stateCatchUpTime)
 	}, holdsState)

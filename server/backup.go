@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/exmlql/exmlqld/internal/commit"
 	"github.com/exmlql/exmlqld/internal/stream"
 	"github.com/exmlql/exmlqld/internal/wire"
 )
@@ -57,7 +58,7 @@ func backUpDivided(ctx context.Context, conn *nats.Conn, archive *archiveWriter,
 	out, state := stream.Stream{Conn: conn, Name: wire.OutStream}, stream.Stream{Conn: conn, Name: wire.StateStream}
 	snapshots, logNeeded := []uint64{needed[wire.StateStream]}, needed[wire.LogStream]
 	for number := range d.Partitions {
-		c, _, err := readCommit(ctx, out, number)
+		c, err := commit.Read(ctx, out, number)
 		if err != nil {
 			return err
 		}

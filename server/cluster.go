@@ -31,6 +31,8 @@ const (
 	maxPartitions   = 32
 	maxReplicas     = 5
 	clusterReplicas = 3
+	// attemptTimeout is short, as a request to a leader that has died gets no answer, and its successor may be there.
+	attemptTimeout = 2 * time.Second
 	// nodeFile holds the name of the node whose data folder this is.
 	nodeFile = "node"
 )

@@ -3,18 +3,17 @@ package server
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/lease"
 	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/stream"
 	"github.com/exmlql/exmlqld/internal/warm"
@@ -39,37 +38,12 @@ type division struct {
 // readDivision returns nil if the system is not divided.
 func readDivision(ctx context.Context, state stream.Stream) (*division, error) {
 	d := new(division)
-	if _, err := readLast(ctx, state, divisionSubject, d); errors.Is(err, stream.ErrNoMessage) {
+	if _, err := journal.LastValue(ctx, state, divisionSubject, d); errors.Is(err, stream.ErrNoMessage) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
 	return d, nil
-}
-
-// readLast decodes the last record on a subject. It removes strays, which would spoil a guard on that subject.
-func readLast(ctx context.Context, from stream.Stream, subject string, into any) (sequence uint64, err error) {
-	for {
-		message, err := from.LastOn(ctx, subject)
-		if err != nil {
-			return 0, err
-		}
-		switch format := message.Header.Get(wire.Format); format {
-		case journal.Format:
-			return message.Sequence, json.Unmarshal(message.Data, into)
-		case "":
-			if err := from.Remove(ctx, message.Sequence); err != nil {
-				return 0, err
-			}
-		default:
-			return 0, fmt.Errorf("%s has format %s, %w", subject, format, journal.ErrNewerFormat)
-		}
-	}
-}
-
-// recordMessage is what readLast reads.
-func recordMessage(subject string, value any) *nats.Msg {
-	return &nats.Msg{Subject: subject, Header: nats.Header{wire.Format: {journal.Format}}, Data: encodeJSON(value)}
 }
 
 func (s *Server) isDivided() bool { return s.node.division.Load() != nil }
@@ -107,7 +81,7 @@ func (s *Server) storeDivision(ctx context.Context) error {
 			return err
 		}
 		// The first that is stored stands, whichever node it came from.
-		_, refusal := s.link.js.PublishMsg(ctx, recordMessage(divisionSubject, d), jetstream.WithExpectLastSequencePerSubject(0))
+		_, refusal := s.link.js.PublishMsg(ctx, journal.ValueMessage(divisionSubject, d), jetstream.WithExpectLastSequencePerSubject(0))
 		stands, err := readDivision(ctx, seeds.Stream)
 		if stands == nil {
 			return errors.Join(refusal, err, context.DeadlineExceeded)
@@ -153,7 +127,7 @@ func (s *Server) divideIfAsked(ctx context.Context) error {
 
 // joinDivision comes before the processor runs. A new system is divided at once, or each node would begin as a single server.
 func (s *Server) joinDivision(ctx context.Context, from *recovery) error {
-	s.feed.skipThrough(from.position.Sequence)
+	s.feed.SkipThrough(from.position.Sequence)
 	switch {
 	case from.division != nil:
 		if err := s.whileStarting(ctx, s.openDividedStreams); err != nil {
@@ -178,7 +152,7 @@ func (s *Server) openDividedStreams(ctx context.Context) error {
 	return s.link.configure(ctx, wire.NodeStream, func(config *jetstream.StreamConfig) {
 		config.Description = "exmlqld: the leases of nodes"
 		config.Subjects, config.MaxMsgsPerSubject = []string{wire.NodePrefix + "*"}, 1
-		config.MaxAge, config.Duplicates = leaseKept, 0
+		config.MaxAge, config.Duplicates = lease.Kept, 0
 	})
 }
 

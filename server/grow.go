@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/sitenet"
 	"github.com/exmlql/exmlqld/internal/stream"
 	"github.com/exmlql/exmlqld/internal/wire"
@@ -30,7 +31,7 @@ func (s *Server) grow(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
-		_, err := readLast(ctx, state, grownSubject, &isGrown)
+		_, err := journal.LastValue(ctx, state, grownSubject, &isGrown)
 		if errors.Is(err, stream.ErrNoMessage) {
 			return errors.New("the cluster has streams already; start with empty folders, and give --partitions to this node only")
 		}
@@ -43,7 +44,7 @@ func (s *Server) grow(ctx context.Context) error {
 		return err
 	}
 	return s.whileStarting(ctx, func(ctx context.Context) error {
-		_, err := s.link.js.PublishMsg(ctx, recordMessage(grownSubject, true))
+		_, err := s.link.js.PublishMsg(ctx, journal.ValueMessage(grownSubject, true))
 		return err
 	})
 }

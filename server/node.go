@@ -11,7 +11,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/exmlql/exmlqld/internal/commit"
 	"github.com/exmlql/exmlqld/internal/inside"
+	"github.com/exmlql/exmlqld/internal/lease"
 	"github.com/exmlql/exmlqld/internal/partition"
 )
 
@@ -21,6 +23,7 @@ type node struct {
 	name     string
 	division atomic.Pointer[division]
 	divided  chan struct{} // closed once there is a division
+	sole     commit.Sole
 
 	mu      sync.Mutex
 	owners  map[int]*owner
@@ -34,7 +37,7 @@ func newNode(s *Server) *node {
 }
 
 func (n *node) begin(d *division) {
-	n.server.feed.open()
+	n.server.feed.Open()
 	n.division.Store(d)
 	close(n.divided)
 }
@@ -46,15 +49,18 @@ func (n *node) run(ctx context.Context) error {
 	// Owners outlive ctx, to hand over.
 	life, end := context.WithCancel(context.Background())
 	defer end()
-	leases := leases{server: n.server, partitions: n.division.Load().Partitions}
+	leases := lease.Holder{Node: n.name, Partitions: n.division.Load().Partitions}
+	if !n.server.isAlone() {
+		leases.JetStream = n.server.link.js
+	}
 	for ctx.Err() == nil {
-		if wanted, free, ok := leases.renew(ctx, n.held()); ok {
+		if wanted, free, ok := leases.Renew(ctx, n.held()); ok {
 			n.own(life, wanted, free)
 		}
 		select {
-		case <-time.After(leaseRenewal):
+		case <-time.After(lease.Renewal):
 		case <-n.changed:
-			_, _ = receive(ctx, time.After(leaseRenewal/10)) // An owner that fails at once must not make this spin.
+			_, _ = receive(ctx, time.After(lease.Renewal/10)) // An owner that fails at once must not make this spin.
 		case <-ctx.Done():
 		}
 	}
@@ -63,7 +69,7 @@ func (n *node) run(ctx context.Context) error {
 	}
 	n.own(life, nil, nil)
 	n.running.Wait()
-	leases.giveUp()
+	leases.GiveUp()
 	return nil
 }
 
@@ -115,7 +121,7 @@ func (n *node) ended(o *owner, cause error) {
 	switch {
 	case errors.Is(cause, errReleased), errors.Is(cause, context.Canceled):
 		o.logger.Info().Msg("released a partition")
-	case errors.Is(cause, errFenced), isTransient(cause):
+	case errors.Is(cause, commit.ErrFenced), isTransient(cause):
 		o.logger.Warn().Err(cause).Msg("lost a partition")
 	default:
 		n.server.end(fmt.Errorf("partition %d: %w", o.share.Index, cause))
@@ -170,7 +176,7 @@ func (n *node) totals() (sum nodeTotals) {
 	for _, o := range n.owners {
 		if p := o.progress.Load(); p != nil {
 			sum.partitions, sum.stored, sum.storedBytes = sum.partitions+1, sum.stored+p.Stored, sum.storedBytes+p.StoredBytes
-			sum.sequence, sum.isStalled = min(sum.sequence, p.Sequence), sum.isStalled || o.committer.stalled.Load()
+			sum.sequence, sum.isStalled = min(sum.sequence, p.Sequence), sum.isStalled || o.committer.IsStalled()
 		}
 	}
 	return sum

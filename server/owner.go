@@ -14,6 +14,8 @@ import (
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/commit"
+	"github.com/exmlql/exmlqld/internal/feed"
 	"github.com/exmlql/exmlqld/internal/inside"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/partition"
@@ -40,14 +42,17 @@ type owner struct {
 	*Server
 	share     inside.Share
 	logger    zerolog.Logger
-	committer committer
+	committer commit.Writer
+	formatter formatter
 	snapshots snapshotStore
 
 	partition *partition.Partition
 	sources   map[*partition.Lane]*source
 	pace      pace
 
-	news    listener
+	// entries and commands are raised by the feed.
+	entries, commands signal
+
 	calls   chan func()
 	work    chan work
 	leaving chan struct{} // closed to release the partition
@@ -79,9 +84,13 @@ type work struct {
 func newOwner(s *Server, share inside.Share) *owner {
 	o := &owner{
 		Server: s, share: share, logger: s.logger.With().Int("partition", share.Index).Logger(),
-		committer: committer{Server: s, number: share.Index}, snapshots: partitionSnapshots(newSnapshotStore(s.link), share.Index),
-		sources: map[*partition.Lane]*source{}, news: listener{newSignal(), newSignal()},
+		snapshots: partitionSnapshots(newSnapshotStore(s.link), share.Index),
+		sources:   map[*partition.Lane]*source{}, entries: newSignal(), commands: newSignal(),
 		calls: make(chan func()), work: make(chan work, storeAhead), leaving: make(chan struct{}),
+	}
+	o.committer = commit.Writer{Out: s.writer.out, Partition: share.Index, Logger: o.logger}
+	if s.isAlone() {
+		o.committer.Sole = &s.node.sole
 	}
 	o.working.Store(idle)
 	return o
@@ -114,7 +123,7 @@ func (o *owner) enforceRelease(ctx context.Context, isRunning <-chan struct{}) {
 	}
 	select {
 	case <-isRunning:
-		if _, _, err := readCommit(ctx, o.writer.out, o.share.Index); err == nil {
+		if _, err := commit.Read(ctx, o.writer.out, o.share.Index); err == nil {
 			_, _ = receive(ctx, time.After(handOverTimeout))
 		}
 	default:
@@ -123,7 +132,7 @@ func (o *owner) enforceRelease(ctx context.Context, isRunning <-chan struct{}) {
 }
 
 func (o *owner) serve(ctx context.Context) error {
-	defer o.feed.listen(&o.news)()
+	defer o.feed.Listen(feed.Listener{Entry: o.entries, Command: o.commands})()
 	o.publishProgress()
 	questions, err := o.link.conn.Subscribe(questionSubject(o.share.Index, "*"), o.answerer(ctx))
 	if err != nil {
@@ -138,19 +147,22 @@ func (o *owner) serve(ctx context.Context) error {
 // take claims the partition, and then restores it as the last commit says.
 func (o *owner) take(ctx context.Context) error {
 	began := time.Now()
-	last, sequence, err := readCommit(ctx, o.writer.out, o.share.Index)
-	if err == nil && sequence == 0 {
+	if err := o.node.sole.Mend(ctx, o.writer.out); err != nil {
+		return err
+	}
+	last, err := commit.Read(ctx, o.writer.out, o.share.Index)
+	if err == nil && last.Sequence == 0 {
 		last, err = o.firstCommit(ctx)
 	}
 	if err == nil {
-		err = o.committer.claim(ctx, last, sequence)
+		err = o.committer.Claim(ctx, o.node.name, last)
 	}
 	if err == nil {
 		err = o.restore(ctx, last)
 	}
 	if err != nil {
-		if errors.Is(o.committer.check(ctx), errFenced) { // The new owner may have removed the snapshot.
-			return errFenced
+		if errors.Is(o.committer.Check(ctx), commit.ErrFenced) { // The new owner may have removed the snapshot.
+			return commit.ErrFenced
 		}
 		return err
 	}
@@ -159,16 +171,16 @@ func (o *owner) take(ctx context.Context) error {
 }
 
 // firstCommit stands in for one that there never was, or that the out stream has dropped.
-func (o *owner) firstCommit(ctx context.Context) (commit, error) {
+func (o *owner) firstCommit(ctx context.Context) (commit.Commit, error) {
 	manifests, _, err := o.snapshots.manifests(ctx)
 	if err != nil || len(manifests) == 0 {
-		return commit{Needs: o.node.division.Load().Seed.Log.Sequence}, err
+		return commit.Commit{Needs: o.node.division.Load().Seed.Log.Sequence}, err
 	}
 	o.logger.Warn().Msg("the stored results no longer say how far the partition had got; those since its snapshot are sent again")
-	return commit{Snapshot: manifests[0].Chunks[0], Needs: manifests[0].Log.Sequence}, nil
+	return commit.Commit{Snapshot: manifests[0].Chunks[0], Needs: manifests[0].Log.Sequence}, nil
 }
 
-func (o *owner) restore(ctx context.Context, last commit) error {
+func (o *owner) restore(ctx context.Context, last commit.Commit) error {
 	m := o.node.division.Load().Seed
 	if last.Snapshot != 0 {
 		manifests, _, err := o.snapshots.manifests(ctx)
@@ -210,12 +222,12 @@ func (o *owner) checkLog(ctx context.Context) error {
 // scout gives the partition each command about a subscription as soon as it is in the log.
 func (o *owner) scout(ctx context.Context) error {
 	for {
-		last, lastCommand := o.feed.extent()
+		last, lastCommand := o.feed.Extent()
 		if err := o.scoutThrough(ctx, last, lastCommand); errors.Is(err, journal.ErrNewerFormat) {
 			return err
 		} // The next turn makes up for any other failure.
 		select {
-		case <-o.news.command:
+		case <-o.commands:
 		case <-time.After(time.Second):
 		case <-ctx.Done():
 			return nil
@@ -242,104 +254,4 @@ func (o *owner) scoutThrough(ctx context.Context, last, lastCommand uint64) erro
 		next = entry.Sequence + 1
 	}
 	return nil
-}
-
-// store is the committer's goroutine.
-func (o *owner) store(ctx context.Context) error {
-	checks := time.NewTicker(time.Second)
-	defer checks.Stop()
-	for {
-		var err error
-		select {
-		case w := <-o.work:
-			for w.snapshot == nil && w.done == nil && len(o.work) > 0 && len(w.Messages) < commitMessages {
-				before := w.Output
-				w = <-o.work
-				w.Messages, w.Gifts = append(before.Messages, w.Messages...), append(before.Gifts, w.Gifts...)
-			}
-			err = o.storeWork(ctx, w)
-		case <-checks.C:
-			err = o.committer.check(ctx)
-		case <-ctx.Done():
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-func (o *owner) storeWork(ctx context.Context, w work) error {
-	if err := o.committer.storeMessages(ctx, w.Messages); err != nil {
-		return err
-	}
-	for _, gift := range w.Gifts {
-		if _, err := o.save(ctx, o.handovers(gift.Handover), manifest{}, gift.State); err != nil {
-			return err
-		}
-	}
-	if w.snapshot != nil {
-		if err := o.storeSnapshot(ctx, w); err != nil {
-			return err
-		}
-	}
-	if w.done != nil {
-		close(w.done)
-	}
-	return nil
-}
-
-func (o *owner) save(ctx context.Context, to snapshotStore, m manifest, data []byte) (saved manifest, err error) {
-	err = o.patiently(ctx, "storing a partition's state", func(ctx context.Context) (err error) {
-		if err = o.committer.check(ctx); err == nil {
-			saved, err = to.save(ctx, m, data)
-		}
-		return err
-	})
-	return saved, err
-}
-
-// storeSnapshot keeps the one before too, for a backup that is under way.
-func (o *owner) storeSnapshot(ctx context.Context, w work) error {
-	m, err := o.save(ctx, o.snapshots, manifest{Log: w.at}, w.snapshot)
-	if err != nil {
-		return err
-	}
-	next, before := o.committer.following(), o.committer.last.Snapshot
-	next.Snapshot, next.Needs, next.Cursors = m.Chunks[0], w.at.Sequence, w.ahead
-	if err := o.committer.store(ctx, nil, next); err != nil {
-		return err
-	}
-	o.metrics.snapshots.Inc()
-	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
-	defer cancel()
-	_ = o.snapshots.trimBelow(ctx, before) // The next one makes up for a failure.
-	return nil
-}
-
-func (o *owner) handovers(h partition.Handover) snapshotStore {
-	return o.snapshots.under(fmt.Sprintf("%s%d.%d.%x.", handoverPrefix, h.Sequence, h.Partition, h.Name))
-}
-
-// fetch supplies the tied lane with the state of subscriptions, once their partitions have got far enough to store it.
-func (o *owner) fetch(ctx context.Context, awaited []partition.Handover, then func()) error {
-	for len(awaited) > 0 {
-		gift, from := partition.Gift{Handover: awaited[0]}, o.handovers(awaited[0])
-		manifests, _, err := from.manifests(ctx)
-		if err == nil && len(manifests) > 0 { // The first stands, so that a replay takes the same.
-			gift.State, err = from.load(ctx, manifests[len(manifests)-1])
-		}
-		switch {
-		case err != nil && !isTransient(err):
-			return err
-		case gift.State == nil:
-			_, err = receive(ctx, time.After(20*time.Millisecond))
-		default:
-			awaited, err = awaited[1:], send(ctx, o.calls, func() { o.partition.Supply(gift) })
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return send(ctx, o.calls, then)
 }

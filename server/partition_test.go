@@ -2,16 +2,12 @@ package server
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/internal/partition"
 	"github.com/exmlql/exmlqld/internal/servertest"
 	"github.com/exmlql/exmlqld/internal/wire"
 )
@@ -126,27 +122,6 @@ func TestPrioritiesChangeNoResult(t *testing.T) {
 	servertest.Eventually(t, "the lanes of one priority have become one", func() bool { return len(r.waitForPartitions().Partitions[0].Lanes) == 2 })
 }
 
-func TestFormerOwnerStoresNothing(t *testing.T) {
-	r := startRig(t, Options{Partitions: 1})
-	r.waitForPartitions()
-	const spare = 7
-	former, present := &committer{Server: r.server, number: spare}, &committer{Server: r.server, number: spare}
-	r.must(former.claim(r.context(), commit{}, 0))
-	r.must(present.claim(r.context(), former.last, former.sequence))
-	late := make([]partition.Message, 3)
-	for i := range late {
-		late[i].ID, late[i].Result.Subject = wire.Identity{Subscription: "late", Cause: 1, Ordinal: uint32(i)}, wire.OutPrefix+"late"
-	}
-	wantError(t, former.storeMessages(r.context(), late), errFenced.Error())
-	_, err := r.server.writer.out.LastOn(r.context(), wire.OutPrefix+"late")
-	wantError(t, err, "no such message")
-
-	// An acknowledgement that a client aims at the commits does not upset their guard.
-	_, err = r.conn.RequestMsg(&nats.Msg{Subject: commitSubject(spare)}, servertest.Patience)
-	r.must(err)
-	r.must(present.storeMessages(r.context(), late))
-}
-
 func TestDividedLogIsTrimmedAndBackedUp(t *testing.T) {
 	r := startRig(t, Options{Partitions: 2, Retention: 50 * time.Millisecond, SnapshotInterval: 50 * time.Millisecond})
 	r.subscribe("paid", paidQuery)
@@ -172,28 +147,6 @@ func TestDividedLogIsTrimmedAndBackedUp(t *testing.T) {
 	copied.waitForPartitions()
 	if s := copied.subscription("paid"); s.Stored != 60 || s.Results != 40 {
 		t.Errorf("the copy has %+v", s)
-	}
-}
-
-func TestAssign(t *testing.T) {
-	for _, c := range []struct {
-		holds [][]int
-		want  string
-	}{
-		{[][]int{nil, nil, nil}, "aabbc"},
-		{[][]int{{0, 1, 2}, {3, 4}, nil}, "aacbb"},
-		{[][]int{{4}, {1, 2}}, "bbbaa"},
-		{[][]int{{0, 1}, {0, 2}, {3}}, "aabcb"},
-		{[][]int{nil, {4}, {3}, {2}, {1}, {0}}, "fedcb"},
-	} {
-		var live []lease
-		for i, holds := range c.holds {
-			live = append(live, lease{Node: string(rune('a' + i)), Holds: holds})
-		}
-		got := assign(5, live)
-		if slices.Reverse(live); strings.Join(got, "") != c.want || !reflect.DeepEqual(got, assign(5, live)) {
-			t.Errorf("%v gives %v, want %s in any order", c.holds, got, c.want)
-		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/feed"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/stream"
 )
@@ -35,7 +36,7 @@ type reader struct {
 	logger  zerolog.Logger
 	crashes *crashRecord
 	from    *recovery
-	feed    *feed
+	feed    *feed.Feed
 	node    *node
 	limits  engine.Limits // those in force at the reader's place in the log
 
@@ -75,7 +76,7 @@ func (r *reader) Message(message stream.Message) {
 	if it == nil {
 		return
 	}
-	r.feed.add(&entry)
+	r.feed.Add(&entry)
 	it.entry = entry
 	it.fatal = r.crashes.isFatal(entry.Position)
 	it.suspect = r.crashes.crashed && r.from.mayBeUnhandled(entry.Sequence)
@@ -93,7 +94,7 @@ func (r *reader) Gap(first, last uint64) {
 		r.fail(errors.New("the log was trimmed while this node was cut off, so it may have missed commands; start it again"))
 		return
 	}
-	r.feed.skipThrough(last)
+	r.feed.SkipThrough(last)
 	if it := r.take(false); it != nil {
 		it.entry, it.missingFrom = journal.Entry{Position: stream.Position{Sequence: last}}, first
 		r.items <- it

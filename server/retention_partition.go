@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/exmlql/exmlqld/internal/commit"
 	"github.com/exmlql/exmlqld/internal/stream"
 )
 
@@ -39,11 +40,11 @@ type needs struct {
 func readNeeds(ctx context.Context, out stream.Stream, partitions int) (needs, error) {
 	n := needs{log: math.MaxUint64, out: math.MaxUint64}
 	for number := range partitions {
-		c, sequence, err := readCommit(ctx, out, number)
+		c, err := commit.Read(ctx, out, number)
 		if err != nil {
 			return needs{}, err
 		}
-		n = needs{min(n.log, c.Needs), min(n.out, sequence), n.seed || c.Snapshot == 0}
+		n = needs{min(n.log, c.Needs), min(n.out, c.Sequence), n.seed || c.Snapshot == 0}
 	}
 	return n, nil
 }

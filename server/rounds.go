@@ -46,7 +46,7 @@ func (o *owner) runRounds(ctx context.Context) error {
 		if err := o.tidy(ctx); err != nil {
 			return err
 		}
-		pause, news := min(keepInterval, o.options.SnapshotInterval), o.news.entry
+		pause, news := min(keepInterval, o.options.SnapshotInterval), o.entries
 		if l := o.mostUrgent(ctx); l != nil && o.node.isOutranked(l.Priority()) {
 			pause, news = roundTime, nil
 		} else if l != nil {
@@ -140,7 +140,7 @@ func (o *owner) hasNext(ctx context.Context, l *partition.Lane, s *source) bool 
 	for !s.hasNext {
 		next := l.Position().Sequence + 1
 		var isBehind bool
-		if s.hasNext, isBehind = o.feed.get(next, &s.next); !isBehind {
+		if s.hasNext, isBehind = o.feed.Get(next, &s.next); !isBehind {
 			s.leaveBacklog()
 			break
 		}
@@ -185,7 +185,7 @@ func (o *owner) round(ctx context.Context, l *partition.Lane) error {
 			})
 			break
 		}
-		o.pace.bytes += int64(sizeOf(&s.next))
+		o.pace.bytes += int64(len(s.next.Document.XML) + len(s.next.Body) + storedOverhead)
 		s.next, s.hasNext = journal.Entry{}, false
 	}
 	o.pace.busy += time.Since(s.lastRound)

@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 
 	"github.com/rs/zerolog"
+
+	"github.com/exmlql/exmlqld/internal/feed"
 )
 
 // errStopped is the cause with which Stop ends a server.
@@ -36,7 +38,7 @@ type Server struct {
 	processor *processor
 	writer    *writer
 	catalog   catalog
-	feed      feed
+	feed      feed.Feed
 	node      *node
 
 	url, httpURL  string

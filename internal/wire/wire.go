@@ -51,6 +51,7 @@ const (
 	Finish       = "Exmlql-Finish"
 	// Clock is the arrival clock at the log entry that caused a message. It is left out when it equals Finish.
 	Clock       = "Exmlql-Clock"
+	Cursor      = "Exmlql-Cursor" // how far a result takes its lane, on a divided server that is alone
 	Members     = "Exmlql-Members"
 	MemberCount = "Exmlql-Member-Count"
 

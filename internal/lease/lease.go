@@ -1,4 +1,7 @@
-package server
+// Package lease shares partitions out among the nodes that are there.
+//
+// That is all that leases do: what keeps two nodes from storing the same results is the guard on each commit.
+package lease
 
 import (
 	"cmp"
@@ -8,56 +11,61 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/stream"
 	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 const (
-	leaseRenewal = 400 * time.Millisecond
+	// Renewal is how often a node renews its lease.
+	Renewal = 400 * time.Millisecond
 	// leaseTime is how long after its last renewal a node counts as gone, by NATS's clock.
 	leaseTime = 3 * time.Second
 	// leaseSettling is how long after NATS is back the others have to renew their leases.
 	leaseSettling = 1500 * time.Millisecond
-	// leaseKept is when NATS forgets a lease.
-	leaseKept = time.Minute
+	// Kept is when NATS forgets a lease.
+	Kept = time.Minute
 )
 
-// A lease says that a node is there, and which partitions it runs. Leases only share the work
-// out: what keeps two nodes from storing the same results is the guard on each commit.
+// A lease says that a node is there, and which partitions it runs.
 type lease struct {
-	Node  string `json:"node"`
-	Holds []int  `json:"holds"`
-	// IsGone spares the others the wait for a node that has stopped.
-	IsGone bool `json:"gone,omitempty"`
+	Node   string `json:"node"`
+	Holds  []int  `json:"holds"`
+	IsGone bool   `json:"gone,omitempty"`
 
 	renewed time.Time
 }
 
-// leases is a node's view of all of them.
-type leases struct {
-	server     *Server
-	partitions int
+// Holder is a node's view of all the leases.
+type Holder struct {
+	Node       string
+	Partitions int
+	// JetStream is nil for a node that is alone.
+	JetStream jetstream.JetStream
+
 	// Renewals have worked without a break from since to last.
 	since, last time.Time
 }
 
-// renew returns the partitions that are this node's to run, and those that no other runs. It may not know yet.
-func (l *leases) renew(ctx context.Context, held []int) (wanted, free []int, ok bool) {
-	me := lease{Node: l.server.node.name, Holds: held}
+// Renew returns the partitions that are this node's to run, and those that no other runs. It may not know yet.
+func (l *Holder) Renew(ctx context.Context, held []int) (wanted, free []int, ok bool) {
+	me := lease{Node: l.Node, Holds: held}
 	live := []lease{me}
-	if !l.server.isAlone() {
+	if l.JetStream != nil {
 		var err error
 		if live, err = l.exchange(ctx, me); err != nil {
 			return nil, nil, false
 		}
-		if time.Since(l.last) > leaseTime-leaseRenewal {
+		if time.Since(l.last) > leaseTime-Renewal {
 			l.since = time.Now()
 		}
 		if l.last = time.Now(); l.last.Sub(l.since) < leaseSettling {
 			return nil, nil, false
 		}
 	}
-	for number, node := range assign(l.partitions, live) {
+	for number, node := range assign(l.Partitions, live) {
 		if node == me.Node {
 			wanted = append(wanted, number)
 		}
@@ -69,16 +77,16 @@ func (l *leases) renew(ctx context.Context, held []int) (wanted, free []int, ok 
 }
 
 // exchange stores this node's lease, and returns all that are in force.
-func (l *leases) exchange(ctx context.Context, me lease) ([]lease, error) {
+func (l *Holder) exchange(ctx context.Context, me lease) ([]lease, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	ack, err := l.server.link.js.PublishMsg(ctx, recordMessage(wire.NodePrefix+me.Node, me))
+	ack, err := l.JetStream.PublishMsg(ctx, journal.ValueMessage(wire.NodePrefix+me.Node, me))
 	if err != nil {
 		return nil, err
 	}
 	all, now := map[string]lease{}, time.Time{}
 	for sequence := uint64(1); ; {
-		message, err := l.server.link.stream(wire.NodeStream).Next(ctx, sequence, wire.NodePrefix+"*")
+		message, err := stream.Stream{Conn: l.JetStream.Conn(), Name: wire.NodeStream}.Next(ctx, sequence, wire.NodePrefix+"*")
 		if errors.Is(err, stream.ErrNoMessage) {
 			break
 		} else if err != nil {
@@ -104,11 +112,12 @@ func (l *leases) exchange(ctx context.Context, me lease) ([]lease, error) {
 	return live, nil
 }
 
-func (l *leases) giveUp() {
-	if name := l.server.node.name; !l.server.isAlone() {
+// GiveUp spares the others the wait for the lease to run out.
+func (l *Holder) GiveUp() {
+	if l.JetStream != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
-		_, _ = l.server.link.js.PublishMsg(ctx, recordMessage(wire.NodePrefix+name, lease{Node: name, IsGone: true})) // or else it runs out
+		_, _ = l.JetStream.PublishMsg(ctx, journal.ValueMessage(wire.NodePrefix+l.Node, lease{Node: l.Node, IsGone: true})) // or else it runs out
 	}
 }
 

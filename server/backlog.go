@@ -1,0 +1,62 @@
+package server
+
+import (
+	"context"
+
+	"github.com/rs/zerolog"
+
+	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/stream"
+)
+
+// backlog reads the log for one lane that has fallen behind the feed.
+type backlog struct {
+	ctx     context.Context
+	stop    context.CancelFunc
+	fail    context.CancelCauseFunc
+	entries chan fed
+	arrived signal
+	logger  zerolog.Logger
+}
+
+// fed is an entry, or the end of a gap.
+type fed struct {
+	journal.Entry
+	isGap bool
+}
+
+// backlogAhead is small, since NATS sends megabytes ahead of it anyway.
+const backlogAhead = 256
+
+func (o *owner) readBacklog(ctx context.Context, after stream.Position) *backlog {
+	b := &backlog{fail: o.fail, entries: make(chan fed, backlogAhead), arrived: o.entries, logger: o.logger}
+	b.ctx, b.stop = context.WithCancel(ctx)
+	o.helpers.Go(func() {
+		if err := o.log.Follow(b.ctx, after, b); b.ctx.Err() == nil {
+			b.fail(err)
+		}
+	})
+	return b
+}
+
+func (b *backlog) Message(message stream.Message) {
+	entry, err := journal.Decode(message)
+	if err != nil {
+		b.fail(err)
+	}
+	b.pass(fed{Entry: entry})
+}
+
+func (b *backlog) Gap(_, last uint64) {
+	b.pass(fed{journal.Entry{Position: stream.Position{Sequence: last}}, true})
+}
+
+func (b *backlog) pass(f fed) {
+	if send(b.ctx, b.entries, f) == nil {
+		b.arrived.raise()
+	}
+}
+
+func (b *backlog) Trouble(err error) {
+	b.logger.Warn().Err(err).Msg("reading the log was interrupted, and goes on")
+}
