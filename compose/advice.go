@@ -25,7 +25,8 @@ var rules = []struct {
 	rule             form.Rule
 	name, difference string
 }{
-	{form.SequentialLift, "sequential lift", "a ; (b ; c) pairs b with c first, and so can use up a b that came before a, which a ; b ; c never takes"},
+	{form.LeadingLift, "sequential lift", "in (a ; b) ; c the inner window, context and predicates decide which a and b are paired, and in a ; b ; c those of the whole do"},
+	{form.SequentialLift, "sequential lift", "a ; (b ; c) pairs b with c first, in its own window, and so can use up a b that came before a, which a ; b ; c never takes"},
 	{form.SequentialMerge, "sequential merge", "a{n} takes each occurrence once and needs all its keys to agree, while in a ; … ; a one event can be stored in several places"},
 	{form.ParallelLift, "parallel lift", "an inner node has a window, keys and stored events of its own, so its grouping decides which events are paired and used up"},
 	{form.ParallelMerge, "parallel merge", "a AND a needs two events, and a | a detects each one twice"},

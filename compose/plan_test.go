@@ -134,6 +134,14 @@ func TestEachInexactRewriteIsAdvice(t *testing.T) {
 	}
 }
 
+func TestASequentialLiftSaysWhichSideDiffers(t *testing.T) {
+	for query, want := range map[string]string{"(a ; b WITHIN 1s) ; c WITHIN 1m": "in (a ; b) ; c", "a ; (b ; c)": "a ; (b ; c) pairs"} {
+		if advice := planOf(catalogOf(t, "query", query), "query").Advice; len(advice) != 1 || !strings.HasPrefix(advice[0].Difference, want) {
+			t.Errorf("%s: got %+v, want %q", query, advice, want)
+		}
+	}
+}
+
 func TestTheForestMendsItsEdges(t *testing.T) {
 	c := catalogOf(t, "abcd", "a ; b ; c ; d", "ab", "a ; b")
 	check := func(want string) {

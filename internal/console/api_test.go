@@ -129,6 +129,23 @@ func TestWorkbenchRunsRecentDocumentsWithTables(t *testing.T) {
 	}
 }
 
+func TestWorkbenchTakesDocumentsAsTheyAreShown(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, "")
+	const pasted = `<?xml version="1.0" encoding="ISO-8859-1"?><a n="é"/>
+<?exmlql header-Content-Type="text/xml; charset=windows-1252"?><a n="é"/>`
+	if v, _ := r.try(`WHERE <a n="é"/>`, pasted); v.Results != 2 {
+		t.Errorf("text that names another encoding gave %+v", v)
+	}
+	v, _ := r.try(paidQuery, "<order id='1'/>\n<?exmlql finish='90s'?><pay id='1'/>")
+	if v.Results != 1 || !slices.Equal(v.DocumentMarks, []mark{{2, 24, true}}) {
+		t.Errorf("a stamp that goes back gave %+v", v)
+	}
+	if v, _ := r.try(`WHERE <a/> IN "exmlql.out.other"`, "<a/>"); len(v.Notices) != 1 || !strings.Contains(v.Notices[0], "backtest") {
+		t.Errorf("a reader of results gave %+v", v)
+	}
+}
+
 func TestWorkbenchMarksAndBounds(t *testing.T) {
 	t.Parallel()
 	r := startRig(t, "")

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -81,7 +82,9 @@ func (c *console) pending(r *http.Request) (any, error) {
 		return nil, refuse(http.StatusBadRequest, "%v", err)
 	}
 	request := explain.PageRequest{Key: key, After: r.FormValue("after"), Limit: pageSize}
-	return askAbout[json.RawMessage](r, c.server, wire.SubPending, request)
+	page, err := askAbout[json.RawMessage](r, c.server, wire.SubPending, request)
+	// An idle engine's clock stands still, and a browser's may be wrong.
+	return map[string]any{"page": page, "now": time.Now()}, err
 }
 
 func (c *console) catalog(r *http.Request) (any, error) {

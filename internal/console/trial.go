@@ -1,6 +1,7 @@
 package console
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,7 @@ import (
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/corpus"
 	"github.com/exmlql/exmlqld/internal/explain"
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/warm"
 	"github.com/exmlql/exmlqld/internal/wire"
 )
 
@@ -57,8 +58,8 @@ func (t *trial) markAside(aside engine.Aside) {
 
 // copyTables gives the engine the server's tables that the subscription reads, as far as there is room.
 func (t *trial) copyTables(ctx context.Context, server Server) error {
-	entries, bytes := 0, 0
-	for _, table := range (*plan.Handle)(t.subscription).Subscription().Plan.Tables {
+	entries, size := 0, 0
+	for _, table := range warm.TiesOf(t.subscription).Reads {
 		page, err := ask[wire.KeyPage](ctx, server, wire.TableGet+"."+table, wire.Page{Limit: maxEntries})
 		if errors.Is(err, client.ErrNotFound) {
 			t.notice("The server has no table %s, so it starts empty.", table)
@@ -73,7 +74,7 @@ func (t *trial) copyTables(ctx context.Context, server Server) error {
 			} else if err != nil {
 				return err
 			}
-			if entries, bytes = entries+1, bytes+len(entry.XML); entries > maxEntries || bytes > maxEntryBytes {
+			if entries, size = entries+1, size+len(entry.XML); entries > maxEntries || size > maxEntryBytes {
 				break
 			}
 			if t.engine.PutEntry(table, key, []byte(entry.XML)) == nil {
@@ -92,6 +93,9 @@ func (t *trial) run(ctx context.Context, d draft) (err error) {
 	if err := errors.Join(t.engine.Add(t.subscription), t.engine.CanDrain()); err != nil {
 		t.notice("The workbench cannot run a subscription that reads its own results.")
 		return nil
+	}
+	if len(warm.TiesOf(t.subscription).Results) > 0 {
+		t.notice("The workbench has no results of other subscriptions to give this one. To try it on those, use exmlqld backtest.")
 	}
 	recorder := explain.Record(t.engine, t.subscription.Name(), explain.Options{Source: t.subscription, MaxBytes: maxExplainedSize})
 	ctx, cancel := context.WithTimeout(ctx, maxTrialTime)
@@ -128,10 +132,20 @@ func (t *trial) publishAll(ctx context.Context, text string) bool {
 			continue
 		}
 		stamp := d.WithDefaults(finish)
+		if now := t.engine.Now(); !d.Finish.IsZero() && d.Finish.Before(now) {
+			message := "time never goes back, so this document counts as received at " + now.UTC().Format(time.RFC3339Nano)
+			t.DocumentMarks = append(t.DocumentMarks, mark{d.Place.Line, d.Place.Column, message, true})
+		}
 		finish, t.current = stamp.Finish, d
 		t.engine.Publish(engine.Document{
-			Subject: stamp.Subject, Header: stamp.Header, XML: d.XML, Start: stamp.Start, Finish: stamp.Finish, Sequence: uint64(t.Documents + 1),
+			Subject: stamp.Subject, Header: stamp.Header, XML: markedAsUTF8(d.XML), Start: stamp.Start, Finish: stamp.Finish, Sequence: uint64(t.Documents + 1),
 		})
 		t.current = nil
 	}
+}
+
+// markedAsUTF8 overrules a document's declaration and Content-Type, since an editor holds text that is decoded already.
+func markedAsUTF8(xml []byte) []byte {
+	const byteOrderMark = "\uFEFF"
+	return append([]byte(byteOrderMark), bytes.TrimPrefix(xml, []byte(byteOrderMark))...)
 }

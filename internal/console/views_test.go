@@ -37,6 +37,7 @@ func (b *tab) followSubscription() {
 	b.click("tbody a")
 	b.see("main", paidQuery, "Matches of #O2", "CHRONICLE")
 	b.see(".pending", `i="2" waits for #P`)
+	b.see(".pending .numeric", "59m") // though no document moves the engine's clock
 	b.click(".actions a")
 	b.see(".feed", `<paid id="1"/>`)
 	b.publish(`<pay id="2"/>`)

@@ -33,13 +33,11 @@ type Stamp struct {
 }
 
 // WithDefaults fills in what s leaves out, given the finish of the document before.
+// With no start it stays an instant, even if an engine raises its finish.
 func (s Stamp) WithDefaults(previous time.Time) Stamp {
 	s.Subject = cmp.Or(s.Subject, DefaultSubject)
 	if s.Finish.IsZero() {
 		s.Finish = previous
-	}
-	if s.Start.IsZero() {
-		s.Start = s.Finish
 	}
 	return s
 }

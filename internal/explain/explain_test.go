@@ -146,7 +146,20 @@ func TestSinceAndChanges(t *testing.T) {
 	h.must(h.Subscribe("s", "\nWHERE <order id=$id/>, $id > 1"))
 	h.publish(6001, `<order id="0"/>`)
 	h.Remove("s")
-	h.wantText(r, "it is added, or replaced", `$id is "0"  (s:2:24)`, "it is removed", "!still waiting")
+	h.wantText(r, "it is replaced, and loses", `$id is "0"  (s:2:24)`, "it is removed", "!still waiting")
+}
+
+func TestTextThatIsOrderedLetterByLetter(t *testing.T) {
+	h := start(t, `WHERE <a low=$low high=$high/>, $high > $low OR $low = "x"`)
+	r := explain.Record(h.Engine, "s", explain.Options{})
+	h.publish(1, `<a low="9" high="2"/>`)
+	h.publish(1, `<a low="b" high="a"/>`)
+	h.wantText(r, "!letter")
+	h.publish(2, `<a low="200" high="1,900"/>`)
+	h.publish(3, `<a low="3 March" high="2026-03-04"/>`)
+	h.publish(4, `<a low="9,50" high="10,50"/>`)
+	h.publish(5, `<a low="X" high="A"/>`)
+	h.wantText(r, `"1,900" is no number, so they are compared letter by letter`, `"3 March" is no time`, "neither is a number", "the case differs")
 }
 
 func TestAKeyThatTheSubscriptionLacks(t *testing.T) {

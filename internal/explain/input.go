@@ -24,9 +24,11 @@ func (t *tracer) Input(in *trace.Input) {
 	case trace.Timer:
 		r.beginClock(in.Time)
 	case trace.Added:
-		r.change(in, "subscription "+r.name, "it is added, or replaced")
+		r.change(in, "subscription "+r.name, r.arrival())
+		r.isInForce = true
 	case trace.Removed:
 		r.change(in, "subscription "+r.name, "it is removed, with all that it stores")
+		r.isInForce = false
 	case trace.TableDeleted:
 		r.change(in, "table "+in.Table, "all its entries are deleted")
 	case trace.EntryPut:
@@ -34,6 +36,19 @@ func (t *tracer) Input(in *trace.Input) {
 	case trace.EntryDeleted:
 		r.change(in, "table "+in.Table, "the entry "+quote(in.Key)+" is deleted")
 	}
+}
+
+func (r *Recorder) arrival() string {
+	const warmly = "with the matches in progress that a warm start built from the log"
+	switch {
+	case r.isInForce && r.isWarm:
+		return "it is replaced, and goes on " + warmly
+	case r.isInForce:
+		return "it is replaced, and loses its matches in progress"
+	case r.isWarm:
+		return "it is added, " + warmly
+	}
+	return "it is added, and sees only what arrives from now on"
 }
 
 func (r *Recorder) change(in *trace.Input, title, text string) {

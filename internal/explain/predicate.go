@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/exmlql/exmlqld/internal/event"
 	"github.com/exmlql/exmlqld/internal/plan"
@@ -121,11 +122,47 @@ func show(v value.Value) string {
 	return brief(v.String(), longestValue)
 }
 
-// hint points out texts that look alike but are not equal.
+// hint points out what the values alone do not show, in a test that is false or in one of its parts.
 func (x *examiner) hint(test *plan.Expr, row event.Row, group []event.Row) string {
-	if test.Op != plan.Equal && test.Op != plan.In {
+	switch test.Op {
+	case plan.Equal, plan.In:
+		return x.likenessHint(test, row, group)
+	case plan.Less, plan.LessOrEqual, plan.Greater, plan.GreaterOrEqual:
+		return orderHint(x.eval.Value(test.Args[0], row, group), x.eval.Value(test.Args[1], row, group))
+	case plan.And, plan.Or:
+		for _, part := range test.Args {
+			if hint := x.hint(part, row, group); hint != "" && !x.eval.True(part, row, group) {
+				return hint
+			}
+		}
+	}
+	return ""
+}
+
+// orderHint points out two texts that are ordered letter by letter, though they seem to be meant as numbers or times.
+func orderHint(a, b value.Value) string {
+	if a.Kind() != value.Text || b.Kind() != value.Text {
 		return ""
 	}
+	if a.Sortable().Kind() != value.Text {
+		a, b = b, a
+	}
+	const consequence = ", so they are compared letter by letter"
+	switch other := b.Sortable().Kind(); {
+	case a.Sortable().Kind() != value.Text:
+		return ""
+	case other == value.Number:
+		return "; " + show(a) + " is no number" + consequence
+	case other == value.Time:
+		return "; " + show(a) + " is no time" + consequence
+	case strings.ContainsFunc(a.String(), unicode.IsDigit):
+		return "; neither is a number or a time" + consequence
+	}
+	return ""
+}
+
+// likenessHint points out texts that look alike but are not equal.
+func (x *examiner) likenessHint(test *plan.Expr, row event.Row, group []event.Row) string {
 	a := x.eval.Value(test.Args[0], row, group)
 	for _, arg := range test.Args[1:] {
 		b := x.eval.Value(arg, row, group)

@@ -48,6 +48,8 @@ type Recorder struct {
 	filterError error
 	examiner    *examiner
 
+	isInForce, isWarm bool
+
 	chapters       []*chapter
 	bytes, spilled int
 	// current is what the engine is handling. It joins the chapters once it has something to tell.
@@ -78,6 +80,7 @@ type chapter struct {
 func Record(e *engine.Engine, name string, options Options) *Recorder {
 	options.MaxBytes = cmp.Or(options.MaxBytes, 32<<20)
 	r := &Recorder{options: options, name: name, engine: e, index: index{}, lastStored: map[storage]*record{}}
+	_, r.isInForce = e.Status(name)
 	r.beginClock(interval.FromTime(e.Now()))
 	inside.Of(e).Trace(name, (*tracer)(r))
 	return r
@@ -85,6 +88,9 @@ func Record(e *engine.Engine, name string, options Options) *Recorder {
 
 // Locate says where the next document comes from, such as a place in a file.
 func (r *Recorder) Locate(origin string) { r.origin = origin }
+
+// ExpectWarm says whether the next version of the subscription comes by a warm start.
+func (r *Recorder) ExpectWarm(isWarm bool) { r.isWarm = isWarm }
 
 // Explanation returns what has been seen so far, which is valid until the engine is next used.
 // It fails if Options.Key does not suit the subscription.

@@ -43,8 +43,8 @@ func (c *cast) recruit(candidates []*exmlql.Subscription) {
 }
 
 func (c *cast) takeIfFeeds(s *exmlql.Subscription) bool {
-	ties, subject := warm.TiesOf(s), wire.OutPrefix+s.Name()
-	isRead := func(filter string) bool { return wire.Overlap(filter, subject) || wire.Overlap(filter, subject+".>") }
+	ties := warm.TiesOf(s)
+	isRead := func(filter string) bool { return isSentBy(filter, s.Name()) }
 	if !slices.ContainsFunc(ties.Changes, func(table string) bool { return c.tables[table] }) && !slices.ContainsFunc(c.results, isRead) {
 		return false
 	}
@@ -54,6 +54,20 @@ func (c *cast) takeIfFeeds(s *exmlql.Subscription) bool {
 	}
 	c.need(ties)
 	return true
+}
+
+func (c *cast) hasSender(filter string) bool {
+	for name := range c.feeders {
+		if isSentBy(filter, name) {
+			return true
+		}
+	}
+	return false
+}
+
+// isSentBy reports whether a filter can match the results of the subscription with a name.
+func isSentBy(filter, name string) bool {
+	return wire.Overlap(filter, wire.OutPrefix+name) || wire.Overlap(filter, wire.OutPrefix+name+".>")
 }
 
 // compiled returns the versions of a subscription that the log has, and any that is older and still in force.

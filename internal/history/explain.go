@@ -43,11 +43,11 @@ func (h History) Explain(ctx context.Context, name string, options explain.Optio
 	if err := r.leadUpTo(ctx, needed, options.Since); err != nil {
 		return nil, err
 	}
-	recorder := explain.Record(r.machine.Engine(), name, options)
+	r.recorder = explain.Record(r.machine.Engine(), name, options)
 	if err := r.runThrough(ctx, s.log.Last); err != nil {
 		return nil, err
 	}
-	x, err := recorder.Explanation()
+	x, err := r.recorder.Explanation()
 	if err != nil {
 		return nil, Mistake{err}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/explain"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/warm"
 	"github.com/exmlql/exmlqld/internal/words"
@@ -26,6 +27,10 @@ type scratch struct {
 	// next is the entry to take next, and warming the key of the last WarmBegin that was taken.
 	next    uint64
 	warming string
+	// recorder is set while the subscription is explained.
+	recorder *explain.Recorder
+	// hasBegun is set once a draft has been given a document.
+	hasBegun bool
 
 	warnings []string
 }
@@ -153,6 +158,9 @@ func (r *scratch) runThrough(ctx context.Context, last uint64) error {
 // take applies an entry, unless it is a command that does not concern the cast.
 func (r *scratch) take(entry *journal.Entry) {
 	switch kind := entry.Kind; {
+	case kind == journal.Document && r.isDraft && !r.hasBegun:
+		r.hasBegun = true
+		r.warnOfAbsentFeeders(entry.Sequence)
 	case kind == journal.PutEntry || kind == journal.DeleteEntry || kind == journal.DeleteTable:
 		if !r.tables[entry.Name] {
 			return
@@ -166,12 +174,29 @@ func (r *scratch) take(entry *journal.Entry) {
 		// Part of it has been trimmed or skipped, so it has to start cold.
 		entry = &journal.Entry{Position: entry.Position, Record: journal.Record{Kind: journal.PutSubscription, Name: entry.Name, Body: entry.Body}}
 	}
+	if r.recorder != nil {
+		r.recorder.ExpectWarm(entry.Kind == journal.WarmCommit)
+	}
 	_, _ = r.machine.Apply(entry) // the live engine refused it too
+}
+
+// warnOfAbsentFeeders tells of what the draft depends on that was not there yet at its first document.
+func (r *scratch) warnOfAbsentFeeders(sequence uint64) {
+	for _, name := range slices.Sorted(maps.Keys(r.feeders)) {
+		if versions := r.versions[name]; name != r.name && len(versions) > 0 && versions[0].sequence > sequence {
+			r.warn("%s depends on %s, which the log has only from entry %d, so it gets nothing from that for earlier documents", r.name, name, versions[0].sequence)
+		}
+	}
 }
 
 // startDraft moves on to the time from which a draft is to run, and adds it there.
 func (r *scratch) startDraft(ctx context.Context, draft *exmlql.Subscription, from time.Time) (*warm.Run, error) {
 	r.warnIfShort(from)
+	for _, filter := range warm.TiesOf(draft).Results {
+		if !isSentBy(filter, r.name) && !r.hasSender(filter) {
+			r.warn("%s reads %s, to which no subscription on the server sends", r.name, filter)
+		}
+	}
 	first, err := r.firstAt(ctx, from)
 	if err == nil {
 		err = r.skipTo(ctx, first)

@@ -129,7 +129,6 @@ func (p *pipeline) read(previous time.Time) {
 		}
 		it := p.filling.add(document)
 		it.Stamp, it.sequence = it.WithDefaults(previous), sequence
-		it.Start = document.Start // with none it stays an instant, even if the engine raises its finish
 		it.fault, _ = errors.AsType[*corpus.Error](err)
 		previous = it.Finish
 		if p.filling.full() {

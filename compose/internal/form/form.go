@@ -40,6 +40,8 @@ const (
 	RepetitionalLift
 	RepetitionalMerge
 	SpecialLift
+	// LeadingLift is the sequential lift of a first operand, which Loose tells apart as it differs in other ways.
+	LeadingLift
 )
 
 // Resolver finds a subscription by name, or returns nil.

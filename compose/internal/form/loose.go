@@ -22,7 +22,8 @@ func (p *Pattern) reduceLoosely(n *Node) *Node {
 func (p *Pattern) reduceTop(n *Node) *Node {
 	switch {
 	case n.IsChain():
-		p.lift(n, SequentialLift, func(_ int, inner *Node) bool { return inner.IsChain() })
+		p.lift(n, SequentialLift, func(i int, inner *Node) bool { return i > 0 && inner.IsChain() })
+		p.lift(n, LeadingLift, func(i int, inner *Node) bool { return i == 0 && inner.IsChain() })
 		n.Operands = p.mergeRepeats(n.Op, n.Operands)
 	case n.IsConjunction():
 		p.lift(n, ParallelLift, func(_ int, inner *Node) bool { return inner.IsConjunction() })

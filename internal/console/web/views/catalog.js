@@ -21,7 +21,7 @@ export function catalog(visit) {
     attempt(signal, async () => {
       /** @type {{services: Service[], next?: string}} */
       const page = await get("catalog", signal, { words: search.value, after: pager.after });
-      fill(list, page.services.length ? table(["Name", "Sends", "Pattern", "Labels", "Mean rate#"], page.services.map(row)) : empty("No service was found."));
+      fill(list, page.services.length ? table(["Name", "Sends", "Pattern", "Labels", "Rate#"], page.services.map(row)) : empty("No service was found."));
       pager.loaded(page.next);
     });
   }
@@ -55,7 +55,7 @@ export function service({ path: [name], signal }) {
       ["Location", s.location && h("code", {}, s.location)],
       ["Sends", s.type && snippet(`<${s.type}>`)],
       ["Payload", s.payload?.map((path) => h("div", {}, h("code", {}, path)))],
-      ["Mean rate", format.rate(s.rate)],
+      [s.declared ? "Expected rate" : "Mean rate", format.rate(s.rate)],
       ["Labels", labelsOf(s)],
     );
     fill(actions, !s.declared && link("Subscription", "subscriptions", name));

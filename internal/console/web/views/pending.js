@@ -20,9 +20,9 @@ export function pendingCard(name, until) {
     const signal = nextTurn();
     const params = { key: search.value, after: pager.after };
     const load = async () => {
-      /** @type {Pending} */
-      const page = await get(`subscriptions/${encodeURIComponent(name)}/pending`, signal, params);
-      refill(list, listOf(page));
+      /** @type {{page: Pending, now: string}} */
+      const { page, now } = await get(`subscriptions/${encodeURIComponent(name)}/pending`, signal, params);
+      refill(list, listOf(page, now));
       pager.loaded(page.next);
     };
     poll(signal, load, 2000);
@@ -32,12 +32,16 @@ export function pendingCard(name, until) {
   return card("Pending", [list, pager.element], search);
 }
 
-/** @param {Pending} page */
-function listOf(page) {
+/**
+ * @param {Pending} page
+ * @param {string} now
+ */
+function listOf(page, now) {
   if (!page.waiting.length) return empty(page.next ? "Nothing on this page; there may be more on the next." : "Nothing is waiting.");
-  const clock = page.documentTime ? "The clock of its documents" : "Its clock";
-  const rows = page.waiting.map((waiting) => row(waiting, page.time));
-  return [page.time && h("p", { class: "remark" }, `${clock} shows ${format.moment(page.time)} UTC.`), table(["What", "Time left#"], rows)];
+  const time = page.documentTime ? page.time : now;
+  const clock = page.documentTime ? "The clock of its documents" : "The server's clock";
+  const rows = page.waiting.map((waiting) => row(waiting, time));
+  return [time && h("p", { class: "remark" }, `${clock} shows ${format.moment(time)} UTC.`), table(["What", "Time left#"], rows)];
 }
 
 /**

@@ -9,7 +9,7 @@ import { card, chip, facts, link, padded } from "../parts.js";
 const serviceLink = (name) => link(name, "catalog", name);
 
 /** @param {Traffic} traffic */
-const trafficOf = (traffic) => [`takes in events at ${format.rate(traffic.per_second)}`, traffic.assumed && chip("some rates assumed", "warn")];
+const trafficOf = (traffic) => [format.rate(traffic.per_second), traffic.assumed && chip("some rates assumed", "warn")];
 
 /** @param {ReusePlan} plan */
 export function reuseCards(plan) {
@@ -18,9 +18,9 @@ export function reuseCards(plan) {
     ["Canonical form", snippet(plan.canonical)],
     ["Equivalents", equivalents.length ? equivalents.map((name) => h("div", {}, serviceLink(name))) : "none"],
     ["Can reuse", reuse.length ? reuse.map((r) => h("div", {}, serviceLink(r.service), chip(r.kind))) : "nothing"],
-    ["On its own", trafficOf(plan.traffic)],
+    ["Traffic alone", trafficOf(plan.traffic)],
     ["Best composition", composition.uses.length > 0 && snippet(composition.pattern)],
-    ["With that", composition.uses.length > 0 && trafficOf(composition.traffic)],
+    ["Traffic composed", composition.uses.length > 0 && trafficOf(composition.traffic)],
   );
   const inexact = h("div", { class: "sections" }, facts(["Reduced form", snippet(plan.reduced)]), advice.map(adviceOf));
   return [card("Reuse plan", padded(exact)), advice.length > 0 && card("Advice that can change what is detected", inexact)];

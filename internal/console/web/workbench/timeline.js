@@ -114,7 +114,8 @@ function linkOf(link, from, to, lanes, chosen) {
   const name = `${link.kind} ${lanes[link.from.lane].colour}${chosen ? " chosen" : ""}`;
   return {
     line: svg("path", { class: `link ${name}`, d: `M${from.right} ${from.y}L${x} ${to.y}` }),
-    joint: link.kind === "member" && svg("circle", { class: "joint", cx: x, cy: to.y, r: 2.5 }),
+    // On a dot, a joint would make the ring of a near miss.
+    joint: link.kind === "member" && to.right - to.left > 2 * RADIUS && svg("circle", { class: "joint", cx: x, cy: to.y, r: 2.5 }),
   };
 }
 

@@ -62,8 +62,9 @@ export function workbench({ params, signal }) {
   async function recentDocuments() {
     /** @type {{corpus: string, omitted: number}} */
     const recent = await get("documents", signal);
-    omitted.textContent = recent.omitted ? `${format.number(recent.omitted)} left out as large or unreadable` : "";
-    return recent.corpus;
+    const nothing = recent.corpus ? "" : "The log has no documents";
+    omitted.textContent = recent.omitted ? `${format.number(recent.omitted)} left out as large or unreadable` : nothing;
+    return recent.corpus || undefined; // which keeps what is in the editor
   }
 
   attempt(signal, async () => {
