@@ -41,6 +41,21 @@ func TestSubscriptionsArePagedByPrefix(t *testing.T) {
 	}
 }
 
+func TestPendingIsSearchedByKeysAsTheyAreShown(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, "")
+	r.subscribe("paid", `WHERE <order name=$n id=$i/> #O, <pay name=$n id=$i/> #P, #O ; #P WITHIN 1h`)
+	r.publish(`<order name="Ann Lee" id="1"/>`, `<order name="Ann Lee" id="2"/>`, `<order name="Ann" id="1"/>`)
+	r.subscribe("echo", echoQuery) // which answers once the engine has had the documents
+	for search, want := range map[string]int{"": 3, "n=Ann Lee": 2, `n="Ann Lee" i="2"`: 1, "n=Ann i=1": 1} {
+		var reply struct{ Page struct{ Waiting []any } }
+		r.call("/api/subscriptions/paid/pending?key="+url.QueryEscape(search), nil, &reply)
+		if got := len(reply.Page.Waiting); got != want {
+			t.Errorf("%s finds %d, want %d", search, got, want)
+		}
+	}
+}
+
 func TestBadRequestsAndHeaders(t *testing.T) {
 	t.Parallel()
 	r := startRig(t, "")

@@ -27,7 +27,7 @@ WHERE <order id=$id><total>$total</></> #Order,
       #Order ; NOT #Payment WITHIN 15m
 CONSTRUCT <unpaid id=$id total=$total/>`
 
-// TestScreenshots makes pictures to look at. docs/console.png is its workbench-light.png.
+// TestScreenshots makes pictures to look at. docs/console.png is its workbench-light.png, made small with pngquant.
 func TestScreenshots(t *testing.T) {
 	if *screenshots == "" {
 		t.Skip("it needs -screenshots")
@@ -63,6 +63,8 @@ func TestScreenshots(t *testing.T) {
 	b.resize(1280, 816, 1.5)
 	b.click(".canvas .item.lane-detection .bar")
 	b.eval(`() => document.querySelector(".xml .scroller").scrollTo(0, 0)`)
+	b.eval(`() => { document.documentElement.style.scrollbarWidth = "none" }`)
+	b.resize(1280, 818, 1.5)
 	b.shoot("workbench")
 	b.visit("workbench?subscription=paid")
 	b.see(".totals", "50 documents")

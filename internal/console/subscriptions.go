@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -76,12 +77,33 @@ func (c *console) subscription(r *http.Request) (any, error) {
 	return reply, nil
 }
 
+// keyTerms splits a search such as: name=Ann Lee id="42". The quotes are optional, as what is pending is shown with them.
+func keyTerms(search string) (terms []string) {
+	for word := range strings.FieldsSeq(search) {
+		if last := len(terms) - 1; last >= 0 && !strings.Contains(word, "=") {
+			terms[last] += " " + word
+		} else {
+			terms = append(terms, word)
+		}
+	}
+	for i, term := range terms {
+		name, value, _ := strings.Cut(term, "=")
+		if unquoted, err := strconv.Unquote(value); err == nil {
+			terms[i] = name + "=" + unquoted
+		}
+	}
+	return terms
+}
+
 func (c *console) pending(r *http.Request) (any, error) {
-	key, err := explain.ParseKey(strings.Fields(r.FormValue("key")))
+	key, err := explain.ParseKey(keyTerms(r.FormValue("key")))
 	if err != nil {
 		return nil, refuse(http.StatusBadRequest, "%v", err)
 	}
-	request := explain.PageRequest{Key: key, After: r.FormValue("after"), Limit: pageSize}
+	request := client.PendingOptions{Key: map[string]string{}, After: r.FormValue("after"), Limit: pageSize}
+	for _, binding := range key {
+		request.Key[binding.Name] = binding.Value
+	}
 	page, err := askAbout[json.RawMessage](r, c.server, wire.SubPending, request)
 	// An idle engine's clock stands still, and a browser's may be wrong.
 	return map[string]any{"page": page, "now": time.Now()}, err

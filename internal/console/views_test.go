@@ -38,6 +38,8 @@ func (b *tab) followSubscription() {
 	b.see("main", paidQuery, "Matches of #O2", "CHRONICLE")
 	b.see(".pending", `i="2" waits for #P`)
 	b.see(".pending .numeric", "59m") // though no document moves the engine's clock
+	b.enter("input[type=search]", "i=7")
+	b.see(".pending", "Nothing is waiting")
 	b.click(".actions a")
 	b.see(".feed", `<paid id="1"/>`)
 	b.publish(`<pay id="2"/>`)
@@ -88,6 +90,17 @@ func (b *tab) useWorkbench() {
 	b.see(".inputs", "near miss")
 	b.click(".canvas .miss")
 	b.see(".detail", "does not match")
+
+	b.enter(".query textarea", "WHERE <order id=$i/>")
+	b.see(".totals", "4 documents, 2 results")
+	b.wantCount(".canvas .item.lane-detection", 2)
+
+	b.enter(".query textarea", paidQuery)
+	b.enter(".xml textarea", `<order id="1"/><order id="2"/><pay id="1"/>`)
+	b.see(".totals", "3 documents, 1 result")
+	if places := b.eval(`() => new Set([...document.querySelectorAll(".canvas .bar")].map((e) => e.getAttribute("x"))).size`); places != "3" {
+		b.Errorf("three documents of one instant are drawn in %s places", places)
+	}
 
 	b.visit("workbench?subscription=paid")
 	b.see(".totals", "4 documents, 2 results")

@@ -52,3 +52,12 @@ export const key = (bindings) => (bindings ?? []).map((b) => `${b.name}=${b.valu
  * @param {number} index
  */
 export const blockName = (block, index) => block.name || `block ${index + 1}`;
+
+/**
+ * @param {string} text
+ * @param {number} most Characters, before the ellipsis.
+ */
+export function cut(text, most) {
+  const characters = [...text];
+  return characters.length > most ? `${characters.slice(0, most).join("")}…` : text;
+}

@@ -21,7 +21,8 @@ const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export function summaryOf(input, story) {
   const { notes = [], occurrences = [] } = input;
   const lanes = new Set(occurrences.flatMap((o) => story.lanes[story.items.get(o.id)?.lane ?? -1] ?? []));
-  const marks = [...lanes].map((lane) => h("span", { class: `chip lane ${lane.colour}` }, lane.name.replace(/^Detections$/, "detection").replace(/^Partial$/, "partial match")));
+  if (occurrences.some((o) => o.detection)) lanes.add(story.lanes[story.lanes.length - 1]);
+  const marks = [...lanes].map((lane) => h("span", { class: `chip lane ${lane.colour}` }, format.cut(lane.name, 11).replace(/^Detections$/, "detection").replace(/^Partial$/, "partial match")));
   if (notes.some((note) => note.kind === "refused" || note.kind === "set-aside")) marks.push(chip("set aside", "bad"));
   if (!marks.length) marks.push(notes.some(isNearMiss) ? chip("near miss", "hollow") : chip("no match"));
   return [h("span", {}, capital(input.title)), h("code", {}, input.subject), h("span", {}, marks)];
@@ -66,7 +67,7 @@ function documentOf({ title, subject, time, xml = "" }) {
  * @param {Context} context
  */
 function occurrenceOf({ title, lane, start, finish, occurrence }, context) {
-  const interval = start === finish ? format.clock(start) : `${format.clock(start)} to ${format.clock(finish)}`;
+  const interval = Math.floor(start) === Math.floor(finish) ? format.clock(start) : `${format.clock(start)} to ${format.clock(finish)}`;
   const about = [format.key(occurrence?.key), interval].filter(Boolean).join(" · ");
   return h(
     "section",

@@ -4,6 +4,8 @@
 /** @typedef {{x: (time: number) => number, ticks: number[], first: number, last: number}} Scale */
 
 const TICK_SPACING = 110;
+/** If all events come within so short a time, only their order is worth showing. */
+const FEW_MILLISECONDS = 5;
 const [SECOND, MINUTE, HOUR, DAY] = [1e3, 60e3, 3600e3, 86400e3];
 const STEPS = [
   ...[1, 2, 5, 10, 20, 50, 100, 200, 500],
@@ -22,12 +24,20 @@ export function scaleFor(items, left, right, even) {
   const times = momentsOf(items);
   const [first, last] = [times[0], times[times.length - 1]];
   const most = Math.max((right - left) / TICK_SPACING, 1);
-  const isEven = even || times.length === 1;
+  const events = items.filter((item) => (item.occurrence?.block ?? 0) >= 0).flatMap((item) => [item.start, item.finish]);
+  const isEven = even || Math.max(...events) - Math.min(...events) < FEW_MILLISECONDS;
   const ranks = new Map(times.map((time, i) => [time, (i + 0.5) / times.length]));
   const share = (/** @type {number} */ time) => (isEven ? (ranks.get(time) ?? 0) : (time - first) / (last - first));
-  const ticks = isEven ? times.filter((_, i) => i % Math.ceil(times.length / most) === 0) : roundTimes(first, last, most);
+  const ticks = isEven ? times.filter((_, i) => i % Math.ceil(times.length / most) === 0).filter(isNewMillisecond) : roundTimes(first, last, most);
   return { x: (time) => (time > last ? Infinity : left + share(time) * (right - left)), ticks, first, last };
 }
+
+/**
+ * @param {number} time
+ * @param {number} i
+ * @param {number[]} times
+ */
+const isNewMillisecond = (time, i, times) => Math.floor(time) !== Math.floor(times[i - 1]);
 
 /**
  * The times at which something happens, in order. An expiry long after the last event is left out, as it would squeeze the rest.

@@ -24,6 +24,8 @@ import * as format from "../format.js";
  */
 
 const COLOURS = 5;
+/** A part of a millisecond that a number of milliseconds since 1970 holds exactly. */
+const SLIVER = 1 / 512;
 const LOSSES = ["spoiled", "expired", "evicted", "replaced", "cleared", "having", "suppressed", "set-aside"];
 
 /**
@@ -38,17 +40,23 @@ export function storyOf({ plan, inputs = [], pending }) {
   }));
   const occurrences = inputs.flatMap((input) => input.occurrences ?? []);
   if (occurrences.some((o) => o.block < 0 && !o.detection)) lanes.push({ name: "Partial", about: "matches", colour: "lane-partial" });
-  if (plan.nodes[0].block < 0) lanes.push({ name: "Detections", about: "", colour: "lane-detection" });
+  lanes.push({ name: "Detections", about: "", colour: "lane-detection" });
 
   /** @type {Map<string, Item>} */
   const items = new Map();
   inputs.forEach((input, i) => {
     for (const o of input.occurrences ?? []) {
       items.set(o.id, itemOf(o, input, o.block >= 0 ? o.block : o.detection ? lanes.length - 1 : plan.blocks.length));
+      if (o.block >= 0 && o.detection) {
+        // An event that is a detection by itself is drawn as both.
+        const id = `${o.id} detected`;
+        items.set(id, itemOf({ ...o, id, members: [o.id], fate: [], waiting: false }, input, lanes.length - 1));
+      }
     }
     // On document time, what matches no block has no time at all.
     if (!pending?.documentTime) for (const miss of missesOf(input, i)) items.set(miss.id, miss);
   });
+  separateTies(inputs, items);
   return { inputs, lanes, items, links: [...items.values()].flatMap((item) => linksTo(item, items)) };
 }
 
@@ -63,8 +71,36 @@ function itemOf(occurrence, input, lane) {
   const [start, finish] = [Date.parse(occurrence.start), Date.parse(occurrence.finish)];
   const kept = waiting ? Infinity : Math.max(finish, ...fate.map((note) => (note.time ? Date.parse(note.time) : finish)));
   const lost = fate.some((note) => LOSSES.includes(note.kind)) && !fate.some((note) => note.kind === "paired" || note.kind === "sent");
-  const label = [...key.map((b) => b.value).join(" ")];
-  return { id, lane, title, label: label.slice(0, 18).join("") + (label.length > 18 ? "…" : ""), start, finish, kept, lost, input, occurrence };
+  return { id, lane, title, label: format.cut(key.map((b) => b.value).join(" "), 18), start, finish, kept, lost, input, occurrence };
+}
+
+/**
+ * Moves inputs of one millisecond apart by a sliver, in their order, so that an even scale can show them side by side.
+ * Documents with no stamps all have one time.
+ * @param {Input[]} inputs
+ * @param {Map<string, Item>} items In the order of their inputs.
+ */
+function separateTies(inputs, items) {
+  /** @type {Map<Input, number>} */
+  const moments = new Map();
+  let last = NaN;
+  for (const input of inputs) {
+    const time = Date.parse(input.time ?? "");
+    last = Math.floor(last) === time ? Math.min(last + SLIVER, time + 1 - SLIVER) : time;
+    moments.set(input, last);
+  }
+  const within = (/** @type {number} */ time, /** @type {number[]} */ moved) => moved.filter((t) => Math.floor(t) === Math.floor(time));
+  const itemsOf = (/** @type {(string | undefined)[]} */ ids) => ids.flatMap((id) => items.get(id ?? "") ?? []);
+  for (const item of items.values()) {
+    const own = moments.get(item.input) ?? NaN;
+    const starts = within(item.start, [own, ...itemsOf(item.occurrence?.members ?? []).map((member) => member.start)]);
+    if (starts.length) item.start = Math.min(...starts);
+    item.finish = Math.max(item.finish, ...within(item.finish, [own]));
+  }
+  for (const item of items.values()) {
+    const others = itemsOf(item.occurrence?.fate?.map((note) => note.other) ?? []);
+    item.kept = Math.max(item.kept, item.finish, ...within(item.kept, others.map((other) => other.finish)));
+  }
 }
 
 /** @param {Note} note */

@@ -54,8 +54,8 @@ function bandOf({ lane, top, height }, width) {
     { class: `band ${lane.colour}` },
     svg("rect", { class: "ground", y: top, width, height }),
     svg("path", { class: "rule", d: `M0 ${top + 0.5}H${width}M${GUTTER + 0.5} ${top}v${height}` }),
-    svg("text", { class: "name", x: 16, y }, lane.name.slice(0, 14)),
-    svg("text", { class: "about", x: 16, y: y + 15 }, lane.about.slice(0, 16)),
+    svg("text", { class: "name", x: 16, y }, format.cut(lane.name, 11)),
+    svg("text", { class: "about", x: 16, y: y + 15 }, format.cut(lane.about, 15)),
   );
 }
 

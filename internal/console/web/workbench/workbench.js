@@ -18,6 +18,7 @@ export function workbench({ params, signal }) {
   const runSoon = afterPause(run);
   const edited = () => {
     nextTurn(); // the marks of an answer on its way would be for another text
+    omitted.textContent = "";
     runSoon();
   };
   const query = new Editor("Query", "query", edited);
