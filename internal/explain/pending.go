@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/eventgraph"
 	"github.com/exmlql/exmlqld/internal/codec"
+	"github.com/exmlql/exmlqld/internal/eventgraph"
 	"github.com/exmlql/exmlqld/internal/inside"
 	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/state"
@@ -53,6 +53,9 @@ type PageRequest struct {
 	Limit int `json:"limit,omitempty"`
 }
 
+// Size is the most that the page may list.
+func (r PageRequest) Size() int { return min(cmp.Or(max(r.Limit, 0), defaultPage), largestPage) }
+
 const (
 	defaultPage, largestPage = 100, 1000
 	// mostExamined bounds how long one page holds up a live engine.
@@ -68,7 +71,7 @@ func Pending(e *engine.Engine, name string, request PageRequest) (page *Page, er
 	found := inside.Of(e).Inspect(name, func(s inside.State) {
 		l := &lister{query: newQuery(s.Subscription), state: s}
 		if l.filter, err = request.Key.filterFor(s.Subscription); err == nil {
-			page, err = l.page(request.After, min(cmp.Or(max(request.Limit, 0), defaultPage), largestPage), mostExamined)
+			page, err = l.page(request.After, request.Size(), mostExamined)
 		}
 	})
 	if !found {
