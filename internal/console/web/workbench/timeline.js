@@ -54,8 +54,8 @@ function bandOf({ lane, top, height }, width) {
     { class: `band ${lane.colour}` },
     svg("rect", { class: "ground", y: top, width, height }),
     svg("path", { class: "rule", d: `M0 ${top + 0.5}H${width}M${GUTTER + 0.5} ${top}v${height}` }),
-    svg("text", { class: "name", x: 16, y }, lane.name.slice(0, 14)),
-    svg("text", { class: "about", x: 16, y: y + 15 }, lane.about.slice(0, 16)),
+    svg("text", { class: "name", x: 16, y }, format.cut(lane.name, 11)),
+    svg("text", { class: "about", x: 16, y: y + 15 }, format.cut(lane.about, 15)),
   );
 }
 
@@ -114,7 +114,8 @@ function linkOf(link, from, to, lanes, chosen) {
   const name = `${link.kind} ${lanes[link.from.lane].colour}${chosen ? " chosen" : ""}`;
   return {
     line: svg("path", { class: `link ${name}`, d: `M${from.right} ${from.y}L${x} ${to.y}` }),
-    joint: link.kind === "member" && svg("circle", { class: "joint", cx: x, cy: to.y, r: 2.5 }),
+    // On a dot, a joint would make the ring of a near miss.
+    joint: link.kind === "member" && to.right - to.left > 2 * RADIUS && svg("circle", { class: "joint", cx: x, cy: to.y, r: 2.5 }),
   };
 }
 
