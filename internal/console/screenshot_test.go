@@ -27,7 +27,7 @@ WHERE <order id=$id><total>$total</></> #Order,
       #Order ; NOT #Payment WITHIN 15m
 CONSTRUCT <unpaid id=$id total=$total/>`
 
-// TestScreenshots makes pictures to look at. docs/console.png is its workbench-light.png.
+// TestScreenshots makes pictures to look at. docs/console.png is its workbench-light.png, made small with pngquant.
 func TestScreenshots(t *testing.T) {
 	if *screenshots == "" {
 		t.Skip("it needs -screenshots")
@@ -40,7 +40,7 @@ func TestScreenshots(t *testing.T) {
 	b.visit("subscriptions/paid")
 	b.trade(4 * time.Second)
 	b.shoot("subscription")
-	for _, view := range [][3]string{{"results", "results", "member"}, {"asides", "asides", "malformed"}, {"catalog", "catalog", "Mean rate"}, {"reuse", "catalog/shipped", "Reuse plan"}} {
+	for _, view := range [][3]string{{"results", "results", "member"}, {"asides", "asides", "malformed"}, {"catalog", "catalog", "team=depot"}, {"reuse", "catalog/shipped", "Reuse plan"}} {
 		b.visit(view[1])
 		b.see("main", view[2])
 		b.shoot(view[0])
@@ -63,12 +63,15 @@ func TestScreenshots(t *testing.T) {
 	b.resize(1280, 816, 1.5)
 	b.click(".canvas .item.lane-detection .bar")
 	b.eval(`() => document.querySelector(".xml .scroller").scrollTo(0, 0)`)
+	b.eval(`() => { document.documentElement.style.scrollbarWidth = "none" }`)
+	b.resize(1280, 818, 1.5)
 	b.shoot("workbench")
 	b.visit("workbench?subscription=paid")
 	b.see(".totals", "50 documents")
 	b.shoot("recent")
 	b.resize(420, 1200, 1)
 	b.shoot("narrow")
+	b.resize(1360, 900, 1)
 	b.eval(`() => dispatchEvent(new Event("locked"))`)
 	b.shoot("login")
 }
