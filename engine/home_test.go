@@ -15,3 +15,14 @@ func TestHomesFitTheirSizeClasses(t *testing.T) {
 		t.Errorf("a large home has %d bytes", size)
 	}
 }
+
+func TestANameOutlivesItsSubscription(t *testing.T) {
+	e := New(Config{})
+	if err := e.Subscribe("short", `WHERE <a/>`); err != nil {
+		t.Fatal(err)
+	}
+	names := e.Subscriptions("", 1)
+	if e.Remove("short"); names[0] != "short" {
+		t.Errorf("the name has become %q", names[0])
+	}
+}

@@ -135,8 +135,15 @@ func (e *Engine) uninstall(s *subscription) {
 	e.chains.remove(s.Name)
 	e.releaseProgram(s.program)
 	// Its home stays while another subscription has its block, and must then hold on to nothing else.
+	s.vacate()
+}
+
+// vacate clears all but nearText, which results and callers may still be reading as its name.
+func (s *subscription) vacate() {
 	clear(s.uses)
-	*s = subscription{}
+	s.Subscription, s.program, s.uses = plan.Subscription{}, nil, nil
+	s.account, s.clock, s.graft, s.faults = nil, nil, nil, nil
+	s.results, s.setAside, s.isWoken, s.isConfined, s.isAway = 0, 0, false, false, false
 }
 
 func (e *Engine) accountOf(s *subscription) *state.Account {
