@@ -13,6 +13,9 @@ type home struct {
 	// block is the first of its blocks that no other subscription had. It may outlive the rest.
 	block        block
 	subscription subscription
+	// text holds the name and the constants, as far as they fit. Results and shared
+	// blocks keep those strings, so it lies outside subscription, which is cleared.
+	text [16]byte
 }
 
 // The usual subscriptions also have their uses and constants at home. Each of these just fills a size class of the allocator.
@@ -46,7 +49,7 @@ func newHome(source *plan.Subscription) *home {
 	default:
 		h, uses, params = new(home), make([]use, blocks), make([]value.Value, constants)
 	}
-	room := h.subscription.nearText[:0]
+	room := h.text[:0]
 	moved := func(text string) string {
 		if text == "" || len(text) > cap(room) {
 			return text

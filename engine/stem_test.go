@@ -47,3 +47,15 @@ func TestASharerThatSkipsADocumentGoesItsOwnWay(t *testing.T) {
 	}
 	h.expect(`<r1 id="1"/>`, `<r2 id="1"/>`, `<r2 id="2"/>`)
 }
+
+func TestANameAndConstantsOutliveTheirSubscription(t *testing.T) {
+	const query = `WHERE <a k="x"/> CONSTRUCT <r/>`
+	h := start(t, engine.Limits{}, "one", query, "two", query)
+	h.publish(`<a k="x"/>`)
+	h.Remove("one")
+	if name := h.results[0].Subscription; name != "one" {
+		t.Errorf("a result that was kept is now of %q", name)
+	}
+	h.publish(`<a k="x"/>`)
+	h.expect(`<r/>`, `<r/>`, `<r/>`)
+}

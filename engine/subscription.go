@@ -25,8 +25,6 @@ type subscription struct {
 	isConfined bool
 	// isAway is set while its detector runs at another site.
 	isAway bool
-	// nearText holds the name and the constants, as far as they fit.
-	nearText [20]byte
 }
 
 func byName(a, b *subscription) bool { return a.Name < b.Name }
