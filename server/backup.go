@@ -157,6 +157,11 @@ func (s *Server) importStreams(ctx context.Context, backup io.ReadSeeker) error 
 		if s.isAlone() {
 			description.DropReplicas()
 		}
+		if name == wire.LogStream && s.options.GrowFrom != "" {
+			if err := s.reshare(ctx); err != nil {
+				return err
+			}
+		}
 		err := s.link.stream(name).Import(ctx, description, func(yield func([]byte, error) bool) {
 			for {
 				err := archive.next()

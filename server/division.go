@@ -25,7 +25,7 @@ const (
 	seedPrefix      = wire.StatePrefix + "seed."
 )
 
-// A division records that partitions do the work from some log entry on. It is stored once, and stays.
+// A division records that partitions do the work from some log entry on. It changes only as a system grows from it.
 //
 // A system is divided when it is given partitions or a priority. The processor of each node then takes no more
 // documents and sends nothing. It goes on with the commands, so that any node can answer the API.
@@ -100,7 +100,7 @@ func (s *Server) storeDivision(ctx context.Context) error {
 
 func (s *Server) adoptDivision(d *division) error {
 	if n := s.options.Partitions; n != 0 && n != d.Partitions {
-		return optionError{fmt.Errorf("--partitions %d: this system was created with %d, and that cannot be changed", n, d.Partitions)}
+		return optionError{fmt.Errorf("--partitions %d: this system was created with %d, and that cannot be changed in place", n, d.Partitions)}
 	}
 	s.processor.outbox.resume = resumePoint{cause: math.MaxUint64}
 	s.processor.machine.KeepOnlyCommands()

@@ -88,7 +88,7 @@ func (s *Server) backUpFolder(ctx context.Context, to *os.File) error {
 	d, err := readDivision(ctx, old.link.stream(wire.StateStream))
 	if err != nil {
 		return err
-	} else if d != nil && d.Partitions != s.options.Partitions {
+	} else if d != nil && d.Partitions != 1 && d.Partitions != s.options.Partitions {
 		return fmt.Errorf("it has --partitions %d, and that cannot be changed", d.Partitions)
 	}
 	return Backup(ctx, old.link.conn, to)

@@ -92,6 +92,35 @@ func TestNodesOnAnExistingNATS(t *testing.T) {
 	}
 }
 
+func TestAServerWithPrioritiesGrows(t *testing.T) {
+	t.Parallel()
+	old := startRig(t, Options{})
+	old.subscribe("paid", paidQuery)
+	old.subscribe("any", `WHERE <order/> #O, <pay/> #P, #O ; #P PRIORITY 2 CONSTRUCT <any/>`)
+	old.publishMany(`<order id="%d"/>`, 0, 90)
+	_, err := old.api.SetPriority(old.context(), "paid", 5)
+	old.must(err)
+	old.publishMany(`<pay id="%d"/>`, 0, 30)
+	old.waitForPartitions()
+	old.stop()
+
+	url := startNATS(t, natsserver.Options{JetStream: true}).server.ClientURL()
+	r := startRig(t, Options{Connect: url, Partitions: 3, GrowFrom: old.options.DataDir})
+	r.publishMany(`<pay id="%d"/>`, 30, 50)
+	for _, p := range r.waitForPartitions().Partitions {
+		if p.Stored == 0 || p.Stored == 80 {
+			t.Errorf("partition %d stores %d", p.Number, p.Stored)
+		}
+	}
+	if s := r.subscription("paid"); s.Priority != 5 || s.Stored != 40 || s.Results != 50 {
+		t.Errorf("it has become %+v", s)
+	}
+	r.restart() // It has grown already.
+	if _, out := servertest.CheckSetAgainstReplay(t, r.conn); len(out) != 100 {
+		t.Errorf("%d results", len(out))
+	}
+}
+
 func TestWatchersSeeNoCommits(t *testing.T) {
 	r := startRig(t, Options{Partitions: 2})
 	r.subscribe("echo", echoQuery)

@@ -180,32 +180,42 @@ func (o *owner) firstCommit(ctx context.Context) (commit.Commit, error) {
 	return commit.Commit{Snapshot: manifests[0].Chunks[0], Needs: manifests[0].Log.Sequence}, nil
 }
 
-func (o *owner) restore(ctx context.Context, last commit.Commit) error {
-	m := o.node.division.Load().Seed
-	if last.Snapshot != 0 {
-		manifests, _, err := o.snapshots.manifests(ctx)
-		if err != nil {
-			return err
-		}
-		i := slices.IndexFunc(manifests, func(m manifest) bool { return m.Chunks[0] == last.Snapshot })
-		if i < 0 {
-			return fmt.Errorf("%w: its manifest is missing; restore a backup", engine.ErrDamagedSnapshot)
-		}
-		m = manifests[i]
-	}
-	data, err := o.snapshots.load(ctx, m)
-	switch {
-	case err != nil:
-	case last.Snapshot == 0:
-		o.partition, err = partition.Seed(o.share, data, m.Log)
-	default:
-		o.partition, err = partition.Restore(o.share, data, last.Cursors)
+func (o *owner) restore(ctx context.Context, last commit.Commit) (err error) {
+	if last.Snapshot == 0 {
+		o.partition, err = o.seed(ctx)
+	} else {
+		o.partition, err = restorePartition(ctx, o.snapshots, o.share, last)
 	}
 	if err != nil {
 		return err
 	}
 	o.pace = pace{taken: time.Now(), wanted: last.Snapshot == 0}
 	return o.checkLog(ctx)
+}
+
+func (o *owner) seed(ctx context.Context) (*partition.Partition, error) {
+	m := o.node.division.Load().Seed
+	data, err := o.snapshots.load(ctx, m)
+	if err != nil {
+		return nil, err
+	}
+	return partition.Seed(o.share, data, m.Log)
+}
+
+func restorePartition(ctx context.Context, from snapshotStore, share inside.Share, last commit.Commit) (*partition.Partition, error) {
+	manifests, _, err := from.manifests(ctx)
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(manifests, func(m manifest) bool { return m.Chunks[0] == last.Snapshot })
+	if i < 0 {
+		return nil, fmt.Errorf("%w: its manifest is missing; restore a backup", engine.ErrDamagedSnapshot)
+	}
+	data, err := from.load(ctx, manifests[i])
+	if err != nil {
+		return nil, err
+	}
+	return partition.Restore(share, data, last.Cursors)
 }
 
 func (o *owner) checkLog(ctx context.Context) error {

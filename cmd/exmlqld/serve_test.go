@@ -18,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/exmlql/exmlqld/internal/servertest"
+	"github.com/exmlql/exmlqld/internal/stream"
 	"github.com/exmlql/exmlqld/internal/wire"
 )
 
@@ -130,6 +131,17 @@ func (l *load) run(conn *nats.Conn) {
 
 // TestKills kills a server under load at random moments. $EXMLQLD_TEST_KILLS sets how often.
 func TestKills(t *testing.T) {
+	t.Run("one engine", func(t *testing.T) { killAtRandom(t, killQueries, servertest.CheckAgainstReplay) })
+	t.Run("partitions and priorities", func(t *testing.T) {
+		t.Parallel()
+		queries := strings.Replace(killQueries, "WITHIN 1h", "WITHIN 1h PRIORITY 1", 1)
+		killAtRandom(t, queries, servertest.CheckSetAgainstReplay, "--partitions=2")
+	})
+}
+
+type replayCheck func(testing.TB, *nats.Conn) (log, out []stream.Message)
+
+func killAtRandom(t *testing.T, text string, check replayCheck, flags ...string) {
 	kills, err := strconv.Atoi(cmp.Or(os.Getenv("EXMLQLD_TEST_KILLS"), "10"))
 	if err != nil {
 		t.Fatal(err)
@@ -139,11 +151,11 @@ func TestKills(t *testing.T) {
 	}
 	dir := t.TempDir()
 	queries := filepath.Join(dir, "kills.exmlql")
-	if err := os.WriteFile(queries, []byte(killQueries), 0o600); err != nil {
+	if err := os.WriteFile(queries, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	serve := func(snapshotInterval string) *serveProcess {
-		return startServe(t, "--data", filepath.Join(dir, "data"), "--grace=0", "--snapshot-interval", snapshotInterval, queries)
+		return startServe(t, append(flags, "--data", filepath.Join(dir, "data"), "--grace=0", "--snapshot-interval", snapshotInterval, queries)...)
 	}
 	work := &load{random: rand.New(rand.NewPCG(1, 2)), acknowledged: map[uint64]string{}}
 	var startup time.Duration
@@ -172,14 +184,14 @@ func TestKills(t *testing.T) {
 	}
 
 	p := serve("1h")
-	checkAfterKills(t, p.connect(t), work)
+	checkAfterKills(t, p.connect(t), work, check)
 	if status := p.end(t, syscall.SIGTERM); status != 0 {
 		t.Errorf("a clean stop gave the status %d", status)
 	}
 }
 
-func checkAfterKills(t *testing.T, conn *nats.Conn, work *load) {
-	log, out := servertest.CheckAgainstReplay(t, conn)
+func checkAfterKills(t *testing.T, conn *nats.Conn, work *load, check replayCheck) {
+	log, out := check(t, conn)
 	for sequence, xml := range work.acknowledged {
 		if sequence == 0 || sequence > uint64(len(log)) || string(log[sequence-1].Data) != xml {
 			t.Fatalf("%s was acknowledged as entry %d, and is not there", xml, sequence)

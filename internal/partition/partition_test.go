@@ -216,14 +216,38 @@ func TestSameResultsAsOneEngine(t *testing.T) {
 				o.snapshot, o.cursors = p.Snapshot()
 				s.owners = append(s.owners, o)
 			}
-			for slices.ContainsFunc(s.owners, func(o *owner) bool { return int(o.Hindmost().Sequence) < len(s.log) }) {
-				s.act(s.owners[random.IntN(count)])
+			if count == 1 {
+				s.runThrough(200)
+				s.reshare(3)
 			}
+			s.runThrough(len(s.log))
 			s.compare(slices.Sorted(maps.Values(s.stored)), slices.Sorted(slices.Values(want)))
 			total += len(want)
 		})
 	}
 	t.Logf("%d messages compared", total)
+}
+
+func (s *system) runThrough(last int) {
+	whole := s.log
+	s.log = whole[:last]
+	for slices.ContainsFunc(s.owners, func(o *owner) bool { return int(o.Hindmost().Sequence) < last }) {
+		s.act(s.owners[s.random.IntN(len(s.owners))])
+	}
+	s.log = whole
+}
+
+func (s *system) reshare(count int) {
+	snapshot, cursors := s.owners[0].Snapshot()
+	s.owners = nil
+	for index := range count {
+		p, err := Restore(inside.Share{Count: 1}, snapshot, cursors)
+		s.must(err)
+		s.must(p.Reshare(inside.Share{Index: index, Count: count}))
+		o := &owner{Partition: p}
+		o.snapshot, o.cursors = p.Snapshot()
+		s.owners = append(s.owners, o)
+	}
 }
 
 func (s *system) compare(got, want []string) {
