@@ -92,6 +92,18 @@ func (l *inputLog) configure(ctx context.Context, closed bool) error {
 	return err
 }
 
+func (l *inputLog) learnWhetherClosed(ctx context.Context) error {
+	l.gate.RLock()
+	defer l.gate.RUnlock()
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	existing, err := l.link.js.Stream(ctx, l.Name)
+	if err == nil {
+		l.closed.Store(existing.CachedInfo().Config.MaxBytes < 0)
+	}
+	return err
+}
+
 // close refuses documents from now on.
 func (l *inputLog) close(ctx context.Context, why string) error {
 	l.gate.Lock()

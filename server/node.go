@@ -24,6 +24,7 @@ type node struct {
 	division atomic.Pointer[division]
 	divided  chan struct{} // closed once there is a division
 	sole     commit.Sole
+	leases   lease.Holder
 
 	mu      sync.Mutex
 	owners  map[int]*owner
@@ -49,7 +50,8 @@ func (n *node) run(ctx context.Context) error {
 	// Owners outlive ctx, to hand over.
 	life, end := context.WithCancel(context.Background())
 	defer end()
-	leases := lease.Holder{Node: n.name, Partitions: n.division.Load().Partitions}
+	leases := &n.leases
+	leases.Node, leases.Partitions = n.name, n.division.Load().Partitions
 	if !n.server.isAlone() {
 		leases.JetStream = n.server.link.js
 	}

@@ -77,6 +77,9 @@ func TestNodesOnAnExistingNATS(t *testing.T) {
 
 	a.stop()
 	b.waitForShares(map[string]int{"b": 4})
+	// This is how a node leaves the log if it stops while that is full.
+	b.must((&inputLog{Stream: b.server.log.Stream, link: b.server.link, options: &b.server.options}).close(b.context(), ""))
+	b.wantOutput("taking documents again")
 	b.publishMany(`<pay id="%d"/>`, 50, 200)
 	servertest.Eventually(t, "the catalog has the partitions' rates", func() bool {
 		b.publish(`<order id="late"/>`)

@@ -38,10 +38,15 @@ func (w *watchman) guardRoom(ctx context.Context) error {
 		w.logger.Warn().Int64("bytes", state.Bytes).Msg("the log has reached --max-bytes; documents are refused until it can be trimmed")
 	}
 	free, isLow := w.diskIsLow()
+	if w.node.leases.LacksRoom.Store(isLow); w.isDivided() && !w.isAlone() {
+		if err := w.log.learnWhetherClosed(ctx); err != nil { // Any node may close it, and may be gone when there is room.
+			return err
+		}
+	}
 	switch closed := w.log.closed.Load(); {
 	case isLow && !closed:
 		return w.log.close(ctx, fmt.Sprintf("the disk has only %d bytes free", free))
-	case closed && !isLow:
+	case closed && !isLow && !w.node.leases.OtherLacksRoom.Load():
 		opened, err := w.log.openIfRoom(ctx)
 		if opened && err == nil {
 			w.logger.Info().Msg("taking documents again")

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -31,9 +32,10 @@ const (
 
 // A lease says that a node is there, and which partitions it runs.
 type lease struct {
-	Node   string `json:"node"`
-	Holds  []int  `json:"holds"`
-	IsGone bool   `json:"gone,omitempty"`
+	Node      string `json:"node"`
+	Holds     []int  `json:"holds"`
+	IsGone    bool   `json:"gone,omitempty"`
+	LacksRoom bool   `json:"lacks_room,omitempty"`
 
 	renewed time.Time
 }
@@ -45,19 +47,23 @@ type Holder struct {
 	// JetStream is nil for a node that is alone.
 	JetStream jetstream.JetStream
 
+	// Any goroutine may say that this node's disk is nearly full, and read whether another's is.
+	LacksRoom, OtherLacksRoom atomic.Bool
+
 	// Renewals have worked without a break from since to last.
 	since, last time.Time
 }
 
 // Renew returns the partitions that are this node's to run, and those that no other runs. It may not know yet.
 func (l *Holder) Renew(ctx context.Context, held []int) (wanted, free []int, ok bool) {
-	me := lease{Node: l.Node, Holds: held}
+	me := lease{Node: l.Node, Holds: held, LacksRoom: l.LacksRoom.Load()}
 	live := []lease{me}
 	if l.JetStream != nil {
 		var err error
 		if live, err = l.exchange(ctx, me); err != nil {
 			return nil, nil, false
 		}
+		l.OtherLacksRoom.Store(slices.ContainsFunc(live, func(other lease) bool { return other.Node != me.Node && other.LacksRoom }))
 		if time.Since(l.last) > leaseTime-Renewal {
 			l.since = time.Now()
 		}
