@@ -54,12 +54,15 @@ type SiteDetector struct {
 	Forces      []SiteForce `json:"forces,omitempty"`
 }
 
-// SiteForce is the pull of a neighbour, in bytes a second. A detector moves when Selectivity exceeds the other two.
+// SiteForce is the pull of a neighbour, in bytes a second. A detector moves when Selectivity exceeds the other three together.
 type SiteForce struct {
-	Toward      string  `json:"toward"`
-	Selectivity float64 `json:"selectivity"`
-	Tension     float64 `json:"tension"`
-	Friction    float64 `json:"friction"`
+	Toward string `json:"toward"`
+	// With names the subscriptions whose detectors read the same documents, and would move with it. The figures are then for all.
+	With        []string `json:"with,omitempty"`
+	Selectivity float64  `json:"selectivity"`
+	Tension     float64  `json:"tension"`
+	Storage     float64  `json:"storage"`
+	Friction    float64  `json:"friction"`
 }
 
 // SiteStep is a decomposition, replication, migration or recombination, which put a filter or a detector at a site.

@@ -29,6 +29,9 @@ func Backup(ctx context.Context, conn *nats.Conn, w io.Writer) error {
 	} else if err != nil {
 		return err
 	}
+	if err := refuseSiteBackup(ctx, conn); err != nil {
+		return err
+	}
 	needed := map[string]uint64{wire.LogStream: 1}
 	if len(manifests) > 0 {
 		needed = map[string]uint64{wire.StateStream: manifests[0].Chunks[0], wire.LogStream: manifests[0].Log.Sequence + 1}

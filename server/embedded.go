@@ -111,7 +111,7 @@ func (e *embedded) listen() (string, error) {
 
 // storageFailure says if NATS has given up on a stream, as it does for good after one failed write.
 func (e *embedded) storageFailure() error {
-	for _, name := range []string{wire.LogStream, wire.OutStream, wire.StateStream} {
+	for _, name := range []string{wire.LogStream, wire.OutStream, wire.StateStream, wire.SiteStream} {
 		for _, fault := range e.nats.Healthz(&natsserver.HealthzOptions{Account: e.account, Stream: name, Details: true}).Errors {
 			// The other faults pass: NATS calls itself not ready whenever it is a millisecond late.
 			if fault.Type == natsserver.HealthzErrorJetStream || strings.Contains(fault.Error, "write error") {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	natsserver "github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/exmlql/exmlqld/client"
@@ -107,6 +108,15 @@ func (s *Server) checkSiteData(ctx context.Context) error {
 		return optionError{fmt.Errorf("the data in %s is that of a server that was no site; give the site a new --data", s.options.DataDir)}
 	}
 	return nil
+}
+
+// refuseSiteBackup refuses since a site that went back to a backup would disagree with its neighbours.
+func refuseSiteBackup(ctx context.Context, conn *nats.Conn) error {
+	isSite, err := sitenet.Exists(ctx, conn)
+	if isSite {
+		return errors.New("a site cannot be backed up, as its state is tied to its neighbours'; keep its queries and tables, and export its log")
+	}
+	return err
 }
 
 // runSite returns once the site has caught up with its intake, and listens.

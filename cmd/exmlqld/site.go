@@ -116,6 +116,7 @@ func printDetector(w io.Writer, d client.SiteDetector) {
 	}
 	fmt.Fprintf(w, "  %s of %s runs %s\n", d.Subscription, d.Home, where)
 	for _, f := range d.Forces {
-		fmt.Fprintf(w, "    toward %s: selectivity %.0f, tension %.0f, friction %.0f B/s\n", f.Toward, f.Selectivity, f.Tension, f.Friction)
+		toward := strings.Join(append([]string{f.Toward}, f.With...), ", with ")
+		fmt.Fprintf(w, "    toward %s: selectivity %.0f, tension %.0f, storage %.0f, friction %.0f B/s\n", toward, f.Selectivity, f.Tension, f.Storage, f.Friction)
 	}
 }

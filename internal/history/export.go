@@ -76,7 +76,7 @@ type exporter struct {
 
 func (x *exporter) take(entry *journal.Entry) error {
 	at := &x.Rest
-	if at.Clock = max(at.Clock, entry.Time.UnixNano()); entry.Kind == journal.ResetClock {
+	if at.Clock = max(at.Clock, entry.Happened().UnixNano()); entry.Kind == journal.ResetClock {
 		at.Clock = entry.Time.UnixNano()
 	}
 	if entry.Kind == journal.Document {

@@ -23,6 +23,8 @@ type scratch struct {
 	name    string
 	// isDraft is set once the subscription is the caller's, and no longer the log's.
 	isDraft bool
+	// isOfSite is set once the log has shown itself to be a site's.
+	isOfSite bool
 	// next is the entry to take next, and warming the key of the last WarmBegin that was taken.
 	next    uint64
 	warming string
@@ -157,6 +159,11 @@ func (r *scratch) take(entry *journal.Entry) {
 		if !r.tables[entry.Name] {
 			return
 		}
+	case kind.IsOfDetector() && !r.feeders[entry.Name]:
+		return
+	case kind == journal.Document && entry.Merged != nil && !r.isOfSite:
+		r.isOfSite = true
+		r.warn("of the documents of other sites, this site's log has only those that something running here wanted at the time")
 	case !kind.IsOfSubscription():
 	case entry.Name == r.name && r.isDraft, entry.Name != r.name && !r.feeders[entry.Name]:
 		return

@@ -63,10 +63,10 @@ func (m *Machine) Engine() *engine.Engine { return m.engine }
 
 // Clock returns the arrival clock at an entry that is next to be applied.
 func (m *Machine) Clock(entry *Entry) time.Time {
-	if now := m.engine.Now(); now.After(entry.engineTime()) {
+	if now := m.engine.Now(); now.After(entry.Happened()) {
 		return now
 	}
-	return entry.engineTime()
+	return entry.Happened()
 }
 
 // Apply takes the next entry. An error is the engine's refusal of a command, which then changes nothing.

@@ -32,6 +32,9 @@ const (
 	Relay Kind = "site.relay"
 )
 
+// IsOfDetector reports whether it is about a detector that runs at another site.
+func (k Kind) IsOfDetector() bool { return k == Depart || k == Return || k == Relay }
+
 const mergedHeader = "Exmlql-Merged"
 
 // Merged is what a site says of each entry that it puts in its log.
@@ -141,8 +144,8 @@ func (e *Entry) decodeMerged(header nats.Header) error {
 	return json.Unmarshal([]byte(text), e.Merged)
 }
 
-// engineTime is when the entry happened, as far as the engine is concerned.
-func (e *Entry) engineTime() time.Time {
+// Happened is the entry's time for the engine, which at a site is before it was stored.
+func (e *Entry) Happened() time.Time {
 	if e.Merged != nil {
 		return e.Merged.At
 	}
@@ -152,7 +155,7 @@ func (e *Entry) engineTime() time.Time {
 // TimeOf returns when a message of the log happened, which at a site is before it was stored.
 func TimeOf(message stream.Message) time.Time {
 	entry, _ := Decode(message) // one that cannot be read has its time of storing
-	return entry.engineTime()
+	return entry.Happened()
 }
 
 // beginMerged prepares for an entry of a site's log.

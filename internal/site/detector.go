@@ -21,6 +21,8 @@ type detector struct {
 	// to, and goes to once it has come to LeavesAt.
 	Giver, Taker string
 	LeavesAt     int64
+	// IsWithdrawn cancels the offer once it has been answered.
+	IsWithdrawn bool
 	// IsShadow says that the server's engine runs it too. This copy then only measures, and has the state to hand over.
 	IsShadow bool
 	// ResultBytes is a measure of the meter.
@@ -73,6 +75,7 @@ func (s *Site) drop(id string, from *link) {
 	if d := s.detector(id); d != nil {
 		s.removeDetector(d)
 	}
+	s.stopFollowing(id)
 	for _, l := range s.others(from) {
 		s.tell(l, control{Drop: id})
 	}
@@ -115,9 +118,7 @@ func (s *Site) start(d *detector, from int64, state []byte) (err error) {
 		err = inside.Of(d.engine).Adopt(state)
 	}
 	if err != nil {
-		s.sendHome(report{moment: moment{d.ID, from}, Trail: d.Trail}, journal.RelayRecord(inside.Relayed{
-			Subscription: d.Name, Reason: string(engine.Failed), Cause: fmt.Sprintf("its detector cannot run at site %s: %v", s.Name(), err),
-		}).Body)
+		s.complain(d, engine.Failed, fmt.Sprintf("its detector cannot run at site %s: %v", s.Name(), err))
 		s.removeDetector(d)
 		return fmt.Errorf("starting the detector %s: %w", d.ID, err)
 	}
@@ -126,6 +127,12 @@ func (s *Site) start(d *detector, from int64, state []byte) (err error) {
 	}
 	d.Backlog = nil
 	return nil
+}
+
+// complain sends an aside to a detector's home.
+func (s *Site) complain(d *detector, reason engine.Reason, cause string) {
+	aside := journal.RelayRecord(inside.Relayed{Subscription: d.Name, Reason: string(reason), Cause: cause})
+	s.sendHome(report{moment: moment{d.ID, d.From}, Trail: d.Trail}, aside.Body)
 }
 
 // detect gives a document to the detectors that it concerns.

@@ -27,6 +27,9 @@ type link struct {
 	// Hello is the neighbour's, and Received the number of its last record.
 	Hello    int64
 	Received uint64
+	// Given and Taken sum up the records so far. HasDiverged is set if the neighbour's sum shows that either has lost some.
+	Given, Taken digest
+	HasDiverged  bool
 
 	// Mark is the neighbour's last, and Sent this site's.
 	Mark, Sent mark
@@ -70,7 +73,9 @@ func (s *Site) linkTo(name string) *link {
 func (s *Site) upstream() *link { return s.findLink(func(l *link) bool { return l.IsUpstream }) }
 
 func (s *Site) linkFor(f *Frame) *link {
-	return s.findLink(func(l *link) bool { return l.IsUpstream != f.Upward && (l.Name == f.From || l.IsUpstream && l.Hello == 0) })
+	return s.findLink(func(l *link) bool {
+		return l.IsUpstream != f.Upward && (l.Name == f.From || l.IsUpstream && l.Hello == 0)
+	})
 }
 
 // others returns the links other than one, which may be nil.
@@ -82,8 +87,10 @@ func (s *Site) others(except *link) []*link {
 }
 
 func (s *Site) send(l *link, record []byte) {
+	number := s.next()
 	l.Out.add(record)
-	s.outputs = append(s.outputs, Output{Number: s.next(), Link: l.ID, Msg: &nats.Msg{Data: record}})
+	l.Given.add(Record{number, record})
+	s.outputs = append(s.outputs, Output{Number: number, Link: l.ID, Msg: &nats.Msg{Data: record}})
 }
 
 func (s *Site) tell(l *link, c control) { s.send(l, c.encode()) }
@@ -126,6 +133,7 @@ func (s *Site) forget(name string) {
 			d.Taker, d.LeavesAt = "", 0
 		}
 	}
+	s.replaceLost(name)
 	delete(s.Order.Gaps, name)
 	s.needsRouting = true
 	s.joinUpstream()
@@ -143,6 +151,9 @@ func (s *Site) Admit(f *Frame) error {
 		return fmt.Errorf("site %s does not know %s; run \"exmlqld site forget %[1]s\" at %[2]s to join anew", s.Name(), f.From)
 	case l != nil && l.Hello != 0 && hello != 0 && hello != l.Hello:
 		return fmt.Errorf("site %s knows another site called %s; if that is gone, run \"exmlqld site forget %[2]s\" at %[1]s", s.Name(), f.From)
+	case l != nil && l.HasDiverged:
+		return fmt.Errorf("sites %s and %s disagree on what has crossed their link, so one has lost stored data; "+
+			"run \"exmlqld site forget\" at both to join anew", s.Name(), f.From)
 	}
 	return nil
 }
@@ -168,8 +179,12 @@ func (s *Site) takeFrame(data []byte) error {
 		}
 		l.Received = record.Number
 		l.In.add(record.Data)
+		l.Taken.add(record)
 		if failure := s.takeRecord(l, codec.NewReader(record.Data)); failure != nil {
 			err = errors.Join(err, fmt.Errorf("record %d from site %s: %w", record.Number, l.Name, failure))
+		}
+		if l.HasDiverged {
+			return errors.Join(err, s.Admit(f))
 		}
 	}
 	return err
@@ -182,7 +197,8 @@ func (s *Site) takeRecord(l *link, r *codec.Reader) error {
 			s.route(d, l)
 		}
 	case markRecord:
-		if m := decodeMark(r); r.Err() == nil {
+		m := decodeMark(r)
+		if l.HasDiverged = r.Err() == nil && m.Digest != l.Taken; r.Err() == nil && !l.HasDiverged {
 			l.Mark, l.Heard = m, max(l.Heard, min(m.Clock, s.Now))
 		}
 	case controlRecord:

@@ -1,10 +1,12 @@
 package site
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/exmlql/exmlqld/internal/inside"
 	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/placement"
 )
 
 // A detector moves in three steps. The giver offers it. The taker asks for its input, collects that, and
@@ -26,16 +28,26 @@ func (s *Site) charterFor(d *detector, l *link) *Charter {
 }
 
 func (s *Site) offer(d *detector, l *link) {
-	d.Taker = l.Name
+	d.Taker, d.IsWithdrawn = l.Name, false
 	s.tell(l, control{Offer: s.charterFor(d, l)})
 }
 
 func (s *Site) takeOffer(l *link, c Charter) {
 	d := s.addDetector(c, l)
 	if !c.IsReplica {
+		s.giveWayTo(l)
 		// The other links carry its input already, on the way to the giver.
 		s.reroute()
 		s.tell(l, control{Ready: &moment{d.ID, d.From}})
+	}
+}
+
+// giveWayTo gives up the offers that have crossed one from a link, if it is for this site to do so.
+func (s *Site) giveWayTo(l *link) {
+	for _, d := range s.Detectors {
+		if d.Taker == l.Name && d.LeavesAt == 0 && placement.GivesWay(s.Name(), l.Name) {
+			d.IsWithdrawn = true
+		}
 	}
 }
 
@@ -44,7 +56,9 @@ func (s *Site) takeReady(l *link, ready moment) {
 	case d == nil:
 		s.tell(l, control{Cancel: ready.ID})
 	case d.Taker == l.Name && d.LeavesAt == 0:
-		d.LeavesAt = max(s.Horizon, ready.At)
+		if d.LeavesAt = max(s.Horizon, ready.At); d.IsWithdrawn {
+			s.cancelMove(d)
+		}
 	}
 }
 
@@ -77,6 +91,9 @@ func (s *Site) handOver(d *detector) {
 	}
 	s.sendHome(report{moment: moment{ID: d.ID}, Trail: d.Trail, Site: d.Taker}, nil)
 	s.tell(s.linkTo(d.Taker), control{Start: &moment{d.ID, s.Order.Detected}, data: state})
+	if d.Taker != d.home() {
+		s.Departed = append(s.Departed, departure{d.Charter, d.Taker})
+	}
 	s.note("migration", d.Name, d.Taker)
 	s.removeDetector(d)
 	s.resetMeter()
@@ -95,9 +112,36 @@ func (s *Site) takeStart(l *link, start moment, state []byte) error {
 		}
 	} else if l != nil {
 		s.note("migration", d.Name, s.Name())
+		s.stopFollowing(d.ID)
 		s.resetMeter()
 	}
 	return s.start(d, start.At, state)
+}
+
+// A departure says behind which link a detector is, in case that is forgotten.
+type departure struct {
+	Charter Charter
+	Behind  string
+}
+
+func (s *Site) stopFollowing(id string) {
+	s.Departed = slices.DeleteFunc(s.Departed, func(gone departure) bool { return gone.Charter.ID == id })
+}
+
+// replaceLost starts anew the detectors behind a link that has been forgotten, and ends those whose homes are there.
+func (s *Site) replaceLost(link string) {
+	for _, gone := range slices.Clone(s.Departed) {
+		switch c := gone.Charter; link {
+		case c.home():
+			s.drop(c.ID, nil)
+		case gone.Behind:
+			s.stopFollowing(c.ID)
+			d := s.addDetector(c, nil)
+			s.sendHome(report{moment: moment{ID: d.ID}, Trail: d.Trail, Site: s.Name()}, nil)
+			s.complain(d, journal.Lost, fmt.Sprintf("its matches in progress were lost with site %s, which has been forgotten", link))
+			_ = s.start(d, d.From, nil) // it has run here before
+		}
+	}
 }
 
 // returnToLog gives the server's engine a detector that has come home, as soon as its state fits.

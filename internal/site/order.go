@@ -142,6 +142,7 @@ func (s *Site) sendMarks() {
 	}
 	for _, l := range s.Links {
 		l.Sent = s.progress(l, l.Sent, own)
+		l.Sent.Digest = l.Given
 		s.send(l, l.Sent.encode())
 	}
 }

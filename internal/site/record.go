@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 
 	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
@@ -28,6 +29,22 @@ type mark struct {
 	Clock, Documents, Results int64
 	// Missing names the sites on the sender's side for which that may not hold.
 	Missing []string
+	// Digest is that of the records before it.
+	Digest digest
+}
+
+// A digest tells two histories of a link apart, as when a site has gone back to older data.
+type digest uint32
+
+// add leaves out marks, which may be skipped, and the bytes of a control, which a replay may order otherwise.
+func (d *digest) add(r Record) {
+	if len(r.Data) == 0 || r.Data[0] == markRecord {
+		return
+	}
+	*d = *d*31 + digest(r.Number)
+	if r.Data[0] == documentRecord {
+		*d = digest(crc32.Update(uint32(*d), crc32.IEEETable, r.Data))
+	}
 }
 
 // A control is any other record. One of its fields is set.
@@ -110,6 +127,7 @@ func (m mark) encode() []byte {
 	w.Int(m.Clock)
 	w.Int(m.Clock - m.Documents)
 	w.Int(m.Clock - m.Results)
+	w.Uint(uint64(m.Digest))
 	w.Count(len(m.Missing))
 	for _, name := range m.Missing {
 		w.String(name)
@@ -121,6 +139,7 @@ func decodeMark(r *codec.Reader) (m mark) {
 	m.Clock = r.Int()
 	m.Documents = m.Clock - r.Int()
 	m.Results = m.Clock - r.Int()
+	m.Digest = digest(r.Uint())
 	for range r.Count() {
 		m.Missing = append(m.Missing, r.String())
 	}

@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/fsm"
 	"github.com/exmlql/exmlqld/internal/eval"
 	"github.com/exmlql/exmlqld/internal/event"
+	"github.com/exmlql/exmlqld/internal/fsm"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/match"
 	"github.com/exmlql/exmlqld/internal/plan"

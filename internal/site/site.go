@@ -44,9 +44,9 @@ type Settings struct {
 	Friction float64
 }
 
-// TickInterval is the time between progress marks.
+// TickInterval is the time between progress marks. Only a very long timeout makes them rarer than four a second.
 func (s Settings) TickInterval() time.Duration {
-	return min(max(s.Timeout/20, 10*time.Millisecond), time.Second)
+	return min(s.Timeout/20, max(250*time.Millisecond, s.Timeout/120), round)
 }
 
 // Message returns s for the intake.
@@ -101,8 +101,10 @@ type state struct {
 	Homes    homes
 	// Detectors are those that run here or are about to, in order of arrival.
 	Detectors []*detector
-	Meter     meter
-	History   []client.SiteStep
+	// Departed are those that have gone on from here, away from their homes.
+	Departed []departure
+	Meter    meter
+	History  []client.SiteStep
 }
 
 // Site belongs to one goroutine at a time.

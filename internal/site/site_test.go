@@ -246,6 +246,76 @@ func TestForgetting(t *testing.T) {
 	}
 }
 
+func TestDetectorAtForgottenSiteStartsAnew(t *testing.T) {
+	for name, parents := range map[string][]int{"next to its home": {0}, "further away": {0, 1}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 1, parents...)
+			home, gone := w.nodes[0], w.nodes[len(parents)]
+			w.put(home, "q", queries[0])
+			w.run(8*time.Second, func() { w.publish(gone, "xml.in", `<a k="0" v="0">%900s</a>`, "") })
+			if home.hostOf("q") != gone.Name() {
+				t.Fatalf("the detector is at %s", home.hostOf("q"))
+			}
+			gone.isCut = true
+			w.run(2*timeout, nil)
+			w.give(gone.parent, ForgetMessage(gone.Name()))
+			w.run(time.Second, nil)
+			w.publish(home, "xml.in", `<r><a k="1" v="1"/><b k="1" v="1"/></r>`)
+			w.run(2*time.Second, nil)
+			if len(home.results) != 1 || len(home.asides) != 1 || home.asides[0].Reason != journal.Lost || home.hostOf("q") != gone.parent.Name() {
+				t.Errorf("at %s it has given %v, and set aside %v", home.hostOf("q"), home.results, home.asides)
+			}
+		})
+	}
+}
+
+func TestCrossedOffersDoNotSwapDetectors(t *testing.T) {
+	w := newWorld(t, 1, 0)
+	for _, n := range w.nodes {
+		w.put(n, "q", queries[0])
+	}
+	w.run(time.Second, nil)
+	for _, n := range w.nodes {
+		n.offer(n.Detectors[0], n.Links[0])
+	}
+	w.run(2*time.Second, nil)
+	w.publish(w.nodes[0], "xml.in", `<r><a k="1" v="1"/><b k="1" v="1"/></r>`)
+	w.run(time.Second, nil)
+	if here, there := w.nodes[0].hostOf("q"), w.nodes[1].hostOf("q"); here != there || w.checkAgainstCentral() != 2 {
+		t.Errorf("the detectors should meet and detect, and are at %s and %s", here, there)
+	}
+}
+
+// TestLostDataIsNoticed takes each end of a link back to an earlier state, as a power cut can.
+func TestLostDataIsNoticed(t *testing.T) {
+	for loser := range 2 {
+		w := newWorld(t, 1, 0)
+		centre, branch := w.nodes[0], w.nodes[1]
+		load := func() { w.publish(branch, "xml.in", `<a n="%d"/>`, w.random.Int()) }
+		w.put(centre, "q", `WHERE <a/>`)
+		w.run(time.Second, load)
+		earlier, err := w.nodes[loser].Snapshot()
+		w.check(err)
+		w.run(200*time.Millisecond, load)
+		w.nodes[loser].Site, err = Restore(earlier)
+		w.check(err)
+		clear(w.nodes[loser].owed)
+		w.expected = "disagree on what has crossed their link"
+		w.run(2*timeout, load)
+		if !w.wasExpected || !slices.Contains(centre.Order.Missing, "s1") {
+			t.Fatalf("s%d has lost data, and the centre goes on as if nothing had happened", loser)
+		}
+		w.give(centre, ForgetMessage("s1"))
+		w.give(branch, ForgetMessage("s0"))
+		w.run(time.Second, nil)
+		before := len(centre.results)
+		load()
+		if w.run(time.Second, nil); len(centre.results) != before+1 {
+			t.Errorf("after joining anew, a document gave %d results", len(centre.results)-before)
+		}
+	}
+}
+
 func TestFilters(t *testing.T) {
 	for query, want := range map[string]string{
 		`WHERE <t><v>$v</><unit>C</></> IN "xml.*", $v > -2.5`: `<t> IN "xml.*", unit = "C", v > -2.5`,

@@ -9,8 +9,8 @@ import (
 	"github.com/exmlql/exmlqld/placement"
 )
 
-// shown bounds each list of a status, so that it fits in a reply.
-const shown = 200
+// These bound the lists of a status, so that it fits in a reply.
+const shown, shownSharers = 200, 8
 
 // Status describes the site.
 func (s *Site) Status() client.Site {
@@ -57,10 +57,21 @@ func (s *Site) describeDetector(d *detector, forces []placement.Force) client.Si
 		Subscription: d.Name, Home: home, Site: s.Name(), Replicated: d.IsReplica, Fixed: !s.isFree(d) && !d.IsReplica,
 		MovingTo: d.Taker, StoredBytes: d.storedBytes(),
 	}
+	strongest := map[string]placement.Force{}
 	for _, f := range forces {
-		if slices.Equal(f.Detectors, []string{d.ID}) {
-			described.Forces = append(described.Forces, client.SiteForce{Toward: f.Toward, Selectivity: f.Selectivity, Tension: f.Tension, Friction: f.Friction})
+		if best, has := strongest[f.Toward]; slices.Contains(f.Detectors, d.ID) && (!has || f.Net() > best.Net()) {
+			strongest[f.Toward] = f
 		}
+	}
+	for _, toward := range slices.Sorted(maps.Keys(strongest)) {
+		f := strongest[toward]
+		force := client.SiteForce{Toward: toward, Selectivity: f.Selectivity, Tension: f.Tension, Storage: f.Storage, Friction: f.Friction}
+		for _, id := range f.Detectors[:min(len(f.Detectors), shownSharers)] {
+			if id != d.ID {
+				force.With = append(force.With, s.detector(id).Name)
+			}
+		}
+		described.Forces = append(described.Forces, force)
 	}
 	return described
 }

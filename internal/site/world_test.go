@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -21,10 +22,16 @@ const timeout = 2 * time.Second
 // A world is a tree of sites with their servers' engines, on a made-up clock and made-up links.
 type world struct {
 	*testing.T
-	random    *rand.Rand
-	now       time.Time
+	random *rand.Rand
+	now    time.Time
+	// step is a quarter of the time between ticks, and a frame takes one or two.
+	step      time.Duration
+	settings  Settings
 	nodes     []*node
 	published []*journal.Travelling
+	// expected, if set, is part of the one error that a site may give.
+	expected    string
+	wasExpected bool
 }
 
 type node struct {
@@ -48,12 +55,17 @@ type node struct {
 
 // newWorld makes sites s0, s1 and so on. Each after the first is under the one that parents gives.
 func newWorld(t *testing.T, seed uint64, parents ...int) *world {
+	return newWorldWith(t, seed, Settings{Timeout: timeout, Friction: 0.2}, parents)
+}
+
+func newWorldWith(t *testing.T, seed uint64, settings Settings, parents []int) *world {
 	w := &world{T: t, random: rand.New(rand.NewPCG(seed, 1)), now: time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)}
+	w.settings, w.step = settings, settings.TickInterval()/4
 	w.addSite(nil)
 	for _, parent := range parents {
 		w.addSite(w.nodes[parent])
 	}
-	w.run(time.Second, nil)
+	w.run(40*w.step, nil)
 	for _, n := range w.nodes {
 		n.log = nil // it tells only of the joining
 	}
@@ -63,7 +75,8 @@ func newWorld(t *testing.T, seed uint64, parents ...int) *world {
 func (w *world) addSite(parent *node) *node {
 	n := &node{Site: New(), parent: parent, owed: map[uint64][]Record{}}
 	n.machine = journal.NewMachine(n.config())
-	w.give(n, Settings{Name: fmt.Sprint("s", len(w.nodes)), HasUpstream: parent != nil, Timeout: timeout, Friction: 0.2}.Message())
+	w.settings.Name, w.settings.HasUpstream = fmt.Sprint("s", len(w.nodes)), parent != nil
+	w.give(n, w.settings.Message())
 	w.nodes = append(w.nodes, n)
 	return n
 }
@@ -79,7 +92,11 @@ func (w *world) give(n *node, msg *nats.Msg) {
 	w.now, n.sequence = w.now.Add(time.Duration(w.random.IntN(3))*time.Microsecond), n.sequence+1
 	m := stream.Message{Position: stream.Position{Sequence: n.sequence, Time: w.now.Add(n.skew)}, Subject: msg.Subject, Header: msg.Header, Data: msg.Data}
 	n.intake = append(n.intake, m)
-	w.check(n.Apply(m))
+	if err := n.Apply(m); err != nil && w.expected != "" && strings.Contains(err.Error(), w.expected) {
+		w.wasExpected = true
+	} else {
+		w.check(err)
+	}
 	for _, o := range n.Outputs() {
 		if n.outputs = append(n.outputs, o); o.Link != 0 {
 			n.owed[o.Link] = append(n.owed[o.Link], Record{o.Number, o.Data})
@@ -96,7 +113,8 @@ func (w *world) give(n *node, msg *nats.Msg) {
 }
 
 func (w *world) check(err error) {
-	if w.Helper(); err != nil {
+	if err != nil {
+		w.Helper()
 		w.Fatal(err)
 	}
 }
@@ -117,9 +135,8 @@ func (w *world) remove(n *node, name string) {
 
 // run lets time pass in steps, and calls each in every one.
 func (w *world) run(d time.Duration, each func()) {
-	const step = 25 * time.Millisecond
-	for i := range int(d / step) {
-		if w.now = w.now.Add(step); each != nil {
+	for i := range int(d / w.step) {
+		if w.now = w.now.Add(w.step); each != nil {
 			each()
 		}
 		for place, n := range w.nodes {
@@ -219,6 +236,9 @@ func bySubscription(results []engine.Result) map[string][]string {
 func (w *world) checkAgainstCentral() (count int) {
 	w.Helper()
 	for _, n := range w.nodes {
+		if n.count(journal.PutSubscription)+len(n.results) == 0 {
+			continue
+		}
 		central := w.central(n)
 		got, want := bySubscription(n.results), bySubscription(central)
 		for name, lines := range want {

@@ -1,0 +1,69 @@
+package console_test
+
+import (
+	"fmt"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/servertest"
+	"github.com/exmlql/exmlqld/server"
+)
+
+func startSiteRig(t *testing.T, site server.SiteOptions) *rig {
+	r := &rig{T: t}
+	site.Timeout = 30 * time.Second
+	running, err := server.Start(t.Context(), server.Options{DataDir: t.TempDir(), Listen: "127.0.0.1:0", HTTP: "127.0.0.1:0", Site: site})
+	r.must(err)
+	t.Cleanup(func() { r.must(running.Stop()) })
+	conn, err := nats.Connect(running.URL())
+	r.must(err)
+	t.Cleanup(conn.Close)
+	r.url = running.HTTPURL()
+	r.api, err = client.New(conn, client.Options{})
+	r.must(err)
+	return r
+}
+
+func TestSiteInBrowser(t *testing.T) {
+	t.Parallel()
+	b := openTab(t, "")
+	b.visit("site")
+	b.see("main", "stands alone")
+
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	b.must(err)
+	b.must(free.Close())
+	office := startSiteRig(t, server.SiteOptions{Name: "office", Downstream: free.Addr().String(), Friction: 5})
+	plant := startSiteRig(t, server.SiteOptions{Name: "plant", Upstream: free.Addr().String()})
+	store := startSiteRig(t, server.SiteOptions{Name: "store", Upstream: free.Addr().String()})
+	b.must(b.page.Navigate("about:blank"))
+	b.url = office.url
+	b.visit("site")
+	b.see("tbody", "plantdownstreamup", "storedownstreamup")
+	office.subscribe("paid", paidQuery)
+	office.subscribe("large", `WHERE <order total=$t/>, $t > 95`)
+	store.subscribe("echo", `WHERE <note/> IN "xml.<b>"`)
+	_, err = plant.api.Publish(t.Context(), client.Document{Subject: "xml.<b>", XML: []byte("<note/>")})
+	b.must(err)
+	for i := range 100 {
+		plant.publish(fmt.Sprintf(`<order id="%d" total="%[1]d"/>`, i))
+		store.publish(fmt.Sprintf(`<pay id="%d"/>`, i))
+	}
+	b.see("main", "Site office", "<order>, @id", `<note> IN "xml.<b>"`, "largeofficestays", "decomposition")
+	b.see(".forces", "toward plant", "toward store", "selectivity ", "friction ")
+	b.wantCount("main b", 0)
+	servertest.Eventually(t, "the workbench gets the documents of another site", func() bool {
+		var recent struct{ Documents string }
+		office.call("/api/documents", nil, &recent)
+		return strings.Contains(recent.Documents, `<pay id="99"/>`) && strings.Contains(recent.Documents, `subject="xml.in"`)
+	})
+	if *screenshots != "" {
+		time.Sleep(2 * time.Second) // for the rates
+		b.shoot("site")
+	}
+}
