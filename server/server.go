@@ -36,6 +36,8 @@ type Server struct {
 	processor *processor
 	writer    *writer
 	catalog   catalog
+	feed      feed
+	node      *node
 
 	url, httpURL  string
 	ready         atomic.Bool
@@ -69,6 +71,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 
 func newServer(options Options) *Server {
 	s := &Server{options: options, logger: options.Logger, metrics: newMetrics(), done: make(chan struct{})}
+	s.node = newNode(s)
 	s.life, s.end = context.WithCancelCause(context.Background())
 	return s
 }
