@@ -109,6 +109,10 @@ func GivesWay(site, neighbour string) bool { return site > neighbour }
 // drawnBy returns the group on which a link has the greatest net pull, if that is above zero.
 // Detectors that read the same documents save nothing by moving alone, so all groups are considered.
 func (s Springs) drawnBy(link string) (group []string) {
+	if !slices.ContainsFunc(s.Flows, func(f Flow) bool { return f.From == link }) &&
+		!slices.ContainsFunc(s.Detectors, func(d Detector) bool { return d.Home == link }) {
+		return nil
+	}
 	c, items := newChoice(), map[string]int{}
 	for _, d := range s.Detectors {
 		items[d.Name] = c.add(s.withFriction(s.ofDetector(d, link)).Net())

@@ -292,7 +292,7 @@ func TestCluster(t *testing.T) {
 	t.Parallel()
 	c := &cluster{T: t, dir: t.TempDir(), nodes: map[string]*serveProcess{}, conns: map[string]*nats.Conn{}, acknowledged: map[uint64]string{}}
 	for range 4 {
-		c.routes = append(c.routes, freeAddress(t))
+		c.routes = append(c.routes, servertest.FreeAddress(t))
 	}
 	defer func() {
 		for name := range c.nodes {

@@ -17,7 +17,7 @@ import (
 func sitesExample(t *testing.T) {
 	var ports []string
 	for range 7 {
-		_, port, _ := net.SplitHostPort(freeAddress(t))
+		_, port, _ := net.SplitHostPort(servertest.FreeAddress(t))
 		ports = append(ports, port)
 	}
 	ctx, stop := context.WithTimeout(t.Context(), 2*servertest.Patience)

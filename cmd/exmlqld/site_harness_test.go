@@ -26,30 +26,18 @@ import (
 // A siteProcess is a site in a process of its own.
 type siteProcess struct {
 	*serveProcess
-	t                *testing.T
-	name, downstream string
-	args             []string
-	conn             *nats.Conn
-	api              *client.Client
+	t                      *testing.T
+	name, data, downstream string
+	args                   []string
+	conn                   *nats.Conn
+	api                    *client.Client
 	// cable is its link to its parent.
 	cable *cable
 }
 
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
-}
-
 func startSite(t *testing.T, name string, parent *siteProcess, args ...string) *siteProcess {
-	if testing.Short() {
-		t.Skip("sites are processes")
-	}
-	p := &siteProcess{t: t, name: name, downstream: freeAddress(t)}
-	p.args = []string{"--site", name, "--data", t.TempDir(), "--downstream", p.downstream, "--grace=0", "--min-free=1", "--snapshot-interval=1s"}
+	p := &siteProcess{t: t, name: name, data: t.TempDir(), downstream: servertest.FreeAddress(t)}
+	p.args = []string{"--site", name, "--data", p.data, "--downstream", p.downstream, "--grace=0", "--min-free=1", "--snapshot-interval=1s"}
 	if parent != nil {
 		p.cable = newCable(t, parent.downstream)
 		p.args = append(p.args, "--upstream", p.cable.Addr().String())

@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -28,9 +29,24 @@ import (
 // patient is a timeout that a busy machine does not run into.
 const patient = "--site-timeout=30s"
 
-// TestSitesFigure1 follows the example of the paper on self-organizing placement.
-func TestSitesFigure1(t *testing.T) {
+// TestSites runs all at once, whatever -parallel says, as they mostly wait.
+func TestSites(t *testing.T) {
+	if testing.Short() {
+		t.Skip("sites are processes")
+	}
 	t.Parallel()
+	var running sync.WaitGroup
+	for name, test := range map[string]func(*testing.T){
+		"Figure1": sitesFigure1, "ThroughFaults": sitesThroughFaults, "AfterLongCut": sitesAfterLongCut,
+		"SaveTraffic": sitesSaveTraffic, "LogInOverTLS": sitesLogInOverTLS, "Commands": sitesCommands, "Example": sitesExample,
+	} {
+		running.Go(func() { t.Run(name, test) })
+	}
+	running.Wait()
+}
+
+// sitesFigure1 follows the example of the paper on self-organizing placement.
+func sitesFigure1(t *testing.T) {
 	top := startSite(t, "top", nil, patient)
 	middle := startSite(t, "middle", top, patient)
 	left, right := startSite(t, "left", middle, patient), startSite(t, "right", middle, patient)
@@ -93,8 +109,7 @@ func uncompressed(t *testing.T) string {
 	return "--link-config=" + writeFile(t, "link.conf", "leafnodes { compression: off }")
 }
 
-func TestSitesThroughFaults(t *testing.T) {
-	t.Parallel()
+func sitesThroughFaults(t *testing.T) {
 	centre := startSite(t, "centre", nil, patient, uncompressed(t))
 	east, west := startSite(t, "east", centre, patient), startSite(t, "west", centre, patient)
 	centre.await("all have joined", nil, hasLinks(2))
@@ -136,8 +151,7 @@ func TestSitesThroughFaults(t *testing.T) {
 	}
 }
 
-func TestSitesAfterLongCut(t *testing.T) {
-	t.Parallel()
+func sitesAfterLongCut(t *testing.T) {
 	const pairs = `WHERE <a n=$n/> #A, <b n=$n/> #B, #A ; #B WITHIN 1h CONSTRUCT <pair n=$n/>`
 	centre := startSite(t, "centre", nil, "--site-timeout=1s", "--site-friction=fixed")
 	branch := startSite(t, "branch", centre, "--site-timeout=1s", "--site-friction=fixed")
@@ -180,8 +194,7 @@ func TestSitesAfterLongCut(t *testing.T) {
 	}
 }
 
-func TestSitesSaveTraffic(t *testing.T) {
-	t.Parallel()
+func sitesSaveTraffic(t *testing.T) {
 	centre := startSite(t, "centre", nil, patient, uncompressed(t))
 	branch := startSite(t, "branch", centre, patient)
 	centre.await("the branch has joined", nil, hasLinks(1))
@@ -220,8 +233,7 @@ func selfSigned(t *testing.T) (certificate, key string) {
 		writeFile(t, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})))
 }
 
-func TestSitesLogInOverTLS(t *testing.T) {
-	t.Parallel()
+func sitesLogInOverTLS(t *testing.T) {
 	certificate, key := selfSigned(t)
 	centre := startSite(t, "centre", nil, "--site-timeout=2s", "--link-config", writeFile(t, "centre.conf", fmt.Sprintf(
 		`leafnodes { tls { cert_file: %q, key_file: %q, timeout: 20 }, authorization { timeout: 20, users: [{user: branch, password: right}] } }`, certificate, key)))
@@ -239,4 +251,41 @@ func TestSitesLogInOverTLS(t *testing.T) {
 	if output := strings.Join(mistyped.output, "\n"); !strings.Contains(output, "Authorization Violation") || strings.Contains(output, "rihgt") {
 		t.Errorf("its log should give the cause, and no password:\n%s", output)
 	}
+}
+
+func sitesCommands(t *testing.T) {
+	centre := startSite(t, "centre", nil, patient)
+	branch := startSite(t, "branch", centre, patient)
+	centre.await("the branch has joined", nil, hasLinks(1))
+	// Its detector runs at every site, so the log says that it has left.
+	const bySite = `WHERE <a/> #A, LET $s = header(#A, "Exmlql-Site"), #A{2} WITHIN 1h BY $s CONSTRUCT <two site=$s/>`
+	centre.subscribe("q", bySite)
+	branch.publish(2, func(int) string { return "<a/>" })
+	centre.publish(2, func(int) string { return "<a/>" })
+	centre.checkAgainstCentral(centre, branch)
+	received := centre.out()[1].Header.Get(wire.Finish)
+	says := func(want string, args ...string) {
+		t.Helper()
+		if got, _ := exec.Command("exmlqld", args...).CombinedOutput(); !strings.Contains(string(got), want) {
+			t.Errorf("%v does not say %q:\n%s", args, want, got)
+		}
+	}
+	server, query := "--server="+centre.conn.ConnectedUrl(), writeFile(t, "q.exmlql", bySite)
+	says("q of centre runs at every site", "site", "show", server)
+	says(`<two site="centre"/>`, "backtest", server, "--since=1h", query)
+	says("only those that something running here wanted", "backtest", server, "--since=1h", query)
+	says(received, "export", server, "--since=1h")
+	says("a site cannot be backed up", "backup", server, filepath.Join(t.TempDir(), "backup"))
+	says("a site cannot start a subscription in the past", "sub", "add", "--warm", server, writeFile(t, "r.exmlql", bySite))
+	says(`no neighbour "other"`, "site", "forget", server, "other")
+	branch.end(t, syscall.SIGTERM)
+	says("", "site", "forget", server, "branch")
+	centre.await("the branch is forgotten", nil, hasLinks(0))
+
+	serve := []string{"serve", "--listen=127.0.0.1:0", "--http=off", "--data", branch.data}
+	says("is that of a site; start it with --site", serve...)
+	says("cannot be renamed to other", append(serve, "--site=other")...)
+	says("need --site", append(serve, "--upstream", centre.downstream)...)
+	says("want a host and a port", append(serve, "--site=branch", "--downstream=7422")...)
+	says("a number above 0, or fixed", append(serve, "--site=branch", "--site-friction=-1")...)
 }

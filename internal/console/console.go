@@ -77,6 +77,7 @@ func Mount(routes *http.ServeMux, server Server) {
 		"results":                      c.results,
 		"asides":                       c.asides,
 		"documents":                    c.documents,
+		"site":                         c.site,
 		"examples":                     listExamples,
 	} {
 		routes.Handle("GET "+apiPrefix+path, answer)

@@ -48,10 +48,11 @@ func (c *console) documents(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, _, err := c.newest(r.Context(), wire.LogStream, 0, status.Inputs...)
+	found, _, err := c.newest(r.Context(), wire.LogStream, 0, append(status.Inputs, siteDocuments)...)
 	var text []byte
 	var omitted int
 	for _, m := range slices.Backward(found) {
+		m = m.unwrapped()
 		if xml, ok := m.asOneDocument(); ok {
 			text = corpus.Append(text, m.stamp(), xml)
 		} else {

@@ -2,7 +2,6 @@ package console_test
 
 import (
 	"fmt"
-	"net"
 	"strings"
 	"testing"
 	"time"
@@ -35,32 +34,29 @@ func TestSiteInBrowser(t *testing.T) {
 	b.visit("site")
 	b.see("main", "stands alone")
 
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	b.must(err)
-	b.must(free.Close())
-	office := startSiteRig(t, server.SiteOptions{Name: "office", Downstream: free.Addr().String(), Friction: 5})
-	plant := startSiteRig(t, server.SiteOptions{Name: "plant", Upstream: free.Addr().String()})
-	store := startSiteRig(t, server.SiteOptions{Name: "store", Upstream: free.Addr().String()})
+	address := servertest.FreeAddress(t)
+	office := startSiteRig(t, server.SiteOptions{Name: "office", Downstream: address, Friction: 5})
+	plant := startSiteRig(t, server.SiteOptions{Name: "plant", Upstream: address})
+	store := startSiteRig(t, server.SiteOptions{Name: "store", Upstream: address})
 	b.must(b.page.Navigate("about:blank"))
 	b.url = office.url
 	b.visit("site")
 	b.see("tbody", "plantdownstreamup", "storedownstreamup")
 	office.subscribe("paid", paidQuery)
 	office.subscribe("large", `WHERE <order total=$t/>, $t > 95`)
-	store.subscribe("echo", `WHERE <note/> IN "xml.<b>"`)
-	_, err = plant.api.Publish(t.Context(), client.Document{Subject: "xml.<b>", XML: []byte("<note/>")})
-	b.must(err)
+	store.subscribe("echo", `WHERE <note/>`)
+	plant.publish("<note/>")
 	for i := range 100 {
 		plant.publish(fmt.Sprintf(`<order id="%d" total="%[1]d"/>`, i))
 		store.publish(fmt.Sprintf(`<pay id="%d"/>`, i))
 	}
-	b.see("main", "Site office", "<order>, @id", `<note> IN "xml.<b>"`, "largeofficestays", "decomposition")
+	b.see("main", "Site office", "<order>, @id", `<note>`, "largeofficestays", "decomposition")
 	b.see(".forces", "toward plant", "toward store", "selectivity ", "friction ")
-	b.wantCount("main b", 0)
+	b.wantCount("main :is(note, order)", 0) // a filter is text
 	servertest.Eventually(t, "the workbench gets the documents of another site", func() bool {
-		var recent struct{ Documents string }
+		var recent struct{ Corpus string }
 		office.call("/api/documents", nil, &recent)
-		return strings.Contains(recent.Documents, `<pay id="99"/>`) && strings.Contains(recent.Documents, `subject="xml.in"`)
+		return strings.Contains(recent.Corpus, `<pay id="99"/>`) && strings.Contains(recent.Corpus, `Exmlql-Site="store"`)
 	})
 	if *screenshots != "" {
 		time.Sleep(2 * time.Second) // for the rates

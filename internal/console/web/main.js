@@ -9,6 +9,7 @@ import { catalog, service } from "./views/catalog.js";
 import { asides, results } from "./views/feed.js";
 import { login } from "./views/login.js";
 import { behind } from "./views/partitions.js";
+import { site } from "./views/site.js";
 import { subscription } from "./views/subscription.js";
 import { subscriptions } from "./views/subscriptions.js";
 import { workbench } from "./workbench/workbench.js";
@@ -23,6 +24,7 @@ const views = new Map(
     catalog: (/** @type {Visit} */ visit) => (visit.path[0] ? service : catalog)(visit),
     results,
     asides,
+    site,
     workbench,
   }),
 );
