@@ -213,6 +213,11 @@ func sitesSaveTraffic(t *testing.T) {
 	}
 	few, all := measure(`WHERE <reading level=$l/>, $l >= 99`), measure(`WHERE <reading/> CONSTRUCT <r/>`)
 	t.Logf("%d bytes crossed for 1%% of the documents, and %d for all: %.1f%%", few, all, 100*float64(few)/float64(all))
+	before, began := branch.cable.bytes.Load(), time.Now()
+	for range 4 {
+		awaitMerged(branch, centre)
+	}
+	t.Logf("idle, the link carries %.0f B/s", float64(branch.cable.bytes.Load()-before)/time.Since(began).Seconds())
 	if few*20 > all || centre.checkAgainstCentral(centre, branch) != 10_100 {
 		t.Fail()
 	}
@@ -237,19 +242,28 @@ func sitesLogInOverTLS(t *testing.T) {
 	certificate, key := selfSigned(t)
 	centre := startSite(t, "centre", nil, "--site-timeout=2s", "--link-config", writeFile(t, "centre.conf", fmt.Sprintf(
 		`leafnodes { tls { cert_file: %q, key_file: %q, timeout: 20 }, authorization { timeout: 20, users: [{user: branch, password: right}] } }`, certificate, key)))
-	join := func(name, password string) *siteProcess {
+	join := func(name, password, authority string) *siteProcess {
 		return startSite(t, name, nil, "--site-timeout=2s", "--link-config", writeFile(t, "branch.conf", fmt.Sprintf(
-			`leafnodes { remotes: [{url: "tls://branch:%s@%s", tls { ca_file: %q, timeout: 20 } }] }`, password, centre.downstream, certificate)))
+			`leafnodes { remotes: [{url: "tls://branch:%s@%s", tls { ca_file: %q, timeout: 20 } }] }`, password, centre.downstream, authority)))
 	}
-	mistyped := join("mistyped", "rihgt")
-	join("branch", "right")
+	otherCertificate, _ := selfSigned(t)
+	refused := map[*siteProcess]string{
+		join("mistyped", "rihgt", certificate):  "Authorization Violation",
+		join("wary", "right", otherCertificate): "certificate signed by unknown authority",
+	}
+	branch := join("branch", "right", certificate)
 	centre.await("the branch has joined", nil, func(s client.Site) bool { return hasLinks(1)(s) && s.Links[0].Site == "branch" })
-	mistyped.await("the other goes on alone", nil, func(s client.Site) bool { return slices.Equal(s.Missing, []string{"upstream"}) })
-	_ = mistyped.command.Process.Signal(syscall.SIGTERM)
-	for range mistyped.url { // until its output ends
-	}
-	if output := strings.Join(mistyped.output, "\n"); !strings.Contains(output, "Authorization Violation") || strings.Contains(output, "rihgt") {
-		t.Errorf("its log should give the cause, and no password:\n%s", output)
+	centre.subscribe("each", `WHERE <a/>`)
+	branch.publish(1, func(int) string { return "<a/>" })
+	servertest.Eventually(t, "a document has crossed", func() bool { return len(centre.out()) == 1 })
+	for site, cause := range refused {
+		site.await(site.name+" goes on alone", nil, func(s client.Site) bool { return slices.Equal(s.Missing, []string{"upstream"}) })
+		_ = site.command.Process.Signal(syscall.SIGTERM)
+		for range site.url { // until its output ends
+		}
+		if output := strings.Join(site.output, "\n"); !strings.Contains(output, cause) || strings.Contains(output, "rihgt") || strings.Contains(output, "right") {
+			t.Errorf("the log of %s should give the cause, and no password:\n%s", site.name, output)
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -14,6 +15,9 @@ import (
 
 // unnamed stands for the upstream until it has been heard.
 const unnamed = "upstream"
+
+// mostAhead is how far a neighbour's clock may be ahead. New subscriptions and moves wait for the latest time that a site has seen.
+const mostAhead = time.Minute
 
 // Link names the way to a neighbour.
 type Link struct {
@@ -151,6 +155,8 @@ func (s *Site) Admit(f *Frame) error {
 		return fmt.Errorf("site %s does not know %s; run \"exmlqld site forget %[1]s\" at %[2]s to join anew", s.Name(), f.From)
 	case l != nil && l.Hello != 0 && hello != 0 && hello != l.Hello:
 		return fmt.Errorf("site %s knows another site called %s; if that is gone, run \"exmlqld site forget %[2]s\" at %[1]s", s.Name(), f.From)
+	case f.Clock > s.Now+int64(max(s.Settings.Timeout, mostAhead)):
+		return fmt.Errorf("the clock of site %s is far ahead of that of %s; set the wrong one right", f.From, s.Name())
 	case l != nil && l.HasDiverged:
 		return fmt.Errorf("sites %s and %s disagree on what has crossed their link, so one has lost stored data; "+
 			"run \"exmlqld site forget\" at both to join anew", s.Name(), f.From)

@@ -165,8 +165,10 @@ func decodeControl(r *codec.Reader) (c control) {
 // Frame is some records of a link, which cross it together.
 type Frame struct {
 	// From names the sender, and Upward says that it sends to its upstream.
-	From    string
-	Upward  bool
+	From   string
+	Upward bool
+	// Clock is the sender's.
+	Clock   int64
 	Records []Record
 }
 
@@ -189,6 +191,7 @@ func (f *Frame) Encode() []byte {
 	w := codec.Writer{Bytes: []byte{linkFormat}}
 	w.String(f.From)
 	w.Bool(f.Upward)
+	w.Int(f.Clock)
 	var last uint64
 	for _, r := range f.Records {
 		w.Uint(r.Number - last)
@@ -204,7 +207,7 @@ func DecodeFrame(data []byte) (*Frame, error) {
 	if format := r.Uint(); format != linkFormat {
 		return nil, fmt.Errorf("the frame has format %d, and this site reads %d; run the same release at both", format, linkFormat)
 	}
-	f := &Frame{From: r.String(), Upward: r.Bool()}
+	f := &Frame{From: r.String(), Upward: r.Bool(), Clock: r.Int()}
 	for last := uint64(0); !r.Done(); {
 		last += r.Uint()
 		f.Records = append(f.Records, Record{last, r.Blob()})

@@ -146,6 +146,38 @@ func TestLongCut(t *testing.T) {
 	}
 }
 
+func TestClockSkew(t *testing.T) {
+	for name, test := range map[string]struct {
+		skew         time.Duration
+		pairs, late  int
+		isIncomplete bool
+	}{
+		"a little behind, its b comes before the a": {skew: -timeout / 2},
+		"a little ahead, its b waits":               {skew: timeout / 4, pairs: 1},
+		"behind by more than the timeout":           {skew: -2 * timeout, late: 1, isIncomplete: true},
+		"far ahead, it is refused":                  {skew: 24 * time.Hour, isIncomplete: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 1, 0)
+			centre, branch := w.nodes[0], w.nodes[1]
+			branch.skew = test.skew
+			w.run(5*timeout, nil)
+			w.publish(branch, "xml.in", `<other/>`)
+			w.put(centre, "pairs", queries[0])
+			w.put(centre, "each", `WHERE <a/>`)
+			w.run(3*timeout, nil)
+			w.publish(centre, "xml.in", `<a k="1" v="1"/>`)
+			w.run(100*time.Millisecond, nil)
+			w.publish(branch, "xml.in", `<b k="1" v="1"/>`)
+			w.run(3*timeout, nil)
+			got := bySubscription(centre.results)
+			if len(got["pairs"]) != test.pairs || len(centre.asides) != test.late || len(got["each"]) != 1 || (centre.results[0].Incomplete != "") != test.isIncomplete {
+				t.Errorf("the centre gave %+v, and set aside %v", centre.results, centre.asides)
+			}
+		})
+	}
+}
+
 func TestRouting(t *testing.T) {
 	w := newWorld(t, 1, 0, 0)
 	centre, warm, other := w.nodes[0], w.nodes[1], w.nodes[2]

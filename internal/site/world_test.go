@@ -165,7 +165,7 @@ func (w *world) ship(from *node, l Link) {
 	if w.random.IntN(4) == 0 {
 		owed = owed[:1+w.random.IntN(len(owed))]
 	}
-	frame := &Frame{From: from.Name(), Upward: l.IsUpstream}
+	frame := &Frame{From: from.Name(), Upward: l.IsUpstream, Clock: from.Now}
 	for _, r := range owed {
 		frame.Add(r)
 	}

@@ -115,6 +115,7 @@ func (s *shipper) follow(parent context.Context) error {
 	for trimmed := time.Now(); ; {
 		frame, last := s.gather(ctx, records)
 		if len(frame.Records) > 0 {
+			frame.Clock = s.node.clock()
 			s.deliver(ctx, frame.Encode())
 		}
 		if ctx.Err() != nil {

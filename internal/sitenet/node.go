@@ -145,6 +145,12 @@ func (n *Node) Status() client.Site {
 	return n.site.Status()
 }
 
+func (n *Node) clock() int64 {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.site.Now
+}
+
 // Forget gives up a neighbour, and reports whether there is one of that name.
 func (n *Node) Forget(ctx context.Context, name string) (bool, error) {
 	for _, l := range n.Status().Links {

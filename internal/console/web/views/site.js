@@ -77,7 +77,7 @@ function detectorRow(d, here) {
   const name = d.home === here ? h("strong", {}, link(d.subscription, "subscriptions", d.subscription)) : [h("strong", {}, d.subscription), chip(`of ${d.home}`)];
   const place = [h("strong", {}, d.replicated ? "every site" : d.site), d.fixed && chip("stays"), d.moving_to && chip(`moving to ${d.moving_to}`, "warn")];
   const remark = h("span", { class: "quiet" }, d.site === here ? "none" : `shown at ${d.site}`);
-  return [name, place, d.site === here && d.stored_bytes !== undefined ? format.bytes(d.stored_bytes) : "–", d.forces ? forcesOf(d.forces) : remark];
+  return [name, place, d.forces || d.stored_bytes ? format.bytes(d.stored_bytes ?? 0) : "–", d.forces ? forcesOf(d.forces) : remark];
 }
 
 /** All of a detector's bars have one scale. @param {Force[]} forces */
