@@ -41,6 +41,21 @@ func TestSubscriptionsArePagedByPrefix(t *testing.T) {
 	}
 }
 
+func TestPendingIsSearchedByKeysAsTheyAreShown(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, "")
+	r.subscribe("paid", `WHERE <order name=$n id=$i/> #O, <pay name=$n id=$i/> #P, #O ; #P WITHIN 1h`)
+	r.publish(`<order name="Ann Lee" id="1"/>`, `<order name="Ann Lee" id="2"/>`, `<order name="Ann" id="1"/>`)
+	r.subscribe("echo", echoQuery) // which answers once the engine has had the documents
+	for search, want := range map[string]int{"": 3, "n=Ann Lee": 2, `n="Ann Lee" i="2"`: 1, "n=Ann i=1": 1} {
+		var reply struct{ Page struct{ Waiting []any } }
+		r.call("/api/subscriptions/paid/pending?key="+url.QueryEscape(search), nil, &reply)
+		if got := len(reply.Page.Waiting); got != want {
+			t.Errorf("%s finds %d, want %d", search, got, want)
+		}
+	}
+}
+
 func TestBadRequestsAndHeaders(t *testing.T) {
 	t.Parallel()
 	r := startRig(t, "")
@@ -126,6 +141,23 @@ func TestWorkbenchRunsRecentDocumentsWithTables(t *testing.T) {
 	v, _ := r.try(`WHERE <a n=$n/> #A, <k n=$n/> IN TABLE known CONSTRUCT <b/>`, recent.Corpus)
 	if recent.Omitted != 1 || v.Documents != 3 || len(v.DocumentMarks) != 1 || v.Results != 1 || v.Notices != nil {
 		t.Errorf("got %+v for %+v", v, recent)
+	}
+}
+
+func TestWorkbenchTakesDocumentsAsTheyAreShown(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, "")
+	const pasted = `<?xml version="1.0" encoding="ISO-8859-1"?><a n="é"/>
+<?exmlql header-Content-Type="text/xml; charset=windows-1252"?><a n="é"/>`
+	if v, _ := r.try(`WHERE <a n="é"/>`, pasted); v.Results != 2 {
+		t.Errorf("text that names another encoding gave %+v", v)
+	}
+	v, _ := r.try(paidQuery, "<order id='1'/>\n<?exmlql finish='90s'?><pay id='1'/>")
+	if v.Results != 1 || !slices.Equal(v.DocumentMarks, []mark{{2, 24, true}}) {
+		t.Errorf("a stamp that goes back gave %+v", v)
+	}
+	if v, _ := r.try(`WHERE <a/> IN "exmlql.out.other"`, "<a/>"); len(v.Notices) != 1 || !strings.Contains(v.Notices[0], "backtest") {
+		t.Errorf("a reader of results gave %+v", v)
 	}
 }
 

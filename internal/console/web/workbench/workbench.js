@@ -18,6 +18,7 @@ export function workbench({ params, signal }) {
   const runSoon = afterPause(run);
   const edited = () => {
     nextTurn(); // the marks of an answer on its way would be for another text
+    omitted.textContent = "";
     runSoon();
   };
   const query = new Editor("Query", "query", edited);
@@ -62,8 +63,9 @@ export function workbench({ params, signal }) {
   async function recentDocuments() {
     /** @type {{corpus: string, omitted: number}} */
     const recent = await get("documents", signal);
-    omitted.textContent = recent.omitted ? `${format.number(recent.omitted)} left out as large or unreadable` : "";
-    return recent.corpus;
+    const nothing = recent.corpus ? "" : "The log has no documents";
+    omitted.textContent = recent.omitted ? `${format.number(recent.omitted)} left out as large or unreadable` : nothing;
+    return recent.corpus || undefined; // which keeps what is in the editor
   }
 
   attempt(signal, async () => {
