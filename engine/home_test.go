@@ -15,3 +15,19 @@ func TestHomesFitTheirSizeClasses(t *testing.T) {
 		t.Errorf("a large home has %d bytes", size)
 	}
 }
+
+func TestTextsOutliveTheirSubscription(t *testing.T) {
+	var results []Result
+	e := New(Config{OnResult: func(r Result) { results = append(results, r) }})
+	for _, name := range []string{"first", "second"} {
+		if err := e.Subscribe(name, `WHERE <a k="shared"/>`); err != nil {
+			t.Fatal(err)
+		}
+	}
+	document := Document{Subject: "xml.a", XML: []byte(`<a k="shared"/>`)}
+	e.Publish(document)
+	e.Remove("first")
+	if e.Publish(document); len(results) != 3 || results[0].Subscription != "first" {
+		t.Errorf("the results are %+v", results)
+	}
+}

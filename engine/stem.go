@@ -187,8 +187,7 @@ func (e *Engine) dropStem(t *stem) {
 		e.detach(&t.uses[number])
 	}
 	e.releaseProgram(t.program)
-	clear(t.uses)
-	*t.subscription = subscription{}
+	t.letGo()
 }
 
 // copyStem fills the stores of s's part, which are empty while it shares that.

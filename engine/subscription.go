@@ -134,9 +134,15 @@ func (e *Engine) uninstall(s *subscription) {
 	}
 	e.chains.remove(s.Name)
 	e.releaseProgram(s.program)
-	// Its home stays while another subscription has its block, and must then hold on to nothing else.
+	s.letGo()
+}
+
+// letGo drops all that s holds, as its home stays while another subscription has its block.
+// It leaves nearText alone: results and that block may still have strings in it.
+func (s *subscription) letGo() {
 	clear(s.uses)
-	*s = subscription{}
+	s.Subscription, s.program, s.uses = plan.Subscription{}, nil, nil
+	s.account, s.clock, s.graft, s.faults = nil, nil, nil, nil
 }
 
 func (e *Engine) accountOf(s *subscription) *state.Account {

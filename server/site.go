@@ -39,7 +39,7 @@ type SiteOptions struct {
 	LinkConfig string
 	// Timeout is how long a silent site holds this one up.
 	Timeout time.Duration
-	// Friction scales what resists the moving of a detector. With a negative one, none moves.
+	// Friction scales what resists the moving of a detector. With a negative one, those of this site's subscriptions stay at home.
 	Friction float64
 }
 

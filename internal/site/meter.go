@@ -82,7 +82,7 @@ func (s *Site) relaxIfDue() {
 	s.Meter.LastRound = s.Now
 	s.fade(min(elapsed, 2*round).Seconds())
 	isMoving := slices.ContainsFunc(s.Detectors, func(d *detector) bool { return d.Giver+d.Taker != "" })
-	if s.Settings.Friction < 0 || isMoving || len(s.Order.Missing) > 0 {
+	if isMoving || len(s.Order.Missing) > 0 {
 		return
 	}
 	for _, move := range s.springs().Relax() {
@@ -110,13 +110,17 @@ func (s *Site) fade(seconds float64) {
 
 // isFree reports whether a detector may move. One whose results are read at its home stays, to keep their order.
 func (s *Site) isFree(d *detector) bool {
-	return d.engine != nil && !d.IsReplica && d.storedBytes() <= mostStateBytes && (d.home() != "" || !s.Homes.isRead(d.Name))
+	return d.engine != nil && !d.IsReplica && d.storedBytes() <= mostStateBytes &&
+		(d.home() != "" || s.Settings.Friction >= 0 && !s.Homes.isRead(d.Name))
 }
 
 // springs returns the measures as rates. Friction is the greater, the shorter the time that they rest on.
 func (s *Site) springs() placement.Springs {
 	seconds := math.Max(s.Meter.Seconds, round.Seconds())
-	springs := placement.Springs{Friction: max(s.Settings.Friction, 0), Certainty: seconds / memory.Seconds()}
+	springs := placement.Springs{Friction: s.Settings.Friction, Certainty: seconds / memory.Seconds()}
+	if springs.Friction < 0 { // it fixes only this site's own detectors
+		springs.Friction = placement.DefaultFriction
+	}
 	for _, l := range s.Links {
 		if l.Hello != 0 {
 			springs.Links = append(springs.Links, l.Name)

@@ -40,7 +40,7 @@ type Settings struct {
 	HasUpstream bool
 	// Timeout is how long a silent neighbour is waited for.
 	Timeout time.Duration
-	// Friction is that of package placement. A negative one keeps detectors where they are.
+	// Friction is that of package placement. A negative one keeps the detectors of this site's subscriptions at home.
 	Friction float64
 }
 

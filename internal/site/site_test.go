@@ -301,6 +301,21 @@ func TestDetectorAtForgottenSiteStartsAnew(t *testing.T) {
 	}
 }
 
+func TestFixedSiteKeepsOnlyItsOwnDetectors(t *testing.T) {
+	w := newWorld(t, 1, 0, 1)
+	home, fixed, source := w.nodes[0], w.nodes[1], w.nodes[2]
+	w.give(fixed, Settings{Name: fixed.Name(), HasUpstream: true, Timeout: timeout, Friction: -1}.Message())
+	w.put(home, "q", queries[2])
+	w.put(fixed, "q", queries[0])
+	w.run(8*time.Second, func() {
+		w.publish(source, "xml.in", `<a k="0" v="0">%900s</a>`, "")
+		w.publish(source, "xml.in", `<c v="1">%900s</c>`, "")
+	})
+	if home.hostOf("q") != source.Name() || fixed.hostOf("q") != fixed.Name() {
+		t.Errorf("the detectors are at %s and %s", home.hostOf("q"), fixed.hostOf("q"))
+	}
+}
+
 func TestCrossedOffersDoNotSwapDetectors(t *testing.T) {
 	w := newWorld(t, 1, 0)
 	for _, n := range w.nodes {
