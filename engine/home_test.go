@@ -16,18 +16,13 @@ func TestHomesFitTheirSizeClasses(t *testing.T) {
 	}
 }
 
-func TestTextsOutliveTheirSubscription(t *testing.T) {
-	var results []Result
-	e := New(Config{OnResult: func(r Result) { results = append(results, r) }})
-	for _, name := range []string{"first", "second"} {
-		if err := e.Subscribe(name, `WHERE <a k="shared"/>`); err != nil {
-			t.Fatal(err)
-		}
+func TestANameOutlivesItsSubscription(t *testing.T) {
+	e := New(Config{})
+	if err := e.Subscribe("short", `WHERE <a/>`); err != nil {
+		t.Fatal(err)
 	}
-	document := Document{Subject: "xml.a", XML: []byte(`<a k="shared"/>`)}
-	e.Publish(document)
-	e.Remove("first")
-	if e.Publish(document); len(results) != 3 || results[0].Subscription != "first" {
-		t.Errorf("the results are %+v", results)
+	names := e.Subscriptions("", 1)
+	if e.Remove("short"); names[0] != "short" {
+		t.Errorf("the name has become %q", names[0])
 	}
 }

@@ -187,7 +187,7 @@ func (e *Engine) dropStem(t *stem) {
 		e.detach(&t.uses[number])
 	}
 	e.releaseProgram(t.program)
-	t.letGo()
+	t.vacate()
 }
 
 // copyStem fills the stores of s's part, which are empty while it shares that.

@@ -25,8 +25,6 @@ type subscription struct {
 	isConfined bool
 	// isAway is set while its detector runs at another site.
 	isAway bool
-	// nearText holds the name and the constants, as far as they fit.
-	nearText [20]byte
 }
 
 func byName(a, b *subscription) bool { return a.Name < b.Name }
@@ -134,15 +132,16 @@ func (e *Engine) uninstall(s *subscription) {
 	}
 	e.chains.remove(s.Name)
 	e.releaseProgram(s.program)
-	s.letGo()
+	// Its home stays while another subscription has its block, and must then hold on to nothing else.
+	s.vacate()
 }
 
-// letGo drops all that s holds, as its home stays while another subscription has its block.
-// It leaves nearText alone: results and that block may still have strings in it.
-func (s *subscription) letGo() {
+// vacate clears all but nearText, which results and callers may still be reading as its name.
+func (s *subscription) vacate() {
 	clear(s.uses)
 	s.Subscription, s.program, s.uses = plan.Subscription{}, nil, nil
 	s.account, s.clock, s.graft, s.faults = nil, nil, nil, nil
+	s.results, s.setAside, s.isWoken, s.isConfined, s.isAway = 0, 0, false, false, false
 }
 
 func (e *Engine) accountOf(s *subscription) *state.Account {

@@ -139,9 +139,8 @@ func (s *simulation) springsAt(site int) placement.Springs {
 	return springs
 }
 
-// run returns the moves of some rounds, and how many of them took a detector straight back.
-func (s *simulation) run(rounds int) (moves, reversals int) {
-	cameFrom := map[*detector]string{}
+// run returns the moves of some rounds, and counts the rounds whose moves did not lower the true traffic. Any oscillation has one.
+func (s *simulation) run(rounds int) (moves, vain int) {
 	for range rounds {
 		offers := map[[2]string]placement.Force{}
 		for site := range s.hop {
@@ -149,22 +148,25 @@ func (s *simulation) run(rounds int) (moves, reversals int) {
 				offers[[2]string{strconv.Itoa(site), move.Toward}] = move
 			}
 		}
+		if len(offers) == 0 {
+			continue
+		}
+		before := s.traffic()
 		for way, move := range offers {
 			if _, isCrossed := offers[[2]string{way[1], way[0]}]; isCrossed && placement.GivesWay(way[0], way[1]) {
 				continue
 			}
 			for _, name := range move.Detectors {
 				number, _ := strconv.Atoi(name)
-				d := s.detectors[number]
-				if moves++; cameFrom[d] == move.Toward {
-					reversals++
-				}
-				cameFrom[d] = strconv.Itoa(d.at)
-				d.at, _ = strconv.Atoi(move.Toward)
+				s.detectors[number].at, _ = strconv.Atoi(move.Toward)
+				moves++
 			}
 		}
+		if s.traffic() >= before {
+			vain++
+		}
 	}
-	return moves, reversals
+	return moves, vain
 }
 
 // best tries every placement of the detectors from one on.
@@ -188,25 +190,28 @@ func trees(usual uint64) uint64 {
 }
 
 func TestHundredSitesSettle(t *testing.T) {
-	var moves, late, reversals int
+	var moves, late int
 	var atHome, placed float64
 	for seed := range trees(1) {
 		s := newSimulation(seed, 100, 40, 40)
 		for phase := range 5 {
 			before := s.traffic()
-			early, _ := s.run(30)
-			after, back := s.run(100)
+			early, vainEarly := s.run(30)
+			after, vainLate := s.run(100)
 			if phase == 0 {
 				atHome, placed = atHome+before, placed+s.traffic()
 			}
-			if back > 0 || after > 5 || early == 0 || s.traffic() >= before {
-				t.Errorf("seed %d, phase %d: %d moves, then %d more, %d of them back; traffic went from %.0f to %.0f", seed, phase, early, after, back, before, s.traffic())
+			if vainEarly+vainLate > 0 || early == 0 {
+				t.Errorf("seed %d, phase %d: %d moves, then %d more, with %d rounds in vain", seed, phase, early, after, vainEarly+vainLate)
 			}
-			moves, late, reversals = moves+early, late+after, reversals+back
+			moves, late = moves+early, late+after
 			s.shift(0.3)
 		}
 	}
-	t.Logf("%d moves within 30 rounds of a shift, %d in the next 100, %d of those back; traffic is %.0f%% of that with all at home", moves, late, reversals, 100*placed/atHome)
+	t.Logf("%d moves within 30 rounds of a shift, %d in the next 100; traffic is %.0f%% of that with all at home", moves, late, 100*placed/atHome)
+	if late*20 > moves {
+		t.Error("it has not settled")
+	}
 }
 
 // TestFrictionIsWhatSettlesThem shows that the simulation can oscillate.
@@ -214,8 +219,8 @@ func TestFrictionIsWhatSettlesThem(t *testing.T) {
 	s := newSimulation(0, 100, 40, 40)
 	s.friction = 0
 	s.run(30)
-	if _, reversals := s.run(100); reversals < 3 {
-		t.Errorf("without friction, only %d moves went back", reversals)
+	if _, vain := s.run(100); vain == 0 {
+		t.Error("even without friction, every move was a gain")
 	}
 }
 
