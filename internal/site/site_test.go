@@ -146,6 +146,38 @@ func TestLongCut(t *testing.T) {
 	}
 }
 
+func TestClockSkew(t *testing.T) {
+	for name, test := range map[string]struct {
+		skew         time.Duration
+		pairs, late  int
+		isIncomplete bool
+	}{
+		"a little behind, its b comes before the a": {skew: -timeout / 2},
+		"a little ahead, its b waits":               {skew: timeout / 4, pairs: 1},
+		"behind by more than the timeout":           {skew: -2 * timeout, late: 1, isIncomplete: true},
+		"far ahead, it is refused":                  {skew: 24 * time.Hour, isIncomplete: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 1, 0)
+			centre, branch := w.nodes[0], w.nodes[1]
+			branch.skew = test.skew
+			w.run(5*timeout, nil)
+			w.publish(branch, "xml.in", `<other/>`)
+			w.put(centre, "pairs", queries[0])
+			w.put(centre, "each", `WHERE <a/>`)
+			w.run(3*timeout, nil)
+			w.publish(centre, "xml.in", `<a k="1" v="1"/>`)
+			w.run(100*time.Millisecond, nil)
+			w.publish(branch, "xml.in", `<b k="1" v="1"/>`)
+			w.run(3*timeout, nil)
+			got := bySubscription(centre.results)
+			if len(got["pairs"]) != test.pairs || len(centre.asides) != test.late || len(got["each"]) != 1 || (centre.results[0].Incomplete != "") != test.isIncomplete {
+				t.Errorf("the centre gave %+v, and set aside %v", centre.results, centre.asides)
+			}
+		})
+	}
+}
+
 func TestRouting(t *testing.T) {
 	w := newWorld(t, 1, 0, 0)
 	centre, warm, other := w.nodes[0], w.nodes[1], w.nodes[2]
@@ -242,6 +274,91 @@ func TestForgetting(t *testing.T) {
 		twin := &Frame{From: name, Upward: true, Records: []Record{{1, control{Hello: 1}.encode()}}}
 		if centre.Admit(twin) == nil {
 			t.Errorf("a second %s was let in", name)
+		}
+	}
+}
+
+func TestDetectorAtForgottenSiteStartsAnew(t *testing.T) {
+	for name, parents := range map[string][]int{"next to its home": {0}, "further away": {0, 1}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 1, parents...)
+			home, gone := w.nodes[0], w.nodes[len(parents)]
+			w.put(home, "q", queries[0])
+			w.run(8*time.Second, func() { w.publish(gone, "xml.in", `<a k="0" v="0">%900s</a>`, "") })
+			if home.hostOf("q") != gone.Name() {
+				t.Fatalf("the detector is at %s", home.hostOf("q"))
+			}
+			gone.isCut = true
+			w.run(2*timeout, nil)
+			w.give(gone.parent, ForgetMessage(gone.Name()))
+			w.run(time.Second, nil)
+			w.publish(home, "xml.in", `<r><a k="1" v="1"/><b k="1" v="1"/></r>`)
+			w.run(2*time.Second, nil)
+			if len(home.results) != 1 || len(home.asides) != 1 || home.asides[0].Reason != journal.Lost || home.hostOf("q") != gone.parent.Name() {
+				t.Errorf("at %s it has given %v, and set aside %v", home.hostOf("q"), home.results, home.asides)
+			}
+		})
+	}
+}
+
+func TestFixedSiteKeepsOnlyItsOwnDetectors(t *testing.T) {
+	w := newWorld(t, 1, 0, 1)
+	home, fixed, source := w.nodes[0], w.nodes[1], w.nodes[2]
+	w.give(fixed, Settings{Name: fixed.Name(), HasUpstream: true, Timeout: timeout, Friction: -1}.Message())
+	w.put(home, "q", queries[2])
+	w.put(fixed, "q", queries[0])
+	w.run(8*time.Second, func() {
+		w.publish(source, "xml.in", `<a k="0" v="0">%900s</a>`, "")
+		w.publish(source, "xml.in", `<c v="1">%900s</c>`, "")
+	})
+	if home.hostOf("q") != source.Name() || fixed.hostOf("q") != fixed.Name() {
+		t.Errorf("the detectors are at %s and %s", home.hostOf("q"), fixed.hostOf("q"))
+	}
+}
+
+func TestCrossedOffersDoNotSwapDetectors(t *testing.T) {
+	w := newWorld(t, 1, 0)
+	for _, n := range w.nodes {
+		w.put(n, "q", queries[0])
+	}
+	w.run(time.Second, nil)
+	for _, n := range w.nodes {
+		n.offer(n.Detectors[0], n.Links[0])
+	}
+	w.run(2*time.Second, nil)
+	w.publish(w.nodes[0], "xml.in", `<r><a k="1" v="1"/><b k="1" v="1"/></r>`)
+	w.run(time.Second, nil)
+	if here, there := w.nodes[0].hostOf("q"), w.nodes[1].hostOf("q"); here != there || w.checkAgainstCentral() != 2 {
+		t.Errorf("the detectors should meet and detect, and are at %s and %s", here, there)
+	}
+}
+
+// TestLostDataIsNoticed takes each end of a link back to an earlier state, as a power cut can.
+func TestLostDataIsNoticed(t *testing.T) {
+	for loser := range 2 {
+		w := newWorld(t, 1, 0)
+		centre, branch := w.nodes[0], w.nodes[1]
+		load := func() { w.publish(branch, "xml.in", `<a n="%d"/>`, w.random.Int()) }
+		w.put(centre, "q", `WHERE <a/>`)
+		w.run(time.Second, load)
+		earlier, err := w.nodes[loser].Snapshot()
+		w.check(err)
+		w.run(200*time.Millisecond, load)
+		w.nodes[loser].Site, err = Restore(earlier)
+		w.check(err)
+		clear(w.nodes[loser].owed)
+		w.expected = "disagree on what has crossed their link"
+		w.run(2*timeout, load)
+		if !w.wasExpected || !slices.Contains(centre.Order.Missing, "s1") {
+			t.Fatalf("s%d has lost data, and the centre goes on as if nothing had happened", loser)
+		}
+		w.give(centre, ForgetMessage("s1"))
+		w.give(branch, ForgetMessage("s0"))
+		w.run(time.Second, nil)
+		before := len(centre.results)
+		load()
+		if w.run(time.Second, nil); len(centre.results) != before+1 {
+			t.Errorf("after joining anew, a document gave %d results", len(centre.results)-before)
 		}
 	}
 }
