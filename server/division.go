@@ -152,7 +152,7 @@ func (s *Server) openDividedStreams(ctx context.Context) error {
 	return s.link.configure(ctx, wire.NodeStream, func(config *jetstream.StreamConfig) {
 		config.Description = "exmlqld: the leases of nodes"
 		config.Subjects, config.MaxMsgsPerSubject = []string{wire.NodePrefix + "*"}, 1
-		config.MaxAge, config.Duplicates = lease.Kept, 0
+		config.MaxAge, config.Duplicates = lease.Kept, lease.Kept
 	})
 }
 

@@ -91,7 +91,7 @@ func (s *Server) openSite(ctx context.Context) (err error) {
 
 // checkSiteData keeps a site's data from being used without the site, and the other way round.
 func (s *Server) checkSiteData(ctx context.Context) error {
-	if s.embedded == nil {
+	if !s.isAlone() {
 		return nil
 	}
 	wasSite, err := sitenet.Exists(ctx, s.link.conn)

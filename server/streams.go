@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -42,6 +43,11 @@ func (s *Server) openStreams(ctx context.Context) error {
 
 // configure creates a stream or changes it, and keeps what else an operator has set, such as its replicas.
 func (l *link) configure(ctx context.Context, name string, change func(*jetstream.StreamConfig)) error {
+	if l.replicas > 1 { // A cluster leaves a request unanswered if it has no leader, or another node makes the same one.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, attemptTimeout)
+		defer cancel()
+	}
 	config := jetstream.StreamConfig{Name: name, Storage: jetstream.FileStorage}
 	existing, err := l.js.Stream(ctx, name)
 	if err == nil {
@@ -50,7 +56,9 @@ func (l *link) configure(ctx context.Context, name string, change func(*jetstrea
 	if err == nil || errors.Is(err, jetstream.ErrStreamNotFound) {
 		config.MaxAge = 0 // NATS would delete what recovery needs during an outage
 		config.Replicas = cmp.Or(l.replicas, config.Replicas)
-		change(&config)
+		if change(&config); err == nil && l.replicas > 1 && reflect.DeepEqual(config, existing.CachedInfo().Config) {
+			return nil
+		}
 		_, err = l.js.CreateOrUpdateStream(ctx, config)
 	}
 	if errors.Is(err, nats.ErrNoResponders) {
