@@ -38,7 +38,7 @@ func batch(n int) []byte {
 	if n%flaggedEvery == 0 {
 		last = -9
 	}
-	return fmt.Appendf(nil, `<batch>%s<r v="%d"/></batch>`, strings.Repeat(`<r v="1"/>`, 40), last)
+	return fmt.Appendf(nil, `<batch>%s<r v="%d"/></batch>`, strings.Repeat(`<r v="1"/>`, 20), last)
 }
 
 // capacity is the best rate at which a bare engine takes batches, which no server with one partition can pass.

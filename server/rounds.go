@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"math"
+	"runtime"
 	"slices"
 	"time"
 
@@ -54,6 +55,9 @@ func (o *owner) runRounds(ctx context.Context) error {
 				return err
 			}
 			news.raise()
+			if time.Since(o.sources[l].lastRound) >= roundTime {
+				runtime.Gosched() // Urgent documents and results pass through other goroutines, which would wait to preempt this one.
+			}
 		}
 		rest.Reset(pause)
 		select {
