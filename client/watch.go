@@ -18,6 +18,8 @@ const (
 	watchBuffer = 256
 	// liveBuffer is how many may wait for a reader that NATS cannot slow down for.
 	liveBuffer = 1 << 16
+	// watchLinger is how long NATS keeps a consumer that nobody reads. A slow reader then gets a new one.
+	watchLinger = 30 * time.Second
 
 	asides = wire.AsidePrefix + ">"
 )
@@ -78,7 +80,7 @@ func (w *Watcher) readStored(ctx context.Context, c *Client, subjects []string, 
 		if err != nil {
 			return err
 		}
-		config := jetstream.OrderedConsumerConfig{FilterSubjects: subjects}
+		config := jetstream.OrderedConsumerConfig{FilterSubjects: subjects, InactiveThreshold: watchLinger}
 		switch {
 		case options.FromStart:
 		case !options.From.IsZero():

@@ -44,7 +44,7 @@ func TestSoak(t *testing.T) {
 	for clock := time.Tick(length / samples); len(use["disk"]) < samples; {
 		select {
 		case err := <-ended:
-			t.Fatal(err)
+			t.Fatalf("%v\nlag: %.0f\nprocessor seconds: %.0f", err, use["exmlqld_lag_entries"], use["process_cpu_seconds_total"])
 		case <-clock:
 			sampleUse(t, use, address, dir)
 		}
@@ -53,7 +53,8 @@ func TestSoak(t *testing.T) {
 	for range jobs {
 		<-ended
 	}
-	t.Logf("%.0f documents, %.0f results", use["exmlqld_documents_total"][samples-1], use["exmlqld_results_total"][samples-1])
+	t.Logf("%.0f documents and %.0f results in %.0f processor seconds",
+		use["exmlqld_documents_total"][samples-1], use["exmlqld_results_total"][samples-1], use["process_cpu_seconds_total"][samples-1])
 	for _, name := range []string{"process_resident_memory_bytes", "go_memstats_heap_alloc_bytes", "go_goroutines", "process_open_fds", "exmlqld_stored_occurrences", "disk"} {
 		var medians []float64
 		for quarter := range slices.Chunk(use[name], samples/4) {
