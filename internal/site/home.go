@@ -198,6 +198,6 @@ func (s *Site) sendHome(r report, record []byte) {
 		h.Host = r.Site
 	default:
 		msg := journal.Record{Kind: journal.Relay, Name: h.Name, Body: record}.Message()
-		s.scheduleItem(r.At, &item{Subject: msg.Subject, Header: msg.Header, Data: msg.Data, For: r.ID, Gaps: r.Gaps, Replica: r.Replica})
+		s.scheduleItem(r.At, &item{Subject: msg.Subject, Header: msg.Header, Data: msg.Data, For: r.ID, Gaps: r.Gaps, IsRelayed: true, Replica: r.Replica})
 	}
 }

@@ -38,8 +38,9 @@ type item struct {
 	Header  map[string][]string
 	Data    []byte
 	Gaps    journal.Gaps
-	// Replica puts the results of one time in the order of their sites, as their documents are.
-	Replica string
+	// IsRelayed marks what a detector gave. Replica puts the results of one time in the order of their sites, as their documents are.
+	IsRelayed bool
+	Replica   string
 	// For is the subscription's ID, on a record that is void once that has been replaced.
 	For string
 	// Begins and Ends are the IDs of the subscriptions that the record puts in force and ends.
@@ -53,7 +54,18 @@ func (a *item) compare(b *item) int {
 	case a.Serial == 0 && b.Serial == 0:
 		return cmp.Or(cmp.Compare(a.Document.Origin, b.Document.Origin), cmp.Compare(a.Document.Sequence, b.Document.Sequence))
 	}
-	return cmp.Or(cmp.Compare(a.Replica, b.Replica), cmp.Compare(a.Serial, b.Serial))
+	return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.Replica, b.Replica), cmp.Compare(a.Serial, b.Serial))
+}
+
+// rank puts the results of a time's documents before its commands, which may end their subscriptions.
+func (a *item) rank() int {
+	switch {
+	case a.Serial == 0:
+		return 0
+	case a.IsRelayed:
+		return 1
+	}
+	return 2
 }
 
 type queue []*item

@@ -36,7 +36,7 @@ var queries = []string{
 // TestEqualsCentral moves the sources about, changes subscriptions, cuts links briefly and crashes sites.
 func TestEqualsCentral(t *testing.T) {
 	var results, moves, returns int
-	for seed := range *seeds {
+	for seed := uint64(4); seed < 4+*seeds; seed++ { // 8 replaces a subscription at the very time of a result
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			w := newWorld(t, seed, 0, int(seed%2), int(seed%3), 3)
 			w.nodes[2].skew, w.nodes[3].skew = 40*time.Millisecond, -30*time.Millisecond
