@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 
 	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
@@ -28,6 +29,22 @@ type mark struct {
 	Clock, Documents, Results int64
 	// Missing names the sites on the sender's side for which that may not hold.
 	Missing []string
+	// Digest is that of the records before it.
+	Digest digest
+}
+
+// A digest tells two histories of a link apart, as when a site has gone back to older data.
+type digest uint32
+
+// add leaves out marks, which may be skipped, and the bytes of a control, which a replay may order otherwise.
+func (d *digest) add(r Record) {
+	if len(r.Data) == 0 || r.Data[0] == markRecord {
+		return
+	}
+	*d = *d*31 + digest(r.Number)
+	if r.Data[0] == documentRecord {
+		*d = digest(crc32.Update(uint32(*d), crc32.IEEETable, r.Data))
+	}
 }
 
 // A control is any other record. One of its fields is set.
@@ -110,6 +127,7 @@ func (m mark) encode() []byte {
 	w.Int(m.Clock)
 	w.Int(m.Clock - m.Documents)
 	w.Int(m.Clock - m.Results)
+	w.Uint(uint64(m.Digest))
 	w.Count(len(m.Missing))
 	for _, name := range m.Missing {
 		w.String(name)
@@ -121,6 +139,7 @@ func decodeMark(r *codec.Reader) (m mark) {
 	m.Clock = r.Int()
 	m.Documents = m.Clock - r.Int()
 	m.Results = m.Clock - r.Int()
+	m.Digest = digest(r.Uint())
 	for range r.Count() {
 		m.Missing = append(m.Missing, r.String())
 	}
@@ -146,8 +165,10 @@ func decodeControl(r *codec.Reader) (c control) {
 // Frame is some records of a link, which cross it together.
 type Frame struct {
 	// From names the sender, and Upward says that it sends to its upstream.
-	From    string
-	Upward  bool
+	From   string
+	Upward bool
+	// Clock is the sender's.
+	Clock   int64
 	Records []Record
 }
 
@@ -170,6 +191,7 @@ func (f *Frame) Encode() []byte {
 	w := codec.Writer{Bytes: []byte{linkFormat}}
 	w.String(f.From)
 	w.Bool(f.Upward)
+	w.Int(f.Clock)
 	var last uint64
 	for _, r := range f.Records {
 		w.Uint(r.Number - last)
@@ -185,7 +207,7 @@ func DecodeFrame(data []byte) (*Frame, error) {
 	if format := r.Uint(); format != linkFormat {
 		return nil, fmt.Errorf("the frame has format %d, and this site reads %d; run the same release at both", format, linkFormat)
 	}
-	f := &Frame{From: r.String(), Upward: r.Bool()}
+	f := &Frame{From: r.String(), Upward: r.Bool(), Clock: r.Int()}
 	for last := uint64(0); !r.Done(); {
 		last += r.Uint()
 		f.Records = append(f.Records, Record{last, r.Blob()})
