@@ -33,6 +33,14 @@ type link struct {
 
 func (l *link) stream(name string) stream.Stream { return stream.Stream{Conn: l.conn, Name: name} }
 
+// attempt bounds a request that will be made again. A cluster leaves one unanswered if a leader has died, or another node makes the same.
+func (l *link) attempt(ctx context.Context) (context.Context, context.CancelFunc) {
+	if l.replicas <= 1 {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, attemptTimeout)
+}
+
 // reconnected returns a channel that is closed when the connection is next made anew.
 func (l *link) reconnected() <-chan struct{} {
 	l.mu.Lock()

@@ -132,6 +132,10 @@ func (l *inputLog) append(ctx context.Context, record journal.Record) (uint64, e
 	if l.site != nil {
 		return l.site.Append(ctx, record)
 	}
+	if record.Kind == journal.Tick {
+		ctx, cancel = l.link.attempt(ctx)
+		defer cancel()
+	}
 	sequence, err := l.publish(ctx, record)
 	if stream.IsFull(err) {
 		if err = l.close(ctx, "the log is full"); err == nil {

@@ -86,6 +86,8 @@ func (s snapshotStore) discard(ctx context.Context, chunks []uint64) {
 }
 
 func (s snapshotStore) put(ctx context.Context, subject string, data []byte) (uint64, error) {
+	ctx, cancel := s.link.attempt(ctx)
+	defer cancel()
 	header := nats.Header{wire.Format: {snapshotFormat}, checksumHeader: {checksum(data)}}
 	ack, err := s.link.js.PublishMsg(ctx, &nats.Msg{Subject: subject, Header: header, Data: data})
 	if err != nil {

@@ -43,11 +43,8 @@ func (s *Server) openStreams(ctx context.Context) error {
 
 // configure creates a stream or changes it, and keeps what else an operator has set, such as its replicas.
 func (l *link) configure(ctx context.Context, name string, change func(*jetstream.StreamConfig)) error {
-	if l.replicas > 1 { // A cluster leaves a request unanswered if it has no leader, or another node makes the same one.
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, attemptTimeout)
-		defer cancel()
-	}
+	ctx, cancel := l.attempt(ctx)
+	defer cancel()
 	config := jetstream.StreamConfig{Name: name, Storage: jetstream.FileStorage}
 	existing, err := l.js.Stream(ctx, name)
 	if err == nil {

@@ -200,7 +200,7 @@ func (s Stream) exchange(ctx context.Context, subject string, body []byte, reply
 func (s Stream) exchangePatiently(ctx context.Context, subject string, body []byte, reply any) error {
 	ctx, cancel := s.whileConnected(ctx)
 	defer cancel()
-	answer, err := s.Conn.RequestWithContext(ctx, subject, body)
+	answer, err := s.request(ctx, subject, body)
 	if err == nil {
 		err = decodeAnswer(answer.Data, reply)
 	} else if ctx.Err() != nil {
