@@ -185,11 +185,16 @@ func (s *simulation) best(from int) float64 {
 func trees(usual uint64) uint64 {
 	if *seeds > 0 {
 		return *seeds
+	} else if testing.Short() {
+		return min(usual, 4)
 	}
 	return usual
 }
 
 func TestHundredSitesSettle(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
 	var moves, late int
 	var atHome, placed float64
 	for seed := range trees(1) {

@@ -181,7 +181,11 @@ func (p *siteProcess) checkAgainstCentral(sites ...*siteProcess) int {
 	}
 	for name := range got {
 		if !slices.Equal(got[name], want[name]) {
-			p.t.Errorf("at %s, the %d results of %q differ from the %d of a central server", p.name, len(got[name]), name, len(want[name]))
+			same := 0
+			for same < min(len(got[name]), len(want[name])) && got[name][same] == want[name][same] {
+				same++
+			}
+			p.t.Errorf("at %s, after %d equal results, %q gives\n%v\nand a central server\n%v", p.name, same, name, got[name][same:], want[name][same:])
 		}
 	}
 	return count

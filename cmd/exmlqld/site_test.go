@@ -213,11 +213,6 @@ func sitesSaveTraffic(t *testing.T) {
 	}
 	few, all := measure(`WHERE <reading level=$l/>, $l >= 99`), measure(`WHERE <reading/> CONSTRUCT <r/>`)
 	t.Logf("%d bytes crossed for 1%% of the documents, and %d for all: %.1f%%", few, all, 100*float64(few)/float64(all))
-	before, began := branch.cable.bytes.Load(), time.Now()
-	for range 4 {
-		awaitMerged(branch, centre)
-	}
-	t.Logf("idle, the link carries %.0f B/s", float64(branch.cable.bytes.Load()-before)/time.Since(began).Seconds())
 	if few*20 > all || centre.checkAgainstCentral(centre, branch) != 10_100 {
 		t.Fail()
 	}

@@ -35,6 +35,9 @@ var queries = []string{
 
 // TestEqualsCentral moves the sources about, changes subscriptions, cuts links briefly and crashes sites.
 func TestEqualsCentral(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds, in one goroutine")
+	}
 	var results, moves, returns int
 	for seed := uint64(4); seed < 4+*seeds; seed++ { // 8 replaces a subscription at the very time of a result
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/placement"
@@ -12,12 +13,17 @@ import (
 // These bound the lists of a status, so that it fits in a reply.
 const shown, shownSharers = 200, 8
 
-// Status describes the site.
+// Merged is the time through which the outputs so far complete the log, or zero.
+func (s *Site) Merged() time.Time {
+	if s.Order.Logged <= 0 {
+		return time.Time{}
+	}
+	return timeOf(s.Order.Logged)
+}
+
+// Status describes the site, apart from Merged, which holds only once the outputs are stored.
 func (s *Site) Status() client.Site {
 	status := client.Site{Name: s.Name(), Missing: slices.Clone(s.Order.Missing), Steps: slices.Clone(s.History)}
-	if s.Order.Logged > 0 {
-		status.Merged = timeOf(s.Order.Logged)
-	}
 	for _, l := range s.Links {
 		status.Links = append(status.Links, client.SiteLink{
 			Site: l.Name, Upstream: l.IsUpstream, Up: l.Mark.Clock != 0 && !l.IsOut,

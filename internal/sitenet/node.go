@@ -49,9 +49,11 @@ type Node struct {
 	intake    stream.Stream
 	snapshots jetstream.ObjectStore
 
-	// mu guards the site, which only Run changes.
+	// mu guards the site and merged, which only Run changes.
 	mu   sync.Mutex
 	site *site.Site
+	// merged is the time through which the site's outputs have been stored, which lags behind its own.
+	merged time.Time
 
 	log      *sink
 	debts    map[uint64]*debt
@@ -142,7 +144,9 @@ func (n *Node) put(ctx context.Context, msg *nats.Msg) (uint64, error) {
 func (n *Node) Status() client.Site {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.site.Status()
+	status := n.site.Status()
+	status.Merged = n.merged
+	return status
 }
 
 func (n *Node) clock() int64 {
@@ -225,7 +229,13 @@ func (n *Node) step(ctx context.Context, entries <-chan stream.Message) error {
 		n.apply(<-entries)
 	}
 	n.reportMissing()
-	return n.store(ctx, n.site.Outputs())
+	if err := n.store(ctx, n.site.Outputs()); err != nil {
+		return err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.merged = n.site.Merged()
+	return nil
 }
 
 func (n *Node) apply(entry stream.Message) {
