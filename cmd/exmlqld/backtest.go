@@ -42,8 +42,8 @@ With --against it prints only the results that would appear or disappear if the 
 	flags.StringVar(&f.options.Until, "until", "", "end at `WHEN`, rather than now")
 	flags.StringVar(&f.options.Against, "against", "", "compare with the subscription called `NAME` on the server")
 	flags.StringVar(&f.name, "sub", "", "of several subscriptions in the file, run the one called `NAME`")
-	flags.BoolVar(&f.quiet, "quiet", false, "print only the totals")
-	addFormatFlag(flags, &f.format)
+	flags.BoolVarP(&f.quiet, "quiet", "q", false, "print only the totals")
+	addResultFormatFlag(flags, &f.format)
 	addQueryLimitFlags(flags, &f.limits)
 	f.remote = addConnectionFlags(flags)
 	return command

@@ -54,7 +54,7 @@ func addServiceFilter(flags *pflag.FlagSet) *compose.Filter {
 }
 
 func newCatalogListCommand(remote *connectionFlags) *cobra.Command {
-	var asJSON bool
+	var printed format
 	command := &cobra.Command{
 		Use:     "ls [WORDS...]",
 		Aliases: []string{"list", "search"},
@@ -62,10 +62,10 @@ func newCatalogListCommand(remote *connectionFlags) *cobra.Command {
 		Example: "  exmlqld catalog ls order --label team=billing",
 	}
 	filter := addServiceFilter(command.Flags())
-	command.Flags().BoolVar(&asJSON, "json", false, "print a JSON object on each line")
+	addTextFormatFlag(command.Flags(), &printed)
 	command.RunE = remote.runs(func(command *cobra.Command, api *client.Client, args []string) error {
 		filter.Words = args
-		return printList(command.OutOrStdout(), api.Services(command.Context(), *filter), asJSON,
+		return printList(command.OutOrStdout(), api.Services(command.Context(), *filter), printed,
 			"NAME\tTYPE\tRATE\tLOCATION\tLABELS", func(s compose.Service) string {
 				cells := []string{s.Name, s.Type, printServiceRate(s), s.Location, labelsFlag(s.Labels).String()}
 				for i, cell := range cells {
@@ -88,7 +88,7 @@ func printServiceRate(s compose.Service) string {
 }
 
 func newCatalogShowCommand(remote *connectionFlags) *cobra.Command {
-	var asJSON bool
+	var printed format
 	command := &cobra.Command{
 		Use:   "show NAME",
 		Short: "Print a service's description",
@@ -98,14 +98,14 @@ func newCatalogShowCommand(remote *connectionFlags) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if printed == formatJSONL {
 				return newJSONEncoder(command.OutOrStdout()).Encode(s)
 			}
 			printService(command.OutOrStdout(), s)
 			return nil
 		}),
 	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print it as one JSON object")
+	addTextFormatFlag(command.Flags(), &printed)
 	return command
 }
 
@@ -120,20 +120,20 @@ func printService(w io.Writer, s compose.Service) {
 }
 
 func newCatalogExportCommand(remote *connectionFlags) *cobra.Command {
-	format := newChoice("json", "turtle")
+	var printed format
 	command := &cobra.Command{
 		Use:     "export [QUERIES...]",
 		Short:   "Print the catalog of a server or of query files, as JSON or RDF Turtle",
 		Example: "  exmlqld catalog export --format turtle examples/orders",
 	}
 	source, filter := newCatalogSource(command.Flags(), remote), addServiceFilter(command.Flags())
-	command.Flags().Var(format, "format", "print as json, or as turtle")
+	addChoice(command.Flags(), &printed, "format", "print as json, or as turtle", formatJSON, formatTurtle)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		catalog, _, err := source.load(command, args)
 		if err != nil {
 			return err
 		}
-		if format.value == "turtle" {
+		if printed == formatTurtle {
 			return catalog.WriteTurtle(command.OutOrStdout(), *filter)
 		}
 		encoder := newJSONEncoder(command.OutOrStdout())

@@ -23,13 +23,13 @@ func addClusterFlags(flags *pflag.FlagSet, o *server.Options) {
 }
 
 func newPartitionsCommand() *cobra.Command {
-	var asJSON bool
+	var printed format
 	command := &cobra.Command{
 		Use:   "partitions",
 		Short: "List a server's partitions, with their nodes and how far behind they are",
 		Args:  needs("no arguments", 0, 0),
 	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print a JSON object on each line")
+	addTextFormatFlag(command.Flags(), &printed)
 	command.RunE = addConnectionFlags(command.Flags()).runs(func(command *cobra.Command, api *client.Client, _ []string) error {
 		status, err := api.Status(command.Context())
 		if err != nil {
@@ -45,7 +45,7 @@ func newPartitionsCommand() *cobra.Command {
 				}
 			}
 		}
-		return printList(command.OutOrStdout(), all, asJSON, "PARTITION\tNODE\tBEHIND\tSTORED\tBUSY", func(p client.Partition) string {
+		return printList(command.OutOrStdout(), all, printed, "PARTITION\tNODE\tBEHIND\tSTORED\tBUSY", func(p client.Partition) string {
 			last := max(status.Sequence+status.Lag, p.Sequence)
 			return fmt.Sprintf("%d\t%s\t%d\t%d\t%.1fs", p.Number, cmp.Or(words.Printable(p.Node), "-"), last-p.Sequence, p.Stored, p.BusySeconds)
 		})

@@ -17,7 +17,7 @@ import (
 
 type explainFlags struct {
 	options             replay.Options
-	format              explainFormat
+	format              format
 	tables, keys, names []string
 
 	remote *connectionFlags
@@ -27,7 +27,7 @@ type explainFlags struct {
 }
 
 func newExplainCommand() *cobra.Command {
-	f := explainFlags{format: explainText}
+	var f explainFlags
 	command := &cobra.Command{
 		Use:   "explain QUERIES... [INPUTS...] | NAME",
 		Short: "Say why a subscription fires, or why it does not",
@@ -49,7 +49,7 @@ Given a NAME that is no file or folder, it explains what that subscription did o
 	flags.SortFlags = false
 	flags.StringArrayVar(&f.names, "sub", nil, "explain only the subscription called `NAME`; the others still run")
 	flags.StringArrayVar(&f.keys, "key", nil, "explain only what concerns one value of a key: `NAME=VALUE`")
-	flags.Var(&f.format, "format", "print text, jsonl or, for plans, dot")
+	addChoice(flags, &f.format, "format", "print text, jsonl or, for plans, dot", formatText, formatJSONL, formatDot)
 	flags.StringArrayVar(&f.tables, "table", nil, "load a document, or a folder of them, into a table: `NAME=FILE`")
 	f.options.AddFlags(flags)
 	addLimitFlags(flags, &f.options.Limits)
@@ -87,7 +87,7 @@ func (f *explainFlags) run(command *cobra.Command, args []string) error {
 	if len(queries) == len(args) {
 		return f.printPlans(command, out, chosen)
 	}
-	if f.format == explainDot {
+	if f.format == formatDot {
 		return usageErrorf("--format dot draws the plan, so leave out the inputs")
 	}
 	job := replay.Job{Options: f.options, Subscriptions: all, Now: time.Now().UTC(), OnResult: func(engine.Result) {}}

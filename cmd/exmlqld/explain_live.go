@@ -56,12 +56,12 @@ func (f *explainFlags) explainLive(command *cobra.Command, args []string) error 
 
 func (f *explainFlags) printLive(command *cobra.Command, x *explain.Explanation) error {
 	out := newExplainPrinter(command.OutOrStdout(), f.format)
-	if f.format != explainDot {
+	if f.format != formatDot {
 		out.explanation(x)
 	} else if x.Plan != nil {
 		explain.WriteDot(out, []*explain.Plan{x.Plan})
 	}
-	if err := out.Flush(); err != nil || f.format == explainDot {
+	if err := out.Flush(); err != nil || f.format == formatDot {
 		return err
 	}
 	printServerWarnings(command, x.Warnings)

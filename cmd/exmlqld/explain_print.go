@@ -9,35 +9,17 @@ import (
 	"github.com/exmlql/exmlqld/internal/explain"
 )
 
-// explainFormat is how explanations are printed.
-type explainFormat string
-
-const (
-	explainText  explainFormat = "text"
-	explainJSONL explainFormat = "jsonl"
-	explainDot   explainFormat = "dot"
-)
-
-func (f *explainFormat) Set(text string) error {
-	if *f = explainFormat(text); *f != explainText && *f != explainJSONL && *f != explainDot {
-		return errors.New("want text, jsonl or dot")
-	}
-	return nil
-}
-
-func (f *explainFormat) String() string { return string(*f) }
-func (*explainFormat) Type() string     { return "FORMAT" }
-
+// format is how explanations are printed.
 // explainPrinter writes plans and explanations. A failure to write shows in Flush.
 type explainPrinter struct {
 	*bufio.Writer
-	format explainFormat
+	format format
 	json   *json.Encoder
 	// needsGap is set after text that does not end in an empty line.
 	needsGap bool
 }
 
-func newExplainPrinter(w io.Writer, format explainFormat) *explainPrinter {
+func newExplainPrinter(w io.Writer, format format) *explainPrinter {
 	out := bufio.NewWriterSize(w, 64<<10)
 	return &explainPrinter{Writer: out, format: format, json: newJSONEncoder(out)}
 }
@@ -51,12 +33,12 @@ func (p *explainPrinter) section(write func(io.Writer)) {
 }
 
 func (p *explainPrinter) plans(all []*explain.Plan) error {
-	if p.format == explainDot {
+	if p.format == formatDot {
 		explain.WriteDot(p, all)
 		return p.Flush()
 	}
 	for _, plan := range all {
-		if p.format == explainJSONL {
+		if p.format == formatJSONL {
 			_ = p.json.Encode(plan)
 		} else {
 			p.section(plan.WriteText)
@@ -66,7 +48,7 @@ func (p *explainPrinter) plans(all []*explain.Plan) error {
 }
 
 func (p *explainPrinter) input(in *explain.Input) {
-	if p.format == explainJSONL {
+	if p.format == formatJSONL {
 		_ = p.json.Encode(in)
 	} else {
 		in.WriteText(p)
@@ -74,7 +56,7 @@ func (p *explainPrinter) input(in *explain.Input) {
 }
 
 func (p *explainPrinter) explanation(x *explain.Explanation) {
-	if p.format == explainText {
+	if p.format == formatText {
 		p.section(x.WriteText)
 		return
 	}

@@ -3,8 +3,6 @@ package main
 import (
 	"bufio"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +12,8 @@ import (
 func newPlanCommand() *cobra.Command {
 	var only []string
 	var partitions uint8
-	format, method := newChoice("text", "jsonl"), newChoice("index", "substitution")
+	var printed format
+	var method string
 	command := &cobra.Command{
 		Use:   "plan [QUERIES...]",
 		Short: "Show which subscriptions are equivalent, and what each can reuse",
@@ -28,8 +27,8 @@ plans the queries against what that server has. For a site it also shows what "s
   exmlqld plan --server nats://127.0.0.1:4222 new.exmlql`,
 	}
 	source := addCatalogSource(command.Flags())
-	command.Flags().Var(format, "format", "print as text, or as jsonl")
-	command.Flags().Var(method, "method", "compose by the index, or by substitution")
+	addTextFormatFlag(command.Flags(), &printed)
+	addChoice(command.Flags(), &method, "method", "compose by the index, or by substitution", "index", "substitution")
 	command.Flags().StringArrayVar(&only, "name", nil, "plan only the subscription or service called `NAME` (repeatable)")
 	command.Flags().Uint8Var(&partitions, "partitions", 0, "place them among `N` partitions (default the server's)")
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -47,17 +46,17 @@ plans the queries against what that server has. For a site it also shows what "s
 		out := bufio.NewWriter(command.OutOrStdout())
 		defer out.Flush()
 		for i, name := range names {
-			p, ok := catalog.Plan(name, methods[method.value])
+			p, ok := catalog.Plan(name, methods[method])
 			if !ok {
 				return fmt.Errorf("there is no subscription or declared service %q", name)
 			}
-			if format.value == "text" {
+			if printed == formatText {
 				printPlan(out, placedPlan{p, placements[name]}, i == 0)
 			} else if err := newJSONEncoder(out).Encode(placedPlan{p, placements[name]}); err != nil {
 				return err
 			}
 		}
-		if source.site != nil && format.value == "text" && only == nil {
+		if source.site != nil && printed == formatText && only == nil {
 			if len(names) > 0 {
 				fmt.Fprintln(out)
 			}
@@ -77,21 +76,3 @@ type placedPlan struct {
 }
 
 var methods = map[string]compose.Method{"index": compose.ByIndex, "substitution": compose.BySubstitution}
-
-// oneOf is a flag that takes one of some words. The first is its default.
-type oneOf struct {
-	words []string
-	value string
-}
-
-func newChoice(words ...string) *oneOf { return &oneOf{words, words[0]} }
-
-func (c *oneOf) Set(text string) error {
-	if c.value = text; !slices.Contains(c.words, text) {
-		return fmt.Errorf("want %s", strings.Join(c.words, " or "))
-	}
-	return nil
-}
-
-func (c *oneOf) String() string { return c.value }
-func (*oneOf) Type() string     { return "WORD" }

@@ -3,40 +3,14 @@ package main
 import (
 	"bufio"
 	"encoding/json"
-	"errors"
 	"io"
 	"time"
-
-	"github.com/spf13/pflag"
 
 	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/internal/corpus"
 	"github.com/exmlql/exmlqld/internal/wire"
 	"github.com/exmlql/exmlqld/internal/xmlscan"
 )
-
-// format is how results are printed.
-type format string
-
-const (
-	formatCorpus format = "corpus"
-	formatJSONL  format = "jsonl"
-)
-
-func addFormatFlag(flags *pflag.FlagSet, f *format) {
-	*f = formatCorpus
-	flags.Var(f, "format", "print results as a corpus, or as jsonl")
-}
-
-func (f *format) Set(text string) error {
-	if *f = format(text); *f != formatCorpus && *f != formatJSONL {
-		return errors.New("want corpus or jsonl")
-	}
-	return nil
-}
-
-func (f *format) String() string { return string(*f) }
-func (*format) Type() string     { return "FORMAT" }
 
 // printer writes results. A failure to write shows in flush.
 type printer struct {

@@ -46,16 +46,16 @@ func untilInterrupted(parent context.Context) (context.Context, context.CancelFu
 }
 
 // printList prints items as JSON lines, or as columns under a heading. Tabs divide a row's cells.
-func printList[T any](w io.Writer, items iter.Seq2[T, error], asJSON bool, heading string, row func(T) string) error {
+func printList[T any](w io.Writer, items iter.Seq2[T, error], printed format, heading string, row func(T) string) error {
 	columns, encoder := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0), newJSONEncoder(w)
-	if !asJSON && heading != "" {
+	if printed == formatText && heading != "" {
 		fmt.Fprintln(columns, heading)
 	}
 	for item, err := range items {
 		if err != nil {
 			return err
 		}
-		if !asJSON {
+		if printed == formatText {
 			fmt.Fprintln(columns, row(item))
 		} else if err := encoder.Encode(item); err != nil {
 			return err

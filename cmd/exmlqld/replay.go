@@ -42,7 +42,7 @@ A document that is refused is reported and skipped, and the exit status is then 
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	addFormatFlag(flags, &f.format)
+	addResultFormatFlag(flags, &f.format)
 	flags.StringArrayVar(&f.tables, "table", nil, "load a document, or a folder of them, into a table: `NAME=FILE`")
 	f.options.AddFlags(flags)
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "print only the totals")

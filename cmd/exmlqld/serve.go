@@ -26,7 +26,7 @@ type serveFlags struct {
 func newServeCommand() *cobra.Command {
 	var f serveFlags
 	command := &cobra.Command{
-		Use:   "serve [QUERIES…]",
+		Use:   "serve [QUERIES...]",
 		Short: "Run the server",
 		Long: `Run the server, on an embedded NATS or with --connect on an existing one.
 

@@ -40,21 +40,22 @@ func completeSiteFlags(flags *pflag.FlagSet, o *server.SiteOptions) (err error) 
 
 func newSiteCommand() *cobra.Command {
 	command := &cobra.Command{Use: "site", Short: "Show a site's links and detectors, or give up a neighbour"}
-	remote, format := addConnectionFlags(command.PersistentFlags()), newChoice("text", "jsonl")
+	var printed format
+	remote := addConnectionFlags(command.PersistentFlags())
 	show := &cobra.Command{
 		Use: "show", Short: "Show each link's traffic and filters, where each detector runs, and the forces on it", Args: cobra.NoArgs,
 		RunE: remote.runs(func(command *cobra.Command, api *client.Client, _ []string) error {
 			site, err := api.Site(command.Context())
 			if err != nil {
 				return err
-			} else if format.value == "jsonl" {
+			} else if printed == formatJSONL {
 				return newJSONEncoder(command.OutOrStdout()).Encode(site)
 			}
 			printSite(command.OutOrStdout(), site)
 			return nil
 		}),
 	}
-	show.Flags().Var(format, "format", "print as text, or as jsonl")
+	addTextFormatFlag(show.Flags(), &printed)
 	command.AddCommand(show, &cobra.Command{
 		Use: "forget NAME", Short: "Give up a neighbour that is gone, and drop the documents kept for it", Args: cobra.ExactArgs(1),
 		RunE: remote.runs(func(command *cobra.Command, api *client.Client, args []string) error {

@@ -51,7 +51,7 @@ func TestSoak(t *testing.T) {
 	}
 	stop()
 	for range jobs {
-		<-ended
+		t.Log("stopped:", <-ended)
 	}
 	t.Logf("%.0f documents and %.0f results in %.0f processor seconds",
 		use["exmlqld_documents_total"][samples-1], use["exmlqld_results_total"][samples-1], use["process_cpu_seconds_total"][samples-1])

@@ -91,25 +91,25 @@ func compileToAdd(command *cobra.Command, args []string, name string, limits eng
 }
 
 func newSubListCommand(remote *connectionFlags) *cobra.Command {
-	var asJSON bool
+	var printed format
 	command := &cobra.Command{
 		Use:     "ls",
 		Aliases: []string{"list"},
 		Short:   "List the subscriptions, with their counters",
 		Args:    needs("no arguments", 0, 0),
 		RunE: remote.runs(func(command *cobra.Command, api *client.Client, _ []string) error {
-			return printList(command.OutOrStdout(), api.Subscriptions(command.Context()), asJSON,
+			return printList(command.OutOrStdout(), api.Subscriptions(command.Context()), printed,
 				"NAME\tRESULTS\tSTORED\tSET ASIDE\tFAULTS", func(s client.Subscription) string {
 					return fmt.Sprintf("%s\t%d\t%d\t%d\t%d", s.Name, s.Results, s.Stored, s.SetAside, s.Faults)
 				})
 		}),
 	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print a JSON object on each line")
+	addTextFormatFlag(command.Flags(), &printed)
 	return command
 }
 
 func newSubShowCommand(remote *connectionFlags) *cobra.Command {
-	var asJSON bool
+	var printed format
 	command := &cobra.Command{
 		Use:   "show NAME",
 		Short: "Print a subscription's text and counters",
@@ -120,7 +120,7 @@ func newSubShowCommand(remote *connectionFlags) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if printed == formatJSONL {
 				return newJSONEncoder(command.OutOrStdout()).Encode(s)
 			}
 			_, err = fmt.Fprintln(command.OutOrStdout(), strings.TrimRight(s.Text, "\n"))
@@ -128,7 +128,7 @@ func newSubShowCommand(remote *connectionFlags) *cobra.Command {
 			return err
 		}),
 	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print all of it as one JSON object")
+	addTextFormatFlag(command.Flags(), &printed)
 	return command
 }
 

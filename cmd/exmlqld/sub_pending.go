@@ -13,7 +13,7 @@ import (
 
 func newSubPendingCommand(remote *connectionFlags) *cobra.Command {
 	var keys []string
-	var asJSON bool
+	var printed format
 	command := &cobra.Command{
 		Use:     "pending NAME",
 		Short:   "List what a subscription is waiting with, for what, and until when",
@@ -25,16 +25,16 @@ func newSubPendingCommand(remote *connectionFlags) *cobra.Command {
 				return err
 			}
 			return remote.withClient(func(api *client.Client) error {
-				return printPending(command.Context(), command.OutOrStdout(), api, args[0], key, asJSON)
+				return printPending(command.Context(), command.OutOrStdout(), api, args[0], key, printed)
 			})
 		},
 	}
 	command.Flags().StringArrayVar(&keys, "key", nil, "list only what has one value of a key: `NAME=VALUE`")
-	command.Flags().BoolVar(&asJSON, "json", false, "print a JSON object on each line")
+	addTextFormatFlag(command.Flags(), &printed)
 	return command
 }
 
-func printPending(ctx context.Context, w io.Writer, api *client.Client, name string, key map[string]string, asJSON bool) error {
+func printPending(ctx context.Context, w io.Writer, api *client.Client, name string, key map[string]string, printed format) error {
 	out := bufio.NewWriter(w)
 	options, hasHead := client.PendingOptions{Key: key, Limit: 1000}, false
 	for {
@@ -43,7 +43,7 @@ func printPending(ctx context.Context, w io.Writer, api *client.Client, name str
 			return err
 		}
 		switch {
-		case asJSON:
+		case printed == formatJSONL:
 			for _, waiting := range page.Waiting {
 				_ = newJSONEncoder(out).Encode(waiting)
 			}

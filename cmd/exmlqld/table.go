@@ -86,7 +86,7 @@ func printEntry(command *cobra.Command, api *client.Client, table, key string) e
 }
 
 func newTableListCommand(remote *connectionFlags) *cobra.Command {
-	var asJSON bool
+	var printed format
 	command := &cobra.Command{
 		Use:     "ls [TABLE]",
 		Aliases: []string{"list"},
@@ -95,14 +95,14 @@ func newTableListCommand(remote *connectionFlags) *cobra.Command {
 		RunE: remote.runs(func(command *cobra.Command, api *client.Client, args []string) error {
 			ctx, out := command.Context(), command.OutOrStdout()
 			if len(args) == 1 {
-				return printList(out, api.Keys(ctx, args[0]), asJSON, "", words.Printable)
+				return printList(out, api.Keys(ctx, args[0]), printed, "", words.Printable)
 			}
-			return printList(out, api.Tables(ctx), asJSON, "NAME\tENTRIES", func(t client.Table) string {
+			return printList(out, api.Tables(ctx), printed, "NAME\tENTRIES", func(t client.Table) string {
 				return fmt.Sprintf("%s\t%d", t.Name, t.Entries)
 			})
 		}),
 	}
-	command.Flags().BoolVar(&asJSON, "json", false, "print a JSON value on each line")
+	addTextFormatFlag(command.Flags(), &printed)
 	return command
 }
 

@@ -39,7 +39,7 @@ What the server sets aside is reported on standard error.`,
 	flags.SortFlags = false
 	flags.StringVar(&f.from, "from", "", "begin with stored results: `WHEN` is start, an RFC 3339 time, or a duration such as 15m before now")
 	flags.Var(countLimit{&f.count}, "count", "exit after this many results")
-	addFormatFlag(flags, &f.format)
+	addResultFormatFlag(flags, &f.format)
 	f.remote = addConnectionFlags(flags)
 	return command
 }
