@@ -92,6 +92,18 @@ func (l *inputLog) configure(ctx context.Context, closed bool) error {
 	return err
 }
 
+func (l *inputLog) learnWhetherClosed(ctx context.Context) error {
+	l.gate.RLock()
+	defer l.gate.RUnlock()
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	existing, err := l.link.js.Stream(ctx, l.Name)
+	if err == nil {
+		l.closed.Store(existing.CachedInfo().Config.MaxBytes < 0)
+	}
+	return err
+}
+
 // close refuses documents from now on.
 func (l *inputLog) close(ctx context.Context, why string) error {
 	l.gate.Lock()
@@ -119,6 +131,10 @@ func (l *inputLog) append(ctx context.Context, record journal.Record) (uint64, e
 	defer cancel()
 	if l.site != nil {
 		return l.site.Append(ctx, record)
+	}
+	if record.Kind == journal.Tick {
+		ctx, cancel = l.link.attempt(ctx)
+		defer cancel()
 	}
 	sequence, err := l.publish(ctx, record)
 	if stream.IsFull(err) {

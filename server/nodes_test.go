@@ -77,6 +77,9 @@ func TestNodesOnAnExistingNATS(t *testing.T) {
 
 	a.stop()
 	b.waitForShares(map[string]int{"b": 4})
+	// This is how a node leaves the log if it stops while that is full.
+	b.must((&inputLog{Stream: b.server.log.Stream, link: b.server.link, options: &b.server.options}).close(b.context(), ""))
+	b.wantOutput("taking documents again")
 	b.publishMany(`<pay id="%d"/>`, 50, 200)
 	servertest.Eventually(t, "the catalog has the partitions' rates", func() bool {
 		b.publish(`<order id="late"/>`)
@@ -89,6 +92,35 @@ func TestNodesOnAnExistingNATS(t *testing.T) {
 	servertest.CheckSetAgainstReplay(t, b.conn)
 	if s := b.subscription("paid"); s.Results != 200 {
 		t.Errorf("the counters are %+v", s)
+	}
+}
+
+func TestAServerWithPrioritiesGrows(t *testing.T) {
+	t.Parallel()
+	old := startRig(t, Options{})
+	old.subscribe("paid", paidQuery)
+	old.subscribe("any", `WHERE <order/> #O, <pay/> #P, #O ; #P PRIORITY 2 CONSTRUCT <any/>`)
+	old.publishMany(`<order id="%d"/>`, 0, 90)
+	_, err := old.api.SetPriority(old.context(), "paid", 5)
+	old.must(err)
+	old.publishMany(`<pay id="%d"/>`, 0, 30)
+	old.waitForPartitions()
+	old.stop()
+
+	url := startNATS(t, natsserver.Options{JetStream: true}).server.ClientURL()
+	r := startRig(t, Options{Connect: url, Partitions: 3, GrowFrom: old.options.DataDir})
+	r.publishMany(`<pay id="%d"/>`, 30, 50)
+	for _, p := range r.waitForPartitions().Partitions {
+		if p.Stored == 0 || p.Stored == 80 {
+			t.Errorf("partition %d stores %d", p.Number, p.Stored)
+		}
+	}
+	if s := r.subscription("paid"); s.Priority != 5 || s.Stored != 40 || s.Results != 50 {
+		t.Errorf("it has become %+v", s)
+	}
+	r.restart() // It has grown already.
+	if _, out := servertest.CheckSetAgainstReplay(t, r.conn); len(out) != 100 {
+		t.Errorf("%d results", len(out))
 	}
 }
 

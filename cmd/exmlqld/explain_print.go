@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"encoding/json"
-	"errors"
 	"io"
 
 	"github.com/exmlql/exmlqld/internal/explain"
