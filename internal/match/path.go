@@ -11,7 +11,11 @@ import (
 type name plan.Name
 
 func (n *name) matches(tree *xmlscan.Document, e int32) bool {
-	return n.Local == "" || tree.Local(e) == n.Local && (!n.Qualified || tree.URI(e) == n.URI)
+	return n.Local == "" || tree.Local(e) == n.Local && n.isInNamespace(tree, e)
+}
+
+func (n *name) isInNamespace(tree *xmlscan.Document, e int32) bool {
+	return !n.Qualified || n.Local == "" || tree.URI(e) == n.URI
 }
 
 func (n *name) matchesAttribute(tree *xmlscan.Document, a int32) bool {

@@ -63,7 +63,14 @@ func (m *Matcher) bindChild(p *part, parent int32, row []node) count {
 	}
 	tree, step, seen := m.tree, &p.path.head[0], 0
 	for e, end := parent+1, tree.Elements[parent].Next; e < end && rows < several; e = tree.Elements[e].Next {
-		if seen++; step.matches(tree, e) && m.passes(p, e) {
+		if step.Local != "" {
+			var passed int
+			e, passed = tree.SiblingNamed(e, end, step.Local)
+			if seen += passed; e == end {
+				break
+			}
+		}
+		if seen++; step.isInNamespace(tree, e) && m.passes(p, e) {
 			rows = m.bindEnd(p, e, row, rows)
 		}
 	}

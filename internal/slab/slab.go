@@ -41,8 +41,10 @@ func (s *Slab[T]) New() *T { return &s.Take(1)[0] }
 
 // Append is the built-in append, growing list from the slab.
 func (s *Slab[T]) Append(list []T, item T) []T {
-	if len(list) == cap(list) {
-		grown := s.Take(max(1, 2*len(list)))
+	if cap(list) == 0 {
+		list = s.Take(1)[:0]
+	} else if len(list) == cap(list) {
+		grown := s.Take(2 * len(list))
 		list = grown[:copy(grown, list)]
 	}
 	return append(list, item)

@@ -10,11 +10,12 @@ const (
 	plainText  // stands for itself in an element
 	plainValue // stands for itself in an attribute's value
 	legal
+	unescaped // is written as it is, in text and in values
 )
 
 var class = func() (table [256]uint8) {
 	for c := ' '; c < utf8.RuneSelf; c++ {
-		table[c] = legal | plainText | plainValue
+		table[c] = legal | plainText | plainValue | unescaped
 		switch {
 		case 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z', c == '_':
 			table[c] |= nameStart | nameChar
@@ -26,6 +27,7 @@ var class = func() (table [256]uint8) {
 	table['\t'], table['\n'], table['\r'] = legal|space|plainText, legal|space|plainText, legal|space
 	table['<'], table['&'], table[']'] = legal, legal, legal|plainValue
 	table['"'], table['\''] = legal|plainText, legal|plainText
+	table['>'] &^= unescaped
 	return table
 }()
 

@@ -141,16 +141,29 @@ func nameBit(length int, first, last byte) uint64 {
 
 // NameBit is NameBit of an element's local name.
 func (d *Document) NameBit(e int32) uint64 {
-	return d.Elements[e].nameBit(lane{unsafe.Pointer(unsafe.StringData(d.text))})
+	return d.Elements[e].nameBit(d.lane())
 }
 
 func (n *node) nameBit(l lane) uint64 {
 	return nameBit(int(n.nameEnd-n.local), l.at(int(n.local)), l.at(int(n.nameEnd)-1))
 }
 
+// SiblingNamed returns the first with a local name among e and its siblings before end, or else end. It also counts those passed.
+func (d *Document) SiblingNamed(e, end int32, local string) (found int32, passed int) {
+	l, length, first := d.lane(), int32(len(local)), local[0]
+	for ; e < end; passed++ {
+		el := &d.Elements[e]
+		if el.nameEnd-el.local == length && l.at(int(el.local)) == first && d.local(&el.node) == local {
+			break
+		}
+		e = el.Next
+	}
+	return e, passed
+}
+
 // Seek returns the first element in [e, end) whose NameBit is in the mask, or else end.
 func (d *Document) Seek(e, end int32, mask uint64) int32 {
-	l, elements := lane{unsafe.Pointer(unsafe.StringData(d.text))}, d.Elements[e:end]
+	l, elements := d.lane(), d.Elements[e:end]
 	for i := range elements {
 		if elements[i].nameBit(l)&mask != 0 {
 			return e + int32(i)

@@ -28,7 +28,7 @@ func AppendAttrText(dst []byte, s string) []byte { return attrEscapes.append(dst
 
 func (table *escapes) append(dst []byte, s string) []byte {
 	copied := 0
-	for i := 0; i < len(s); {
+	for i := skip(s, 0, unescaped); i < len(s); {
 		escape, size := "", 1
 		if c := s[i]; c < utf8.RuneSelf {
 			escape = table[c]
@@ -42,7 +42,7 @@ func (table *escapes) append(dst []byte, s string) []byte {
 			dst = append(append(dst, s[copied:i]...), escape...)
 			copied = i + size
 		}
-		i += size
+		i = skip(s, i+size, unescaped)
 	}
 	return append(dst, s[copied:]...)
 }

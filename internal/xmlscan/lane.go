@@ -8,6 +8,8 @@ import (
 // A lane reads the text with no checks of bounds. Every loop in it stops at the zero bytes that follow the text.
 type lane struct{ start unsafe.Pointer }
 
+func (d *Document) lane() lane { return lane{unsafe.Pointer(unsafe.StringData(d.text))} }
+
 func (l lane) at(i int) byte { return *(*byte)(unsafe.Add(l.start, i)) }
 
 func (l lane) word(i int) uint64 {
@@ -35,7 +37,7 @@ func (l lane) same(a, b, n int) bool {
 // anything else: a reference, a comment, a declaration, a wide character, a limit or a mistake. That, and
 // only that, is left to the general code, so the lane accepts nothing by its own rules and reports nothing.
 func (d *Document) plainRun(i int) int {
-	l, w := lane{unsafe.Pointer(unsafe.StringData(d.text))}, d.work
+	l, w := d.lane(), d.work
 	elements, open, depth := d.Elements, w.open, w.depth
 	for {
 		if i = l.skip(i, plainText); l.at(i) != '<' {
@@ -108,20 +110,28 @@ func (d *Document) plainTag(l lane, el *Element) int {
 	return i
 }
 
-// plainAttribute adds an attribute with no prefix and a plain value. It returns the offset after it, or -1.
+// plainAttribute adds an attribute that is plain and declares nothing. It returns the offset after it, or -1.
 func (d *Document) plainAttribute(l lane, name int) int {
 	const xmlns = 'x' | 'm'<<8 | 'l'<<16 | 'n'<<24 | 's'<<32
-	nameEnd := l.skip(name+1, nameChar)
-	quote := l.at(nameEnd + 1)
-	if l.at(nameEnd) != '=' || quote != '"' && quote != '\'' || l.word(name)&(1<<40-1) == xmlns {
+	d.Attrs = append(d.Attrs, Attr{})
+	a := &d.Attrs[len(d.Attrs)-1].node
+	if l.word(name)&(1<<40-1) == xmlns || !l.attribute(a, name) {
 		return -1
+	}
+	return int(a.contentEnd) + 1
+}
+
+// attribute reads into a an attribute with no prefix and a plain value, if that is what begins at name.
+func (l lane) attribute(a *node, name int) bool {
+	nameEnd := l.skip(name, nameChar)
+	if class[l.at(name)]&nameStart == 0 || l.at(nameEnd) != '=' {
+		return false
+	}
+	quote := l.at(nameEnd + 1)
+	if quote != '"' && quote != '\'' {
+		return false
 	}
 	end := l.skip(nameEnd+2, plainValue)
-	if l.at(end) != quote {
-		return -1
-	}
-	d.Attrs = append(d.Attrs, Attr{node{
-		name: int32(name), local: int32(name), nameEnd: int32(nameEnd), content: int32(nameEnd + 2), contentEnd: int32(end),
-	}})
-	return end + 1
+	a.name, a.local, a.nameEnd, a.content, a.contentEnd = int32(name), int32(name), int32(nameEnd), int32(nameEnd+2), int32(end)
+	return l.at(end) == quote
 }

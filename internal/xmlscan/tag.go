@@ -93,7 +93,10 @@ func (d *Document) attributes(e int32, i int) (int, *fault) {
 		}
 		d.Attrs = append(d.Attrs, Attr{})
 		a := &d.Attrs[len(d.Attrs)-1].node
-		f := d.attribute(a, next)
+		var f *fault
+		if !d.lane().attribute(a, next) {
+			f = d.attribute(a, next)
+		}
 		if f == nil && count >= w.limits.Attributes {
 			f = limitAt(next, "<%s> has more attributes than the attribute limit of %d", brief(d.name(&el.node)), w.limits.Attributes)
 		}
