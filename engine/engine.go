@@ -53,7 +53,7 @@ type Engine struct {
 	topics        state.Topic
 	chains        chains
 	// parts finds, by a hash of a part with its constants, its newest stem or else a subscription that has it.
-	parts hashed.Table[subscription]
+	parts hashed.Table[*subscription]
 	// sharesNothing is for comparisons.
 	sharesNothing bool
 	tables        map[string]*table.Table

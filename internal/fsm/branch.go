@@ -29,14 +29,34 @@ func (b *branch) entry() *entry { return b.probe.entry }
 
 func (b *branch) edge(atom uint64) uint64 { return mix(uint64(uintptr(unsafe.Pointer(b))), atom) }
 
+// An edge leads to one of many children.
+type edge struct {
+	child *branch
+	// leaf is where the newest leaf below was, so that both cache misses can overlap. It is only ever prefetched.
+	leaf uintptr
+}
+
+// leadTo notes a leaf in the nearest edge above it.
+func (x *Index) leadTo(l *leaf) {
+	for b := l.branch; b.parent != nil; b = b.parent {
+		if b.parent.isHashed {
+			x.edges.Set(b.parent.edge(b.atom), edge{b, uintptr(unsafe.Pointer(l))})
+			return
+		}
+	}
+}
+
 func (x *Index) childOf(b *branch, atom uint64) *branch {
 	if b.isHashed {
-		c := x.edges.Get(b.edge(atom))
-		if c != nil {
+		e := x.edges.Get(b.edge(atom))
+		if e.child != nil {
 			// Its first child was most likely allocated right after it.
-			prefetch.Bytes(unsafe.Pointer(c), 2*int(unsafe.Sizeof(*c)))
+			prefetch.Bytes(unsafe.Pointer(e.child), 2*int(unsafe.Sizeof(*e.child)))
 		}
-		return c
+		if e.leaf != 0 {
+			prefetch.At(e.leaf, leafBytes)
+		}
+		return e.child
 	}
 	c := b.child
 	for c != nil && c.atom != atom {
@@ -79,10 +99,10 @@ func (x *Index) sprout(b *branch, a *atom, params []value.Value) *branch {
 	}
 	b.child, b.children, b.mask = c, b.children+1, b.mask|p.bit
 	if b.isHashed {
-		x.edges.Set(b.edge(atom), c)
+		x.edges.Set(b.edge(atom), edge{child: c})
 	} else if b.isHashed = b.children > fewChildren; b.isHashed {
 		for each := c; each != nil; each = each.next {
-			x.edges.Set(b.edge(each.atom), each)
+			x.edges.Set(b.edge(each.atom), edge{child: each})
 		}
 	}
 	return c

@@ -22,7 +22,7 @@ type Index struct {
 	// inputs and results are the automata for documents and for other subscriptions' results.
 	inputs, results state
 	// edges finds the children of the branches that have many.
-	edges hashed.Table[branch]
+	edges hashed.Table[edge]
 	// seed makes hashes that no input can aim at. It can change the order of candidates, but not their set.
 	seed   maphash.Seed
 	serial uint64
@@ -85,6 +85,7 @@ func (x *Index) Add(shape *Shape, params []value.Value, create func() *Block) *B
 		}
 		l.block, l.branch, l.low, l.high, l.identity, l.serial = b, end, tests.low, tests.high, identity, uint32(x.serial)
 		end.leaves = end.leaves.insert(l)
+		x.leadTo(l)
 	}
 	e.blocks++
 	return b

@@ -23,8 +23,10 @@ type leaf struct {
 	identity, serial uint32
 }
 
-// prefetch asks for the block that l most likely begins, and for the subscription that the engine puts after it.
-func (l *leaf) prefetch() { prefetch.Bytes(unsafe.Pointer(l), 576) }
+// leafBytes covers the block that a leaf most likely begins, and the subscription that the engine puts after it.
+const leafBytes = 512
+
+func (l *leaf) prefetch() { prefetch.Bytes(unsafe.Pointer(l), leafBytes) }
 
 func (l *leaf) compare(low float64, identity uint32) int {
 	return cmp.Or(cmp.Compare(l.low, low), cmp.Compare(l.identity, identity))

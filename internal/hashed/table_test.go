@@ -7,7 +7,7 @@ import (
 
 func TestAgreesWithAMap(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
-	var table Table[int]
+	var table Table[*int]
 	want := map[uint64]*int{}
 	for round := range 200_000 {
 		// Few shards and few home slots make long runs, which wrap around.

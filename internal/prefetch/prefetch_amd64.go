@@ -2,9 +2,5 @@
 
 package prefetch
 
-import "unsafe"
-
-// Bytes asks for n bytes from p on. They need not belong to the program.
-//
-//go:noescape
-func Bytes(p unsafe.Pointer, n int)
+// At is Bytes for an address that may be out of date.
+func At(address uintptr, n int)

@@ -2,9 +2,9 @@
 
 #include "textflag.h"
 
-// func Bytes(p unsafe.Pointer, n int)
-TEXT ·Bytes(SB), NOSPLIT, $0-16
-	MOVQ p+0(FP), AX
+// func At(address uintptr, n int)
+TEXT ·At(SB), NOSPLIT, $0-16
+	MOVQ address+0(FP), AX
 	MOVQ n+8(FP), CX
 	ADDQ AX, CX
 	ANDQ $-64, AX

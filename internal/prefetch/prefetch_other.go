@@ -2,7 +2,5 @@
 
 package prefetch
 
-import "unsafe"
-
-// Bytes does nothing on this processor.
-func Bytes(unsafe.Pointer, int) {}
+// At does nothing on this processor.
+func At(uintptr, int) {}

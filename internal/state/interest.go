@@ -35,7 +35,7 @@ type interest struct {
 }
 
 type interests struct {
-	byHash hashed.Table[interest]
+	byHash hashed.Table[*interest]
 	spare  []*interest
 }
 
