@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"crypto/rand"
-	"net/http"
 	"slices"
 
 	"github.com/exmlql/exmlqld/client"
@@ -43,10 +42,11 @@ func (s *Server) warmStart(ctx context.Context, draft *exmlql.Subscription) (cli
 	if change, err := s.unchanged(ctx, draft); err != nil || change.Outcome != "" {
 		return change, err
 	}
-	if s.isDivided() || hasPriority(draft) && !s.isSite() {
-		return client.Change{}, refuse(http.StatusBadRequest, "a warm start does not go with partitions or priorities; add the subscription without one")
-	}
 	warming, err := s.history().Warm(ctx, draft)
+	if err != nil {
+		return client.Change{}, err
+	}
+	more, err := s.divideForPriority(ctx, journal.Record{Name: draft.Name(), Body: []byte(draft.Text())})
 	if err != nil {
 		return client.Change{}, err
 	}
@@ -67,7 +67,7 @@ func (s *Server) warmStart(ctx context.Context, draft *exmlql.Subscription) (cli
 	}
 	record.Kind, record.Body = journal.WarmCommit, []byte(draft.Text())
 	change, err := s.command(ctx, record, nil)
-	change.Key, change.Warnings = "", warnings
+	change.Key, change.Warnings = "", append(more, warnings...)
 	return change, err
 }
 

@@ -73,7 +73,7 @@ func (s *Server) storeDivision(ctx context.Context) error {
 	err := s.patiently(ctx, "dividing the work", func(ctx context.Context) (err error) {
 		if err = s.openDividedStreams(ctx); err == nil && d.Seed.Chunks == nil {
 			var seed manifest
-			if seed, err = seeds.save(ctx, d.Seed, s.processor.machine.Engine().AppendSnapshot(nil)); err == nil {
+			if seed, err = seeds.save(ctx, d.Seed, s.processor.machine.AppendSnapshot(nil)); err == nil {
 				d.Seed = seed
 			}
 		}

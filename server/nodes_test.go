@@ -131,6 +131,4 @@ func TestWatchersSeeNoCommits(t *testing.T) {
 	if first := r.next(r.watch(client.WatchOptions{FromStart: true, Asides: true})); first.Subject != wire.OutPrefix+"echo" {
 		t.Errorf("the first message is on %s", first.Subject)
 	}
-	_, err := r.api.WarmSubscription(r.context(), "paid", paidQuery)
-	wantError(t, err, "does not go with partitions or priorities")
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/exmlql/exmlqld/internal/commit"
 	"github.com/exmlql/exmlqld/internal/feed"
 	"github.com/exmlql/exmlqld/internal/inside"
-	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/partition"
 	"github.com/exmlql/exmlqld/internal/stream"
 	"github.com/exmlql/exmlqld/internal/wire"
@@ -29,8 +28,6 @@ const (
 	// handOverTimeout bounds the wait for a last snapshot. Without one, the next owner replays more of the log.
 	handOverTimeout = 10 * time.Second
 	handoverPrefix  = wire.StatePrefix + "handover."
-	// commandSubjects are those of the log's commands about subscriptions.
-	commandSubjects = wire.LogPrefix + "sub.*"
 )
 
 var errReleased = errors.New("the partition is released")
@@ -225,43 +222,6 @@ func (o *owner) checkLog(ctx context.Context) error {
 		} else if !held {
 			return fmt.Errorf("the log: %w, up to entry %d at least; restore a backup", stream.ErrRewritten, l.Position().Sequence)
 		}
-	}
-	return nil
-}
-
-// scout gives the partition each command about a subscription as soon as it is in the log.
-func (o *owner) scout(ctx context.Context) error {
-	for {
-		last, lastCommand := o.feed.Extent()
-		if err := o.scoutThrough(ctx, last, lastCommand); errors.Is(err, journal.ErrNewerFormat) {
-			return err
-		} // The next turn makes up for any other failure.
-		select {
-		case <-o.commands:
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-			return nil
-		}
-		_, _ = receive(ctx, time.After(10*time.Millisecond)) // A lane that keeps up will have had it by then.
-	}
-}
-
-func (o *owner) scoutThrough(ctx context.Context, last, lastCommand uint64) error {
-	for next := o.foreseen.Load() + 1; next <= last; next = max(next, o.foreseen.Load()+1) {
-		entry := journal.Entry{Position: stream.Position{Sequence: last}}
-		if next <= lastCommand {
-			message, err := o.log.Next(ctx, next, commandSubjects)
-			if err == nil {
-				entry, err = journal.Decode(message)
-			}
-			if err != nil && !errors.Is(err, stream.ErrNoMessage) {
-				return err
-			}
-		}
-		if err := send(ctx, o.calls, func() { o.partition.Foresee(&entry) }); err != nil {
-			return err
-		}
-		next = entry.Sequence + 1
 	}
 	return nil
 }

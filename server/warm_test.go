@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/internal/journal"
@@ -46,10 +48,14 @@ func (r *rig) trimLog() {
 
 func TestWarmStartUnderTraffic(t *testing.T) {
 	t.Parallel()
+	warmUnderTraffic(t, Options{}, servertest.CheckAgainstReplay)
+}
+
+func warmUnderTraffic(t *testing.T, options Options, check func(testing.TB, *nats.Conn) (log, out []stream.Message)) {
 	// The state takes several messages, and the query needs a table that another subscription fills.
 	const query = `WHERE <order id=$i note=$n/> #O, <seen id=$i/> IN TABLE seen, <pay id=$i/> #P, #O ; #P WITHIN 1h CONSTRUCT <paid id=$i note=$n/>`
 	const waiting = 1500
-	r := startRig(t, Options{})
+	r := startRig(t, options)
 	r.subscribe("feeder", `WHERE <hello id=$i/> #H SET seen[$i] = <seen id=$i/>`)
 	r.subscribe("twin", query)
 	order := `<order id="%[1]d" note="%[1]d` + strings.Repeat("x", 1000) + `"/>`
@@ -81,7 +87,7 @@ func TestWarmStartUnderTraffic(t *testing.T) {
 	r.publishMany(`<pay id="%d"/>`, 0, next)
 	r.settle()
 
-	log, out := servertest.CheckAgainstReplay(t, r.conn)
+	log, out := check(t, r.conn)
 	got, want := sentAfter(out, "warmed", 0), sentAfter(out, "twin", change.Sequence)
 	if len(want) < waiting/2 || !slices.Equal(got, want) {
 		t.Errorf("it sent %d results, and one that was there all along %d; they differ", len(got), len(want))

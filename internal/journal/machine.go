@@ -29,8 +29,7 @@ const (
 type Machine struct {
 	engine *engine.Engine
 	config engine.Config
-	// warming is the warm start that has begun and is not yet committed, if there is one.
-	warming *warming
+	warmer Warmer
 	// merged is that of the entry being applied.
 	merged *Merged
 	// onlyCommands is set by KeepOnlyCommands.
@@ -47,7 +46,7 @@ func NewMachine(config engine.Config) *Machine {
 
 // RestoreMachine returns a machine for the entries after a snapshot, its own or an engine's.
 func RestoreMachine(snapshot []byte, config engine.Config) (*Machine, error) {
-	open, snapshot, err := cutWarming(snapshot)
+	warmer, snapshot, err := CutWarmer(snapshot)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +55,7 @@ func RestoreMachine(snapshot []byte, config engine.Config) (*Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.engine, m.warming = restored, open
+	m.engine, m.warmer = restored, warmer
 	return m, nil
 }
 
@@ -73,9 +72,7 @@ func (m *Machine) Clock(entry *Entry) time.Time {
 
 // Apply takes the next entry. An error is the engine's refusal of a command, which then changes nothing.
 func (m *Machine) Apply(entry *Entry) (Outcome, error) {
-	if m.warming != nil && !m.warming.follow(entry) {
-		m.warming = nil
-	}
+	m.warmer.follow(entry)
 	m.beginMerged(entry)
 	switch {
 	case entry.Kind == Stray:
@@ -83,8 +80,6 @@ func (m *Machine) Apply(entry *Entry) (Outcome, error) {
 		return "", m.resetClock(entry.Time)
 	case m.onlyCommands && entry.Kind == Document:
 		m.engine.Advance(m.Clock(entry))
-	case m.onlyCommands && entry.Kind.IsOfWarmStart():
-		return "", errWarmWhenDivided
 	case entry.scanned != nil:
 		m.engine.PublishScanned(entry.scanned)
 	case entry.Kind == Document && entry.badStart == nil:
@@ -115,8 +110,6 @@ func (m *Machine) command(entry *Entry) (Outcome, error) {
 		return deletion(m.engine.DeleteEntry(entry.Name, entry.Key)), nil
 	case DeleteTable:
 		return deletion(m.engine.DeleteTable(entry.Name)), nil
-	case WarmBegin:
-		m.warming = &warming{id: entry.Key, began: entry.Time}
 	case WarmCommit:
 		return m.commitWarming(entry)
 	case Depart, Return, Relay:
@@ -195,11 +188,9 @@ func (m *Machine) resetClock(now time.Time) (err error) {
 	return err
 }
 
-var errWarmWhenDivided = errors.New("the work was divided among partitions during the warm start, and nothing has changed")
-
 // KeepOnlyCommands makes the machine drop what its subscriptions have stored, and pass over documents from now on.
 // It then knows the subscriptions, the limits and the tables that users load, at little cost.
 func (m *Machine) KeepOnlyCommands() {
 	_ = m.resetClock(m.engine.Now()) // It takes again only what it has taken before.
-	m.onlyCommands, m.warming = true, nil
+	m.onlyCommands = true
 }

@@ -49,7 +49,7 @@ func (w *warming) follow(entry *Entry) bool {
 		if entry.Key == w.id {
 			w.saved = append(w.saved, entry.Body...)
 		}
-	case WarmBegin, WarmCommit:
+	case WarmCommit:
 	default:
 		w.keep(entry.message)
 	}
@@ -61,21 +61,64 @@ func (w *warming) keep(message stream.Message) {
 	w.bytes += len(message.Data) + backlogOverhead
 }
 
-func (m *Machine) commitWarming(commit *Entry) (Outcome, error) {
-	w := m.warming
-	if w == nil || w.id != commit.Key {
-		return "", errWarmingDropped
+// Warmer follows the warm starts of a log. What comes of one depends on the log alone, so all of a log's warmers agree.
+type Warmer struct{ open *warming }
+
+// IsOpen reports whether a warm start is under way. The warmer must then be given every entry, and otherwise each WarmBegin.
+func (w *Warmer) IsOpen() bool { return w.open != nil }
+
+func (w *Warmer) follow(entry *Entry) {
+	if entry.Kind == WarmBegin {
+		w.open = &warming{id: entry.Key, began: entry.Time}
+	} else if w.open != nil && !w.open.follow(entry) {
+		w.open = nil
 	}
-	m.warming = nil
+}
+
+func (w *Warmer) commit(entry *Entry) (*warming, error) {
+	committed := w.open
+	if committed == nil || committed.id != entry.Key {
+		return nil, errWarmingDropped
+	}
+	w.open = nil
+	return committed, warm.Check(committed.saved)
+}
+
+// Follow takes an entry. If that commits a warm start, it returns what AdoptWarm needs.
+func (w *Warmer) Follow(entry *Entry) (state []byte) {
+	if w.follow(entry); entry.Kind == WarmCommit {
+		if committed, err := w.commit(entry); err == nil {
+			return committed.encode()
+		}
+	}
+	return nil
+}
+
+// AdoptWarm puts a subscription in force in an engine that has been advanced to its WarmCommit. An error changes nothing.
+func AdoptWarm(live *engine.Engine, name string, state []byte) error {
+	return decodeWarming(codec.NewReader(state)).adopt(live, name)
+}
+
+func (w *warming) adopt(live *engine.Engine, name string) error {
+	exported, err := w.catchUp(name, live.Now())
+	if err != nil {
+		return err
+	}
+	return warm.Adopt(live, exported)
+}
+
+func (m *Machine) commitWarming(commit *Entry) (Outcome, error) {
+	w, err := m.warmer.commit(commit)
+	if err != nil {
+		return "", err
+	} else if m.onlyCommands {
+		return m.putSubscription(commit.Name, string(commit.Body))
+	}
 	old, existed := m.engine.Status(commit.Name)
 	if existed && old.Text == string(commit.Body) {
 		return Unchanged, nil
 	}
-	exported, err := w.catchUp(commit.Name, m.engine.Now())
-	if err != nil {
-		return "", err
-	}
-	return creation(existed), warm.Adopt(m.engine, exported)
+	return creation(existed), w.adopt(m.engine, commit.Name)
 }
 
 // catchUp brings the run to the present, and exports its subscription.
@@ -112,12 +155,17 @@ const warmingMagic = "EXMLQLWARMING1"
 
 // AppendSnapshot appends all of the machine's state to dst. Outside a warm start, that is the engine's snapshot.
 func (m *Machine) AppendSnapshot(dst []byte) []byte {
-	if m.warming != nil {
-		body := m.warming.encode()
+	return m.engine.AppendSnapshot(m.warmer.AppendSnapshot(dst))
+}
+
+// AppendSnapshot appends the warm start that is under way, if there is one, as the front of a snapshot.
+func (w *Warmer) AppendSnapshot(dst []byte) []byte {
+	if w.open != nil {
+		body := w.open.encode()
 		dst = binary.BigEndian.AppendUint64(append(dst, warmingMagic...), uint64(len(body)))
 		dst = append(binary.BigEndian.AppendUint32(dst, crc32.ChecksumIEEE(body)), body...)
 	}
-	return m.engine.AppendSnapshot(dst)
+	return dst
 }
 
 func (w *warming) encode() []byte {
@@ -144,20 +192,20 @@ func (w *warming) encode() []byte {
 	return out.Bytes
 }
 
-// cutWarming takes the warming, if there is one, from the front of a snapshot.
-func cutWarming(snapshot []byte) (w *warming, rest []byte, err error) {
+// CutWarmer takes what a warmer has appended from the front of a snapshot.
+func CutWarmer(snapshot []byte) (w Warmer, rest []byte, err error) {
 	const head = 8 + crc32.Size
 	framed, found := bytes.CutPrefix(snapshot, []byte(warmingMagic))
 	if !found {
-		return nil, snapshot, nil
+		return w, snapshot, nil
 	}
 	if len(framed) >= head && binary.BigEndian.Uint64(framed) <= uint64(len(framed)-head) {
 		end := head + binary.BigEndian.Uint64(framed)
 		if body := framed[head:end]; crc32.ChecksumIEEE(body) == binary.BigEndian.Uint32(framed[8:]) {
-			return decodeWarming(codec.NewReader(bytes.Clone(body))), framed[end:], nil
+			return Warmer{decodeWarming(codec.NewReader(bytes.Clone(body)))}, framed[end:], nil
 		}
 	}
-	return nil, nil, fmt.Errorf("%w: its warm start fails the checksum", engine.ErrDamagedSnapshot)
+	return w, nil, fmt.Errorf("%w: its warm start fails the checksum", engine.ErrDamagedSnapshot)
 }
 
 func decodeWarming(r *codec.Reader) *warming {

@@ -38,6 +38,8 @@ type step struct {
 	// Confined limits what is added to the partition's share. From lists the partitions to take from.
 	Confined bool  `json:"confined,omitempty"`
 	From     []int `json:"from,omitempty"`
+	// Warmed is the state of a warm start, for all shares.
+	Warmed []byte `json:"warmed,omitempty"`
 }
 
 type operation int
@@ -133,14 +135,13 @@ func (l *Lane) Apply(entry *journal.Entry) (awaited []Handover, err error) {
 
 func (l *Lane) apply(entry *journal.Entry) error {
 	switch {
-	case entry.Kind == journal.PutSubscription || entry.Kind == journal.DeleteSubscription:
+	case entry.Kind == journal.PutSubscription || entry.Kind == journal.DeleteSubscription || entry.Kind.IsOfWarmStart():
 		l.Engine().Advance(l.clock)
 		for ; len(l.agenda) > 0 && l.agenda[0].Sequence == entry.Sequence; l.agenda = l.agenda[1:] {
 			if err := l.carryOut(l.agenda[0], entry); err != nil {
 				return fmt.Errorf("log entry %d, subscription %s: %w", entry.Sequence, l.agenda[0].Name, err)
 			}
 		}
-	case entry.Kind.IsOfWarmStart(): // A divided system refuses them.
 	case entry.Kind == journal.Document && !l.isTied() && l.isEmpty():
 		l.Engine().Advance(l.clock)
 	default:
@@ -200,14 +201,29 @@ func (l *Lane) carryOut(s step, entry *journal.Entry) error {
 }
 
 func (l *Lane) add(s step, entry *journal.Entry) error {
-	compiled, err := l.partition.directory.compiler.ParseOne(s.Name, string(entry.Body))
-	if err == nil {
-		err = l.Engine().Add(compiled)
+	if s.Warmed == nil || !l.adopt(s, entry) {
+		compiled, err := l.partition.directory.compiler.ParseOne(s.Name, string(entry.Body))
+		if err == nil {
+			err = l.Engine().Add(compiled)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	if err == nil && s.Confined {
+	if s.Confined {
 		l.confine(s.Name)
+		inside.Of(l.Engine()).Shed(s.Name)
 	}
-	return err
+	return nil
+}
+
+// adopt reports a state that cannot be loaded. It is too late to refuse the command, so the subscription then starts empty.
+func (l *Lane) adopt(s step, entry *journal.Entry) bool {
+	err := journal.AdoptWarm(l.Engine(), s.Name, s.Warmed)
+	if err != nil {
+		l.sendAside(engine.Aside{Reason: engine.Failed, Subscription: s.Name, Sequence: entry.Sequence, Cause: "its warm start failed, so it starts empty: " + err.Error()})
+	}
+	return err == nil
 }
 
 func (l *Lane) drop(name string) {

@@ -24,6 +24,7 @@ type Partition struct {
 	directory *Directory
 	// foreseen is the log entry up to which the directory has had every command.
 	foreseen uint64
+	warmer   journal.Warmer
 	// lanes are in order of ID. At least one is not the tied one.
 	lanes  []*Lane
 	tied   *Lane // nil outside TiedPartition
@@ -98,19 +99,23 @@ func (p *Partition) Supply(gift Gift) { p.supplied[gift.Handover] = gift.State }
 // Foreseen returns the log entry up to which all commands have been seen.
 func (p *Partition) Foreseen() uint64 { return p.foreseen }
 
+// IsWarming reports whether a warm start is under way at Foreseen.
+func (p *Partition) IsWarming() bool { return p.warmer.IsOpen() }
+
 // Foresee takes an entry ahead of the lanes, so that a new priority counts at once.
-// No command about a subscription may lie between Foreseen and the entry.
+// No command about a subscription may lie between Foreseen and the entry, and while IsWarming no entry at all.
 func (p *Partition) Foresee(entry *journal.Entry) {
 	if entry.Sequence <= p.foreseen {
 		return
 	}
 	p.foreseen = entry.Sequence
+	warmed := p.warmer.Follow(entry)
 	switch entry.Kind {
 	case journal.PutSubscription:
-		if change, err := p.directory.put(entry.Name, string(entry.Body)); err == nil && change.added != nil {
-			p.planRemoval(entry.Name, change.old)
-			p.planJoins(change.joiners)
-			p.planAddition(entry.Name, change.added)
+		p.planPut(entry, nil)
+	case journal.WarmCommit:
+		if warmed != nil {
+			p.planPut(entry, warmed)
 		}
 	case journal.DeleteSubscription:
 		p.planRemoval(entry.Name, p.directory.remove(entry.Name))
@@ -125,6 +130,14 @@ func (p *Partition) Foresee(entry *journal.Entry) {
 func (p *Partition) plan(l *Lane, s step) {
 	s.Sequence = p.foreseen
 	l.agenda = append(l.agenda, s)
+}
+
+func (p *Partition) planPut(entry *journal.Entry, warmed []byte) {
+	if change, err := p.directory.put(entry.Name, string(entry.Body)); err == nil && change.added != nil {
+		p.planRemoval(entry.Name, change.old)
+		p.planJoins(change.joiners)
+		p.planAddition(entry.Name, change.added, warmed)
+	}
 }
 
 func (p *Partition) planRemoval(name string, old *member) {
@@ -158,17 +171,17 @@ func (p *Partition) planJoins(joiners map[string]Placement) {
 	}
 }
 
-func (p *Partition) planAddition(name string, m *member) {
+func (p *Partition) planAddition(name string, m *member, warmed []byte) {
 	switch {
 	case !m.isIn(p.share.Index):
 	case m.Kind == Tied:
-		p.plan(p.tied, step{Op: add, Name: name})
+		p.plan(p.tied, step{Op: add, Name: name, Warmed: warmed})
 	default:
 		l := p.laneFor(m.Priority)
 		if p.homes[name] = l; l.priority != m.Priority {
 			p.misplaced[name] = true
 		}
-		p.plan(l, step{Op: add, Name: name, Confined: m.Kind == Split && p.share.Count > 1})
+		p.plan(l, step{Op: add, Name: name, Warmed: warmed, Confined: m.Kind == Split && p.share.Count > 1})
 	}
 }
 

@@ -11,10 +11,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/internal/inside"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/stream"
+	"github.com/exmlql/exmlqld/internal/warm"
 )
 
 const twoBlocks = `WHERE <a k=$k j=$j/> #A, <b k=$k j=$j/> #B, `
@@ -62,34 +65,65 @@ func TestTiedTakeTheirHighestPriority(t *testing.T) {
 	}
 }
 
+// randomLog has warm starts, of which some are overtaken or never committed, and some have no state.
 func randomLog(random *rand.Rand, length int) (log []journal.Entry) {
 	now := time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
+	var toCome []journal.Record
 	for len(log) < length {
 		now = now.Add(time.Duration(random.IntN(3)) * 400 * time.Millisecond)
 		at := stream.Position{Sequence: uint64(len(log) + 1), Time: now}
 		record := journal.Record{Name: fmt.Sprint("s", random.IntN(8))}
 		switch n := random.IntN(100); {
-		case n < 5 || len(log) < 8:
+		case n < 4 || len(log) < 8:
 			record.Kind, record.Body = journal.PutSubscription, []byte(queries[random.IntN(len(queries))].text)
-		case n < 6:
+		case n < 5:
 			record.Kind = journal.DeleteSubscription
-		case n < 10:
+		case n < 9:
 			record.Kind, record.Body = journal.SetPriority, []byte(strconv.Itoa(random.IntN(3)))
-		case n < 12:
+		case n < 11:
 			key := strconv.Itoa(random.IntN(5))
 			record = journal.Record{Kind: journal.PutEntry, Name: "t", Key: key, Body: []byte(`<e k="` + key + `"/>`)}
-		case n < 15:
+		case n < 14:
 			record = journal.Record{Kind: journal.Tick}
+		case n < 17:
+			record.Kind, record.Key = journal.WarmBegin, fmt.Sprint(at.Sequence)
+			toCome = append(toCome, restOfWarmStart(record, queries[random.IntN(len(queries))].text, log)[random.IntN(10)/9:]...)
+		case n < 45 && len(toCome) > 0:
+			record, toCome = toCome[0], toCome[1:]
 		default:
-			log = append(log, journal.Entry{Position: at, Record: journal.Record{Kind: journal.Document}, Document: randomDocument(random, at)})
+			log = append(log, decode(at, &nats.Msg{Subject: "xml.in", Data: randomDocument(random, at)}))
 			continue
 		}
-		log = append(log, journal.Entry{Position: at, Record: record})
+		log = append(log, decode(at, record.Message()))
 	}
 	return log
 }
 
-func randomDocument(random *rand.Rand, at stream.Position) engine.Document {
+func decode(at stream.Position, msg *nats.Msg) journal.Entry {
+	entry, _ := journal.Decode(stream.Message{Position: at, Subject: msg.Subject, Header: msg.Header, Data: msg.Data})
+	return entry
+}
+
+// restOfWarmStart returns the state that a query gets from the documents so far, and its commit.
+func restOfWarmStart(begin journal.Record, text string, log []journal.Entry) []journal.Record {
+	scratch := journal.NewMachine(engine.Config{})
+	draft, _ := warm.Compile(begin.Name, text)
+	run, err := warm.Begin(scratch.Engine(), draft)
+	if err != nil { // It reads its own results.
+		return []journal.Record{{Kind: journal.Tick}}
+	}
+	for i := range log {
+		if !log[i].Kind.IsOfSubscription() {
+			_, _ = scratch.Apply(&log[i])
+		}
+	}
+	state, commit := begin, begin
+	state.Kind, state.Body = journal.WarmState, run.Save()
+	commit.Kind, commit.Body = journal.WarmCommit, []byte(text)
+	return []journal.Record{state, commit}
+}
+
+func randomDocument(random *rand.Rand, at stream.Position) []byte {
 	xml := []byte("<all>")
 	for range 1 + random.IntN(3) {
 		xml = fmt.Appendf(xml, `<%c k="%d" j="%d" t="%d"/>`, 'a'+random.IntN(2), random.IntN(5), random.IntN(2), at.Time.Unix()-random.Int64N(8))
@@ -97,7 +131,7 @@ func randomDocument(random *rand.Rand, at stream.Position) engine.Document {
 	if random.IntN(50) > 0 {
 		xml = append(xml, "</all>"...)
 	}
-	return engine.Document{Subject: "xml.in", XML: xml, Finish: at.Time, Sequence: at.Sequence}
+	return xml
 }
 
 func describe(cause uint64, r *engine.Result, a *engine.Aside) string {
@@ -116,7 +150,7 @@ func runAlone(log []journal.Entry, first int) (sent []string, seed []byte) {
 	})
 	for i := range log {
 		if i == first {
-			sent, seed = nil, m.Engine().AppendSnapshot(nil)
+			sent, seed = nil, m.AppendSnapshot(nil)
 		}
 		cause = log[i].Sequence
 		_, _ = m.Apply(&log[i])

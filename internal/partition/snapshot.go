@@ -13,7 +13,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/stream"
 )
 
-// A snapshot is a layout in JSON, and then the snapshot of each lane's engine.
+// A snapshot is any warm start under way, a layout in JSON, and then the snapshot of each lane's engine.
 const snapshotFormat = 1
 
 type layout struct {
@@ -51,7 +51,7 @@ func (p *Partition) Snapshot() (snapshot []byte, ahead map[int]Cursor) {
 			ahead[l.ID] = l.stored
 		}
 	}
-	var w codec.Writer
+	w := codec.Writer{Bytes: p.warmer.AppendSnapshot(nil)}
 	text, _ := json.Marshal(described) // It is plain data.
 	w.Blob(text)
 	for _, l := range p.lanes {
@@ -73,6 +73,10 @@ func (p *Partition) Hindmost() stream.Position {
 
 // Restore returns a partition that goes on from a snapshot, and sends only what lies after the cursors.
 func Restore(share inside.Share, snapshot []byte, stored map[int]Cursor) (*Partition, error) {
+	warmer, snapshot, err := journal.CutWarmer(snapshot)
+	if err != nil {
+		return nil, err
+	}
 	r := codec.NewReader(snapshot)
 	var described layout
 	if err := errors.Join(json.Unmarshal(r.Blob(), &described), r.Err()); err != nil {
@@ -98,7 +102,7 @@ func Restore(share inside.Share, snapshot []byte, stored map[int]Cursor) (*Parti
 	if share.Index == TiedPartition {
 		p.tied = p.lanes[0]
 	}
-	p.foreseen, p.nextID, p.misplaced = described.Foreseen, described.NextID, described.Misplaced
+	p.warmer, p.foreseen, p.nextID, p.misplaced = warmer, described.Foreseen, described.NextID, described.Misplaced
 	return p, nil
 }
 
@@ -129,8 +133,12 @@ func (d *Directory) restore(members map[string]*member, written map[string]bool)
 	return nil
 }
 
-// Seed returns a partition with its part of a single engine's snapshot, which was taken at a position.
+// Seed returns a partition with its part of a single machine's snapshot, which was taken at a position.
 func Seed(share inside.Share, snapshot []byte, at stream.Position) (*Partition, error) {
+	warmer, snapshot, err := journal.CutWarmer(snapshot)
+	if err != nil {
+		return nil, err
+	}
 	p := newPartition(share)
 	if share.Index == TiedPartition {
 		p.tied = p.newLane(0, at)
@@ -141,7 +149,7 @@ func Seed(share inside.Share, snapshot []byte, at stream.Position) (*Partition, 
 			return nil, err
 		}
 	}
-	p.foreseen = at.Sequence
+	p.warmer, p.foreseen = warmer, at.Sequence
 	if err := p.directory.seed(free.Engine()); err != nil {
 		return nil, err
 	}

@@ -30,13 +30,20 @@ func (r *Run) Save() []byte {
 	return binary.BigEndian.AppendUint32(w.Bytes, crc32.ChecksumIEEE(w.Bytes))
 }
 
+// Check fails unless saved is all that Save returned.
+func Check(saved []byte) error {
+	if end := len(saved) - crc32.Size; end < 0 || crc32.ChecksumIEEE(saved[:end]) != binary.BigEndian.Uint32(saved[end:]) {
+		return errDamaged
+	}
+	return nil
+}
+
 // Resume returns a run that goes on where it was saved.
 func Resume(saved []byte) (*Run, error) {
-	end := len(saved) - crc32.Size
-	if end < 0 || crc32.ChecksumIEEE(saved[:end]) != binary.BigEndian.Uint32(saved[end:]) {
-		return nil, errDamaged
+	if err := Check(saved); err != nil {
+		return nil, err
 	}
-	reader := codec.NewReader(saved[:end])
+	reader := codec.NewReader(saved[:len(saved)-crc32.Size])
 	r := &Run{name: reader.String(), changes: changes{keys: map[inside.TableKey]bool{}}}
 	for reader.Bool() {
 		r.changes.keys[inside.TableKey{Table: reader.String(), Key: reader.String()}] = true
