@@ -33,6 +33,8 @@ type division struct {
 	Partitions int `json:"partitions"`
 	// Seed is the snapshot from which each partition begins.
 	Seed manifest `json:"seed"`
+	// IsReshared says that there was once a single partition, so that the log since the seed cannot be replayed.
+	IsReshared bool `json:"reshared,omitempty"`
 }
 
 // readDivision returns nil if the system is not divided.

@@ -27,7 +27,7 @@ func (s *Server) reshare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.Partitions = s.options.Partitions
+	d.Partitions, d.IsReshared = s.options.Partitions, true
 	for number := range d.Partitions {
 		err := s.storeShare(ctx, inside.Share{Index: number, Count: d.Partitions}, last)
 		if errors.Is(err, partition.ErrUnsettled) {
@@ -35,6 +35,13 @@ func (s *Server) reshare(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
+	}
+	// The first partition must never fall back on a snapshot of the whole.
+	if last, err = commit.Read(ctx, out, 0); err != nil {
+		return err
+	}
+	if err := partitionSnapshots(states, 0).trimBelow(ctx, last.Snapshot); err != nil {
+		return err
 	}
 	_, err = s.link.js.PublishMsg(ctx, journal.ValueMessage(divisionSubject, d))
 	return err

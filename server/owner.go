@@ -46,6 +46,8 @@ type owner struct {
 	partition *partition.Partition
 	sources   map[*partition.Lane]*source
 	pace      pace
+	// stored is set while the lanes make up for a damaged snapshot. No snapshot is taken meanwhile.
+	stored *commit.Stored
 
 	// entries and commands are raised by the feed.
 	entries, commands signal
@@ -73,6 +75,7 @@ type work struct {
 	partition.Output
 	snapshot []byte
 	at       stream.Position
+	foreseen uint64
 	ahead    map[int]partition.Cursor
 	// done, if set, is closed when it is stored.
 	done chan struct{}
@@ -178,15 +181,21 @@ func (o *owner) firstCommit(ctx context.Context) (commit.Commit, error) {
 }
 
 func (o *owner) restore(ctx context.Context, last commit.Commit) (err error) {
-	if last.Snapshot == 0 {
+	switch {
+	case last.IsDamaged:
+		err = fmt.Errorf("%w, as an earlier owner found", engine.ErrDamagedSnapshot)
+	case last.Snapshot == 0:
 		o.partition, err = o.seed(ctx)
-	} else {
+	default:
 		o.partition, err = restorePartition(ctx, o.snapshots, o.share, last)
+	}
+	if errors.Is(err, engine.ErrDamagedSnapshot) {
+		err = o.fallBack(ctx, last, err)
 	}
 	if err != nil {
 		return err
 	}
-	o.pace = pace{taken: time.Now(), wanted: last.Snapshot == 0}
+	o.pace = pace{taken: time.Now(), wanted: last.Snapshot == 0, isFallbackOlder: last.Keeps < last.Needs}
 	return o.checkLog(ctx)
 }
 
@@ -206,7 +215,7 @@ func restorePartition(ctx context.Context, from snapshotStore, share inside.Shar
 	}
 	i := slices.IndexFunc(manifests, func(m manifest) bool { return m.Chunks[0] == last.Snapshot })
 	if i < 0 {
-		return nil, fmt.Errorf("%w: its manifest is missing; restore a backup", engine.ErrDamagedSnapshot)
+		return nil, fmt.Errorf("%w: its manifest is missing", engine.ErrDamagedSnapshot)
 	}
 	data, err := from.load(ctx, manifests[i])
 	if err != nil {
@@ -217,11 +226,17 @@ func restorePartition(ctx context.Context, from snapshotStore, share inside.Shar
 
 func (o *owner) checkLog(ctx context.Context) error {
 	for _, l := range o.partition.Lanes() {
-		if held, err := o.log.Holds(ctx, l.Position()); err != nil {
+		if err := o.checkLogHolds(ctx, l.Position()); err != nil {
 			return err
-		} else if !held {
-			return fmt.Errorf("the log: %w, up to entry %d at least; restore a backup", stream.ErrRewritten, l.Position().Sequence)
 		}
 	}
 	return nil
+}
+
+func (o *owner) checkLogHolds(ctx context.Context, entry stream.Position) error {
+	held, err := o.log.Holds(ctx, entry)
+	if err == nil && !held {
+		return fmt.Errorf("the log: %w, up to entry %d at least; restore a backup", stream.ErrRewritten, entry.Sequence)
+	}
+	return err
 }

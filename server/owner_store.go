@@ -79,20 +79,22 @@ func (o *owner) save(ctx context.Context, to snapshotStore, m manifest, data []b
 	return saved, err
 }
 
-// storeSnapshot keeps the one before too, for a backup that is under way.
+// storeSnapshot keeps the one before too, to fall back on, and for a backup that is under way.
 func (o *owner) storeSnapshot(ctx context.Context, w work) error {
 	m, err := o.save(ctx, o.snapshots, manifest{Log: w.at}, w.snapshot)
 	if err != nil {
 		return err
 	}
-	before := o.committer.Last().Snapshot
-	if err := o.committer.Snapshot(ctx, m.Chunks[0], w.at.Sequence, w.ahead); err != nil {
+	before := o.committer.Last()
+	if err := o.committer.Snapshot(ctx, m.Chunks[0], w.at.Sequence, w.foreseen, w.ahead); err != nil {
 		return err
 	}
-	o.metrics.snapshots.Inc()
+	if o.metrics.snapshots.Inc(); before.IsDamaged { // The one to fall back on is older still.
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
-	_ = o.snapshots.trimBelow(ctx, before) // The next one makes up for a failure.
+	_ = o.snapshots.trimBelow(ctx, before.Snapshot) // The next one makes up for a failure.
 	return nil
 }
 

@@ -179,7 +179,9 @@ func (r *recoverer) restoreFirst(ctx context.Context, manifests []manifest) (int
 	return -1, nil
 }
 
+const damageMessage = "a snapshot is damaged; falling back on the one before, or on the log"
+
 func (r *recoverer) reportDamage(err error) {
 	r.metrics.damagedSnapshots.Inc()
-	r.logger.Error().Err(err).Msg("a snapshot is damaged; falling back on the one before, or on the log")
+	r.logger.Error().Err(err).Msg(damageMessage)
 }

@@ -31,11 +31,8 @@ func (k *keeper) coordinates(ctx context.Context) (bool, error) {
 	return k.isCoordinating, nil
 }
 
-// needs is where the streams must begin for every partition to be taken over.
-type needs struct {
-	log, out uint64
-	seed     bool
-}
+// needs is where the streams must begin for every partition to be taken over, even if its last snapshot is damaged.
+type needs struct{ log, out uint64 }
 
 func readNeeds(ctx context.Context, out stream.Stream, partitions int) (needs, error) {
 	n := needs{log: math.MaxUint64, out: math.MaxUint64}
@@ -44,7 +41,7 @@ func readNeeds(ctx context.Context, out stream.Stream, partitions int) (needs, e
 		if err != nil {
 			return needs{}, err
 		}
-		n = needs{min(n.log, c.Needs), min(n.out, c.Sequence), n.seed || c.Snapshot == 0}
+		n = needs{min(n.log, c.Keeps), min(n.out, c.Sequence, c.Since+1)}
 	}
 	return n, nil
 }
@@ -57,7 +54,7 @@ func (k *keeper) trimDividedLog(ctx context.Context, first, keepFrom uint64) err
 	if err := k.log.TrimBelow(ctx, keepFrom); err != nil {
 		return err
 	}
-	if !n.seed {
+	if keepFrom > k.node.division.Load().Seed.Log.Sequence {
 		err = k.snapshots.under(seedPrefix).trimBelow(ctx, math.MaxInt64)
 	}
 	return errors.Join(err, k.trimHandovers(ctx, keepFrom))

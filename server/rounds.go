@@ -36,6 +36,8 @@ type pace struct {
 	// bytes counts those of the entries that lanes have had since.
 	bytes  int64
 	wanted bool
+	// isFallbackOlder asks for one more even if nothing happens, as the log is kept for the one before the last.
+	isFallbackOlder bool
 	// busy is the time that all rounds have taken.
 	busy time.Duration
 }
@@ -86,7 +88,10 @@ func (o *owner) tidy(ctx context.Context) error {
 		}
 	}
 	o.publishProgress()
-	if changed || o.isSnapshotDue() {
+	if o.stored != nil && o.partition.Hindmost().Sequence >= o.stored.Through {
+		o.stored, o.pace.wanted = nil, true
+	}
+	if o.stored == nil && (changed || o.isSnapshotDue()) {
 		return send(ctx, o.work, o.capture())
 	}
 	return nil
@@ -94,15 +99,15 @@ func (o *owner) tidy(ctx context.Context) error {
 
 func (o *owner) isSnapshotDue() bool {
 	p := &o.pace
-	isOld := p.bytes > 0 && time.Since(p.taken) >= o.options.SnapshotInterval
+	isOld := (p.bytes > 0 || p.isFallbackOlder) && time.Since(p.taken) >= o.options.SnapshotInterval
 	return p.wanted || (isOld || p.bytes >= o.options.MaxBytes/4) && time.Now().After(p.rested) && len(o.work) < storeAhead/2
 }
 
 func (o *owner) capture() work {
-	began, w := time.Now(), work{at: o.partition.Hindmost()}
+	began, w := time.Now(), work{at: o.partition.Hindmost(), foreseen: o.partition.Foreseen()}
 	w.snapshot, w.ahead = o.partition.Snapshot()
 	took := time.Since(began)
-	o.pace = pace{taken: began, rested: time.Now().Add(snapshotRest * took), busy: o.pace.busy}
+	o.pace = pace{taken: began, rested: time.Now().Add(snapshotRest * took), isFallbackOlder: o.pace.bytes > 0, busy: o.pace.busy}
 	o.metrics.snapshotPause.Set(took.Seconds())
 	return w
 }
@@ -110,7 +115,7 @@ func (o *owner) capture() work {
 // handOver lets the next owner start where this one stops.
 func (o *owner) handOver(ctx context.Context) error {
 	var w work
-	if o.pace.bytes > 0 {
+	if o.pace.bytes > 0 && o.stored == nil {
 		w = o.capture()
 	}
 	if w.done = make(chan struct{}); send(ctx, o.work, w) == nil {
@@ -193,7 +198,11 @@ func (o *owner) round(ctx context.Context, l *partition.Lane) error {
 		s.next, s.hasNext = journal.Entry{}, false
 	}
 	o.pace.busy += time.Since(s.lastRound)
-	if output := o.partition.TakeOutput(); len(output.Messages)+len(output.Gifts) > 0 {
+	output := o.partition.TakeOutput()
+	if o.stored != nil {
+		output.Messages = o.stored.Omit(output.Messages)
+	}
+	if len(output.Messages)+len(output.Gifts) > 0 {
 		return send(ctx, o.work, work{Output: output})
 	}
 	return nil

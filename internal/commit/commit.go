@@ -35,8 +35,22 @@ type Commit struct {
 	// Cursors say, by lane, how much is stored beyond the snapshot.
 	Cursors map[int]partition.Cursor `json:"cursors"`
 
+	// Keeps is the Needs of the snapshot to fall back on.
+	Keeps uint64 `json:"keeps"`
+	// IsDamaged says that an owner has fallen back. The cursors then mean nothing, and Stored says what was sent.
+	IsDamaged bool `json:"damaged,omitempty"`
+	// Since is a place in the out stream up to which no message has a cause after Needs. NextSince will be one.
+	Since     uint64 `json:"since"`
+	NextSince mark   `json:"next_since,omitzero"`
+
 	// Sequence is its place in the out stream, or 0 if it has none.
 	Sequence uint64 `json:"-"`
+}
+
+// A mark says that the partition's messages up to Out in the out stream have no cause after Cause.
+type mark struct {
+	Out   uint64 `json:"out"`
+	Cause uint64 `json:"cause"`
 }
 
 func subject(number int) string { return wire.CommitPrefix + strconv.Itoa(number) }

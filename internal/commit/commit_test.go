@@ -140,3 +140,32 @@ func TestTornBatchIsCommitted(t *testing.T) {
 		}
 	}
 }
+
+func TestFallBackFindsWhatWasStored(t *testing.T) {
+	r := startRig(t)
+	w := r.claim(0, nil)
+	message := func(cause uint64) partition.Message {
+		return partition.Message{ID: wire.Identity{Subscription: "s", Cause: cause}}
+	}
+	// Each snapshot has a lane at needs, and one that is ahead and has just sent a result.
+	for _, step := range []struct{ needs, ahead, since uint64 }{{1, 1, 2}, {2, 5, 2}, {3, 6, 2}, {5, 8, 5}} {
+		m := message(step.ahead)
+		r.must(w.Store(t.Context(), []partition.Message{m}, func(int) *nats.Msg {
+			return &nats.Msg{Subject: wire.OutPrefix + "s", Header: nats.Header{nats.MsgIdHdr: {m.ID.String()}}}
+		}))
+		r.must(w.Snapshot(t.Context(), 1, step.needs, step.ahead, nil))
+		if since := w.Last().Since; since != step.since+1 { // The result's commit follows it.
+			t.Errorf("at %+v, Since is %d", step, since)
+		}
+	}
+	r.must(r.out.TrimBelow(t.Context(), w.Last().Since+1))
+	stored, err := w.FallBack(t.Context(), 2)
+	r.must(err)
+	left := stored.Omit([]partition.Message{message(4), message(5), message(6), message(7), message(8), message(9)})
+	if len(left) != 2 || left[0].ID.Cause != 7 || left[1].ID.Cause != 9 || stored.Through != 8 || !stored.IsWhole {
+		t.Errorf("%+v leaves %+v", stored, left)
+	}
+	if r.must(w.Snapshot(t.Context(), 2, 9, 9, nil)); w.Last().IsDamaged || w.Last().Keeps != 2 {
+		t.Errorf("the next snapshot leaves %+v", w.Last())
+	}
+}

@@ -84,10 +84,18 @@ func (w *Writer) Store(ctx context.Context, messages []partition.Message, format
 	return nil
 }
 
-// Snapshot makes the next owner go on from a snapshot that is stored.
-func (w *Writer) Snapshot(ctx context.Context, firstChunk, needs uint64, ahead map[int]partition.Cursor) error {
+// Snapshot makes the next owner go on from a snapshot that is stored. None of its lanes has been past foreseen.
+func (w *Writer) Snapshot(ctx context.Context, firstChunk, needs, foreseen uint64, ahead map[int]partition.Cursor) error {
 	next := w.last.following()
-	next.Snapshot, next.Needs, next.Cursors = firstChunk, needs, ahead
+	if !next.IsDamaged {
+		next.Keeps = next.Needs
+	}
+	next.Snapshot, next.Needs, next.Cursors, next.IsDamaged = firstChunk, needs, ahead, false
+	now := mark{w.last.Sequence, foreseen}
+	for _, cursor := range ahead {
+		now.Cause = max(now.Cause, cursor.Cause)
+	}
+	next.moveSince(now)
 	return w.store(ctx, batch{commit: next})
 }
 
