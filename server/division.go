@@ -33,6 +33,8 @@ type division struct {
 	Partitions int `json:"partitions"`
 	// Seed is the snapshot from which each partition begins.
 	Seed manifest `json:"seed"`
+	// IsReshared says that there was once a single partition, so that the log since the seed cannot be replayed.
+	IsReshared bool `json:"reshared,omitempty"`
 }
 
 // readDivision returns nil if the system is not divided.
@@ -73,7 +75,7 @@ func (s *Server) storeDivision(ctx context.Context) error {
 	err := s.patiently(ctx, "dividing the work", func(ctx context.Context) (err error) {
 		if err = s.openDividedStreams(ctx); err == nil && d.Seed.Chunks == nil {
 			var seed manifest
-			if seed, err = seeds.save(ctx, d.Seed, s.processor.machine.Engine().AppendSnapshot(nil)); err == nil {
+			if seed, err = seeds.save(ctx, d.Seed, s.processor.machine.AppendSnapshot(nil)); err == nil {
 				d.Seed = seed
 			}
 		}
