@@ -20,7 +20,7 @@ func FuzzScan(f *testing.F) {
 	}
 	f.Add([]byte("\xFF\xFE<\x00a\x00/\x00>\x00"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var d Document
+		d := Document{Elements: make([]Element, 0, 64)} // the fast lane needs the room
 		if err := d.Scan(data, "", &Limits{Expansion: 1 << 12}); err != nil {
 			if refused, ok := errors.AsType[*Error](err); !ok || refused.Line < 1 || refused.Column < 1 || refused.Cause == "" {
 				t.Fatalf("a refusal with no place or cause: %#v", err)
