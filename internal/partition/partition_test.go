@@ -206,26 +206,30 @@ func TestSameResultsAsOneEngine(t *testing.T) {
 	for seed := range *runs {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
-			s := &system{T: t, random: random, log: randomLog(random, 300), gifts: map[Handover][]byte{}, stored: map[string]string{}}
-			first, count := random.IntN(2)*80, 1+random.IntN(3)
-			want, snapshot := runAlone(s.log, first)
-			for index := range count {
-				p, err := Seed(inside.Share{Index: index, Count: count}, snapshot, stream.Position{Sequence: uint64(first)})
-				s.must(err)
-				o := &owner{Partition: p}
-				o.snapshot, o.cursors = p.Snapshot()
-				s.owners = append(s.owners, o)
-			}
-			if count == 1 {
-				s.runThrough(200)
-				s.reshare(3)
-			}
-			s.runThrough(len(s.log))
-			s.compare(slices.Sorted(maps.Values(s.stored)), slices.Sorted(slices.Values(want)))
-			total += len(want)
+			total += checkLog(t, random, randomLog(random, 300), random.IntN(2)*80, 1+random.IntN(3))
 		})
 	}
 	t.Logf("%d messages compared", total)
+}
+
+// checkLog divides an engine after the first entries of a log, and returns how many messages it has compared from there on.
+func checkLog(t *testing.T, random *rand.Rand, log []journal.Entry, first, count int) int {
+	s := &system{T: t, random: random, log: log, gifts: map[Handover][]byte{}, stored: map[string]string{}}
+	want, snapshot := runAlone(log, first)
+	for index := range count {
+		p, err := Seed(inside.Share{Index: index, Count: count}, snapshot, stream.Position{Sequence: uint64(first)})
+		s.must(err)
+		o := &owner{Partition: p}
+		o.snapshot, o.cursors = p.Snapshot()
+		s.owners = append(s.owners, o)
+	}
+	if count == 1 {
+		s.runThrough(max(first, len(log)*2/3))
+		s.reshare(3)
+	}
+	s.runThrough(len(log))
+	s.compare(slices.Sorted(maps.Values(s.stored)), slices.Sorted(slices.Values(want)))
+	return len(want)
 }
 
 func (s *system) runThrough(last int) {
