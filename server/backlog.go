@@ -25,14 +25,14 @@ type fed struct {
 	isGap bool
 }
 
-// backlogAhead is small, since NATS sends megabytes ahead of it anyway.
+// backlogAhead is small, since a whole pull is held ahead of it anyway.
 const backlogAhead = 256
 
 func (o *owner) readBacklog(ctx context.Context, after stream.Position) *backlog {
 	b := &backlog{fail: o.fail, entries: make(chan fed, backlogAhead), arrived: o.entries, logger: o.logger}
 	b.ctx, b.stop = context.WithCancel(ctx)
 	o.helpers.Go(func() {
-		if err := o.log.Follow(b.ctx, after, b); b.ctx.Err() == nil {
+		if err := o.log.FollowInTurns(b.ctx, after, b, o.node.turns); b.ctx.Err() == nil {
 			b.fail(err)
 		}
 	})

@@ -63,7 +63,6 @@ func (o *Options) completeCluster() error {
 	suffix := rand.Text()[:8]
 	if o.Cluster != "" { // NATS knows a node by its name, which must therefore last.
 		_, suffix, _ = net.SplitHostPort(o.Cluster)
-		o.Replicas = cmp.Or(o.Replicas, clusterReplicas)
 	}
 	o.Node = cmp.Or(o.Node, notInNodeName.ReplaceAllString(host+"-"+suffix, "-"))
 	return nil
@@ -125,6 +124,52 @@ func accountsWithLog(dir string) (accounts []string) {
 	return accounts
 }
 
+// fitReplicas tells a link what kind of NATS it has reached.
+func (l *link) fitReplicas(o *Options) {
+	l.replicas = o.Replicas
+	l.isClustered = o.Cluster != "" || o.Replicas > 1 || o.Connect != "" && l.conn.ConnectedClusterName() != ""
+	if o.Cluster != "" {
+		l.leastReplicas = clusterReplicas
+	}
+}
+
+// replicasFor never lowers a stream's replicas by default, as another node may have been given more.
+func (l *link) replicasFor(existing jetstream.StreamConfig) int {
+	return cmp.Or(l.replicas, max(existing.Replicas, l.leastReplicas))
+}
+
+// explainReplicas puts NATS's refusal of a number of replicas in the terms of the flags.
+func explainReplicas(err error, replicas int) error {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	if ok && slices.Contains([]natsserver.ErrorIdentifier{natsserver.JSClusterNoPeersErrF, natsserver.JSStreamReplicasNotSupportedErr},
+		natsserver.ErrorIdentifier(refusal.ErrorCode)) {
+		return fmt.Errorf("%d replicas need as many nodes with room; start more, or lower --replicas: %w", replicas, err)
+	}
+	return err
+}
+
+// whyNodeIsNotReady lets a rolling restart wait until the loss of the next node costs no majority.
+func (s *Server) whyNodeIsNotReady() string {
+	switch {
+	case s.node.leases.IsCutOff():
+		return "cut off from the majority of the cluster"
+	case s.options.Cluster != "" && !s.embedded.hasCaughtUp.Load():
+		return "its replicas are catching up"
+	}
+	return ""
+}
+
+// awaitReplicas ends when they have been current once. NATS calls them behind whenever it is a millisecond late.
+func (e *embedded) awaitReplicas(ctx context.Context) error {
+	for e.nats.Healthz(nil).Error != "" {
+		if _, err := receive(ctx, time.After(keepInterval/5)); err != nil {
+			return err
+		}
+	}
+	e.hasCaughtUp.Store(true)
+	return nil
+}
+
 var errNoSystem = errors.New("the system has yet to be created, by a node with --partitions")
 
 // openSystem makes or joins the streams.
@@ -137,28 +182,45 @@ func (s *Server) openSystem(ctx context.Context) error {
 	return s.whileStarting(ctx, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, 4*attemptTimeout)
 		defer cancel()
-		if s.options.Cluster != "" && s.options.Partitions == 0 && !s.findsSystem(ctx) {
-			return errNoSystem
+		if s.options.Cluster != "" && s.options.Partitions == 0 {
+			if found, err := s.findSystem(ctx); !found {
+				return cmp.Or(err, errNoSystem)
+			}
 		}
 		return s.openStreams(ctx)
 	})
 }
 
-// findsSystem reports whether there is a divided one to join. One that is growing gets its log last.
-func (s *Server) findsSystem(ctx context.Context) bool {
+// findSystem reports whether there is a divided one to join. One that is growing gets its log last.
+func (s *Server) findSystem(ctx context.Context) (found bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
-	d, _ := readDivision(ctx, s.link.stream(wire.StateStream))
-	if d == nil {
-		return false
+	d, err := readDivision(ctx, s.link.stream(wire.StateStream))
+	if d != nil {
+		_, err = s.link.stream(wire.LogStream).State(ctx)
 	}
-	_, err := s.link.stream(wire.LogStream).State(ctx)
-	return err == nil
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return false, nil
+	}
+	return d != nil && err == nil, err
+}
+
+// joinOrClaim waits out an election, during which a node would take itself for a single server.
+func (s *Server) joinOrClaim(ctx context.Context) error {
+	var found bool
+	err := s.whileStarting(ctx, func(ctx context.Context) (err error) {
+		found, err = s.findSystem(ctx)
+		return err
+	})
+	if found || err != nil && s.link.isClustered { // A divided system takes any number of nodes.
+		return err
+	}
+	return s.claimAccount(ctx) // Setting up the streams says better what is wrong with a single NATS.
 }
 
 // whileStarting waits for a cluster that has no leader yet. A single server's first try is its only one.
 func (s *Server) whileStarting(ctx context.Context, step func(context.Context) error) error {
-	if s.options.Cluster == "" && s.options.Replicas <= 1 {
+	if !s.link.isClustered {
 		return step(ctx)
 	}
 	return s.patiently(ctx, "joining the cluster", step)

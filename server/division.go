@@ -143,8 +143,9 @@ func (s *Server) joinDivision(ctx context.Context, from *recovery) error {
 func (s *Server) openDividedStreams(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*attemptTimeout)
 	defer cancel()
+	var replicas int
 	err := s.link.configure(ctx, wire.OutStream, func(config *jetstream.StreamConfig) {
-		config.Subjects, config.AllowAtomicPublish = outSubjects(true), true
+		config.Subjects, config.AllowAtomicPublish, replicas = outSubjects(true), true, config.Replicas
 	})
 	if err != nil || s.isAlone() {
 		return err
@@ -153,6 +154,7 @@ func (s *Server) openDividedStreams(ctx context.Context) error {
 		config.Description = "exmlqld: the leases of nodes"
 		config.Subjects, config.MaxMsgsPerSubject = []string{wire.NodePrefix + "*"}, 1
 		config.MaxAge, config.Duplicates = lease.Kept, lease.Kept
+		config.Replicas = replicas // No partition changes hands without them.
 	})
 }
 

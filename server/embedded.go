@@ -29,6 +29,8 @@ type embedded struct {
 	account string
 	// login lets this process in.
 	login []nats.Option
+	// hasCaughtUp is set once a node's replicas have been current.
+	hasCaughtUp atomic.Bool
 }
 
 // newEmbedded configures NATS, and neither starts it nor listens.

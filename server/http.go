@@ -65,5 +65,5 @@ func (s *Server) whyNotReady() string {
 	case s.writer.stalled.Load() || s.node.totals().isStalled:
 		return "results cannot be stored"
 	}
-	return ""
+	return s.whyNodeIsNotReady()
 }

@@ -24,8 +24,9 @@ const reconnectWait = 250 * time.Millisecond
 type link struct {
 	conn *nats.Conn
 	js   jetstream.JetStream
-	// replicas is that of every stream, or 0 to leave it as it is.
-	replicas int
+	// replicas is that of every stream, or 0 to leave it as it is if that is leastReplicas or more.
+	replicas, leastReplicas int
+	isClustered             bool
 
 	mu        sync.Mutex
 	reconnect chan struct{} // closed at the next one
@@ -35,7 +36,7 @@ func (l *link) stream(name string) stream.Stream { return stream.Stream{Conn: l.
 
 // attempt bounds a request that will be made again. A cluster leaves one unanswered if a leader has died, or another node makes the same.
 func (l *link) attempt(ctx context.Context) (context.Context, context.CancelFunc) {
-	if l.replicas <= 1 {
+	if !l.isClustered {
 		return ctx, func() {}
 	}
 	return context.WithTimeout(ctx, attemptTimeout)
@@ -98,20 +99,18 @@ func (s *Server) joinNATS(ctx context.Context) error {
 	if err := s.connect(s.options.Connect, s.options.ConnectOptions); err != nil {
 		return fmt.Errorf("connecting to %s: %w", s.url, err)
 	}
-	if s.findsSystem(ctx) {
-		return nil // A divided system takes any number of nodes.
-	}
-	return s.claimAccount(ctx)
+	return s.joinOrClaim(ctx)
 }
 
 func (s *Server) connect(address string, login []nats.Option) error {
-	l := &link{replicas: s.options.Replicas, reconnect: make(chan struct{})}
+	l := &link{reconnect: make(chan struct{})}
 	conn, err := nats.Connect(address, slices.Concat(login, s.connectionOptions(l))...)
 	if err != nil {
 		return err
 	}
 	s.atShutdown(conn.Close)
 	l.conn, s.link = conn, l
+	l.fitReplicas(&s.options)
 	if carried, wanted := conn.MaxPayload(), largestBody(s.options.Limits); carried < int64(wanted) {
 		s.logger.Warn().Int64("max_payload", carried).Int("limit", wanted).
 			Msg("NATS carries less than the limits allow: it refuses larger documents, and larger results are set aside")

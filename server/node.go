@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,6 +16,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/inside"
 	"github.com/exmlql/exmlqld/internal/lease"
 	"github.com/exmlql/exmlqld/internal/partition"
+	"github.com/exmlql/exmlqld/internal/stream"
 )
 
 // node is a server's part in a divided system: the partitions that it owns.
@@ -25,6 +27,7 @@ type node struct {
 	divided  chan struct{} // closed once there is a division
 	sole     commit.Sole
 	leases   lease.Holder
+	turns    *stream.Turns // of its lanes' backlogs
 
 	mu      sync.Mutex
 	owners  map[int]*owner
@@ -34,7 +37,7 @@ type node struct {
 }
 
 func newNode(s *Server) *node {
-	return &node{server: s, name: s.options.Node, divided: make(chan struct{}), owners: map[int]*owner{}, changed: newSignal()}
+	return &node{server: s, name: s.options.Node, divided: make(chan struct{}), owners: map[int]*owner{}, changed: newSignal(), turns: stream.NewTurns()}
 }
 
 func (n *node) begin(d *division) {
@@ -52,6 +55,9 @@ func (n *node) run(ctx context.Context) error {
 	defer end()
 	leases := &n.leases
 	leases.Node, leases.Partitions = n.name, n.division.Load().Partitions
+	if n.server.options.Connect != "" { // Nothing keeps two such nodes from having one name.
+		leases.Node += "-" + rand.Text()[:8]
+	}
 	if !n.server.isAlone() {
 		leases.JetStream = n.server.link.js
 	}

@@ -57,7 +57,7 @@ type Options struct {
 	Routes  []string
 	// Node names this server among the others. With Cluster it must not change, and the default is the host's name and that port.
 	Node string
-	// Replicas is how many nodes keep each stream. With Cluster the default is 3.
+	// Replicas is how many nodes keep each stream. With Cluster the default is 3, or more if the streams have more.
 	Replicas int
 	// Partitions divides the work among as many nodes, and is fixed from the first time that it is given.
 	// With Cluster, a node that has none waits for a system to join.

@@ -122,6 +122,9 @@ func (s *Server) takeClients(from *recovery) error {
 	s.spawn("running partitions", s.node.run)
 	s.spawn("reading the counters", s.markCounters)
 	s.spawn("watching the disk", (&watchman{Server: s}).run)
+	if s.options.Cluster != "" {
+		s.spawn("waiting for the replicas", s.embedded.awaitReplicas)
+	}
 	if err := s.serveAPI(); err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,8 +51,8 @@ func (l *link) configure(ctx context.Context, name string, change func(*jetstrea
 	}
 	if err == nil || errors.Is(err, jetstream.ErrStreamNotFound) {
 		config.MaxAge = 0 // NATS would delete what recovery needs during an outage
-		config.Replicas = cmp.Or(l.replicas, config.Replicas)
-		if change(&config); err == nil && l.replicas > 1 && reflect.DeepEqual(config, existing.CachedInfo().Config) {
+		config.Replicas = l.replicasFor(config)
+		if change(&config); err == nil && l.isClustered && reflect.DeepEqual(config, existing.CachedInfo().Config) {
 			return nil
 		}
 		_, err = l.js.CreateOrUpdateStream(ctx, config)
@@ -62,7 +61,7 @@ func (l *link) configure(ctx context.Context, name string, change func(*jetstrea
 		err = jetstream.ErrJetStreamNotEnabled
 	}
 	if err != nil {
-		return fmt.Errorf("setting up the stream %s: %w", name, err)
+		return fmt.Errorf("setting up the stream %s: %w", name, explainReplicas(err, config.Replicas))
 	}
 	return nil
 }

@@ -47,6 +47,7 @@ type cluster struct {
 
 	mu           sync.Mutex
 	usable       []*nats.Conn
+	lastAvoided  *nats.Conn // stands in while no node is up
 	acknowledged map[uint64]string
 	rounds       int
 }
@@ -66,12 +67,16 @@ func (c *cluster) admit(name string) {
 func (c *cluster) avoid(name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.lastAvoided = c.conns[name]
 	c.usable = slices.DeleteFunc(c.usable, func(conn *nats.Conn) bool { return conn == c.conns[name] })
 }
 
 func (c *cluster) anyNode() *nats.Conn {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if len(c.usable) == 0 {
+		return c.lastAvoided
+	}
 	return c.usable[rand.IntN(len(c.usable))]
 }
 
@@ -303,9 +308,10 @@ func TestCluster(t *testing.T) {
 	stopLoad := c.startLoad()
 	c.waitForBalance()
 	c.waitForResults("the start")
+	stopChurn := c.startChurn()
 	faults := []func(){c.killLeaderInBatch}
 	if isLongForm() {
-		faults = append(faults, c.killOwner, c.pause, c.restartInTurn, c.join)
+		faults = append(faults, c.killOwner, c.pause, c.restartInTurn, c.killAll, c.replaceDisk, c.join)
 	}
 	for _, fault := range faults {
 		c.waitForReplicas()
@@ -314,6 +320,7 @@ func TestCluster(t *testing.T) {
 	for n := range 40 {
 		c.until("a payment is taken", func() bool { return c.publish(c.anyNode(), fmt.Sprintf(`<pay id="early%d"/>`, n)) })
 	}
+	stopChurn()
 	stopLoad()
 	c.checkResults()
 }

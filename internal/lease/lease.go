@@ -26,6 +26,8 @@ const (
 	leaseTime = 3 * time.Second
 	// leaseSettling is how long after NATS is back the others have to renew their leases.
 	leaseSettling = 1500 * time.Millisecond
+	// cutOffTime without a renewal is more than an election takes.
+	cutOffTime = 15 * time.Second
 	// Kept is when NATS forgets a lease.
 	Kept = time.Minute
 )
@@ -52,6 +54,14 @@ type Holder struct {
 
 	// Renewals have worked without a break from since to last.
 	since, last time.Time
+	// failingSince is nil while renewals work.
+	failingSince atomic.Pointer[time.Time]
+}
+
+// IsCutOff reports, to any goroutine, whether the lease has long been impossible to renew.
+func (l *Holder) IsCutOff() bool {
+	since := l.failingSince.Load()
+	return since != nil && time.Since(*since) > cutOffTime
 }
 
 // Renew returns the partitions that are this node's to run, and those that no other runs. It may not know yet.
@@ -61,8 +71,10 @@ func (l *Holder) Renew(ctx context.Context, held []int) (wanted, free []int, ok 
 	if l.JetStream != nil {
 		var err error
 		if live, err = l.exchange(ctx, me); err != nil {
+			l.failingSince.CompareAndSwap(nil, new(time.Now()))
 			return nil, nil, false
 		}
+		l.failingSince.Store(nil)
 		l.OtherLacksRoom.Store(slices.ContainsFunc(live, func(other lease) bool { return other.Node != me.Node && other.LacksRoom }))
 		if time.Since(l.last) > leaseTime-Renewal {
 			l.since = time.Now()

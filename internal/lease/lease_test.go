@@ -1,10 +1,16 @@
 package lease
 
 import (
+	"context"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 func TestAssign(t *testing.T) {
@@ -27,4 +33,22 @@ func TestAssign(t *testing.T) {
 			t.Errorf("%v gives %v, want %s in any order", c.holds, got, c.want)
 		}
 	}
+}
+
+type leaderless struct{ jetstream.JetStream }
+
+func (leaderless) PublishMsg(context.Context, *nats.Msg, ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
+	return nil, jetstream.ErrNoStreamResponse
+}
+
+func TestAnElectionIsNoCutOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := &Holder{Node: "a", Partitions: 1, JetStream: leaderless{}}
+		for _, want := range []bool{false, false, true} {
+			if _, _, ok := l.Renew(t.Context(), nil); ok || l.IsCutOff() != want {
+				t.Fatalf("renewed: %v, cut off: %v", ok, l.IsCutOff())
+			}
+			time.Sleep(10 * time.Second)
+		}
+	})
 }

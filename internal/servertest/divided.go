@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/stream"
 	"github.com/exmlql/exmlqld/internal/wire"
 )
@@ -44,7 +45,7 @@ func CheckSetAgainstReplay(t testing.TB, conn *nats.Conn) (log, out []stream.Mes
 			t.Fatalf("%d messages are stored, and a replay gives %d; among others, the surplus is %d of\n%s", len(out), len(want), surplus, described)
 		}
 	}
-	checkOrder(t, out)
+	checkOrder(t, log, out)
 	return log, out
 }
 
@@ -55,12 +56,20 @@ func withoutPlace(described string) string {
 	return parts[0] + ":" + parts[2] + " " + rest
 }
 
-func checkOrder(t testing.TB, out []stream.Message) {
+// checkOrder takes a replacement for another subscription, as it may have a higher priority than the old one's backlog.
+func checkOrder(t testing.TB, log, out []stream.Message) {
 	t.Helper()
+	puts := map[string][]uint64{}
+	for _, message := range log {
+		if entry, _ := journal.Decode(message); entry.Kind == journal.PutSubscription {
+			puts[entry.Name] = append(puts[entry.Name], entry.Sequence)
+		}
+	}
 	last := map[wire.Identity]wire.Identity{}
 	for _, message := range out {
 		id, _ := wire.ParseIdentity(message.Header.Get(nats.MsgIdHdr))
-		series := wire.Identity{Subscription: id.Subscription, Partition: id.Partition, Aside: id.Aside}
+		version, _ := slices.BinarySearch(puts[id.Subscription], id.Cause)
+		series := wire.Identity{Subscription: id.Subscription, Partition: id.Partition, Cause: uint64(version), Aside: id.Aside}
 		if before := last[series]; id.Cause < before.Cause || id.Cause == before.Cause && id.Ordinal < before.Ordinal {
 			t.Fatalf("%s is stored after %s", id, before)
 		}

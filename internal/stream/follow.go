@@ -20,6 +20,8 @@ const (
 	inboxSize                = 1 << 19
 	retryPause               = 100 * time.Millisecond
 	hastyTries, hastyTimeout = 10, 1500 * time.Millisecond
+	// troubleEvery keeps an outage from filling the output.
+	troubleEvery = 5 * time.Second
 )
 
 // ErrRewritten says that the stream no longer has a message that was read from it.
@@ -42,14 +44,17 @@ func (s Stream) Follow(ctx context.Context, after Position, handler Handler) err
 }
 
 func (f *follower) run(ctx context.Context) error {
-	for {
+	for told := (time.Time{}); ; {
 		err := f.consume(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
+		case err == nil:
+			continue
 		case errors.Is(err, ErrRewritten), errors.Is(err, jetstream.ErrStreamNotFound):
 			return err
-		case f.stream.Conn.IsConnected() && !errors.Is(err, nats.ErrDisconnected):
+		case f.stream.Conn.IsConnected() && !errors.Is(err, nats.ErrDisconnected) && time.Since(told) > troubleEvery:
+			told = time.Now()
 			f.handler.Trouble(err)
 		}
 		select {
@@ -63,6 +68,7 @@ type follower struct {
 	stream    Stream
 	handler   Handler
 	filter    string // if set, messages on other subjects count as gaps
+	turns     *Turns // if set, it pulls
 	at        Position
 	delivered uint64 // by the present consumer
 	tries     int    // to make one, since the last that worked
@@ -84,36 +90,29 @@ func (f *follower) consume(ctx context.Context) error {
 	} else if !held {
 		return fmt.Errorf("stream %s: %w", f.stream.Name, ErrRewritten)
 	}
+	if f.turns != nil {
+		return f.consumeInTurns(ctx, setUp)
+	}
 	inbox := make(chan *nats.Msg, inboxSize)
 	subscription, err := f.stream.Conn.ChanSubscribe(f.stream.Conn.NewInbox(), inbox)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = subscription.Unsubscribe() }() // NATS then removes the consumer
-	if err := f.createConsumer(setUp, subscription.Subject); err != nil {
+	pushed := jetstream.ConsumerConfig{DeliverSubject: subscription.Subject, FlowControl: true, IdleHeartbeat: heartbeat, InactiveThreshold: silenceLimit}
+	if err := f.createConsumer(setUp, pushed); err != nil {
 		return err
 	}
 	f.tries = 0
 	return f.receive(ctx, inbox)
 }
 
-func (f *follower) createConsumer(ctx context.Context, inbox string) error {
+// createConsumer takes from config only how messages are delivered.
+func (f *follower) createConsumer(ctx context.Context, config jetstream.ConsumerConfig) error {
 	f.delivered = 0
-	return f.stream.call(ctx, "CONSUMER.CREATE", map[string]any{
-		"stream_name": f.stream.Name,
-		"config": jetstream.ConsumerConfig{
-			DeliverSubject:    inbox,
-			DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
-			OptStartSeq:       f.at.Sequence + 1,
-			FilterSubject:     f.filter,
-			AckPolicy:         jetstream.AckNonePolicy,
-			FlowControl:       true,
-			IdleHeartbeat:     heartbeat,
-			InactiveThreshold: silenceLimit,
-			MemoryStorage:     true,
-			Replicas:          1,
-		},
-	}, nil)
+	config.DeliverPolicy, config.OptStartSeq, config.FilterSubject = jetstream.DeliverByStartSequencePolicy, f.at.Sequence+1, f.filter
+	config.AckPolicy, config.MemoryStorage, config.Replicas = jetstream.AckNonePolicy, true, 1
+	return f.stream.call(ctx, "CONSUMER.CREATE", map[string]any{"stream_name": f.stream.Name, "config": config}, nil)
 }
 
 func (f *follower) receive(ctx context.Context, inbox <-chan *nats.Msg) error {
@@ -128,7 +127,7 @@ func (f *follower) receive(ctx context.Context, inbox <-chan *nats.Msg) error {
 			}
 		case <-watch.C:
 			if !heard && len(inbox) == 0 {
-				return errors.New("the consumer has gone silent")
+				return errSilent
 			}
 			heard = false
 		case <-ctx.Done():
@@ -137,7 +136,10 @@ func (f *follower) receive(ctx context.Context, inbox <-chan *nats.Msg) error {
 	}
 }
 
-var errDropped = errors.New("messages were dropped on the way")
+var (
+	errDropped = errors.New("messages were dropped on the way")
+	errSilent  = errors.New("the consumer has gone silent")
+)
 
 func (f *follower) take(msg *nats.Msg) error {
 	position, delivered, ok := parseDelivery(msg.Reply)
