@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/stream"
 )
 
@@ -83,6 +85,10 @@ func (c *crashRecord) save() error {
 		return err
 	}
 	return os.Rename(path+".new", path)
+}
+
+func fatalCause(kind journal.Kind) string {
+	return fmt.Sprintf("the server died %d times while it handled this log entry (%s)", fatalDeaths, kind)
 }
 
 func (c *crashRecord) isFatal(entry stream.Position) bool {

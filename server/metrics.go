@@ -57,7 +57,7 @@ func newMetrics() *metrics {
 		}),
 	}
 	for _, reason := range []engine.Reason{
-		engine.Malformed, engine.OverLimit, engine.Late, engine.Future, engine.BadTime, engine.Evicted, engine.Failed, reasonCrash, journal.Lost,
+		engine.Malformed, engine.OverLimit, engine.Late, engine.Future, engine.BadTime, engine.Evicted, engine.Failed, journal.Crashed, journal.Lost,
 	} {
 		m.setAside.WithLabelValues(string(reason)) // so that a rate exists before the first one
 	}

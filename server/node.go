@@ -25,6 +25,7 @@ type node struct {
 	divided  chan struct{} // closed once there is a division
 	sole     commit.Sole
 	leases   lease.Holder
+	suspects suspects
 
 	mu      sync.Mutex
 	owners  map[int]*owner

@@ -12,9 +12,6 @@ import (
 	"github.com/exmlql/exmlqld/internal/wire"
 )
 
-// reasonCrash sets aside a log entry that kills the process.
-const reasonCrash engine.Reason = "crash"
-
 const (
 	maxCauseBytes = 4 << 10
 	// storedOverhead is about what NATS stores with a message, and chainBytes is room for the header that orders it.

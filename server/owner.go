@@ -196,7 +196,10 @@ func (o *owner) restore(ctx context.Context, last commit.Commit) (err error) {
 		return err
 	}
 	o.pace = pace{taken: time.Now(), wanted: last.Snapshot == 0, isFallbackOlder: last.Keeps < last.Needs}
-	return o.checkLog(ctx)
+	if err := o.checkLog(ctx); err != nil {
+		return err
+	}
+	return o.setAsideFatal(ctx)
 }
 
 func (o *owner) seed(ctx context.Context) (*partition.Partition, error) {

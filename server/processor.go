@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"sync/atomic"
 	"time"
@@ -112,9 +111,9 @@ func (p *processor) handle(it *item) {
 }
 
 func (p *processor) setAsideFatal(entry *journal.Entry) {
-	cause := fmt.Sprintf("the server died %d times while it handled this log entry (%s)", fatalDeaths, entry.Kind)
+	cause := fatalCause(entry.Kind)
 	p.logger.Error().Uint64("sequence", entry.Sequence).Msg("set aside: " + cause)
-	p.outbox.addLast(entry.Aside(reasonCrash, cause))
+	p.outbox.addLast(entry.Aside(journal.Crashed, cause))
 }
 
 // mark says whether a death would now be the fault of the present entry.

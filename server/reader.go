@@ -78,12 +78,14 @@ func (r *reader) Message(message stream.Message) {
 	}
 	r.feed.Add(&entry)
 	it.entry = entry
-	it.fatal = r.crashes.isFatal(entry.Position)
-	it.suspect = r.crashes.crashed && r.from.mayBeUnhandled(entry.Sequence)
+	// From the division on, it is the partitions that set entries aside.
+	d := r.node.division.Load()
+	it.fatal = r.crashes.isFatal(entry.Position) && (d == nil || entry.Sequence <= d.Seed.Log.Sequence)
+	it.suspect = r.crashes.crashed && d == nil && r.from.mayBeUnhandled(entry.Sequence)
 	if entry.Kind == journal.SetLimits && !it.fatal {
 		r.limits = entry.Limits
 	}
-	if !it.suspect && !it.fatal && r.node.division.Load() == nil { // a death must be blamed on the right entry
+	if !it.suspect && !it.fatal && d == nil { // a death must be blamed on the right entry
 		it.entry.Scan(&it.room, r.limits)
 	}
 	r.items <- it

@@ -182,7 +182,7 @@ func (o *owner) round(ctx context.Context, l *partition.Lane) error {
 	s := o.sources[l]
 	s.lastRound = time.Now()
 	for more := true; more; more = time.Since(s.lastRound) < roundTime && o.hasNext(ctx, l, s) {
-		awaited, err := l.Apply(&s.next)
+		awaited, err := o.apply(l, &s.next)
 		if err != nil {
 			return err
 		}

@@ -81,6 +81,10 @@ func (s *Server) catchUp(ctx context.Context, from *recovery) error {
 		s.logger.Info().Uint64("snapshot", from.position.Sequence).Uint64("replayed", from.logEnd-from.position.Sequence).
 			Stringer("took", time.Since(began).Round(time.Millisecond)).Msg("recovered")
 	}
+	if s.isDivided() { // The partitions have yet to recover.
+		s.node.suspectAfterCrash(from.logEnd)
+		return nil
+	}
 	return s.crashes.recovered()
 }
 

@@ -13,6 +13,9 @@ import (
 // Lost is the reason of the aside that a Loss record sends.
 const Lost engine.Reason = "loss"
 
+// Crashed is the reason of the aside for an entry that kills the process.
+const Crashed engine.Reason = "crash"
+
 // Outcome says what a command did.
 type Outcome string
 

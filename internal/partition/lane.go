@@ -62,6 +62,7 @@ type Lane struct {
 	position  stream.Position
 	agenda    []step
 	confined  map[string]bool
+	fatal     []fatalEntry
 	// stored is how far an earlier owner has stored its messages.
 	stored Cursor
 
@@ -105,15 +106,13 @@ func (l *Lane) isTied() bool { return l == l.partition.tied }
 func (l *Lane) isEmpty() bool { return l.Engine().Stats().Subscriptions == 0 }
 
 // isMuted reports whether some of what the lane has yet to send is stored already.
-func (l *Lane) isMuted() bool {
-	next := l.position.Sequence + 1
-	return next < l.stored.Cause || next == l.stored.Cause && l.stored.Count > 0
-}
+func (l *Lane) isMuted() bool { return l.isKnownPast(l.position.Sequence + 1) }
 
 // Skip passes over missing entries.
 func (l *Lane) Skip(through uint64) {
 	l.position = stream.Position{Sequence: through}
 	l.agenda = slices.DeleteFunc(l.agenda, func(s step) bool { return s.Sequence <= through })
+	l.forgetFatal(through)
 }
 
 // Apply takes the next entry, unless it must first be supplied with the state that it returns the names of.
@@ -127,6 +126,7 @@ func (l *Lane) Apply(entry *journal.Entry) (awaited []Handover, err error) {
 	l.position, l.clock, l.sent, l.ordinals = entry.Position, l.machine.Clock(entry), 0, nil
 	before := len(p.output.Messages)
 	err = l.apply(entry)
+	l.reportFatal(entry)
 	if messages := p.output.Messages[before:]; len(messages) > 0 {
 		messages[len(messages)-1].After = Cursor{Cause: entry.Sequence + 1}
 	}
@@ -142,7 +142,7 @@ func (l *Lane) apply(entry *journal.Entry) error {
 				return fmt.Errorf("log entry %d, subscription %s: %w", entry.Sequence, l.agenda[0].Name, err)
 			}
 		}
-	case entry.Kind == journal.Document && !l.isTied() && l.isEmpty():
+	case entry.Kind == journal.Document && (!l.isTied() && l.isEmpty() || l.isFatal(entry.Sequence)):
 		l.Engine().Advance(l.clock)
 	default:
 		_, _ = l.machine.Apply(entry) // A refused command changes nothing, in any lane.
@@ -201,7 +201,7 @@ func (l *Lane) carryOut(s step, entry *journal.Entry) error {
 }
 
 func (l *Lane) add(s step, entry *journal.Entry) error {
-	if s.Warmed == nil || !l.adopt(s, entry) {
+	if s.Warmed == nil || l.isFatal(entry.Sequence) || !l.adopt(s, entry) {
 		compiled, err := l.partition.directory.compiler.ParseOne(s.Name, string(entry.Body))
 		if err == nil {
 			err = l.Engine().Add(compiled)

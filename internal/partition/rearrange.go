@@ -71,6 +71,9 @@ func (p *Partition) forkMisplaced() error {
 func (l *Lane) fork(priority int) (*Lane, error) {
 	to := l.partition.newLane(priority, l.position)
 	to.stored, to.machine = l.stored, journal.NewMachine(to.config())
+	for _, f := range l.fatal {
+		to.fatal = append(to.fatal, fatalEntry{Sequence: f.Sequence})
+	}
 	return to, copyTables(l.Engine(), to.Engine())
 }
 
@@ -126,6 +129,9 @@ func (l *Lane) move(names []string, to *Lane) error {
 func (p *Partition) retireLanes() error {
 	for i := len(p.freeLanes()) - 1; i >= 0 && len(p.freeLanes()) > 1; i-- {
 		l := p.freeLanes()[i]
+		if len(l.fatal) > 0 { // It may have one to report.
+			continue
+		}
 		if heir := p.heirOf(l); heir != nil {
 			if err := l.move(l.names(), heir); err != nil {
 				return err

@@ -12,7 +12,7 @@ var ErrUnsettled = errors.New("its work was interrupted")
 // Reshare makes a system's only partition one of several. It keeps just that one's subscriptions and keys.
 func (p *Partition) Reshare(share inside.Share) error {
 	for _, l := range p.lanes {
-		if len(l.agenda) > 0 || l.isMuted() && l.stored.Count > 0 {
+		if len(l.agenda)+len(l.fatal) > 0 || l.isMuted() && l.stored.Count > 0 {
 			return ErrUnsettled
 		}
 	}

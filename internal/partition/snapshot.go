@@ -33,6 +33,7 @@ type laneLayout struct {
 	Position stream.Position `json:"position"`
 	Agenda   []step          `json:"agenda"`
 	Confined map[string]bool `json:"confined"`
+	Fatal    []fatalEntry    `json:"fatal,omitempty"`
 }
 
 // Snapshot returns all of the partition's state, and the cursors of the lanes whose messages are stored beyond it.
@@ -46,7 +47,7 @@ func (p *Partition) Snapshot() (snapshot []byte, ahead map[int]Cursor) {
 	}
 	ahead = map[int]Cursor{}
 	for _, l := range p.lanes {
-		described.Lanes = append(described.Lanes, laneLayout{l.ID, l.priority, l.position, l.agenda, l.confined})
+		described.Lanes = append(described.Lanes, laneLayout{l.ID, l.priority, l.position, l.agenda, l.confined, l.fatal})
 		if l.isMuted() {
 			ahead[l.ID] = l.stored
 		}
@@ -91,6 +92,7 @@ func Restore(share inside.Share, snapshot []byte, stored map[int]Cursor) (*Parti
 	for _, d := range described.Lanes {
 		l := p.newLane(d.Priority, d.Position)
 		l.ID, l.agenda, l.confined, l.stored, byID[d.ID] = d.ID, d.Agenda, d.Confined, stored[d.ID], l
+		l.fatal = d.Fatal
 		if err := l.restore(r.Blob()); err != nil {
 			return nil, err
 		}

@@ -1,0 +1,138 @@
+package server
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/servertest"
+	"github.com/exmlql/exmlqld/internal/stream"
+	"github.com/exmlql/exmlqld/internal/wire"
+)
+
+// dieOn leaves in the folder of a stopped server what a recovery does that dies on an entry.
+func (r *rig) dieOn(entry stream.Position) {
+	crashes, err := openCrashRecord(r.options.DataDir, r.options.Logger)
+	r.must(err)
+	crashes.handling(entry)
+	r.must(crashes.mark.Close())
+}
+
+// logOffline adds messages to the log of a stopped server, and returns the position of the first.
+func (r *rig) logOffline(messages ...*nats.Msg) (first stream.Position) {
+	r.offline(func(l *link) {
+		for _, msg := range messages {
+			_, err := l.js.PublishMsg(r.context(), msg)
+			r.must(err)
+		}
+		log := servertest.Read(r.t, l.conn, wire.LogStream)
+		first = log[len(log)-len(messages)].Position
+	})
+	return first
+}
+
+func document(xml string) *nats.Msg { return &nats.Msg{Subject: "xml.in", Data: []byte(xml)} }
+
+// wantCounts waits for a number of messages on each subject, and for no others.
+func (r *rig) wantCounts(want map[string]int) {
+	r.t.Helper()
+	r.waitForPartitions()
+	servertest.Eventually(r.t, "the results are as they should be", func() bool {
+		got := map[string]int{}
+		for _, message := range r.stored() {
+			if !strings.HasPrefix(message.Subject, wire.CommitPrefix) {
+				got[message.Subject]++
+			}
+		}
+		return maps.Equal(got, want)
+	})
+}
+
+func TestPartitionsSetAsideWhatKillsTheProcess(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{Partitions: 2})
+	r.subscribe("paid", paidQuery)
+	r.subscribe("urgent", withPriority(paidQuery, "2"))
+	r.publishMany(`<order id="%d"/>`, 0, 6)
+	r.waitForPartitions()
+	r.stop()
+	poison := r.logOffline(document(`<all><pay id="0"/><pay id="1"/><pay id="2"/><pay id="3"/></all>`), document(`<pay id="4"/>`))
+	for range fatalDeaths - 1 {
+		r.dieOn(poison)
+	}
+	r.start()
+	want := map[string]int{"exmlql.out.paid": 1, "exmlql.out.urgent": 1, "exmlql.aside.crash": 2}
+	r.wantCounts(want)
+	r.abort()
+
+	// A node that knows nothing of the deaths follows the snapshots.
+	r.must(os.Remove(filepath.Join(r.options.DataDir, historyFile)))
+	time.Sleep(outDuplicates)
+	r.start()
+	r.publishMany(`<pay id="%d"/>`, 0, 6)
+	want["exmlql.out.paid"], want["exmlql.out.urgent"] = 6, 6
+	r.wantCounts(want)
+}
+
+func TestLanesThatGotPastAFatalEntryKeepIt(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{Partitions: 1})
+	r.subscribe("paid", paidQuery)
+	order := r.publish(`<order id="1"/>`)
+	r.publish(`<all><order id="2"/><pay id="1"/></all>`)
+	r.wantResults("paid", 1)
+	poison, err := r.server.log.Get(r.context(), order)
+	r.must(err)
+	r.abort()
+	for range fatalDeaths - 1 {
+		r.dieOn(poison.Position)
+	}
+	r.start()
+	r.waitForPartitions()
+	if s := r.subscription("paid"); s.Results != 1 || s.Stored != 1 {
+		t.Errorf("it has become %+v", s)
+	}
+}
+
+func TestFatalWarmStartBeginsEmpty(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{Partitions: 1})
+	r.publish(`<order id="1"/>`)
+	commit := r.beginWarming("paid", paidQuery)
+	r.stop()
+	poison := r.logOffline(commit.Message(), document(`<order id="2"/>`))
+	for range fatalDeaths - 1 {
+		r.dieOn(poison)
+	}
+	r.start()
+	r.publishMany(`<pay id="%d"/>`, 1, 3)
+	r.wantCounts(map[string]int{"exmlql.out.paid": 1, wire.AsidePrefix + string(journal.Crashed): 1})
+	if s := r.subscription("paid"); s.Results != 1 {
+		t.Errorf("it has become %+v", s)
+	}
+}
+
+func TestRecoveryOfPartitionsMarksItsEntries(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{Partitions: 2})
+	r.subscribe("costly", `WHERE <all><n v=$x/><n v=$y/></all>, $x * $y < 0`)
+	r.stop()
+	slow := slices.Repeat([]*nats.Msg{document("<all>" + strings.Repeat(`<n v="1"/>`, 200) + "</all>")}, 1000)
+	first := r.logOffline(slow...)
+	r.dieOn(first)
+	r.start()
+	servertest.Eventually(t, "a document is marked", func() bool {
+		mark, err := os.ReadFile(filepath.Join(r.options.DataDir, markFile))
+		return err == nil && decodeMark(mark).Sequence >= first.Sequence
+	})
+	if deaths := r.server.crashes.history.Deaths; deaths != 2 {
+		t.Errorf("%d deaths are remembered", deaths)
+	}
+}
