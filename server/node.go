@@ -28,6 +28,7 @@ type node struct {
 	sole     commit.Sole
 	leases   lease.Holder
 	turns    *stream.Turns // of its lanes' backlogs
+	suspects suspects
 
 	mu      sync.Mutex
 	owners  map[int]*owner
