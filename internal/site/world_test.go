@@ -120,9 +120,14 @@ func (w *world) check(err error) {
 }
 
 func (w *world) publish(n *node, subject, format string, args ...any) {
-	xml := fmt.Appendf(nil, format, args...)
-	w.give(n, &nats.Msg{Subject: subject, Data: xml})
-	w.published = append(w.published, &journal.Travelling{Origin: n.Name(), Finish: n.Now, Sequence: n.sequence, Subject: subject, XML: xml})
+	w.publishMessage(n, &nats.Msg{Subject: subject, Data: fmt.Appendf(nil, format, args...)})
+}
+
+func (w *world) publishMessage(n *node, msg *nats.Msg) {
+	w.give(n, msg)
+	w.published = append(w.published, &journal.Travelling{
+		Origin: n.Name(), Finish: n.Now, Sequence: n.sequence, Subject: msg.Subject, Header: msg.Header, XML: msg.Data,
+	})
 }
 
 func (w *world) put(n *node, name, text string) {
@@ -203,7 +208,7 @@ func (w *world) crash(n *node) {
 }
 
 // central returns what one server gives for all the documents, and a site's commands.
-func (w *world) central(n *node) (results []engine.Result) {
+func (w *world) central(n *node) (results []engine.Result, asides []engine.Aside) {
 	var entries []journal.Entry
 	documents := slices.SortedFunc(slices.Values(w.published), func(a, b *journal.Travelling) int {
 		return cmp.Or(cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Sequence, b.Sequence))
@@ -212,23 +217,24 @@ func (w *world) central(n *node) (results []engine.Result) {
 		entries = append(entries, d.Entry(0))
 	}
 	for _, m := range n.log {
-		if e, _ := journal.Decode(m); e.Kind == journal.PutSubscription || e.Kind == journal.DeleteSubscription || e.Kind == journal.Tick {
+		if e, _ := journal.Decode(m); slices.Contains([]journal.Kind{journal.PutSubscription, journal.DeleteSubscription, journal.PutEntry, journal.Tick}, e.Kind) {
 			e.Time, e.Merged = e.Merged.At, nil
 			entries = append(entries, e)
 		}
 	}
 	slices.SortStableFunc(entries, func(a, b journal.Entry) int { return a.Time.Compare(b.Time) })
-	machine := journal.NewMachine(engine.Config{OnResult: func(r engine.Result) { results = append(results, r) }})
+	var centre node
+	machine := journal.NewMachine(centre.config())
 	for i := range entries {
 		_, _ = machine.Apply(&entries[i])
 	}
-	return results
+	return centre.results, centre.asides
 }
 
 func bySubscription(results []engine.Result) map[string][]string {
 	all := map[string][]string{}
 	for _, r := range results {
-		all[r.Subscription] = append(all[r.Subscription], fmt.Sprintln(r.Subject, r.Start, r.Finish, r.MemberCount, string(r.XML)))
+		all[r.Subscription] = append(all[r.Subscription], fmt.Sprintln(r.Subject, r.Start, r.Finish, r.MemberCount, r.Forwarded, r.Charset, string(r.XML)))
 	}
 	return all
 }
@@ -239,7 +245,7 @@ func (w *world) checkAgainstCentral() (count int) {
 		if n.count(journal.PutSubscription)+len(n.results) == 0 {
 			continue
 		}
-		central := w.central(n)
+		central, asides := w.central(n)
 		got, want := bySubscription(n.results), bySubscription(central)
 		for name, lines := range want {
 			for i, line := range lines {
@@ -250,6 +256,9 @@ func (w *world) checkAgainstCentral() (count int) {
 		}
 		if count += len(central); len(n.results) != len(central) {
 			w.Fatalf("%s has %d results, and a central server %d", n.Name(), len(n.results), len(central))
+		}
+		if got, want := describeAsides(n.asides), describeAsides(asides); !slices.Equal(got, want) {
+			w.Fatalf("%s has set aside\n%q\nand a central server\n%q", n.Name(), got, want)
 		}
 	}
 	return count
