@@ -25,6 +25,8 @@ type Message struct {
 	// Members are the log sequences of a result's first 64 members, and MemberCount counts them all.
 	Members     []uint64
 	MemberCount int
+	// Incomplete names the sites that a result was decided without.
+	Incomplete []string
 	// Aside is nil for a result.
 	Aside *Aside
 }
@@ -64,6 +66,9 @@ func decode(subject string, header nats.Header, data []byte) (Message, bool) {
 	m.Start, _ = time.Parse(time.RFC3339Nano, header.Get(wire.Start))
 	m.Finish, _ = time.Parse(time.RFC3339Nano, header.Get(wire.Finish))
 	m.MemberCount, _ = strconv.Atoi(header.Get(wire.MemberCount))
+	if sites := header.Get(wire.Incomplete); sites != "" {
+		m.Incomplete = strings.Split(sites, ",")
+	}
 	for member := range strings.SplitSeq(header.Get(wire.Members), ",") {
 		if sequence, err := strconv.ParseUint(member, 10, 64); err == nil {
 			m.Members = append(m.Members, sequence)

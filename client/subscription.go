@@ -16,9 +16,11 @@ type Subscription struct {
 	Priority int    `json:"priority"`
 	// Placement says in which partitions it runs, and why. Lag counts the log entries that it has yet to get to.
 	// A server that has neither partitions nor priorities gives neither.
-	Placement string  `json:"placement,omitempty"`
-	Lag       uint64  `json:"lag,omitempty"`
-	Blocks    []Block `json:"blocks"`
+	Placement string `json:"placement,omitempty"`
+	Lag       uint64 `json:"lag,omitempty"`
+	// Away is set while its detector runs at another site, or at every one. Blocks, Stored and Faults then leave that out.
+	Away   bool    `json:"away,omitempty"`
+	Blocks []Block `json:"blocks"`
 	// Stored counts the occurrences that it holds now.
 	Stored      int    `json:"stored"`
 	StoredBytes int    `json:"stored_bytes"`

@@ -17,11 +17,17 @@ import (
 // explanation tells what a subscription has done, by replaying the log in a scratch engine. It may take long.
 func (s *Server) explanation(ctx context.Context, name string, options explain.Options) (*explain.Explanation, error) {
 	x, err := s.history().Explain(ctx, name, options)
+	if where := s.elsewhere(name); err == nil && where != "" {
+		x.Warnings = append(x.Warnings, where+", and has seen documents that this account lacks")
+	}
 	return x, asRefusal(err, name)
 }
 
 // pendingInProcessor lists a page of what a subscription is waiting with in the live engine.
 func (s *Server) pendingInProcessor(ctx context.Context, name string, request explain.PageRequest) (*explain.Page, error) {
+	if where := s.elsewhere(name); where != "" {
+		return nil, refuse(http.StatusConflict, "what %s is waiting with cannot be listed while %s", name, where)
+	}
 	var page *explain.Page
 	var mistake error
 	if err := s.history().Look(ctx, func(e *engine.Engine) { page, mistake = explain.Pending(e, name, request) }); err != nil {

@@ -85,6 +85,7 @@ func (s *Server) getSubscription(ctx context.Context, r request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	found.Away = s.elsewhere(r.name) != ""
 	counted := []client.Subscription{*found}
 	err = s.addCounters(ctx, counted)
 	return counted[0], err
@@ -103,6 +104,9 @@ func (s *Server) listSubscriptions(ctx context.Context, r request) (any, error) 
 		}
 		return found
 	})
+	for i := range found {
+		found[i].Away = s.elsewhere(found[i].Name) != ""
+	}
 	if err == nil {
 		err = s.addCounters(ctx, found)
 	}

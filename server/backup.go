@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/exmlql/exmlqld/internal/commit"
+	"github.com/exmlql/exmlqld/internal/sitenet"
 	"github.com/exmlql/exmlqld/internal/stream"
 	"github.com/exmlql/exmlqld/internal/wire"
 )
@@ -32,9 +33,6 @@ func Backup(ctx context.Context, conn *nats.Conn, w io.Writer) error {
 	} else if err != nil {
 		return err
 	}
-	if err := refuseSiteBackup(ctx, conn); err != nil {
-		return err
-	}
 	needed := map[string]uint64{wire.LogStream: 1}
 	if len(manifests) > 0 {
 		needed = map[string]uint64{wire.StateStream: manifests[0].Chunks[0], wire.LogStream: manifests[0].Log.Sequence + 1}
@@ -47,6 +45,11 @@ func Backup(ctx context.Context, conn *nats.Conn, w io.Writer) error {
 		return err
 	} else if d != nil {
 		return backUpDivided(ctx, conn, archive, d, needed)
+	}
+	if isSite, err := sitenet.Exists(ctx, conn); err != nil {
+		return err
+	} else if isSite {
+		return backUpSite(ctx, conn, archive, needed)
 	}
 	for _, name := range backupOrder {
 		if err := exportStream(ctx, stream.Stream{Conn: conn, Name: name}, archive, needed[name]); err != nil {
@@ -134,8 +137,11 @@ func (s *Server) restoreStreams(ctx context.Context, backup io.ReadSeeker) error
 		}
 	}
 	err := s.importStreams(ctx, backup)
+	if err == nil {
+		err = s.detachSite(ctx)
+	}
 	if err != nil {
-		for _, name := range backupOrder {
+		for _, name := range slices.Concat(backupOrder, siteStreams) {
 			_ = s.link.stream(name).Delete(context.WithoutCancel(ctx)) // it may never have been made
 		}
 	}
@@ -153,6 +159,12 @@ func (s *Server) importStreams(ctx context.Context, backup io.ReadSeeker) error 
 	for missing := slices.Clone(backupOrder); len(missing) > 0; {
 		var description stream.Description
 		name, isDescription := strings.CutSuffix(archive.name, descriptionMember)
+		if name == siteStreams[0] {
+			if !s.isAlone() {
+				return errors.New("the backup is that of a site, which goes only into a data folder of its own")
+			}
+			missing = append(missing, siteStreams...)
+		}
 		if !isDescription || !slices.Contains(missing, name) || json.Unmarshal(archive.data, &description) != nil {
 			return fmt.Errorf("the backup lacks the stream %s", missing[0])
 		}

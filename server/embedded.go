@@ -71,6 +71,7 @@ func natsConfig(options *Options) (*natsserver.Options, error) {
 	}
 	config.NoSigs, config.NoLog, config.DontListen = true, true, true
 	config.JetStream, config.StoreDir = true, options.DataDir
+	config.JetStreamDomain = cmp.Or(config.JetStreamDomain, options.Site.Name)
 	config.SyncAlways = config.SyncAlways || options.SyncAlways
 	// NATS would reserve each stream's limit from the room that is free now. The keeper watches the disk instead.
 	if config.JetStreamMaxStore <= 0 {

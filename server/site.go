@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,6 +22,8 @@ import (
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/site"
 	"github.com/exmlql/exmlqld/internal/sitenet"
+	"github.com/exmlql/exmlqld/internal/stream"
+	"github.com/exmlql/exmlqld/internal/wire"
 	"github.com/exmlql/exmlqld/placement"
 )
 
@@ -28,6 +31,8 @@ import (
 const DefaultSiteTimeout = 5 * time.Second
 
 const minSiteTimeout = 200 * time.Millisecond
+
+var linkSchemes = []string{"nats", "nats-leaf", "tls", "ws", "wss"}
 
 // SiteOptions make a server one of a tree of sites, whose subscriptions see the documents of all.
 type SiteOptions struct {
@@ -110,13 +115,30 @@ func (s *Server) checkSiteData(ctx context.Context) error {
 	return nil
 }
 
-// refuseSiteBackup refuses since a site that went back to a backup would disagree with its neighbours.
-func refuseSiteBackup(ctx context.Context, conn *nats.Conn) error {
-	isSite, err := sitenet.Exists(ctx, conn)
-	if isSite {
-		return errors.New("a site cannot be backed up, as its state is tied to its neighbours'; keep its queries and tables, and export its log")
+// siteStreams are those that a site's backup has as well. The first comes before the log.
+var siteStreams = []string{sitenet.SnapshotStream, wire.SiteStream}
+
+func backUpSite(ctx context.Context, conn *nats.Conn, archive *archiveWriter, needed map[string]uint64) error {
+	export := func(name string) error {
+		return exportStream(ctx, stream.Stream{Conn: conn, Name: name}, archive, needed[name])
 	}
-	return err
+	for _, name := range []string{wire.StateStream, wire.OutStream} {
+		if err := export(name); err != nil {
+			return err
+		}
+	}
+	if err := sitenet.BackUp(ctx, conn, export); err != nil {
+		return err
+	}
+	return archive.close()
+}
+
+// detachSite follows a restore.
+func (s *Server) detachSite(ctx context.Context) error {
+	if isSite, err := sitenet.Exists(ctx, s.link.conn); !isSite {
+		return err
+	}
+	return sitenet.Detach(ctx, s.link.js)
 }
 
 // runSite returns once the site has caught up with its intake, and listens.
@@ -179,7 +201,7 @@ func (o SiteOptions) remotes(configured []*natsserver.RemoteLeafOpts) ([]*natsse
 		text = "nats://" + text
 	}
 	address, err := url.Parse(text)
-	if err != nil || address.Port() == "" { // the error would quote a password
+	if err != nil || address.Port() == "" || !slices.Contains(linkSchemes, address.Scheme) { // the error would quote a password
 		return nil, errors.New("--upstream: want a URL such as nats://host:7422, with any punctuation in a password as %XX")
 	}
 	remote := append(configured, &natsserver.RemoteLeafOpts{})[0]
@@ -197,6 +219,17 @@ func guardsLinks(o *natsserver.LeafNodeOpts) bool {
 		}
 	}
 	return len(o.Users) > 0 || o.Password != "" || o.Nkey != ""
+}
+
+// elsewhere says where a subscription's matches in progress are, if the engine does not have them.
+func (s *Server) elsewhere(name string) string {
+	if s.log.site == nil {
+		return ""
+	}
+	if where := s.log.site.Elsewhere(name); where != "" {
+		return "its detector runs " + where
+	}
+	return ""
 }
 
 var errNoSite = refuse(http.StatusNotFound, "this server is no site; it becomes one with --site")

@@ -106,7 +106,11 @@ func (s *Server) applyOptions(ctx context.Context, subscriptions []journal.Recor
 		return err
 	}
 	for _, record := range records {
-		if done, err := s.log.submit(ctx, record); err != nil {
+		if s.isSite() && record.Kind == journal.SetLimits { // it comes before any document, and a neighbour may be away for long
+			if _, err := s.log.append(ctx, record); err != nil {
+				return err
+			}
+		} else if done, err := s.log.submit(ctx, record); err != nil {
 			return err
 		} else if done.refusal != nil {
 			return fmt.Errorf("putting the options in force: %w", done.refusal)

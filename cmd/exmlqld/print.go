@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/exmlql/exmlqld/engine"
@@ -37,6 +38,7 @@ type jsonResult struct {
 	Start        time.Time `json:"start"`
 	Finish       time.Time `json:"finish"`
 	Members      []uint64  `json:"members,omitempty"`
+	Incomplete   []string  `json:"incomplete,omitempty"`
 	XML          string    `json:"xml"`
 }
 
@@ -46,16 +48,20 @@ func (p *printer) print(result engine.Result) { p.printChange(result, "") }
 func (p *printer) printChange(result engine.Result, change string) {
 	if p.format == formatJSONL {
 		_ = p.json.Encode(jsonResult{
-			change, result.Subscription, result.Subject, result.Start.UTC(), result.Finish.UTC(), result.Members, textOf(result),
+			change, result.Subscription, result.Subject, result.Start.UTC(), result.Finish.UTC(), result.Members,
+			strings.FieldsFunc(result.Incomplete, func(r rune) bool { return r == ',' }), textOf(result),
 		})
 		return
 	}
 	if change != "" {
 		_, _ = p.out.WriteString("<!-- " + change + " -->\n")
 	}
-	stamp := corpus.Stamp{Subject: result.Subject, Start: result.Start, Finish: result.Finish}
+	stamp := corpus.Stamp{Subject: result.Subject, Start: result.Start, Finish: result.Finish, Header: map[string][]string{}}
 	if result.Charset != "" {
-		stamp.Header = map[string][]string{wire.ContentType: {"application/xml; charset=" + result.Charset}}
+		stamp.Header[wire.ContentType] = []string{"application/xml; charset=" + result.Charset}
+	}
+	if result.Incomplete != "" {
+		stamp.Header[wire.Incomplete] = []string{result.Incomplete}
 	}
 	_, _ = p.out.Write(corpus.Append(p.out.AvailableBuffer(), stamp, result.XML))
 }

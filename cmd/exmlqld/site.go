@@ -27,6 +27,9 @@ func addSiteFlags(flags *pflag.FlagSet, o *server.SiteOptions) {
 
 func completeSiteFlags(flags *pflag.FlagSet, o *server.SiteOptions) (err error) {
 	text, _ := flags.GetString("site-friction")
+	if o.Name == "" && (flags.Changed("site-timeout") || flags.Changed("site-friction")) {
+		return usageErrorf("--site-timeout and --site-friction need --site, which names this site")
+	}
 	if o.Timeout <= 0 {
 		return usageErrorf("--site-timeout must be positive")
 	}

@@ -172,6 +172,12 @@ func sitesAfterLongCut(t *testing.T) {
 	if out := centre.out(); out[len(out)-1].Header.Get(wire.Incomplete) != "branch" {
 		t.Errorf("a result decided without the branch has the headers %v", out[len(out)-1].Header)
 	}
+	for format, mark := range map[string]string{"corpus": `header-Exmlql-Incomplete="branch"`, "jsonl": `"incomplete":["branch"]`} {
+		watch := exec.Command("exmlqld", "watch", "--server", centre.conn.ConnectedUrl(), "--from=start", "--count=102", "--format", format)
+		if printed, err := watch.Output(); !strings.Contains(string(printed), mark) {
+			t.Errorf("watch does not print %s: %v", mark, err)
+		}
+	}
 	branch.killAndStart()
 	branch.cable.cut(false)
 	branch.publish(50, pair)
@@ -284,7 +290,9 @@ func sitesCommands(t *testing.T) {
 	says(`<two site="centre"/>`, "backtest", server, "--since=1h", query)
 	says("only those that something running here wanted", "backtest", server, "--since=1h", query)
 	says(received, "export", server, "--since=1h")
-	says("a site cannot be backed up", "backup", server, filepath.Join(t.TempDir(), "backup"))
+	says("its detector is away", "sub", "show", server, "q")
+	says("cannot be listed while its detector runs at every site", "sub", "pending", server, "q")
+	says("warning: its detector runs at every site", "explain", server, "q")
 	says("a site cannot start a subscription in the past", "sub", "add", "--warm", server, writeFile(t, "r.exmlql", bySite))
 	says(`no neighbour "other"`, "site", "forget", server, "other")
 	branch.end(t, syscall.SIGTERM)
@@ -295,6 +303,8 @@ func sitesCommands(t *testing.T) {
 	says("is that of a site; start it with --site", serve...)
 	says("cannot be renamed to other", append(serve, "--site=other")...)
 	says("need --site", append(serve, "--upstream", centre.downstream)...)
+	says("need --site", append(serve, "--site-timeout=1s")...)
+	says("want a URL such as", append(serve, "--site=branch", "--upstream=http://"+centre.downstream)...)
 	says("want a host and a port", append(serve, "--site=branch", "--downstream=7422")...)
 	says("a number above 0, or fixed", append(serve, "--site=branch", "--site-friction=-1")...)
 }

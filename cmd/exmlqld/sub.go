@@ -141,6 +141,9 @@ func printCounters(w io.Writer, s client.Subscription) {
 	if s.Placement != "" {
 		fmt.Fprintf(w, "priority %d, %d behind the log\n%s\n", s.Priority, s.Lag, words.Printable(s.Placement))
 	}
+	if s.Away {
+		fmt.Fprintln(w, `its detector is away, so only results and asides are counted here; "exmlqld site show" says where it is`)
+	}
 	if s.Faults > 0 {
 		fmt.Fprintln(w, words.Faults(s.Faults, s.FaultSample))
 	}

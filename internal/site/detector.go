@@ -123,7 +123,9 @@ func (s *Site) start(d *detector, from int64, state []byte) (err error) {
 		return fmt.Errorf("starting the detector %s: %w", d.ID, err)
 	}
 	for _, it := range d.Backlog {
-		d.take(it)
+		if it.Document.Finish > from {
+			d.take(it)
+		}
 	}
 	d.Backlog = nil
 	return nil
@@ -147,16 +149,13 @@ func (s *Site) detect(it *item) {
 		case !slices.Contains(found.detectors, d) || d.IsReplica && it.Document.Origin != s.Name():
 		case d.engine == nil:
 			d.Backlog = append(d.Backlog, it)
-		default:
+		case it.Document.Finish > d.From || it.IsLate: // a late one has not met it where it was before
 			d.take(it)
 		}
 	}
 }
 
 func (d *detector) take(it *item) {
-	if it.Document.Finish <= d.From {
-		return
-	}
 	if it.IsLate {
 		d.engine.Advance(timeOf(it.At))
 		inside.Of(d.engine).NextIsLate()

@@ -24,12 +24,13 @@ type Link struct {
 	ID         uint64
 	Name       string
 	IsUpstream bool
+	// Hello is when the neighbour made the link, and Greeting when this site did. They tell two sites of one name apart.
+	Hello, Greeting int64
 }
 
 type link struct {
 	Link
-	// Hello is the neighbour's, and Received the number of its last record.
-	Hello    int64
+	// Received is the number of the neighbour's last record.
 	Received uint64
 	// Given and Taken sum up the records so far. HasDiverged is set if the neighbour's sum shows that either has lost some.
 	Given, Taken digest
@@ -50,6 +51,9 @@ type link struct {
 	Asking, Granted uint64
 	// Answers and Grants are owed to the neighbour, once the other links have given theirs.
 	Answers, Grants []promise
+
+	// Below names the sites under a neighbour downstream, or those that the one upstream has been told of.
+	Below []string
 
 	In, Out traffic
 }
@@ -108,7 +112,7 @@ func (s *Site) joinUpstream() {
 // join makes a link, and tells the neighbour what it has missed.
 func (s *Site) join(name string, isUpstream bool) *link {
 	l := &link{
-		Link: Link{s.next(), name, isUpstream}, Heard: s.Now,
+		Link: Link{ID: s.next(), Name: name, IsUpstream: isUpstream, Greeting: s.Now}, Heard: s.Now,
 		Wants: map[string]placement.Filter{}, Asked: map[string]placement.Filter{},
 	}
 	s.tell(l, control{Hello: s.Now})
@@ -119,6 +123,7 @@ func (s *Site) join(name string, isUpstream bool) *link {
 	s.Links = append(s.Links, l)
 	s.advertise(l, known)
 	s.replicateTo(l)
+	s.tellNames()
 	return l
 }
 
@@ -140,7 +145,15 @@ func (s *Site) forget(name string) {
 	s.replaceLost(name)
 	delete(s.Order.Gaps, name)
 	s.needsRouting = true
+	s.tellNames()
 	s.joinUpstream()
+}
+
+// forgetAll leaves the site on its own, until its neighbours join anew.
+func (s *Site) forgetAll() {
+	for _, l := range s.Neighbours() {
+		s.forget(l.Name)
+	}
 }
 
 // Admit says why a frame must be refused, if it must. The sender then keeps its records.
@@ -219,6 +232,8 @@ func (s *Site) takeRecord(l *link, r *codec.Reader) error {
 
 func (s *Site) takeControl(l *link, c control) error {
 	switch {
+	case c.Below != nil:
+		s.takeNames(l, c.Below)
 	case c.Advertise != nil:
 		s.takeAdvertising(l, c.Advertise)
 	case c.Answer != 0:

@@ -1,6 +1,7 @@
 package site
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -51,6 +52,8 @@ func (d *digest) add(r Record) {
 type control struct {
 	// Hello begins a link, and is when the sender made it.
 	Hello int64 `json:"hello,omitempty"`
+	// Below goes upstream, and says which sites have come or gone under the sender.
+	Below *naming `json:"below,omitempty"`
 
 	// Advertise is answered with Answer once all that want such documents have asked for them.
 	Advertise *advertising `json:"advertise,omitempty"`
@@ -70,6 +73,11 @@ type control struct {
 
 	// data is a Start's state, or a Report's record.
 	data []byte
+}
+
+type naming struct {
+	Add    []string `json:"add,omitempty"`
+	Remove []string `json:"remove,omitempty"`
 }
 
 type advertising struct {
@@ -148,8 +156,11 @@ func decodeMark(r *codec.Reader) (m mark) {
 
 func (c control) encode() []byte {
 	w := codec.Writer{Bytes: []byte{controlRecord}}
-	text, _ := json.Marshal(c) // it is plain data
-	w.Blob(text)
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false) // queries are full of angle brackets
+	_ = encoder.Encode(c)        // it is plain data
+	w.Blob(bytes.TrimSpace(text.Bytes()))
 	w.Blob(c.data)
 	return w.Bytes
 }

@@ -10,6 +10,20 @@ import (
 	"github.com/exmlql/exmlqld/placement"
 )
 
+// mostListBytes is about the most that one record takes of a list of filters or advertisements, so that it fits in a message.
+const mostListBytes = 64 << 10
+
+// inParts cuts a list into parts for a record each.
+func inParts[T any](list []T, size func(T) int) (parts [][]T) {
+	first, bytes := 0, 0
+	for i, item := range list {
+		if bytes += size(item); bytes >= mostListBytes || i == len(list)-1 {
+			parts, first, bytes = append(parts, list[first:i+1]), i+1, 0
+		}
+	}
+	return parts
+}
+
 // mostKinds bounds the advertisements of one link. Past it, one stands for all documents.
 const mostKinds = 4096
 
@@ -84,8 +98,10 @@ func (s *Site) answerLinks() {
 }
 
 func (s *Site) advertise(l *link, all []placement.Advertisement) {
-	if fresh := l.Told.add(all); len(fresh) > 0 {
-		s.tell(l, control{Advertise: &advertising{uint64(len(l.Told.List)), fresh}})
+	told := len(l.Told.List)
+	for _, part := range inParts(l.Told.add(all), func(a placement.Advertisement) int { return len(a.Subject) + len(a.Element) }) {
+		told += len(part)
+		s.tell(l, control{Advertise: &advertising{uint64(told), part}})
 	}
 }
 
@@ -171,8 +187,20 @@ func (s *Site) ask(l *link, wanted []placement.Filter) {
 			s.note("recombination", describe(l.Asked[text]), s.Name())
 		}
 	}
-	if l.Asked = asked; len(change.Add)+len(change.Remove) > 0 {
-		s.sendWanting(l, change)
+	l.Asked = asked
+	// What is new goes first, as it may take the place of what goes.
+	var parts []wanting
+	for _, part := range inParts(change.Add, func(f placement.Filter) int { return len(f.String()) }) {
+		parts = append(parts, wanting{Add: part})
+	}
+	for i, part := range inParts(change.Remove, func(text string) int { return len(text) }) {
+		if i > 0 || len(parts) == 0 {
+			parts = append(parts, wanting{})
+		}
+		parts[len(parts)-1].Remove = part
+	}
+	for _, part := range parts {
+		s.sendWanting(l, part)
 	}
 }
 

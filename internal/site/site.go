@@ -31,6 +31,7 @@ const (
 	tickSubject     = IntakePrefix + "tick"
 	frameSubject    = IntakePrefix + "frame"
 	forgetSubject   = IntakePrefix + "forget"
+	restoreSubject  = IntakePrefix + "restore"
 	commandPrefix   = IntakePrefix + "command."
 )
 
@@ -63,6 +64,9 @@ func FrameMessage(frame []byte) *nats.Msg { return intakeMessage(frameSubject, f
 
 // ForgetMessage returns what makes a site give up a neighbour, and all that it owes it.
 func ForgetMessage(name string) *nats.Msg { return intakeMessage(forgetSubject, []byte(name)) }
+
+// RestoreMessage returns what tells a site that it has gone back to a backup, which its neighbours have not.
+func RestoreMessage() *nats.Msg { return intakeMessage(restoreSubject, nil) }
 
 // CommandMessage returns a record for the intake, from where it goes to the log in its turn.
 func CommandMessage(record journal.Record) *nats.Msg {
@@ -105,6 +109,8 @@ type state struct {
 	Departed []departure
 	Meter    meter
 	History  []client.SiteStep
+	// Twins are the names that more than one site has, among this one and those below it.
+	Twins []string
 }
 
 // Site belongs to one goroutine at a time.
@@ -162,6 +168,8 @@ func (s *Site) takeOwn(message stream.Message) error {
 		return s.takeFrame(message.Data)
 	case forgetSubject:
 		s.forget(string(message.Data))
+	case restoreSubject:
+		s.forgetAll()
 	default:
 		message.Subject = strings.TrimPrefix(message.Subject, commandPrefix)
 		return s.takeCommand(message)

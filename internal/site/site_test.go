@@ -411,3 +411,59 @@ func FuzzFrame(f *testing.F) {
 		}
 	})
 }
+
+// A site that joins brings documents from before the detector's last move.
+func TestLateDocumentReachesMovedDetector(t *testing.T) {
+	w := newWorld(t, 1, 0)
+	home, host := w.nodes[0], w.nodes[1]
+	w.put(home, "q", queries[0])
+	newcomer := w.addSite(host)
+	newcomer.isCut = true
+	w.publish(newcomer, "xml.in", `<a k="1" v="1"/>`)
+	w.run(4*time.Second, func() { w.publish(host, "xml.in", `<a k="0" v="0">%900s</a>`, "") })
+	newcomer.isCut = false
+	w.run(2*time.Second, nil)
+	if home.hostOf("q") != host.Name() || len(home.asides) != 1 || home.asides[0].Reason != engine.Late {
+		t.Errorf("at %s it has set aside %v", home.hostOf("q"), home.asides)
+	}
+}
+
+func TestLongListsCrossInParts(t *testing.T) {
+	w := newWorld(t, 1)
+	centre := w.nodes[0]
+	for i := range 40 {
+		w.put(centre, fmt.Sprint("q", i), fmt.Sprintf(`WHERE <a n=$n/>, $n + 1 = %d CONSTRUCT <r>%s</>`, i, strings.Repeat("x", 20_000)))
+	}
+	branch := w.addSite(centre)
+	for i := range 40 {
+		w.publish(branch, "xml.in", `<r><a/><n%020000d/></r>`, i)
+	}
+	w.run(time.Second, nil)
+	w.addSite(centre)
+	w.publish(branch, "xml.in", `<a n="38"/>`)
+	w.run(time.Second, nil)
+	w.put(centre, "cover", `WHERE <a n=$n/>`)
+	w.run(time.Second, nil)
+	if wants := branch.upstream().Wants; len(wants) != 1 || len(centre.results) != 1 {
+		t.Errorf("%d filters are left, and there are %d results", len(wants), len(centre.results))
+	}
+	for _, o := range centre.outputs {
+		if len(o.Data) > 3*mostListBytes {
+			t.Fatalf("a record has %d bytes", len(o.Data))
+		}
+	}
+}
+
+func TestTwinsAreNoticed(t *testing.T) {
+	w := newWorld(t, 1, 0, 0, 1, 2)
+	top, twin := w.nodes[0], &Frame{From: "s3", Upward: true, Records: []Record{{1, control{Hello: 1}.encode()}}}
+	w.give(w.nodes[4], FrameMessage(twin.Encode()))
+	w.nodes[3].isCut = true // so nothing for the twin goes to it
+	if w.run(time.Second, nil); !slices.Equal(top.Twins, []string{"s3"}) {
+		t.Errorf("the top knows of the twins %q", top.Twins)
+	}
+	w.give(w.nodes[4], ForgetMessage("s3"))
+	if w.run(time.Second, nil); len(top.Twins) > 0 {
+		t.Errorf("the top still knows of the twins %q", top.Twins)
+	}
+}

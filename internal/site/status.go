@@ -21,6 +21,21 @@ func (s *Site) Merged() time.Time {
 	return timeOf(s.Order.Logged)
 }
 
+// Elsewhere says where a subscription of this site detects, such as "at site plant", unless that is in the server's engine.
+func (s *Site) Elsewhere(name string) string {
+	h := s.Homes.find(func(h *home) bool { return h.Name == name && h.IsServing })
+	if h == nil || !h.HasDetector {
+		return ""
+	}
+	switch d := s.detector(h.ID); {
+	case h.IsReplicated:
+		return "at every site"
+	case d != nil && d.IsShadow:
+		return ""
+	}
+	return "at site " + h.Host
+}
+
 // Status describes the site, apart from Merged, which holds only once the outputs are stored.
 func (s *Site) Status() client.Site {
 	status := client.Site{Name: s.Name(), Missing: slices.Clone(s.Order.Missing), Steps: slices.Clone(s.History)}

@@ -200,11 +200,15 @@ func (w *world) crash(n *node) {
 	}) {
 		w.Fatalf("%s gives other outputs after a crash", n.Name())
 	}
-	n.snapshot, err = n.Snapshot()
-	w.check(err)
-	n.intake, n.outputs = nil, nil
+	w.check(n.takeSnapshot())
 	n.machine, err = journal.RestoreMachine(n.machine.Engine().AppendSnapshot(nil), n.config())
 	w.check(err)
+}
+
+func (n *node) takeSnapshot() (err error) {
+	n.intake, n.outputs = nil, nil
+	n.snapshot, err = n.Snapshot()
+	return err
 }
 
 // central returns what one server gives for all the documents, and a site's commands.

@@ -64,21 +64,25 @@ func (n *Node) keepDebts(ctx context.Context) (err error) {
 	return err
 }
 
-// ship begins to send the debts that are new.
-func (n *Node) ship(ctx context.Context, tasks *sync.WaitGroup) {
+// ship begins to send the debts that are new, and to listen to an upstream that is.
+func (n *Node) ship(ctx context.Context, tasks *sync.WaitGroup) error {
 	for _, d := range n.debts {
 		if d.stop != nil {
 			continue
 		}
-		s := shipper{node: n, owed: d.Stream, link: d.link, leaf: n.down, subject: downPrefix + d.link.Name}
+		s := shipper{node: n, owed: d.Stream, link: d.link, leaf: n.down, subject: downSubject(d.link.Name, d.link.Hello)}
 		if d.link.IsUpstream {
 			s.leaf, s.subject = n.up, upSubject
+			if err := n.listen(ctx, n.up, downSubject(n.config.Name, d.link.Greeting)); err != nil {
+				return err
+			}
 		}
 		var shipping context.Context
 		if shipping, d.stop = context.WithCancel(ctx); s.leaf != nil {
 			tasks.Go(func() { s.run(shipping) })
 		}
 	}
+	return nil
 }
 
 // A shipper sends one link's records in frames, each again and again until the neighbour has stored it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"sync"
 	"time"
 
@@ -32,29 +33,52 @@ type LinkConfig struct {
 type leaf struct {
 	server *natsserver.Server
 	conn   *nats.Conn
+	frames *nats.Subscription
+}
+
+// downSubject takes frames to the one site that has this name and began its link with this hello.
+func downSubject(name string, hello int64) string { return fmt.Sprint(downPrefix, name, ".", hello) }
+
+// greeting is the hello that this site has sent upstream.
+func (n *Node) greeting() int64 {
+	for _, l := range n.site.Neighbours() {
+		if l.IsUpstream {
+			return l.Greeting
+		}
+	}
+	return 0
+}
+
+// listen takes the frames on a subject, in place of any other.
+func (n *Node) listen(ctx context.Context, l *leaf, subject string) (err error) {
+	if l == nil || l.frames != nil && l.frames.Subject == subject {
+		return nil
+	}
+	if l.frames != nil {
+		_ = l.frames.Unsubscribe() // if this fails, so does the next
+	}
+	l.frames, err = l.conn.Subscribe(subject, func(msg *nats.Msg) { n.receive(ctx, subject == upSubject, msg) })
+	return err
 }
 
 func (n *Node) openLinks(ctx context.Context) (err error) {
 	if options := n.config.Links.Downstream; options != nil {
-		if n.down, err = n.openLeaf(ctx, *options, upSubject); err != nil {
+		if n.down, err = n.openLeaf(*options, n.config.Name+"-down"); err != nil {
 			return fmt.Errorf("--downstream: %w", err)
 		}
 	}
 	if options := n.config.Links.Upstream; options != nil {
-		if n.up, err = n.openLeaf(ctx, *options, downPrefix+n.config.Name); err != nil {
+		// NATS would let two servers of one name throw each other out.
+		if n.up, err = n.openLeaf(*options, fmt.Sprint(n.config.Name, "-up-", n.greeting())); err != nil {
 			return fmt.Errorf("--upstream: %w", err)
 		}
 	}
-	return nil
+	return n.listen(ctx, n.down, upSubject)
 }
 
-func (n *Node) openLeaf(ctx context.Context, options natsserver.LeafNodeOpts, subject string) (_ *leaf, err error) {
+func (n *Node) openLeaf(options natsserver.LeafNodeOpts, name string) (_ *leaf, err error) {
 	if options.ReconnectInterval == 0 {
 		options.ReconnectInterval = min(n.config.Timeout/10, time.Second)
-	}
-	name, isDownstream := n.config.Name+"-up", subject == upSubject
-	if isDownstream {
-		name = n.config.Name + "-down"
 	}
 	l := &leaf{}
 	l.server, err = natsserver.NewServer(&natsserver.Options{
@@ -81,8 +105,7 @@ func (n *Node) openLeaf(ctx context.Context, options natsserver.LeafNodeOpts, su
 	if l.conn, err = nats.Connect("", nats.InProcessServer(l.server), nats.MaxReconnects(-1)); err != nil {
 		return nil, err
 	}
-	_, err = l.conn.Subscribe(subject, func(msg *nats.Msg) { n.receive(ctx, isDownstream, msg) })
-	return l, err
+	return l, nil
 }
 
 func (n *Node) closeLinks() {
@@ -109,6 +132,8 @@ type leafLogger struct {
 	fatal  error
 }
 
+var digits = regexp.MustCompile(`\d+`)
+
 func (l *leafLogger) Tracef(string, ...any)              {}
 func (l *leafLogger) Debugf(string, ...any)              {}
 func (l *leafLogger) Noticef(format string, args ...any) { l.logger.Debug().Msgf(format, args...) }
@@ -117,13 +142,14 @@ func (l *leafLogger) Warnf(format string, args ...any)   { l.logger.Debug().Msgf
 func (l *leafLogger) Errorf(format string, args ...any) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if time.Since(l.last[format]) < time.Minute {
+	kind := digits.ReplaceAllString(format, "") // NATS writes a connection's number and port into the format
+	if time.Since(l.last[kind]) < time.Minute {
 		return
 	}
 	if l.last == nil || len(l.last) > 100 {
 		l.last = map[string]time.Time{}
 	}
-	l.last[format] = time.Now()
+	l.last[kind] = time.Now()
 	l.logger.Warn().Msgf(format, args...)
 }
 

@@ -61,7 +61,8 @@ type Node struct {
 	// snapshotAt is when the last snapshot was taken, and unsaved counts the bytes of the intake since.
 	snapshotAt time.Time
 	unsaved    int64
-	missing    string
+	// missing and twins are what has last been logged of each.
+	missing, twins string
 }
 
 // Exists reports whether a site has run on this JetStream.
@@ -149,6 +150,13 @@ func (n *Node) Status() client.Site {
 	return status
 }
 
+// Elsewhere says where a subscription detects, unless that is in the server's engine.
+func (n *Node) Elsewhere(name string) string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.site.Elsewhere(name)
+}
+
 func (n *Node) clock() int64 {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -189,8 +197,10 @@ func (n *Node) Run(ctx context.Context, ready func()) (err error) {
 	tasks.Go(func() { n.tick(ctx) })
 	ready()
 	for err == nil {
-		n.ship(ctx, &tasks)
-		if err = n.step(ctx, entries); err == nil {
+		if err = n.ship(ctx, &tasks); err == nil {
+			err = n.step(ctx, entries)
+		}
+		if err == nil {
 			err = n.snapshotIfDue(ctx)
 		}
 	}
@@ -229,6 +239,7 @@ func (n *Node) step(ctx context.Context, entries <-chan stream.Message) error {
 		n.apply(<-entries)
 	}
 	n.reportMissing()
+	n.reportTwins()
 	if err := n.store(ctx, n.site.Outputs()); err != nil {
 		return err
 	}
@@ -257,6 +268,15 @@ func (n *Node) reportMissing() {
 	} else {
 		n.config.Logger.Warn().Str("sites", missing).Msg("going on without some sites")
 	}
+}
+
+func (n *Node) reportTwins() {
+	twins := strings.Join(n.site.Twins, ",")
+	if twins != n.twins && twins != "" {
+		n.config.Logger.Error().Str("names", twins).Msg("two sites have one name, or the sites form a loop, so documents can be missed; " +
+			`give one a new name and data folder, and run "exmlqld site forget" at its parent`)
+	}
+	n.twins = twins
 }
 
 func (n *Node) tick(ctx context.Context) {

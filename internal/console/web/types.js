@@ -6,7 +6,7 @@
  * @typedef {{version: string, sequence: number, lag: number, full: boolean, partitions?: Partition[]}} Status
  * @typedef {{name: string, text?: string, priority: number, blocks: {name: string, matches: number}[],
  *   stored: number, stored_bytes: number, results: number, set_aside: number,
- *   faults: number, fault_sample?: string, placement?: string, lag?: number, plan?: Plan}} Subscription
+ *   faults: number, fault_sample?: string, away?: boolean, placement?: string, lag?: number, plan?: Plan}} Subscription
  * @typedef {{time: string, subject: string, header: Record<string, string | undefined>,
  *   xml: string, size: number, cut: boolean}} Message
  */

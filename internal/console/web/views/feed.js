@@ -74,6 +74,7 @@ function result(m) {
     h("strong", {}, link(name, "subscriptions", name)),
     h("code", {}, m.subject),
     members && format.count(Number(members), "member") + span,
+    m.header["Exmlql-Incomplete"] && chip(`without ${m.header["Exmlql-Incomplete"]}`, "warn"),
   ];
   return entry(m, about, codeBlock(m.xml, "xml"));
 }

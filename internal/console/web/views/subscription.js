@@ -48,7 +48,7 @@ function tiles(s, meter) {
   return [
     ...s.blocks.map((b, i) => tile(["Matches of ", snippet(format.blockName(b, i))], b.matches, trend(meter(`block ${i}`).read(b.matches)))),
     tile("Results", s.results, trend(meter("results").read(s.results))),
-    tile("Stored", s.stored, format.bytes(s.stored_bytes)),
+    tile("Stored", s.stored, s.away ? link("Its detector is away", "site") : format.bytes(s.stored_bytes)),
     tile("Set aside", s.set_aside, s.set_aside > 0 && link("See the causes", "asides")),
     tile("Faults", s.faults, s.fault_sample),
     !!s.placement && tile("Behind the log", s.lag ?? 0, `priority ${s.priority}; ${s.placement}`),
