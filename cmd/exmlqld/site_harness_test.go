@@ -195,9 +195,11 @@ func (p *siteProcess) checkAgainstCentral(sites ...*siteProcess) int {
 type cable struct {
 	net.Listener
 	bytes atomic.Int64
-	mu    sync.Mutex
-	isCut bool
-	ends  []net.Conn
+	// perByte is the time that it takes for each.
+	perByte atomic.Int64
+	mu      sync.Mutex
+	isCut   bool
+	ends    []net.Conn
 	// cutAt, if set, cuts it just after it has carried this text.
 	cutAt string
 }
@@ -240,6 +242,7 @@ func (c *cable) connect(near net.Conn, to string) {
 
 func (c *cable) Write(data []byte) (int, error) {
 	c.bytes.Add(int64(len(data)))
+	time.Sleep(time.Duration(c.perByte.Load() * int64(len(data))))
 	c.mu.Lock()
 	isTime := c.cutAt != "" && strings.Contains(string(data), c.cutAt)
 	c.mu.Unlock()

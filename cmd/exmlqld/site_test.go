@@ -39,6 +39,7 @@ func TestSites(t *testing.T) {
 	for name, test := range map[string]func(*testing.T){
 		"Figure1": sitesFigure1, "ThroughFaults": sitesThroughFaults, "AfterLongCut": sitesAfterLongCut,
 		"SaveTraffic": sitesSaveTraffic, "LogInOverTLS": sitesLogInOverTLS, "Commands": sitesCommands, "Example": sitesExample,
+		"OnThinLink": sitesOnThinLink,
 	} {
 		running.Go(func() { t.Run(name, test) })
 	}
@@ -221,6 +222,22 @@ func sitesSaveTraffic(t *testing.T) {
 	t.Logf("%d bytes crossed for 1%% of the documents, and %d for all: %.1f%%", few, all, 100*float64(few)/float64(all))
 	if few*20 > all || centre.checkAgainstCentral(centre, branch) != 10_100 {
 		t.Fail()
+	}
+}
+
+// sitesOnThinLink sends a backlog, and a document that takes seconds by itself. Neither may be sent again and again.
+func sitesOnThinLink(t *testing.T) {
+	centre := startSite(t, "centre", nil, "--site-timeout=2s", uncompressed(t))
+	branch := startSite(t, "branch", centre, "--site-timeout=2s")
+	centre.await("the branch has joined", nil, hasLinks(1))
+	centre.subscribe("each", `WHERE <a/> CONSTRUCT <r/>`)
+	branch.cable.perByte.Store(int64(time.Second / 64_000))
+	before := branch.cable.bytes.Load()
+	branch.publish(1, func(int) string { return fmt.Sprintf("<a>%0150000d</a>", 0) })
+	branch.publish(100, func(i int) string { return fmt.Sprintf("<a>%01000d</a>", i) })
+	servertest.Eventually(t, "all have crossed", func() bool { return len(centre.out()) == 101 })
+	if crossed := branch.cable.bytes.Load() - before; crossed > 2*250_000 {
+		t.Errorf("%d bytes crossed for 250,000", crossed)
 	}
 }
 

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"maps"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,10 +19,8 @@ import (
 )
 
 const (
-	// A frame ends at frameBytes. One is under way at a time.
-	frameBytes   = 128 << 10
 	trimInterval = 2 * time.Second
-	// longestWait is for the answer to a frame on the thinnest link.
+	// longestWait is for the answer to a piece on the thinnest link.
 	longestWait = 10 * time.Minute
 	// complainAfter is how long a link fails before that is logged.
 	complainAfter = 3 * time.Second
@@ -85,15 +85,14 @@ func (n *Node) ship(ctx context.Context, tasks *sync.WaitGroup) error {
 	return nil
 }
 
-// A shipper sends one link's records in frames, each again and again until the neighbour has stored it.
+// A shipper sends one link's records in frames, one at a time, each again and again until the neighbour has stored it.
 type shipper struct {
 	node    *Node
 	owed    stream.Stream
 	link    site.Link
 	leaf    *leaf
 	subject string
-	// roundTrip is how long the last frame took.
-	roundTrip time.Duration
+	pace    pace
 }
 
 func (s *shipper) run(ctx context.Context) {
@@ -136,12 +135,15 @@ func (s *shipper) follow(parent context.Context) error {
 // gather waits for a record, and adds those that are there behind it.
 func (s *shipper) gather(ctx context.Context, records <-chan stream.Message) (frame *site.Frame, last uint64) {
 	frame = &site.Frame{From: s.node.config.Name, Upward: s.link.IsUpstream}
-	for bytes := 0; bytes == 0 || bytes < frameBytes && len(records) > 0; {
+	for bytes := 0; bytes == 0 || bytes < s.pace.size()/2 && len(records) > 0; {
 		select {
 		case m := <-records:
 			if number := numberOf(m); number > 0 {
-				frame.Add(site.Record{Number: number, Data: m.Data})
-				bytes, last = bytes+len(m.Data), m.Sequence
+				before := len(frame.Records)
+				if frame.Add(site.Record{Number: number, Data: m.Data}); len(frame.Records) > before {
+					bytes += len(m.Data)
+				}
+				last = m.Sequence
 			}
 		case <-ctx.Done():
 			return frame, last
@@ -151,31 +153,41 @@ func (s *shipper) gather(ctx context.Context, records <-chan stream.Message) (fr
 }
 
 func (s *shipper) deliver(ctx context.Context, frame []byte) {
-	// A frame that a broken link has swallowed must go again well within the site timeout.
-	wait := max(min(s.node.config.Timeout/4, time.Second), 4*s.roundTrip)
 	var complaint string
-	for began := time.Now(); ctx.Err() == nil; {
-		err := s.send(ctx, frame, wait)
+	wait, sum := s.firstWait(), crc32.ChecksumIEEE(frame)
+	for sent, since := 0, time.Now(); sent < len(frame) && ctx.Err() == nil; {
+		end := min(sent+s.pace.size(), len(frame))
+		err := s.send(ctx, cutPiece(frame, sum, sent, end), wait)
 		switch {
 		case err == nil:
-			return
+			sent, since, wait = end, time.Now(), s.firstWait()
+			continue
 		case errors.Is(err, context.DeadlineExceeded):
 			wait = min(2*wait, longestWait)
+			s.pace.lost()
+		case err.Error() == errPieceLost.Error():
+			sent = 0
+			fallthrough
 		default:
 			pause(ctx, retryPause)
 		}
-		if time.Since(began) > complainAfter && err.Error() != complaint && ctx.Err() == nil {
+		if time.Since(since) > complainAfter && err.Error() != complaint && ctx.Err() == nil {
 			complaint = err.Error()
 			s.node.config.Logger.Warn().Err(err).Str("to", s.link.Name).Msg("a site takes nothing; keeping what it is owed")
 		}
 	}
 }
 
-func (s *shipper) send(ctx context.Context, frame []byte, wait time.Duration) error {
+// firstWait is short, as what a broken link has swallowed must go again well within the site timeout.
+func (s *shipper) firstWait() time.Duration {
+	return max(min(s.node.config.Timeout/4, time.Second), 4*s.pace.roundTrip)
+}
+
+func (s *shipper) send(ctx context.Context, piece []byte, wait time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	began := time.Now()
-	answer, err := s.leaf.conn.RequestWithContext(ctx, s.subject, frame)
+	answer, err := s.leaf.conn.RequestWithContext(ctx, s.subject, piece)
 	switch {
 	case errors.Is(err, nats.ErrNoResponders):
 		return errors.New("it is not connected")
@@ -184,13 +196,30 @@ func (s *shipper) send(ctx context.Context, frame []byte, wait time.Duration) er
 	case len(answer.Data) > 0:
 		return errors.New(string(answer.Data))
 	}
-	s.roundTrip = time.Since(began)
+	s.pace.crossed(len(piece), time.Since(began))
 	return nil
 }
 
-// receive stores a neighbour's frame. Its answer is empty, or says why not.
-func (n *Node) receive(ctx context.Context, isFromBelow bool, msg *nats.Msg) {
-	frame, err := site.DecodeFrame(msg.Data)
+// receiver returns what takes the neighbours' frames and their pieces. Its answer is empty, or says why not.
+func (n *Node) receiver(ctx context.Context, isFromBelow bool) nats.MsgHandler {
+	pieces := assembly{}
+	return func(msg *nats.Msg) {
+		sender := msg.Reply[:max(strings.LastIndexByte(msg.Reply, '.'), 0)] // its connection's inbox
+		frame, err := pieces.take(sender, msg.Data)
+		if frame != nil {
+			err = n.receive(ctx, isFromBelow, frame)
+		}
+		var answer []byte
+		if err != nil {
+			answer = []byte(err.Error())
+		}
+		_ = msg.Respond(answer) // the neighbour then sends it again
+	}
+}
+
+// receive stores a neighbour's frame.
+func (n *Node) receive(ctx context.Context, isFromBelow bool, data []byte) error {
+	frame, err := site.DecodeFrame(data)
 	if err == nil && frame.Upward != isFromBelow {
 		err = errors.New("the frame has come the wrong way")
 	}
@@ -200,11 +229,7 @@ func (n *Node) receive(ctx context.Context, isFromBelow bool, msg *nats.Msg) {
 		n.mu.Unlock()
 	}
 	if err == nil {
-		_, err = n.put(ctx, site.FrameMessage(msg.Data))
+		_, err = n.put(ctx, site.FrameMessage(data))
 	}
-	var answer []byte
-	if err != nil {
-		answer = []byte(err.Error())
-	}
-	_ = msg.Respond(answer) // the neighbour then sends it again
+	return err
 }

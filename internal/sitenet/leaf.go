@@ -57,7 +57,7 @@ func (n *Node) listen(ctx context.Context, l *leaf, subject string) (err error) 
 	if l.frames != nil {
 		_ = l.frames.Unsubscribe() // if this fails, so does the next
 	}
-	l.frames, err = l.conn.Subscribe(subject, func(msg *nats.Msg) { n.receive(ctx, subject == upSubject, msg) })
+	l.frames, err = l.conn.Subscribe(subject, n.receiver(ctx, subject == upSubject))
 	return err
 }
 
