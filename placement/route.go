@@ -14,8 +14,8 @@ type Advertisement struct {
 	Element string `json:"element,omitempty"`
 }
 
-// CouldMatch reports whether f may pass a document that a describes.
-func (f Filter) CouldMatch(a Advertisement) bool {
+// couldMatch reports whether f may pass a document that a describes.
+func (f Filter) couldMatch(a Advertisement) bool {
 	return a == Advertisement{} || (f.Element == "" || f.Element == a.Element) && (f.Subject == "" || wire.Matches(f.Subject, a.Subject))
 }
 
@@ -27,7 +27,7 @@ func (f Filter) CouldMatch(a Advertisement) bool {
 func Forward(wanted []Filter, advertised []Advertisement) []Filter {
 	var useful []Filter
 	for _, f := range wanted {
-		if slices.ContainsFunc(advertised, f.CouldMatch) {
+		if slices.ContainsFunc(advertised, f.couldMatch) {
 			useful = append(useful, f)
 		}
 	}

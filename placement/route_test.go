@@ -24,7 +24,7 @@ func (r reading) passes(f Filter) bool {
 			return false
 		}
 	}
-	return f.CouldMatch(r.Advertisement)
+	return f.couldMatch(r.Advertisement)
 }
 
 func randomFilter(random *rand.Rand) Filter {
