@@ -39,6 +39,7 @@ func TestSites(t *testing.T) {
 	for name, test := range map[string]func(*testing.T){
 		"Figure1": sitesFigure1, "ThroughFaults": sitesThroughFaults, "AfterLongCut": sitesAfterLongCut,
 		"SaveTraffic": sitesSaveTraffic, "LogInOverTLS": sitesLogInOverTLS, "Commands": sitesCommands, "Example": sitesExample,
+		"OnThinLink": sitesOnThinLink,
 	} {
 		running.Go(func() { t.Run(name, test) })
 	}
@@ -172,6 +173,12 @@ func sitesAfterLongCut(t *testing.T) {
 	if out := centre.out(); out[len(out)-1].Header.Get(wire.Incomplete) != "branch" {
 		t.Errorf("a result decided without the branch has the headers %v", out[len(out)-1].Header)
 	}
+	for format, mark := range map[string]string{"corpus": `header-Exmlql-Incomplete="branch"`, "jsonl": `"incomplete":["branch"]`} {
+		watch := exec.Command("exmlqld", "watch", "--server", centre.conn.ConnectedUrl(), "--from=start", "--count=102", "--format", format)
+		if printed, err := watch.Output(); !strings.Contains(string(printed), mark) {
+			t.Errorf("watch does not print %s: %v", mark, err)
+		}
+	}
 	branch.killAndStart()
 	branch.cable.cut(false)
 	branch.publish(50, pair)
@@ -215,6 +222,22 @@ func sitesSaveTraffic(t *testing.T) {
 	t.Logf("%d bytes crossed for 1%% of the documents, and %d for all: %.1f%%", few, all, 100*float64(few)/float64(all))
 	if few*20 > all || centre.checkAgainstCentral(centre, branch) != 10_100 {
 		t.Fail()
+	}
+}
+
+// sitesOnThinLink sends a backlog, and a document that takes seconds by itself. Neither may be sent again and again.
+func sitesOnThinLink(t *testing.T) {
+	centre := startSite(t, "centre", nil, "--site-timeout=2s", uncompressed(t))
+	branch := startSite(t, "branch", centre, "--site-timeout=2s")
+	centre.await("the branch has joined", nil, hasLinks(1))
+	centre.subscribe("each", `WHERE <a/> CONSTRUCT <r/>`)
+	branch.cable.perByte.Store(int64(time.Second / 64_000))
+	before := branch.cable.bytes.Load()
+	branch.publish(1, func(int) string { return fmt.Sprintf("<a>%0150000d</a>", 0) })
+	branch.publish(100, func(i int) string { return fmt.Sprintf("<a>%01000d</a>", i) })
+	servertest.Eventually(t, "all have crossed", func() bool { return len(centre.out()) == 101 })
+	if crossed := branch.cable.bytes.Load() - before; crossed > 2*250_000 {
+		t.Errorf("%d bytes crossed for 250,000", crossed)
 	}
 }
 
@@ -284,7 +307,9 @@ func sitesCommands(t *testing.T) {
 	says(`<two site="centre"/>`, "backtest", server, "--since=1h", query)
 	says("only those that something running here wanted", "backtest", server, "--since=1h", query)
 	says(received, "export", server, "--since=1h")
-	says("a site cannot be backed up", "backup", server, filepath.Join(t.TempDir(), "backup"))
+	says("its detector is away", "sub", "show", server, "q")
+	says("cannot be listed while its detector runs at every site", "sub", "pending", server, "q")
+	says("warning: its detector runs at every site", "explain", server, "q")
 	says("a site cannot start a subscription in the past", "sub", "add", "--warm", server, writeFile(t, "r.exmlql", bySite))
 	says(`no neighbour "other"`, "site", "forget", server, "other")
 	branch.end(t, syscall.SIGTERM)
@@ -295,6 +320,8 @@ func sitesCommands(t *testing.T) {
 	says("is that of a site; start it with --site", serve...)
 	says("cannot be renamed to other", append(serve, "--site=other")...)
 	says("need --site", append(serve, "--upstream", centre.downstream)...)
+	says("need --site", append(serve, "--site-timeout=1s")...)
+	says("want a URL such as", append(serve, "--site=branch", "--upstream=http://"+centre.downstream)...)
 	says("want a host and a port", append(serve, "--site=branch", "--downstream=7422")...)
 	says("a number above 0, or fixed", append(serve, "--site=branch", "--site-friction=-1")...)
 }
