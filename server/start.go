@@ -81,6 +81,10 @@ func (s *Server) catchUp(ctx context.Context, from *recovery) error {
 		s.logger.Info().Uint64("snapshot", from.position.Sequence).Uint64("replayed", from.logEnd-from.position.Sequence).
 			Stringer("took", time.Since(began).Round(time.Millisecond)).Msg("recovered")
 	}
+	if s.isDivided() { // The partitions have yet to recover.
+		s.node.suspectAfterCrash(from.logEnd)
+		return nil
+	}
 	return s.crashes.recovered()
 }
 
@@ -106,7 +110,11 @@ func (s *Server) applyOptions(ctx context.Context, subscriptions []journal.Recor
 		return err
 	}
 	for _, record := range records {
-		if done, err := s.log.submit(ctx, record); err != nil {
+		if s.isSite() && record.Kind == journal.SetLimits { // it comes before any document, and a neighbour may be away for long
+			if _, err := s.log.append(ctx, record); err != nil {
+				return err
+			}
+		} else if done, err := s.log.submit(ctx, record); err != nil {
 			return err
 		} else if done.refusal != nil {
 			return fmt.Errorf("putting the options in force: %w", done.refusal)
@@ -122,6 +130,9 @@ func (s *Server) takeClients(from *recovery) error {
 	s.spawn("running partitions", s.node.run)
 	s.spawn("reading the counters", s.markCounters)
 	s.spawn("watching the disk", (&watchman{Server: s}).run)
+	if s.options.Cluster != "" {
+		s.spawn("waiting for the replicas", s.embedded.awaitReplicas)
+	}
 	if err := s.serveAPI(); err != nil {
 		return err
 	}
