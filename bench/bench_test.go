@@ -1,11 +1,16 @@
 package main
 
 import (
+	"errors"
+	"regexp"
 	"runtime"
+	"strconv"
 	"testing"
 	"time"
 
 	"github.com/exmlql/exmlqld/bench/internal/race"
+	"github.com/exmlql/exmlqld/bench/internal/workload"
+	"github.com/exmlql/exmlqld/engine"
 )
 
 // BenchmarkKeyedSequences goes from bytes to results with 10,000 subscriptions. E is how many times
@@ -59,6 +64,59 @@ func TestTheScannerAllocatesNothing(t *testing.T) {
 		if allocations := testing.AllocsPerRun(1000, s.Step); allocations > 0 || s.Verify() != nil {
 			t.Errorf("%d lines: %v allocations, %v", lines, allocations, s.Verify())
 		}
+	}
+}
+
+// A run only counts its results, which would not show one from the wrong subscription.
+func TestResultsComeFromTheRightSubscription(t *testing.T) {
+	customer := regexp.MustCompile(`<id>c(\d+)`)
+	for name, customersEach := range map[string]int{"filters": 1, "few-shapes": 1, "ranges": 1, "prefixes": 10, "all-shapes": 1} {
+		w := workloads[name](200)
+		var got []string
+		e := engine.New(engine.Config{OnResult: func(r engine.Result) { got = append(got, r.Subscription) }})
+		for i := range w.Subscriptions {
+			if err := e.Subscribe(workload.Name(i), w.Query(i)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		for range 500 {
+			document, _ := w.Next()
+			number, _ := strconv.Atoi(string(customer.FindSubmatch(document)[1]))
+			got = nil
+			e.Publish(engine.Document{Subject: "xml.shop", XML: document, Finish: origin})
+			if want := workload.Name(number / customersEach); len(got) != 1 || got[0] != want {
+				t.Fatalf("%s: results from %v, want one from %s", name, got, want)
+			}
+		}
+	}
+}
+
+func TestPipelinesStoreTheirResults(t *testing.T) {
+	for _, p := range []pipeline{durableServer, bareJetStream} {
+		l, stop, err := startLoad(t.Context(), p, 10)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, err = l.send(t.Context(), 100)
+		if err = errors.Join(err, l.verify(t.Context())); err != nil {
+			t.Error(err)
+		}
+		if l.sent--; l.verify(t.Context()) == nil {
+			t.Error("a result too many went unnoticed")
+		}
+		if err := stop(); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestALogTooSmallForItsRulesIsRefused(t *testing.T) {
+	records := []record{{id: "1", fields: [][2]string{{"User", "administrator"}, {"Host", "files01.example"}}}}
+	if rules, err := drawRules(records, 2); err != nil || rules[0].query == rules[1].query {
+		t.Errorf("two rules from two values: %v", err)
+	}
+	if _, err := drawRules(records, 3); err == nil {
+		t.Error("three rules were drawn from two values")
 	}
 }
 

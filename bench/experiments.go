@@ -125,8 +125,9 @@ func measureSharing(t *table) error {
 
 func measureWindowsLog(t *table) error {
 	const n = 300
-	if _, err := os.Stat(*windowsPath); err != nil {
-		return nil //nolint:nilerr // The log is no part of the project.
+	if *windowsPath == "" {
+		fmt.Fprintln(os.Stderr, "There is no row for a Windows log; name one with -windows.")
+		return nil
 	}
 	s, unit, err := against("windows", n, entrant("exmlqld", "windows", n))
 	if err == nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/exmlql/exmlqld/bench/internal/race"
 	"github.com/exmlql/exmlqld/bench/internal/workload"
 	"github.com/exmlql/exmlqld/server"
 )
@@ -78,6 +79,7 @@ type load struct {
 	workload.Workload
 	js      jetstream.JetStream
 	results chan time.Time
+	sent    int
 	// spent is the time that its bursts took, and delays are those of single documents.
 	spent  time.Duration
 	delays []time.Duration
@@ -85,12 +87,12 @@ type load struct {
 
 const burst, singles = 50_000, 500
 
-func startLoad(ctx context.Context, p pipeline) (l *load, stop func() error, err error) {
+func startLoad(ctx context.Context, p pipeline, filters int) (l *load, stop func() error, err error) {
 	folder, err := os.MkdirTemp("", "exmlqld-bench-")
 	if err != nil {
 		return nil, nil, err
 	}
-	l = &load{Workload: workloads["filters"](10_000), results: make(chan time.Time, burst)}
+	l = &load{Workload: workloads["filters"](filters), results: make(chan time.Time, burst)}
 	url, stopPipeline, err := p(ctx, folder, l.Workload)
 	if err != nil {
 		return nil, nil, errors.Join(err, os.RemoveAll(folder))
@@ -108,6 +110,7 @@ func startLoad(ctx context.Context, p pipeline) (l *load, stop func() error, err
 
 // send publishes n documents, and returns the time until the result of the last.
 func (l *load) send(ctx context.Context, n int) (time.Duration, error) {
+	l.sent += n
 	began := time.Now()
 	for range n {
 		document, _ := l.Next()
@@ -124,6 +127,24 @@ func (l *load) send(ctx context.Context, n int) (time.Duration, error) {
 		}
 	}
 	return last.Sub(began), nil
+}
+
+// verify checks that there is one result for each document, both live and stored.
+func (l *load) verify(ctx context.Context) error {
+	name, err := l.js.StreamNameBySubject(ctx, "exmlql.out.any")
+	if err != nil {
+		return err
+	}
+	// A subscriber may get a result before the stream does.
+	stored := 0
+	for deadline := time.Now().Add(10 * time.Second); stored < l.sent && time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		out, err := l.js.Stream(ctx, name)
+		if err != nil {
+			return err
+		}
+		stored = int(out.CachedInfo().State.Msgs)
+	}
+	return errors.Join(race.Counted(stored, l.sent), race.Counted(l.sent+len(l.results), l.sent))
 }
 
 func (l *load) round(ctx context.Context) error {
@@ -146,7 +167,7 @@ func measureServer(t *table) (err error) {
 	defer cancel()
 	var loads []*load
 	for _, p := range []pipeline{durableServer, bareJetStream} {
-		l, stop, failure := startLoad(ctx, p)
+		l, stop, failure := startLoad(ctx, p, 10_000)
 		if stop != nil {
 			defer func() { err = errors.Join(err, stop()) }()
 		}
@@ -160,8 +181,8 @@ func measureServer(t *table) (err error) {
 		}
 	}
 	ours, bare := loads[0], loads[1]
-	if extra := len(ours.results); extra > 0 {
-		return fmt.Errorf("%d results too many", extra)
+	if err := errors.Join(ours.verify(ctx), bare.verify(ctx)); err != nil {
+		return err
 	}
 	t.plain("durable server, 10,000 filters, two cores", rounds*burst/ours.spent.Seconds(),
 		fmt.Sprintf("%.2f times bare JetStream; p99 %.2f ms, %.1f times its", bare.spent.Seconds()/ours.spent.Seconds(), p99(ours.delays), p99(ours.delays)/p99(bare.delays)))

@@ -66,18 +66,20 @@ func (t *tokenizer) Verify() error { return t.failure }
 
 type scanner struct {
 	workload.Workload
-	tree    xmlscan.Document
-	failure error
+	tree              xmlscan.Document
+	results, expected int
+	failure           error
 }
 
 func (s *scanner) Step() {
-	document, _ := s.Next()
+	document, elements := s.Next()
 	if err := s.tree.Scan(document, "", nil); err != nil {
 		s.failure = err
 	}
+	s.results, s.expected = s.results+len(s.tree.Elements), s.expected+elements
 }
 
-func (s *scanner) Verify() error { return s.failure }
+func (s *scanner) Verify() error { return errors.Join(s.failure, race.Counted(s.results, s.expected)) }
 
 // An xpathLoop runs the filters as they are run without an index: it builds a tree, and tries each one.
 type xpathLoop struct {

@@ -28,13 +28,16 @@ type rule struct {
 	matches func(*record) bool
 }
 
-// windowsLog repeats a real log, against up to n rules that are drawn from its own values.
+// windowsLog repeats a real log, against n rules that are drawn from its own values.
 func windowsLog(n int) workload.Workload {
 	records, err := readRecords(*windowsPath)
 	if err != nil {
 		log.Fatal(err)
 	}
-	rules := drawRules(records, n)
+	rules, err := drawRules(records, n)
+	if err != nil {
+		log.Fatalf("%s: %v", *windowsPath, err)
+	}
 	expected := make([]int, len(records))
 	for i := range records {
 		for _, r := range rules {
@@ -74,8 +77,8 @@ func readRecords(path string) (records []record, err error) {
 	return records, err
 }
 
-// drawRules makes rules for the rarest values, as those are what people look for.
-func drawRules(records []record, n int) (rules []rule) {
+// drawRules makes rules for n different values, taken evenly from the rarest to the commonest.
+func drawRules(records []record, n int) (rules []rule, err error) {
 	counts := map[[3]string]int{}
 	var values [][3]string
 	for _, r := range records {
@@ -86,12 +89,15 @@ func drawRules(records []record, n int) (rules []rule) {
 			}
 		}
 	}
+	if len(values) < n {
+		return nil, fmt.Errorf("the log has %d different values to make rules of, and %d are needed", len(values), n)
+	}
 	slices.SortStableFunc(values, func(a, b [3]string) int { return counts[a] - counts[b] })
-	for i := range min(n, len(values)) {
-		v := values[i*len(values)/max(n, 1)%len(values)]
+	for i := range n {
+		v := values[i*len(values)/n]
 		rules = append(rules, newRule(i, v[0], v[1], v[2]))
 	}
-	return rules
+	return rules, nil
 }
 
 func newRule(i int, id, field, value string) rule {

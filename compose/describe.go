@@ -36,7 +36,7 @@ func (c *Catalog) Service(name string) (Service, bool) {
 	return s, true
 }
 
-// Search yields the services that a filter chooses, in order of name, from the one after after.
+// Search yields the services that a filter chooses, in order of name. If after is a name, it starts past that one.
 func (c *Catalog) Search(f Filter, after string) iter.Seq[Service] {
 	return func(yield func(Service) bool) {
 		names := c.sortedNames()

@@ -84,7 +84,7 @@ func (s *subscription) allFaults() (all faults) {
 	return all
 }
 
-// Subscriptions returns up to n names in order, from the one after after.
+// Subscriptions returns up to n names in order. For the next page, pass the last of them as after.
 func (e *Engine) Subscriptions(after string, n int) []string {
 	var names []string
 	e.subscriptions.Ascend(named(after), func(s *subscription) bool {

@@ -102,7 +102,7 @@ func (e *Engine) Tables() []TableStatus {
 	return all
 }
 
-// Keys returns up to n keys of a table in order, from the one after after. If that is empty it starts with the first.
+// Keys returns up to n keys of a table in order. For the next page, pass the last of them as after, which is empty for the first.
 func (e *Engine) Keys(name, after string, n int) []string {
 	var keys []string
 	e.tables[name].From(after, func(entry *table.Entry) bool {

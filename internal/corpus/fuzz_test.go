@@ -53,10 +53,13 @@ func FuzzSplit(f *testing.F) {
 }
 
 func TestRealFilesGetTheirVerdicts(t *testing.T) {
-	const folder = "../../../shared/corpus"
+	folder := os.Getenv("EXMLQLD_TEST_CORPUS")
+	if folder == "" {
+		t.Skip("EXMLQLD_TEST_CORPUS names no folder")
+	}
 	verdicts, err := os.ReadFile(filepath.Join(folder, "VERDICTS.tsv"))
 	if err != nil {
-		t.Skip("the corpus is absent")
+		t.Fatal(err)
 	}
 	var d xmlscan.Document
 	for _, line := range strings.Split(strings.TrimSpace(string(verdicts)), "\n")[1:] {

@@ -93,22 +93,39 @@ func (x *Index) only(a atom) []atom {
 	return slices.Clip(x.atoms[len(x.atoms)-1:])
 }
 
-// narrow takes the bounds of the first place that has any, and returns that place.
-// Floats keep the order of numbers but not strictly, so the bounds are inclusive.
+// narrow takes the bounds of one place, and returns it. That is the first with a bound on
+// each side, which most likely passes less than a lone threshold does, or else the first with any.
 func (f *filing) narrow(bounds []bound, params []value.Value) (at *place) {
+	const mostTried = 16 // each try reads all the bounds
+	for _, b := range bounds[:min(len(bounds), mostTried)] {
+		low, high := rangeOf(b.place, bounds, params)
+		hasLow, hasHigh := !math.IsInf(low, -1), !math.IsInf(high, 1)
+		if hasLow && hasHigh {
+			f.low, f.high = low, high
+			return b.place
+		}
+		if at == nil && (hasLow || hasHigh) {
+			f.low, f.high, at = low, high, b.place
+		}
+	}
+	return at
+}
+
+// rangeOf joins the bounds of a place. Floats keep the order of numbers but not strictly, so it is inclusive.
+func rangeOf(at *place, bounds []bound, params []value.Value) (low, high float64) {
+	low, high = math.Inf(-1), math.Inf(1)
 	for _, b := range bounds {
 		v := b.constant.in(params)
-		if v.Kind() != value.Number || at != nil && b.place != at {
+		if b.place != at || v.Kind() != value.Number {
 			continue
 		}
 		if limit, _ := v.Float(); b.upper {
-			f.high = min(f.high, limit)
+			high = min(high, limit)
 		} else {
-			f.low = max(f.low, limit)
+			low = max(low, limit)
 		}
-		at = b.place
 	}
-	return at
+	return low, high
 }
 
 func (x *Index) resolveCondition(c condition, params []value.Value) []atom {

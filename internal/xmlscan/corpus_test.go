@@ -13,7 +13,8 @@ import (
 	"testing"
 )
 
-const corpusDir = "../../../shared/corpus"
+// corpusDir is a folder of real documents, whose VERDICTS.tsv says which to accept.
+var corpusDir = os.Getenv("EXMLQLD_TEST_CORPUS")
 
 type corpusFile struct {
 	name, verdict string
@@ -21,9 +22,12 @@ type corpusFile struct {
 }
 
 func readCorpus(t testing.TB) (files []corpusFile) {
+	if corpusDir == "" {
+		t.Skip("EXMLQLD_TEST_CORPUS names no folder")
+	}
 	verdicts, err := os.ReadFile(filepath.Join(corpusDir, "VERDICTS.tsv"))
 	if err != nil {
-		t.Skip("the corpus is absent")
+		t.Fatal(err)
 	}
 	for _, line := range strings.Split(strings.TrimSpace(string(verdicts)), "\n")[1:] {
 		fields := strings.Split(line, "\t")

@@ -43,9 +43,13 @@ func (g *generator) spread(n int) func() ([]byte, int) {
 	}
 }
 
-// Orders has no subscriptions, and documents with some number of lines.
+// Orders has no subscriptions, and documents with some number of lines. Their results are their elements.
 func Orders(seed uint64, lines int) Workload {
-	return Workload{Next: newGenerator(seed, lines).spread(1_000_000)}
+	next := newGenerator(seed, lines).spread(1_000_000)
+	return Workload{Next: func() ([]byte, int) {
+		document, _ := next()
+		return document, 12 + 4*lines
+	}}
 }
 
 // Threshold is the total above which filter i wants an order.
