@@ -18,6 +18,19 @@ func (i *insider) Suspend(name string) {
 	e.suspend(s)
 }
 
+func (i *insider) Resume(name string, exported []byte) error {
+	e := (*Engine)(i)
+	var results, setAside uint64
+	if old := e.find(name); old != nil {
+		results, setAside = old.results, old.setAside
+	}
+	err := i.Adopt(exported)
+	if s := e.find(name); s != nil {
+		s.results, s.setAside = results, setAside
+	}
+	return err
+}
+
 func (e *Engine) suspend(s *subscription) {
 	e.unlistParts(s)
 	s.isAway = true

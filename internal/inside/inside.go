@@ -34,8 +34,10 @@ type Engine interface {
 	ClaimedTables() []string
 	// ShareNothing makes the subscriptions that are added from now on detect all by themselves, for comparison.
 	ShareNothing()
-	// Suspend drops a subscription's state and gives it no more documents, as its detector runs elsewhere. Adopt ends that.
+	// Suspend drops a subscription's state and gives it no more documents, as its detector runs elsewhere. Resume ends that,
+	// with what Export wrote there. Both keep its counts of results and asides.
 	Suspend(name string)
+	Resume(name string, exported []byte) error
 	// Relay sends what such a detector gave, and passes a result on to the subscriptions that read it.
 	Relay(Relayed)
 	// NextIsLate makes the next document keep its own time. Subscriptions that need order set it aside.

@@ -189,7 +189,7 @@ func (m *Machine) siteCommand(entry *Entry) error {
 	case Depart:
 		e.Suspend(entry.Name)
 	case Return:
-		return e.Adopt(entry.Body)
+		return e.Resume(entry.Name, entry.Body)
 	case Relay:
 		var relayed inside.Relayed
 		r := codec.NewReader(entry.Body)

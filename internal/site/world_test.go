@@ -212,7 +212,7 @@ func (n *node) takeSnapshot() (err error) {
 }
 
 // central returns what one server gives for all the documents, and a site's commands.
-func (w *world) central(n *node) (results []engine.Result, asides []engine.Aside) {
+func (w *world) central(n *node) *node {
 	var entries []journal.Entry
 	documents := slices.SortedFunc(slices.Values(w.published), func(a, b *journal.Travelling) int {
 		return cmp.Or(cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Sequence, b.Sequence))
@@ -228,11 +228,11 @@ func (w *world) central(n *node) (results []engine.Result, asides []engine.Aside
 	}
 	slices.SortStableFunc(entries, func(a, b journal.Entry) int { return a.Time.Compare(b.Time) })
 	var centre node
-	machine := journal.NewMachine(centre.config())
+	centre.machine = journal.NewMachine(centre.config())
 	for i := range entries {
-		_, _ = machine.Apply(&entries[i])
+		_, _ = centre.machine.Apply(&entries[i])
 	}
-	return centre.results, centre.asides
+	return &centre
 }
 
 func bySubscription(results []engine.Result) map[string][]string {
@@ -249,7 +249,8 @@ func (w *world) checkAgainstCentral() (count int) {
 		if n.count(journal.PutSubscription)+len(n.results) == 0 {
 			continue
 		}
-		central, asides := w.central(n)
+		centre := w.central(n)
+		central := centre.results
 		got, want := bySubscription(n.results), bySubscription(central)
 		for name, lines := range want {
 			for i, line := range lines {
@@ -261,8 +262,14 @@ func (w *world) checkAgainstCentral() (count int) {
 		if count += len(central); len(n.results) != len(central) {
 			w.Fatalf("%s has %d results, and a central server %d", n.Name(), len(n.results), len(central))
 		}
-		if got, want := describeAsides(n.asides), describeAsides(asides); !slices.Equal(got, want) {
+		if got, want := describeAsides(n.asides), describeAsides(centre.asides); !slices.Equal(got, want) {
 			w.Fatalf("%s has set aside\n%q\nand a central server\n%q", n.Name(), got, want)
+		}
+		for _, h := range n.Homes.List {
+			got, _ := n.machine.Engine().Status(h.Name)
+			if want, _ := centre.machine.Engine().Status(h.Name); got.Results != want.Results || got.SetAside != want.SetAside {
+				w.Fatalf("%s counts\n%+v\nand a central server\n%+v", n.Name(), got, want)
+			}
 		}
 	}
 	return count
