@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/exmlql/exmlqld/internal/site"
+	"github.com/exmlql/exmlqld/internal/stream"
 	"github.com/exmlql/exmlqld/internal/wire"
 )
 
@@ -17,8 +18,9 @@ const SnapshotStream = "OBJ_" + snapshotBucket
 
 // BackUp has export copy a site's snapshot, its log and its intake. In that order, the log has all
 // outputs up to the snapshot, and the intake gives the rest. What is owed is left out; see Detach.
-func BackUp(ctx context.Context, conn *nats.Conn, export func(stream string) error) error {
-	before, err := snapshotID(ctx, conn)
+func BackUp(ctx context.Context, conn *nats.Conn, export func(name string) error) error {
+	snapshots := stream.Stream{Conn: conn, Name: SnapshotStream}
+	before, err := snapshots.State(ctx)
 	if err != nil {
 		return err
 	}
@@ -27,27 +29,11 @@ func BackUp(ctx context.Context, conn *nats.Conn, export func(stream string) err
 			return err
 		}
 	}
-	after, err := snapshotID(ctx, conn)
-	if err == nil && after != before { // the intake has been trimmed to the new one
+	after, err := snapshots.State(ctx)
+	if err == nil && after.Last != before.Last { // the intake has been trimmed to the new one
 		err = errors.New("the site's snapshot was replaced while the backup ran; try again, or raise --snapshot-interval")
 	}
 	return err
-}
-
-func snapshotID(ctx context.Context, conn *nats.Conn) (string, error) {
-	js, err := jetstream.New(conn)
-	if err != nil {
-		return "", err
-	}
-	var info *jetstream.ObjectInfo
-	store, err := js.ObjectStore(ctx, snapshotBucket)
-	if err == nil {
-		info, err = store.GetInfo(ctx, snapshotName)
-	}
-	if err != nil {
-		return "", fmt.Errorf("finding the site's snapshot: %w", err)
-	}
-	return info.NUID, nil
 }
 
 // Detach makes a site that has been restored give up its neighbours, which have gone on since the backup.
