@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	natsserver "github.com/nats-io/nats-server/v2/server"
+
 	"github.com/exmlql/exmlqld/internal/commit"
 	"github.com/exmlql/exmlqld/internal/partition"
 	"github.com/exmlql/exmlqld/internal/servertest"
@@ -149,10 +151,31 @@ func TestPartitionWithNothingToFallBackOn(t *testing.T) {
 		r.loseChunks(partitionSnapshots(newSnapshotStore(l), 1), math.MaxInt)
 		r.must(l.stream(wire.LogStream).TrimBelow(r.context(), last))
 	})
+	r.failsAfterStarting("partition 1: no snapshot can be used")
+}
+
+func (r *rig) failsAfterStarting(want string) {
+	r.t.Helper()
 	s, err := Start(r.context(), r.options)
 	if err == nil {
 		_, _ = receive(r.context(), s.Done())
 		err = s.Stop()
 	}
-	wantError(t, err, "partition 1: no snapshot can be used")
+	wantError(r.t, err, want)
+}
+
+// The snapshots and the seed from before are those of a single partition, with all the keys.
+func TestGrownSystemDoesNotFallBackToBeforeItGrew(t *testing.T) {
+	t.Parallel()
+	old := startRig(t, Options{})
+	old.subscribe("paid", withPriority(paidQuery, "2"))
+	old.publishMany(`<order id="%d"/>`, 0, 20)
+	old.waitForPartitions()
+	old.stop()
+	url := startNATS(t, natsserver.Options{JetStream: true}).server.ClientURL()
+	r := startRig(t, Options{Connect: url, Partitions: 2, GrowFrom: old.options.DataDir})
+	r.waitForPartitions()
+	r.stop()
+	r.offline(func(l *link) { r.loseChunks(partitionSnapshots(newSnapshotStore(l), 0), 1) })
+	r.failsAfterStarting("partition 0: no snapshot can be used")
 }
