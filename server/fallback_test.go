@@ -8,6 +8,7 @@ import (
 
 	natsserver "github.com/nats-io/nats-server/v2/server"
 
+	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/internal/commit"
 	"github.com/exmlql/exmlqld/internal/partition"
 	"github.com/exmlql/exmlqld/internal/servertest"
@@ -178,4 +179,17 @@ func TestGrownSystemDoesNotFallBackToBeforeItGrew(t *testing.T) {
 	r.stop()
 	r.offline(func(l *link) { r.loseChunks(partitionSnapshots(newSnapshotStore(l), 0), 1) })
 	r.failsAfterStarting("partition 0: no snapshot can be used")
+}
+
+// The subjects take far more room than the documents, so no snapshot is due by the bytes that the lanes have had.
+func TestFullLogDoesNotWaitForTheSnapshotInterval(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{Partitions: 2, MaxBytes: minMaxBytes, SnapshotInterval: time.Hour})
+	small := client.Document{Subject: "xml." + strings.Repeat("long", 100), XML: []byte("<a/>")}
+	for range minMaxBytes / len(small.Subject) * 5 / 4 {
+		servertest.Eventually(t, "there is room", func() bool {
+			_, err := r.api.Publish(r.context(), small)
+			return err == nil
+		})
+	}
 }

@@ -15,6 +15,8 @@ import (
 const (
 	// roundTime is how long a lane works before the priorities are looked at again. An entry is never interrupted.
 	roundTime = time.Millisecond
+	// fullLogInterval is the time between snapshots while the log is full, as it takes two to make room.
+	fullLogInterval = time.Second
 	// idle is below every priority.
 	idle = math.MinInt64
 )
@@ -98,8 +100,11 @@ func (o *owner) tidy(ctx context.Context) error {
 }
 
 func (o *owner) isSnapshotDue() bool {
-	p := &o.pace
-	isOld := (p.bytes > 0 || p.isFallbackOlder) && time.Since(p.taken) >= o.options.SnapshotInterval
+	p, interval := &o.pace, o.options.SnapshotInterval
+	if o.log.isFull() {
+		interval = min(interval, fullLogInterval)
+	}
+	isOld := (p.bytes > 0 || p.isFallbackOlder) && time.Since(p.taken) >= interval
 	return p.wanted || (isOld || p.bytes >= o.options.MaxBytes/4) && time.Now().After(p.rested) && len(o.work) < storeAhead/2
 }
 
