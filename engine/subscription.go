@@ -136,7 +136,7 @@ func (e *Engine) uninstall(s *subscription) {
 	s.vacate()
 }
 
-// vacate clears all but nearText, which results and callers may still be reading as its name.
+// vacate lets go of all that a removed subscription holds.
 func (s *subscription) vacate() {
 	clear(s.uses)
 	s.Subscription, s.program, s.uses = plan.Subscription{}, nil, nil
