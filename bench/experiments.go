@@ -125,8 +125,8 @@ func measureSharing(t *table) error {
 
 func measureWindowsLog(t *table) error {
 	const n = 300
-	if *windowsPath == "" {
-		fmt.Fprintln(os.Stderr, "There is no row for a Windows log; name one with -windows.")
+	if _, err := os.Stat(*windowsPath); err != nil {
+		fmt.Fprintln(os.Stderr, "There is no row for a Windows log; name one with -windows:", err)
 		return nil
 	}
 	s, unit, err := against("windows", n, entrant("exmlqld", "windows", n))

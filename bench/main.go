@@ -21,7 +21,7 @@ var (
 	only        = flag.String("only", "", "run only the experiments whose name matches this regular `expression`")
 	length      = flag.Duration("length", 2*time.Second, "how long each contestant runs")
 	chartPath   = flag.String("chart", "", "also draw the rates in this SVG `file`")
-	windowsPath = flag.String("windows", "", "also run 300 rules on this Windows event log, a `file` of XML")
+	windowsPath = flag.String("windows", "../shared/corpus/winevent/security-records-0001-1500.xml", "run 300 rules on this Windows event log, if the `file` exists")
 	profilePath = flag.String("profile", "", "with the arguments CONTESTANT WORKLOAD SIZE, run just that and write a CPU profile to this `file`")
 )
 

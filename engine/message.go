@@ -35,8 +35,8 @@ type Result struct {
 	// Content-Type gave, if anything. Every other result is UTF-8.
 	Forwarded bool
 	Charset   string
-	// Incomplete names, with commas, the sites that it was decided without. Only a server that is a site sets it.
-	Incomplete string
+	// Incomplete names the sites that it was decided without. Only a server that is a site sets it.
+	Incomplete []string
 }
 
 // Reason says why something was set aside.

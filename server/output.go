@@ -100,7 +100,7 @@ func (f *formatter) formatResult(o *output) {
 	}
 	f.set(wire.Members, string(f.scratch))
 	f.set(wire.MemberCount, strconv.Itoa(r.MemberCount))
-	f.set(wire.Incomplete, r.Incomplete)
+	f.set(wire.Incomplete, strings.Join(r.Incomplete, ","))
 }
 
 func contentType(r *engine.Result) string {

@@ -22,11 +22,11 @@ import (
 var errStopped = errors.New("the server is stopping")
 
 // Server is a running server.
-//
-// An entry passes through three goroutines: the reader takes it from the log and scans it, the
-// processor applies it to the engine, and the writer stores what that sends. The API and the
-// ticker only add to the log. The keeper takes snapshots and trims, and the watchman guards the disk.
 type Server struct {
+	// An entry passes through three goroutines: the reader takes it from the log and scans it, the
+	// processor applies it to the engine, and the writer stores what that sends. The API and the
+	// ticker only add to the log. The keeper takes snapshots and trims, and the watchman guards the disk.
+
 	options Options
 	logger  zerolog.Logger
 	metrics *metrics

@@ -49,7 +49,7 @@ func (p *printer) printChange(result engine.Result, change string) {
 	if p.format == formatJSONL {
 		_ = p.json.Encode(jsonResult{
 			change, result.Subscription, result.Subject, result.Start.UTC(), result.Finish.UTC(), result.Members,
-			strings.FieldsFunc(result.Incomplete, func(r rune) bool { return r == ',' }), textOf(result),
+			result.Incomplete, textOf(result),
 		})
 		return
 	}
@@ -60,8 +60,8 @@ func (p *printer) printChange(result engine.Result, change string) {
 	if result.Charset != "" {
 		stamp.Header[wire.ContentType] = []string{"application/xml; charset=" + result.Charset}
 	}
-	if result.Incomplete != "" {
-		stamp.Header[wire.Incomplete] = []string{result.Incomplete}
+	if len(result.Incomplete) > 0 {
+		stamp.Header[wire.Incomplete] = []string{strings.Join(result.Incomplete, ",")}
 	}
 	_, _ = p.out.Write(corpus.Append(p.out.AvailableBuffer(), stamp, result.XML))
 }

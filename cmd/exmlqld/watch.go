@@ -114,7 +114,7 @@ func asResult(m client.Message) engine.Result {
 	}
 	return engine.Result{
 		Subscription: m.Subscription, Subject: m.Subject, XML: m.XML, Start: m.Start, Finish: m.Finish,
-		Members: m.Members, MemberCount: m.MemberCount, Forwarded: true, Charset: charset, Incomplete: strings.Join(m.Incomplete, ","),
+		Members: m.Members, MemberCount: m.MemberCount, Forwarded: true, Charset: charset, Incomplete: m.Incomplete,
 	}
 }
 

@@ -172,7 +172,7 @@ func (m *Machine) markingResults(config engine.Config) engine.Config {
 	if deliver := config.OnResult; deliver != nil {
 		config.OnResult = func(r engine.Result) {
 			if m.merged != nil {
-				r.Incomplete = strings.Join(slices.Sorted(maps.Keys(m.merged.Gaps.Since(r.Start))), ",")
+				r.Incomplete = slices.Sorted(maps.Keys(m.merged.Gaps.Since(r.Start)))
 				if slices.Contains(r.Members, 0) { // it was stored while the detector ran elsewhere
 					r.Members = slices.DeleteFunc(slices.Clone(r.Members), func(sequence uint64) bool { return sequence == 0 })
 				}

@@ -74,7 +74,7 @@ func (w *world) checkDetectors() {
 				}
 			}
 			results := slices.DeleteFunc(slices.Clone(n.results), func(r engine.Result) bool {
-				return r.Subscription != h.Name || !strings.Contains(string(r.XML), "last") || r.Incomplete != ""
+				return r.Subscription != h.Name || !strings.Contains(string(r.XML), "last") || r.Incomplete != nil
 			})
 			if len(results) != 1 {
 				w.Errorf("%s at %s gives %d results", h.ID, h.Host, len(results))

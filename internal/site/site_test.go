@@ -120,7 +120,7 @@ func TestLongCut(t *testing.T) {
 	w.publish(centre, "xml.in", `<a n="centre"/>`)
 	w.run(timeout+time.Second, load)
 	i := slices.IndexFunc(centre.results, func(r engine.Result) bool { return strings.Contains(string(r.XML), "centre") })
-	if i < 0 || centre.results[i].Incomplete != "s2" || centre.results[0].Incomplete != "" {
+	if i < 0 || !slices.Equal(centre.results[i].Incomplete, []string{"s2"}) || centre.results[0].Incomplete != nil {
 		t.Fatalf("the centre should go on after the timeout, and say without whom: %d, %+v", i, centre.results[max(i, 0)])
 	}
 	if got := len(branch.results); got < sent-10 {
@@ -144,7 +144,7 @@ func TestLongCut(t *testing.T) {
 	if fates["ordered"] != sent || fates["moving"] != sent || fates["each"] != sent+1 || fates["late"] == 0 || len(branch.results) != sent {
 		t.Errorf("of %d documents, each should be used or set aside once: %v, and %d at the branch", sent, fates, len(branch.results))
 	}
-	if last := centre.results[len(centre.results)-1]; last.Incomplete != "" || centre.count(journal.SiteTimeout) != 1 || centre.count(journal.SiteBack) != 1 {
+	if last := centre.results[len(centre.results)-1]; last.Incomplete != nil || centre.count(journal.SiteTimeout) != 1 || centre.count(journal.SiteBack) != 1 {
 		t.Errorf("the log should tell of one absence, which is over: %+v", last)
 	}
 }
@@ -174,7 +174,7 @@ func TestClockSkew(t *testing.T) {
 			w.publish(branch, "xml.in", `<b k="1" v="1"/>`)
 			w.run(3*timeout, nil)
 			got := bySubscription(centre.results)
-			if len(got["pairs"]) != test.pairs || len(centre.asides) != test.late || len(got["each"]) != 1 || (centre.results[0].Incomplete != "") != test.isIncomplete {
+			if len(got["pairs"]) != test.pairs || len(centre.asides) != test.late || len(got["each"]) != 1 || (centre.results[0].Incomplete != nil) != test.isIncomplete {
 				t.Errorf("the centre gave %+v, and set aside %v", centre.results, centre.asides)
 			}
 		})
