@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	// watchBuffer is how many messages a Watcher asks for ahead of its reader.
-	watchBuffer = 256
 	// liveBuffer is how many may wait for a reader that NATS cannot slow down for.
 	liveBuffer = 1 << 16
 	// watchLinger is how long NATS keeps a consumer that nobody reads. A slow reader then gets a new one.
@@ -91,7 +89,8 @@ func (w *Watcher) readStored(ctx context.Context, c *Client, subjects []string, 
 		}
 		consumer, err := stream.OrderedConsumer(ctx, config)
 		if err == nil {
-			messages, err = consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(watchBuffer, windowBytes+int(c.conn.MaxPayload())))
+			// With a bound on their number, nats.go has no room for status messages, and drops results instead.
+			messages, err = consumer.Messages(jetstream.PullMaxBytes(windowBytes + int(c.conn.MaxPayload())))
 		}
 		return err
 	})

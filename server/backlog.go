@@ -15,6 +15,8 @@ type backlog struct {
 	stop    context.CancelFunc
 	fail    context.CancelCauseFunc
 	entries chan fed
+	// large holds a token for each large entry in entries.
+	large   chan struct{}
 	arrived signal
 	logger  zerolog.Logger
 }
@@ -22,14 +24,14 @@ type backlog struct {
 // fed is an entry, or the end of a gap.
 type fed struct {
 	journal.Entry
-	isGap bool
+	isGap, isLarge bool
 }
 
 // backlogAhead is small, since a whole pull is held ahead of it anyway.
 const backlogAhead = 256
 
 func (o *owner) readBacklog(ctx context.Context, after stream.Position) *backlog {
-	b := &backlog{fail: o.fail, entries: make(chan fed, backlogAhead), arrived: o.entries, logger: o.logger}
+	b := &backlog{fail: o.fail, entries: make(chan fed, backlogAhead), large: make(chan struct{}, largeAhead), arrived: o.entries, logger: o.logger}
 	b.ctx, b.stop = context.WithCancel(ctx)
 	o.helpers.Go(func() {
 		if err := o.log.FollowInTurns(b.ctx, after, b, o.node.turns); b.ctx.Err() == nil {
@@ -44,11 +46,13 @@ func (b *backlog) Message(message stream.Message) {
 	if err != nil {
 		b.fail(err)
 	}
-	b.pass(fed{Entry: entry})
+	if isLarge := len(message.Data) > largeBytes; !isLarge || send(b.ctx, b.large, struct{}{}) == nil {
+		b.pass(fed{Entry: entry, isLarge: isLarge})
+	}
 }
 
 func (b *backlog) Gap(_, last uint64) {
-	b.pass(fed{journal.Entry{Position: stream.Position{Sequence: last}}, true})
+	b.pass(fed{Entry: journal.Entry{Position: stream.Position{Sequence: last}}, isGap: true})
 }
 
 func (b *backlog) pass(f fed) {

@@ -163,6 +163,9 @@ func (o *owner) hasNext(ctx context.Context, l *partition.Lane, s *source) bool 
 		}
 		select {
 		case f := <-s.backlog.entries:
+			if f.isLarge {
+				<-s.backlog.large
+			}
 			if s.next, s.hasNext = f.Entry, !f.isGap; f.isGap {
 				o.metrics.losses.Inc()
 				o.logger.Error().Msgf("data was lost: log entries %d to %d are missing, and what they would have caused is lost", next, f.Sequence)
