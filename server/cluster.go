@@ -3,26 +3,17 @@ package server
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
-	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	natsserver "github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/exmlql/exmlqld/internal/stream"
 	"github.com/exmlql/exmlqld/internal/wire"
 )
 
@@ -36,66 +27,6 @@ const (
 	// nodeFile holds the name of the node whose data folder this is.
 	nodeFile = "node"
 )
-
-var notInNodeName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
-
-// completeCluster checks the options about clusters, and fills in their defaults.
-func (o *Options) completeCluster() error {
-	switch {
-	case o.Partitions < 0 || o.Partitions > maxPartitions:
-		return fmt.Errorf("--partitions can be from 1 to %d", maxPartitions)
-	case o.Replicas < 0 || o.Replicas > maxReplicas:
-		return fmt.Errorf("--replicas can be from 1 to %d", maxReplicas)
-	case o.Site.Name != "" && (o.Partitions > 0 || o.Cluster != ""):
-		return errors.New("--site does not go with --partitions or --cluster: a site is one server")
-	case o.Cluster != "" && o.Connect != "":
-		return errors.New("--cluster is for the embedded NATS, and does not go with --connect")
-	case (o.Cluster == "") != (len(o.Routes) == 0):
-		return errors.New("--cluster and --routes go together: this node's address for the others, and theirs")
-	case o.Replicas > 1 && o.Cluster == "" && o.Connect == "":
-		return errors.New("--replicas needs a cluster: give --cluster and --routes, or --connect")
-	case o.GrowFrom != "" && (o.Partitions == 0 || o.Cluster == "" && o.Connect == ""):
-		return errors.New("--grow-from needs --partitions, and --cluster or --connect")
-	case notInNodeName.MatchString(o.Node):
-		return fmt.Errorf("--node %q: use letters, digits, _ and -", o.Node)
-	}
-	host, _ := os.Hostname() // The rest of the name will do.
-	suffix := rand.Text()[:8]
-	if o.Cluster != "" { // NATS knows a node by its name, which must therefore last.
-		_, suffix, _ = net.SplitHostPort(o.Cluster)
-	}
-	o.Node = cmp.Or(o.Node, notInNodeName.ReplaceAllString(host+"-"+suffix, "-"))
-	return nil
-}
-
-// setCluster makes the embedded NATS a node. Authentication and TLS between nodes come from the configuration file.
-func setCluster(config *natsserver.Options, options *Options) error {
-	host, digits, err := net.SplitHostPort(options.Cluster)
-	port, badPort := strconv.ParseUint(digits, 10, 16)
-	if err != nil || badPort != nil || port == 0 {
-		return fmt.Errorf("--cluster %q: want a host and a port, such as 127.0.0.1:6222", options.Cluster)
-	}
-	c := &config.Cluster
-	c.Name, c.Host, c.Port = cmp.Or(c.Name, "exmlqld"), cmp.Or(host, natsserver.DEFAULT_HOST), int(port)
-	isGuarded := c.Password != "" || c.TLSConfig != nil && c.TLSConfig.ClientAuth == tls.RequireAndVerifyClientCert && c.TLSConfig.ClientCAs != nil
-	if !isGuarded && !isLoopback(c.Host) && !options.Insecure {
-		return fmt.Errorf("--cluster %s is beyond loopback, with no authentication; "+
-			"give --nats-config a cluster block with a user and a password, or allow this with --insecure", options.Cluster)
-	}
-	config.ServerName, config.Routes = options.Node, nil
-	config.DontListen = false // NATS starts no routes before it listens for clients.
-	for _, route := range options.Routes {
-		if _, _, err := net.SplitHostPort(route); err != nil || strings.ContainsAny(route, "@/") {
-			return errors.New("--routes: want the --cluster addresses of the nodes, such as one:6222,two:6222,three:6222")
-		}
-		address := &url.URL{Scheme: "nats-route", Host: route}
-		if c.Username != "" {
-			address.User = url.UserPassword(c.Username, c.Password)
-		}
-		config.Routes = append(config.Routes, address)
-	}
-	return nil
-}
 
 // checkFolderRole keeps a folder to its kind of server, since a cluster deletes the streams that it does not know.
 func (s *Server) checkFolderRole() error {
@@ -216,43 +147,4 @@ func (s *Server) joinOrClaim(ctx context.Context) error {
 		return err
 	}
 	return s.claimAccount(ctx) // Setting up the streams says better what is wrong with a single NATS.
-}
-
-// whileStarting waits for a cluster that has no leader yet. A single server's first try is its only one.
-func (s *Server) whileStarting(ctx context.Context, step func(context.Context) error) error {
-	if !s.link.isClustered {
-		return step(ctx)
-	}
-	return s.patiently(ctx, "joining the cluster", step)
-}
-
-// patiently tries a step again for as long as NATS is unavailable, and says so now and then.
-func (s *Server) patiently(ctx context.Context, what string, step func(context.Context) error) error {
-	for told := time.Now(); ; {
-		err := step(ctx)
-		if err == nil || !isTransient(err) {
-			return err
-		}
-		if time.Since(told) > ackTimeout {
-			told = time.Now()
-			s.logger.Warn().Err(err).Msg(what + " is held up; trying again")
-		}
-		if _, err := receive(ctx, time.After(reconnectWait)); err != nil {
-			return err
-		}
-	}
-}
-
-// isTransient tells the errors of a NATS that lacks a leader, a quorum or a connection.
-func isTransient(err error) bool {
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		code := natsserver.ErrorIdentifier(refusal.ErrorCode)
-		return refusal.Code == 503 || slices.Contains([]natsserver.ErrorIdentifier{
-			natsserver.JSClusterNoPeersErrF, natsserver.JSStreamOfflineErr, natsserver.JSStreamNotFoundErr, natsserver.JSStreamNameExistErr,
-		}, code)
-	}
-	return slices.ContainsFunc([]error{
-		errNoSystem, context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrDisconnected, nats.ErrConnectionReconnecting,
-		nats.ErrReconnectBufExceeded, jetstream.ErrNoStreamResponse, stream.ErrNoMessage,
-	}, func(transient error) bool { return errors.Is(err, transient) })
 }

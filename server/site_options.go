@@ -1,0 +1,132 @@
+package server
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	natsserver "github.com/nats-io/nats-server/v2/server"
+
+	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/sitenet"
+)
+
+// DefaultSiteTimeout is the default of SiteOptions.Timeout.
+const DefaultSiteTimeout = 5 * time.Second
+
+const minSiteTimeout = 200 * time.Millisecond
+
+var linkSchemes = []string{"nats", "nats-leaf", "tls", "ws", "wss"}
+
+// SiteOptions make a server one of a tree of sites, whose subscriptions see the documents of all.
+type SiteOptions struct {
+	// Name is the site's own in the whole tree, for good.
+	Name string
+	// Upstream is the URL of the parent's Downstream, which is the host and port on which a site accepts others.
+	Upstream, Downstream string
+	// LinkConfig is a NATS configuration file, whose leafnodes block gives the links authentication and TLS.
+	LinkConfig string
+	// Timeout is how long a silent site holds this one up.
+	Timeout time.Duration
+	// Friction scales what resists the moving of a detector. With a negative one, those of this site's subscriptions stay at home.
+	Friction float64
+}
+
+func (o *Options) checkSite() error {
+	switch site := o.Site; {
+	case site.Name == "" && site.Upstream+site.Downstream+site.LinkConfig != "":
+		return errors.New("--upstream, --downstream and --link-config need --site, which names this site")
+	case site.Name == "":
+	case !exmlql.ValidName(site.Name) || site.Name == "upstream":
+		return fmt.Errorf("--site %q: want a name of letters, digits, _ and -, other than upstream", site.Name)
+	case site.Timeout != 0 && site.Timeout < minSiteTimeout:
+		return fmt.Errorf("--site-timeout must be at least %v", minSiteTimeout)
+	case o.Connect != "" || o.ResetClock:
+		return errors.New("--site does not go with --connect or --reset-clock")
+	}
+	return nil
+}
+
+// logInputs are the subjects that the log takes documents on. At a site, the intake does.
+func (o *Options) logInputs() []string {
+	if o.Site.Name != "" {
+		return nil
+	}
+	return o.Inputs
+}
+
+// links puts the flags and the leafnodes block together, and divides that between the two ends.
+func (o SiteOptions) links(insecure bool) (links sitenet.LinkConfig, err error) {
+	var down natsserver.LeafNodeOpts
+	if o.LinkConfig != "" {
+		config, err := readConfigFile(o.LinkConfig)
+		if err != nil {
+			return links, fmt.Errorf("--link-config: %w", err)
+		}
+		down = config.LeafNode
+	}
+	remotes, err := o.remotes(down.Remotes)
+	if err != nil {
+		return links, err
+	}
+	if down.Remotes = nil; len(remotes) > 0 {
+		links.Upstream = &natsserver.LeafNodeOpts{Remotes: remotes, ReconnectInterval: down.ReconnectInterval}
+	}
+	if o.Downstream != "" {
+		host, digits, err := net.SplitHostPort(o.Downstream)
+		port, badPort := strconv.ParseUint(digits, 10, 16)
+		if err != nil || badPort != nil || port == 0 {
+			return links, fmt.Errorf("--downstream %q: want a host and a port, such as 127.0.0.1:7422", o.Downstream)
+		}
+		down.Host, down.Port = cmp.Or(host, natsserver.DEFAULT_HOST), int(port)
+	}
+	if down.Port == 0 {
+		return links, nil
+	}
+	// Otherwise NATS would send its children to the addresses that it sees for itself, past any proxy or tunnel.
+	down.NoAdvertise, down.Host, links.Downstream = true, cmp.Or(down.Host, "127.0.0.1"), &down
+	if !isLoopback(down.Host) && !guardsLinks(&down) && !insecure {
+		return links, fmt.Errorf("--downstream would listen on %q, beyond loopback, with no authentication; "+
+			"give it users with passwords in --link-config, or allow this with --insecure", down.Host)
+	}
+	return links, nil
+}
+
+func (o SiteOptions) remotes(configured []*natsserver.RemoteLeafOpts) ([]*natsserver.RemoteLeafOpts, error) {
+	if len(configured) > 1 {
+		return nil, errors.New("--link-config has several remotes, and a site has one upstream")
+	}
+	if o.Upstream == "" {
+		return configured, nil
+	}
+	text := o.Upstream
+	if !strings.Contains(text, "://") {
+		text = "nats://" + text
+	}
+	address, err := url.Parse(text)
+	if err != nil || address.Port() == "" || !slices.Contains(linkSchemes, address.Scheme) { // the error would quote a password
+		return nil, errors.New("--upstream: want a URL such as nats://host:7422, with any punctuation in a password as %XX")
+	}
+	remote := append(configured, &natsserver.RemoteLeafOpts{})[0]
+	remote.URLs, remote.TLS = []*url.URL{address}, remote.TLS || address.Scheme == "tls"
+	return []*natsserver.RemoteLeafOpts{remote}, nil
+}
+
+func guardsLinks(o *natsserver.LeafNodeOpts) bool {
+	if c := o.TLSConfig; c != nil && c.ClientAuth == tls.RequireAndVerifyClientCert && c.ClientCAs != nil {
+		return true
+	}
+	for _, user := range o.Users {
+		if user.Password == "" {
+			return false
+		}
+	}
+	return len(o.Users) > 0 || o.Password != "" || o.Nkey != ""
+}
