@@ -7,9 +7,9 @@ const (
 )
 
 const (
-	// Site, on a document, names the site where it was published.
+	// Site names the site where a document was published.
 	Site = "Exmlql-Site"
-	// Incomplete, on a result, names the sites that it was decided without.
+	// Incomplete names the sites that a result was decided without.
 	Incomplete = "Exmlql-Incomplete"
 )
 
