@@ -165,7 +165,8 @@ func TestReachIsFarEnough(t *testing.T) {
 			t.Fatalf("with the reach %v, from %d to %d\n%s", reach.Length, w.from, w.swap, firstDifference(got, want))
 		}
 	})
-	if !t.Failed() && shortened < 50 {
+	// With -short, rapid runs a fifth of the cases.
+	if !t.Failed() && shortened < 25 {
 		t.Errorf("only %d cases left out some of the history", shortened)
 	}
 }
