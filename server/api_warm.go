@@ -12,6 +12,9 @@ import (
 	"github.com/exmlql/exmlqld/internal/warm"
 )
 
+// warmChunkBytes is small, as each of NATS's pooled buffers keeps the size of the largest entry that it has delivered.
+const warmChunkBytes = 16 << 10
+
 // warmSubscription needs no lock, as the API answers one request at a time on each subject.
 func (s *Server) warmSubscription(_ context.Context, r request) (any, error) {
 	if err := r.checkSubscriptionName(); err != nil {
@@ -60,7 +63,7 @@ func (s *Server) warmStart(ctx context.Context, draft *exmlql.Subscription) (cli
 		return client.Change{}, err
 	}
 	record.Kind = journal.WarmState
-	for record.Body = range slices.Chunk(saved, min(chunkBytes, int(s.link.conn.MaxPayload()/2)+1)) {
+	for record.Body = range slices.Chunk(saved, min(warmChunkBytes, int(s.link.conn.MaxPayload()/2)+1)) {
 		if _, err := s.log.append(ctx, record); err != nil {
 			return client.Change{}, err
 		}

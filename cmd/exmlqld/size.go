@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// byteSize is a flag that takes a number of bytes, such as 4096, 64KiB or 1.5GB.
+// byteSize is a number of bytes, such as 4096, 64KiB or 1.5GB.
 type byteSize int64
 
 var sizeUnits = []struct {
@@ -43,5 +43,3 @@ func (s *byteSize) String() string {
 	}
 	return strconv.FormatInt(int64(*s), 10)
 }
-
-func (*byteSize) Type() string { return "SIZE" }
