@@ -76,16 +76,25 @@ func (c *Client) Publish(ctx context.Context, document Document) (uint64, error)
 func (c *Client) explainPublish(ctx context.Context, msg *nats.Msg, err error) error {
 	switch {
 	case errors.Is(err, jetstream.ErrNoStreamResponse):
-		if status, unknown := c.Status(ctx); unknown == nil && status.Full {
-			return fmt.Errorf("publishing on %s: %w", msg.Subject, ErrFull)
-		}
-		return fmt.Errorf("no server takes documents on %s, which must be among its inputs: %w", msg.Subject, err)
+		return c.explainSilence(ctx, msg.Subject, err)
 	case stream.IsFull(err):
 		return fmt.Errorf("publishing on %s: %w", msg.Subject, ErrFull)
 	case errors.Is(err, nats.ErrMaxPayload):
 		return fmt.Errorf("a document of %d bytes is over the server's limit on a message, %d: %w", len(msg.Data), c.conn.MaxPayload(), err)
 	}
 	return fmt.Errorf("publishing on %s: %w", msg.Subject, err)
+}
+
+// explainSilence says why no stream took a subject. A full log gives up its inputs, and may have them back by now.
+func (c *Client) explainSilence(ctx context.Context, subject string, err error) error {
+	status, unknown := c.Status(ctx)
+	switch {
+	case unknown != nil || !slices.ContainsFunc(status.Inputs, func(input string) bool { return wire.Matches(input, subject) }):
+		return fmt.Errorf("no server takes documents on %s, which must be among its inputs: %w", subject, err)
+	case status.Full || len(status.Partitions) == 0:
+		return fmt.Errorf("publishing on %s: %w", subject, ErrFull)
+	}
+	return fmt.Errorf("publishing on %s: the log was full or had no leader, so send it again: %w", subject, err)
 }
 
 // Publisher sends documents in order without waiting for each acknowledgement. It is for one goroutine.

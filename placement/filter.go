@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 // Filter describes the documents that one block of a subscription can match.
@@ -137,14 +139,5 @@ func subjectCovers(wide, narrow string) bool {
 	if wide == "" || narrow == "" {
 		return wide == ""
 	}
-	x, y := strings.Split(wide, "."), strings.Split(narrow, ".")
-	for i := range min(len(x), len(y)) {
-		if x[i] == ">" {
-			return true
-		}
-		if y[i] == ">" || x[i] != "*" && x[i] != y[i] {
-			return false
-		}
-	}
-	return len(x) == len(y)
+	return wire.Covers(wide, narrow)
 }

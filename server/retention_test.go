@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/internal/servertest"
 	"github.com/exmlql/exmlqld/internal/wire"
@@ -22,6 +24,21 @@ func (r *rig) tryPublish(xml string) error {
 		r.t.Fatal(err)
 	}
 	return err
+}
+
+func TestARefusalIsFullEvenIfThereIsRoomAgain(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{})
+	// The status says that there is room, and the stream is as it was before that.
+	r.must(r.server.link.configure(r.context(), wire.LogStream, func(config *jetstream.StreamConfig) {
+		config.Subjects = []string{wire.LogPrefix + ">"}
+	}))
+	for subject, isFull := range map[string]bool{"xml.in": true, "other.in": false} {
+		_, err := r.api.Publish(r.context(), client.Document{Subject: subject, XML: []byte("<a/>")})
+		if err == nil || errors.Is(err, client.ErrFull) != isFull {
+			t.Errorf("%s: %v", subject, err)
+		}
+	}
 }
 
 func TestFullLog(t *testing.T) {

@@ -32,3 +32,17 @@ func Overlap(a, b string) bool {
 	}
 	return len(x) == len(y)
 }
+
+// Covers reports whether every subject that passes the narrow filter passes the wide one.
+func Covers(wide, narrow string) bool {
+	x, y := strings.Split(wide, "."), strings.Split(narrow, ".")
+	for i := range min(len(x), len(y)) {
+		if x[i] == ">" {
+			return true
+		}
+		if y[i] == ">" || x[i] != "*" && x[i] != y[i] {
+			return false
+		}
+	}
+	return len(x) == len(y)
+}

@@ -176,16 +176,7 @@ func subjectsExclude(a, b string) bool {
 	if a == "" || b == "" || readsResults(a) != readsResults(b) {
 		return readsResults(a) != readsResults(b)
 	}
-	x, y := strings.Split(a, "."), strings.Split(b, ".")
-	for i := range min(len(x), len(y)) {
-		if x[i] == ">" || y[i] == ">" {
-			return false
-		}
-		if x[i] != y[i] && x[i] != "*" && y[i] != "*" {
-			return true
-		}
-	}
-	return len(x) != len(y)
+	return !wire.Overlap(a, b)
 }
 
 // subjectCovers reports whether a block on the wide subject hears all that one on the narrow subject does.
@@ -193,14 +184,5 @@ func subjectCovers(wide, narrow string) bool {
 	if wide == narrow || wide == "" || narrow == "" || readsResults(wide) || readsResults(narrow) {
 		return wide == narrow || wide == "" && !readsResults(narrow)
 	}
-	x, y := strings.Split(wide, "."), strings.Split(narrow, ".")
-	for i := range min(len(x), len(y)) {
-		if x[i] == ">" {
-			return true
-		}
-		if y[i] == ">" || x[i] != "*" && x[i] != y[i] {
-			return false
-		}
-	}
-	return len(x) == len(y)
+	return wire.Covers(wide, narrow)
 }
