@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -19,6 +18,7 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/servertest"
 )
 
 // TestSoak runs a server under a mixed load for as long as $EXMLQLD_TEST_SOAK says. What it uses must level off.
@@ -27,7 +27,7 @@ func TestSoak(t *testing.T) {
 	if err != nil {
 		t.Skip("set EXMLQLD_TEST_SOAK to a duration of several minutes")
 	}
-	dir, address := t.TempDir(), freeHTTPAddress(t)
+	dir, address := t.TempDir(), servertest.FreeAddress(t)
 	p := startServe(t, "--data", dir, "--http", address, "--retention=1m", "--snapshot-interval=10s")
 	api, err := client.New(p.connect(t), client.Options{Timeout: time.Minute})
 	if err != nil {
@@ -67,15 +67,6 @@ func TestSoak(t *testing.T) {
 	if status := p.end(t, syscall.SIGTERM); status != 0 {
 		t.Errorf("a clean stop gave the status %d", status)
 	}
-}
-
-func freeHTTPAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 var metricLine = regexp.MustCompile(`(?m)^(\w+) (\S+)$`)

@@ -21,8 +21,13 @@ type rig struct {
 }
 
 func startRig(t *testing.T, token string) *rig {
+	return startRigWith(t, server.Options{HTTPToken: token})
+}
+
+func startRigWith(t *testing.T, options server.Options) *rig {
 	r := &rig{T: t}
-	running, err := server.Start(t.Context(), server.Options{DataDir: t.TempDir(), Listen: "127.0.0.1:0", HTTP: "127.0.0.1:0", HTTPToken: token})
+	options.DataDir, options.Listen, options.HTTP = t.TempDir(), "127.0.0.1:0", "127.0.0.1:0"
+	running, err := server.Start(t.Context(), options)
 	r.must(err)
 	t.Cleanup(func() { r.must(running.Stop()) })
 	conn, err := nats.Connect(running.URL())

@@ -6,26 +6,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
-	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/internal/servertest"
 	"github.com/exmlql/exmlqld/server"
 )
 
 func startSiteRig(t *testing.T, site server.SiteOptions) *rig {
-	r := &rig{T: t}
 	site.Timeout = 30 * time.Second
-	running, err := server.Start(t.Context(), server.Options{DataDir: t.TempDir(), Listen: "127.0.0.1:0", HTTP: "127.0.0.1:0", Site: site})
-	r.must(err)
-	t.Cleanup(func() { r.must(running.Stop()) })
-	conn, err := nats.Connect(running.URL())
-	r.must(err)
-	t.Cleanup(conn.Close)
-	r.url = running.HTTPURL()
-	r.api, err = client.New(conn, client.Options{})
-	r.must(err)
-	return r
+	return startRigWith(t, server.Options{Site: site})
 }
 
 func TestSiteInBrowser(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/internal/inside"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/placement"
+	"github.com/exmlql/exmlqld/internal/placement"
 )
 
 // A detector is a subscription's event graph and outputs, in an engine of its own.

@@ -6,10 +6,10 @@ import (
 
 	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/placement"
 	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/stream"
 	"github.com/exmlql/exmlqld/internal/wire"
-	"github.com/exmlql/exmlqld/placement"
 )
 
 // mostDetectors bounds a site's subscriptions that can move, as each has an engine of its own. Further ones stay at home.

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/exmlql/exmlqld/placement"
+	"github.com/exmlql/exmlqld/internal/placement"
 )
 
 // TestHundredSites runs whole sites, with their own meters, where the simulation of package placement has only rates.

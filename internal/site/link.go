@@ -10,7 +10,7 @@ import (
 
 	"github.com/exmlql/exmlqld/internal/codec"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/placement"
+	"github.com/exmlql/exmlqld/internal/placement"
 )
 
 // unnamed stands for the upstream until it has been heard.

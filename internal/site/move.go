@@ -6,7 +6,7 @@ import (
 
 	"github.com/exmlql/exmlqld/internal/inside"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/placement"
+	"github.com/exmlql/exmlqld/internal/placement"
 )
 
 // A detector moves in three steps. The giver offers it. The taker asks for its input, collects that, and

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/placement"
 	"github.com/exmlql/exmlqld/internal/stream"
-	"github.com/exmlql/exmlqld/placement"
 )
 
 // mostListBytes is about the most that one record takes of a list of filters or advertisements, so that it fits in a message.

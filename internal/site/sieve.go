@@ -10,13 +10,13 @@ import (
 	"github.com/exmlql/exmlqld/internal/fsm"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/match"
+	"github.com/exmlql/exmlqld/internal/placement"
 	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/value"
 	"github.com/exmlql/exmlqld/internal/wire"
 	"github.com/exmlql/exmlqld/internal/xmlscan"
 	"github.com/exmlql/exmlqld/internal/xpaths"
 	"github.com/exmlql/exmlqld/interval"
-	"github.com/exmlql/exmlqld/placement"
 )
 
 // A demand is a filter of a link or of a detector or, with neither, of a subscription that stays in the server's engine.

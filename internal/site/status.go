@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/placement"
+	"github.com/exmlql/exmlqld/internal/placement"
 )
 
 // These bound the lists of a status, so that it fits in a reply.

@@ -3,7 +3,7 @@ package placement_test
 import (
 	"fmt"
 
-	"github.com/exmlql/exmlqld/placement"
+	"github.com/exmlql/exmlqld/internal/placement"
 )
 
 // A site asks a neighbour only for what that has advertised, and for nothing twice.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/exmlql/exmlqld/placement"
+	"github.com/exmlql/exmlqld/internal/placement"
 )
 
 var seeds = flag.Uint64("seeds", 0, "how many random trees each simulation runs, in place of its own number")
