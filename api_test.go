@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/exmlql/exmlqld/internal/golden"
+	"github.com/exmlql/exmlqld/internal/testkit/golden"
 )
 
 // The golden files record what programs can depend on. A released line may never change or go.
@@ -20,9 +20,9 @@ func TestAPI(t *testing.T) {
 	for _, p := range listPackages(t, "GoFiles") {
 		folder, isBelow := strings.CutPrefix(p[0], module)
 		top, _, _ := strings.Cut(folder, "/")
-		isPublic := isBelow && !strings.Contains(p[0], "/internal/") && !slices.Contains([]string{"cmd", "bench", "examples"}, top)
+		isPublic := isBelow && !strings.Contains(p[0], "/internal/") && !slices.Contains([]string{"cmd", "bench", "examples", "fsm", "eventgraph", "construct", "patterns"}, top)
 		// Package wire is internal, but holds the subjects and headers.
-		if isPublic || folder == "internal/wire" {
+		if isPublic || folder == "internal/base/wire" {
 			golden.Check(t, "testdata/api/"+filepath.Base(folder)+".txt", exported(t, folder, p[1:]))
 		}
 	}

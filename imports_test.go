@@ -11,8 +11,8 @@ const module = "github.com/exmlql/exmlqld/"
 
 // layers are the packages of docs/architecture.md, from the top.
 var layers = []string{
-	"cmd/exmlqld", "server client", "internal/placement", "engine", "compose internal/patterns",
-	"internal/eventgraph internal/construct", "internal/fsm", "exmlql interval",
+	"cmd/exmlqld", "server client", "internal/site/placement", "engine", "internal/core", "compose patterns",
+	"eventgraph construct", "fsm", "exmlql interval",
 }
 
 func layerOf(path string) int {
@@ -45,7 +45,7 @@ func TestImportsPointDown(t *testing.T) {
 func TestTheCoreHasNoInputOrOutput(t *testing.T) {
 	core := map[string]bool{}
 	for _, p := range listPackages(t, "Deps") {
-		if layerOf(p[0]) >= layerOf(module+"internal/placement") {
+		if layerOf(p[0]) >= layerOf(module+"internal/site/placement") {
 			for _, path := range p {
 				core[path] = true
 			}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/exmlql/exmlqld/bench/internal/race"
 	"github.com/exmlql/exmlqld/bench/internal/workload"
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/core"
 )
 
 // BenchmarkKeyedSequences goes from bytes to results with 10,000 subscriptions. E is how many times
@@ -73,7 +73,7 @@ func TestResultsComeFromTheRightSubscription(t *testing.T) {
 	for name, customersEach := range map[string]int{"filters": 1, "few-shapes": 1, "ranges": 1, "prefixes": 10, "all-shapes": 1} {
 		w := workloads[name](200)
 		var got []string
-		e := engine.New(engine.Config{OnResult: func(r engine.Result) { got = append(got, r.Subscription) }})
+		e := core.New(core.Config{OnResult: func(r core.Result) { got = append(got, r.Subscription) }})
 		for i := range w.Subscriptions {
 			if err := e.Subscribe(workload.Name(i), w.Query(i)); err != nil {
 				t.Fatal(err)
@@ -83,7 +83,7 @@ func TestResultsComeFromTheRightSubscription(t *testing.T) {
 			document, _ := w.Next()
 			number, _ := strconv.Atoi(string(customer.FindSubmatch(document)[1]))
 			got = nil
-			e.Publish(engine.Document{Subject: "xml.shop", XML: document, Finish: origin})
+			e.Publish(core.Document{Subject: "xml.shop", XML: document, Finish: origin})
 			if want := workload.Name(number / customersEach); len(got) != 1 || got[0] != want {
 				t.Fatalf("%s: results from %v, want one from %s", name, got, want)
 			}

@@ -17,12 +17,11 @@ import (
 
 	"github.com/exmlql/exmlqld/bench/internal/race"
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/inside"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/partition"
 	"github.com/exmlql/exmlqld/internal/stream"
-	"github.com/exmlql/exmlqld/internal/wire"
 	"github.com/exmlql/exmlqld/server"
 )
 
@@ -221,7 +220,7 @@ func measureShares(t *table) error {
 	var log []journal.Entry
 	add := func(record journal.Record, xml []byte) {
 		at := stream.Position{Sequence: uint64(len(log) + 1), Time: origin.Add(time.Duration(len(log)) * time.Millisecond)}
-		log = append(log, journal.Entry{Position: at, Record: record, Document: engine.Document{Subject: "xml.shop", XML: xml, Finish: at.Time, Sequence: at.Sequence}})
+		log = append(log, journal.Entry{Position: at, Record: record, Document: core.Document{Subject: "xml.shop", XML: xml, Finish: at.Time, Sequence: at.Sequence}})
 	}
 	for name, text := range shortPaymentRules() {
 		add(journal.Record{Kind: journal.PutSubscription, Name: name, Body: []byte(text)}, nil)
@@ -246,7 +245,7 @@ func measureShares(t *table) error {
 
 func runShare(log []journal.Entry, count int) (time.Duration, error) {
 	// The last partition is like most: it has no lane for tied subscriptions, unless it is the only one.
-	p, err := partition.Seed(inside.Share{Index: count - 1, Count: count}, engine.New(engine.Config{}).AppendSnapshot(nil), stream.Position{})
+	p, err := partition.Seed(core.Share{Index: count - 1, Count: count}, core.New(core.Config{}).AppendSnapshot(nil), stream.Position{})
 	if err != nil {
 		return 0, err
 	}

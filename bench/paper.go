@@ -9,7 +9,7 @@ import (
 
 	"github.com/exmlql/exmlqld/bench/internal/race"
 	"github.com/exmlql/exmlqld/bench/internal/workload"
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/core"
 )
 
 // The two experiments of the paper that defines EXML-QL. Its 500 events are ten groups
@@ -21,8 +21,8 @@ func paperEvent(group int) []byte {
 }
 
 // paperEngine has n sequences, half on each pair of groups, whose first blocks all differ.
-func paperEngine(n int, output string, results *int) (*engine.Engine, error) {
-	e := engine.New(engine.Config{OnResult: func(engine.Result) { *results++ }})
+func paperEngine(n int, output string, results *int) (*core.Engine, error) {
+	e := core.New(core.Config{OnResult: func(core.Result) { *results++ }})
 	for i := range n {
 		query := fmt.Sprintf(`WHERE <event%d><source>$s</><reading>$r</></> #A, <event%d><source>$s</></> #B, $r < %d, #A ; #B %s`,
 			i%2*2, i%2*2+1, 100+i, output)
@@ -54,7 +54,7 @@ func playPaper(n int, output string, order []int) (counts []string, spent time.D
 	}
 	began := race.ProcessorTime()
 	for i, group := range order {
-		e.Publish(engine.Document{XML: paperEvent(group), Finish: origin.Add(time.Duration(i) * time.Second)})
+		e.Publish(core.Document{XML: paperEvent(group), Finish: origin.Add(time.Duration(i) * time.Second)})
 		switch {
 		case group == 0 || group == 2:
 			open[group/2]++

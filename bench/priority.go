@@ -10,7 +10,7 @@ import (
 
 	"github.com/exmlql/exmlqld/bench/internal/race"
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/server"
 )
 
@@ -43,7 +43,7 @@ func batch(n int) []byte {
 
 // capacity is the best rate at which a bare engine takes batches, which no server with one partition can pass.
 func capacity() (rate float64, resultsOfFlagged int, err error) {
-	e := engine.New(engine.Config{OnResult: func(engine.Result) { resultsOfFlagged++ }})
+	e := core.New(core.Config{OnResult: func(core.Result) { resultsOfFlagged++ }})
 	for name, text := range priorityRules(0) {
 		err = errors.Join(err, e.Subscribe(name, text))
 	}
@@ -51,7 +51,7 @@ func capacity() (rate float64, resultsOfFlagged int, err error) {
 	for range turns {
 		began := time.Now()
 		for n := range flaggedEvery {
-			e.Publish(engine.Document{Subject: "xml.in", XML: batch(n), Finish: origin})
+			e.Publish(core.Document{Subject: "xml.in", XML: batch(n), Finish: origin})
 		}
 		rate = max(rate, flaggedEvery/time.Since(began).Seconds())
 	}

@@ -10,10 +10,10 @@ import (
 
 	"github.com/exmlql/exmlqld/bench/internal/race"
 	"github.com/exmlql/exmlqld/bench/internal/workload"
-	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/corpus"
-	"github.com/exmlql/exmlqld/internal/replay"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/inspect/corpus"
+	"github.com/exmlql/exmlqld/internal/inspect/replay"
 )
 
 // measureReplay replays one corpus on one core and on two, in turn, by the wall clock.
@@ -40,7 +40,7 @@ func measureReplay(t *table) error {
 	var sums [2]uint32
 	for round := range 2 * rounds {
 		i := round % 2
-		job.OnResult = func(r engine.Result) { sums[i] = crc32.Update(sums[i], crc32.IEEETable, r.XML) }
+		job.OnResult = func(r core.Result) { sums[i] = crc32.Update(sums[i], crc32.IEEETable, r.XML) }
 		cores, began := runtime.GOMAXPROCS(i+1), time.Now()
 		totals, err := replay.Run(job)
 		spent[i] += time.Since(began)

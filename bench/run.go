@@ -8,14 +8,13 @@ import (
 
 	"github.com/exmlql/exmlqld/bench/internal/race"
 	"github.com/exmlql/exmlqld/bench/internal/workload"
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/inside"
+	"github.com/exmlql/exmlqld/internal/core"
 )
 
 // A run is a workload on an engine.
 type run struct {
 	workload.Workload
-	engine            *engine.Engine
+	engine            *core.Engine
 	now               time.Time
 	results, expected int
 	failure           error
@@ -27,15 +26,15 @@ func start(w workload.Workload, score *race.Score) *run { return newRun(w).prepa
 
 func startUnshared(w workload.Workload, score *race.Score) race.Task {
 	r := newRun(w)
-	inside.Of(r.engine).ShareNothing()
+	r.engine.ShareNothing()
 	return r.prepare(score)
 }
 
 func newRun(w workload.Workload) *run {
 	r := &run{Workload: w, now: origin}
-	r.engine = engine.New(engine.Config{
-		OnResult: func(engine.Result) { r.results++ },
-		OnAside:  func(a engine.Aside) { r.failure = fmt.Errorf("set aside as %s: %s", a.Reason, a.Cause) },
+	r.engine = core.New(core.Config{
+		OnResult: func(core.Result) { r.results++ },
+		OnAside:  func(a core.Aside) { r.failure = fmt.Errorf("set aside as %s: %s", a.Reason, a.Cause) },
 	})
 	return r
 }
@@ -68,7 +67,7 @@ func (r *run) prepare(score *race.Score) *run {
 func (r *run) Step() {
 	document, results := r.Next()
 	r.now, r.expected = r.now.Add(workload.Gap), r.expected+results
-	r.engine.Publish(engine.Document{Subject: "xml.shop", XML: document, Finish: r.now})
+	r.engine.Publish(core.Document{Subject: "xml.shop", XML: document, Finish: r.now})
 }
 
 func (r *run) Verify() error { return errors.Join(r.failure, race.Counted(r.results, r.expected)) }

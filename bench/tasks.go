@@ -12,7 +12,7 @@ import (
 
 	"github.com/exmlql/exmlqld/bench/internal/race"
 	"github.com/exmlql/exmlqld/bench/internal/workload"
-	"github.com/exmlql/exmlqld/internal/xmlscan"
+	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
 )
 
 const seed = 1

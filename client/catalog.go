@@ -6,7 +6,7 @@ import (
 	"iter"
 
 	"github.com/exmlql/exmlqld/compose"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 )
 
 // Services yields the subscriptions and declared services that a filter chooses, in order of name. An error ends the list.

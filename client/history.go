@@ -6,7 +6,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 )
 
 // BacktestOptions choose the stretch of a backtest, and what to compare it with.

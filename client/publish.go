@@ -12,8 +12,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/stream"
-	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 // A Publisher's window stays far below what NATS queues for a stream.

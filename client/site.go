@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 )
 
 // Site describes a server that is one of a tree of sites.

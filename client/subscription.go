@@ -5,7 +5,7 @@ import (
 	"iter"
 	"strconv"
 
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 )
 
 // Subscription is a subscription in force, with its counters.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"iter"
 
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 )
 
 // Table is a named set of XML documents, each under a key.

@@ -9,7 +9,7 @@ import (
 	"github.com/exmlql/exmlqld/compose/internal/form"
 	"github.com/exmlql/exmlqld/compose/internal/reuse"
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // Catalog holds event services, and the reuse forest of their patterns. It belongs to one goroutine at a time.

@@ -9,7 +9,7 @@ package compose
 import (
 	"github.com/exmlql/exmlqld/compose/internal/form"
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // Canonical returns a text that is equal for subscriptions that detect the same. It is for

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/exmlql/exmlqld/internal/plan"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 const (

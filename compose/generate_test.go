@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/proptest"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/testkit/proptest"
 )
 
 // A tree is a random composite. A leaf has a block, and any other node a template for its operands.
@@ -180,7 +180,7 @@ func (s *speller) leaf(b block) string {
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // randomHistory has ties in time, intervals and, if batches is set, documents with two events.
-func randomHistory(d proptest.Dice, batches bool) (history []engine.Document) {
+func randomHistory(d proptest.Dice, batches bool) (history []core.Document) {
 	now := epoch
 	element := func() string {
 		return fmt.Sprintf(`<%s v="%d" k="%d" j="%d"/>`, proptest.Pick(d, "a", "b", "c", "d"), d.Between(0, 3), d.Between(0, 1), d.Between(0, 1))
@@ -192,7 +192,7 @@ func randomHistory(d proptest.Dice, batches bool) (history []engine.Document) {
 			xml = "<batch>" + xml + element() + "</batch>"
 		}
 		length := time.Duration(proptest.Pick(d, 0, 0, 0, 0, 0, 1, 1, 4)) * time.Second
-		history = append(history, engine.Document{Subject: "xml.in", XML: []byte(xml), Start: now.Add(-length), Finish: now, Sequence: uint64(i + 1)})
+		history = append(history, core.Document{Subject: "xml.in", XML: []byte(xml), Start: now.Add(-length), Finish: now, Sequence: uint64(i + 1)})
 	}
 	return history
 }

@@ -11,8 +11,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/exmlql/exmlqld/compose"
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/proptest"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/testkit/proptest"
 )
 
 const onceEach = "CONSTRUCT <found/>"
@@ -20,7 +20,7 @@ const onceEach = "CONSTRUCT <found/>"
 // A trial is some queries by name, and documents to run them on.
 type trial struct {
 	queries map[string]string
-	history []engine.Document
+	history []core.Document
 }
 
 func (x trial) GoString() string {
@@ -44,12 +44,12 @@ func (x trial) catalog() *compose.Catalog {
 }
 
 // run returns the results of some of the queries, or nil if one of them meets a limit.
-func (x trial) run(t *rapid.T, names ...string) map[string][]engine.Result {
-	results, isCut := map[string][]engine.Result{}, false
-	e := engine.New(engine.Config{
-		Limits:   engine.Limits{Rows: 2000, Stored: 2000},
-		OnResult: func(r engine.Result) { results[r.Subscription] = append(results[r.Subscription], r) },
-		OnAside:  func(engine.Aside) { isCut = true },
+func (x trial) run(t *rapid.T, names ...string) map[string][]core.Result {
+	results, isCut := map[string][]core.Result{}, false
+	e := core.New(core.Config{
+		Limits:   core.Limits{Rows: 2000, Stored: 2000},
+		OnResult: func(r core.Result) { results[r.Subscription] = append(results[r.Subscription], r) },
+		OnAside:  func(core.Aside) { isCut = true },
 	})
 	for _, name := range names {
 		if err := e.Subscribe(name, x.queries[name]); err != nil {
@@ -67,7 +67,7 @@ func (x trial) run(t *rapid.T, names ...string) map[string][]engine.Result {
 	return results
 }
 
-func detections(results []engine.Result, withMembers bool) (all []string) {
+func detections(results []core.Result, withMembers bool) (all []string) {
 	for _, r := range results {
 		text := fmt.Sprint(r.Finish.Sub(epoch), " from ", r.Start.Sub(epoch))
 		if withMembers {
@@ -167,7 +167,7 @@ func TestWhatIsReusedDetectsItsPart(t *testing.T) {
 		}
 		results := x.run(t, append(p.Reuses, "whole")...)
 		for _, whole := range results["whole"] {
-			isInside := func(part engine.Result) bool {
+			isInside := func(part core.Result) bool {
 				return !slices.ContainsFunc(part.Members, func(m uint64) bool { return !slices.Contains(whole.Members, m) })
 			}
 			for _, name := range p.Reuses {

@@ -12,7 +12,7 @@ import (
 	"unicode"
 
 	"github.com/exmlql/exmlqld/compose/internal/form"
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 const turtlePrefixes = `@prefix ev: <urn:exmlql:vocabulary:> .

@@ -1,4 +1,4 @@
-// Package engine is the core of exmlqld: documents, subscriptions and time go in, and results come out.
+// Package engine embeds exmlqld in a Go program: documents, subscriptions and time go in, and results come out.
 //
 // It does no I/O and reads no clock, so the same calls always give the same results. Time
 // moves only with the documents that it is given, and with Advance.
@@ -7,130 +7,97 @@ package engine
 import (
 	"time"
 
-	"github.com/tidwall/btree"
-
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/eval"
-	"github.com/exmlql/exmlqld/internal/event"
-	"github.com/exmlql/exmlqld/internal/eventgraph"
-	"github.com/exmlql/exmlqld/internal/fsm"
-	"github.com/exmlql/exmlqld/internal/hashed"
-	"github.com/exmlql/exmlqld/internal/inside"
-	"github.com/exmlql/exmlqld/internal/match"
-	"github.com/exmlql/exmlqld/internal/patterns"
-	"github.com/exmlql/exmlqld/internal/state"
-	"github.com/exmlql/exmlqld/internal/table"
-	"github.com/exmlql/exmlqld/internal/xmlscan"
-	"github.com/exmlql/exmlqld/internal/xpaths"
-	"github.com/exmlql/exmlqld/interval"
+	"github.com/exmlql/exmlqld/internal/core"
 )
 
-// Config sets up an Engine. Its functions are called during the engine's methods, and must not call those.
-type Config struct {
-	Limits Limits
-	// OnResult is given each result, in order.
-	OnResult func(Result)
-	// OnAside is told of whatever could not be used.
-	OnAside func(Aside)
-	// HoldDocumentTime makes all occurrences with AT wait for Flush, for input that is out of order.
-	HoldDocumentTime bool
-}
-
 // Engine detects composite events. It belongs to one goroutine at a time.
-type Engine struct {
-	config   Config
-	compiler exmlql.Compiler
-	// now is the arrival clock, which is interval.Earliest until the first document or Advance.
-	now interval.Time
-	// steps counts the elements and timers so far, and so numbers them.
-	steps uint64
-	stats Stats
+type Engine core.Engine
 
-	subscriptions *btree.BTreeG[*subscription]
-	programs      map[string]*program
-	kinds         map[string]*kind
-	index         *fsm.Index
-	topics        state.Topic
-	chains        chains
-	// parts finds, by a hash of a part with its constants, its newest stem or else a subscription that has it.
-	parts hashed.Table[*subscription]
-	// sharesNothing is for comparisons.
-	sharesNothing bool
-	tables        map[string]*table.Table
-	space         *state.Space
-	// orphans holds the timers of table entries whose subscription is gone.
-	orphans *state.Account
-	tracing *tracing
-	share   inside.Share
-	// nextIsLate says that the next document has missed its place in the order.
-	nextIsLate bool
-
-	// The stages, which work for one subscription after another.
-	arena   event.Arena
-	xpath   xpaths.Evaluator
-	eval    eval.Context
-	matcher match.Matcher
-	graph   eventgraph.Evaluator
-	sender  *patterns.Sender
-
-	// scanned, chained and entryTree are reused for documents, chained results and table entries.
-	scanned, chained Scanned
-	entryTree        xmlscan.Document
-	input            input
-	turn             turn
-	memory           resultMemory
-}
+func (e *Engine) core() *core.Engine { return (*core.Engine)(e) }
 
 // New returns an engine with no subscriptions.
-func New(config Config) *Engine {
-	e := &Engine{
-		config:        config,
-		now:           interval.Earliest,
-		steps:         1,
-		subscriptions: btree.NewBTreeGOptions(byName, btree.Options{NoLocks: true}),
-		programs:      map[string]*program{},
-		kinds:         map[string]*kind{},
-		index:         fsm.NewIndex(),
-		tables:        map[string]*table.Table{},
-	}
-	e.space = state.NewSpace(&e.arena)
-	e.orphans = e.space.Open(orphanLayout, &e.space.Arrival, nil)
-	e.resetStages()
-	return e
+func New(config Config) *Engine { return (*Engine)(core.New(config)) }
+
+// Restore returns an engine that goes on where a snapshot was taken. Its limits are the snapshot's, not those of config.
+func Restore(snapshot []byte, config Config) (*Engine, error) {
+	e, err := core.Restore(snapshot, config)
+	return (*Engine)(e), err
 }
 
-// resetStages also serves after a panic, which may have left one of them half way.
-func (e *Engine) resetStages() {
-	e.eval = eval.Context{Arena: &e.arena, XPath: &e.xpath, OnFault: e.countFault}
-	e.matcher = match.Matcher{Arena: &e.arena, Eval: &e.eval, Tables: e.tables}
-	e.graph = eventgraph.Evaluator{Arena: &e.arena, Eval: &e.eval, OnBadTime: e.reportBadDeadline}
-	e.sender = patterns.NewSender(&e.graph, &e.matcher, (*receiver)(e))
-	e.SetLimits(e.config.Limits)
-}
+// Subscribe compiles one query and adds it under a name. A mistake in it comes as an exmlql.ErrorList.
+func (e *Engine) Subscribe(name, text string) error { return e.core().Subscribe(name, text) }
 
-// SetLimits changes the limits from the next input on.
-func (e *Engine) SetLimits(limits Limits) {
-	limits = limits.withDefaults()
-	e.config.Limits = limits
-	e.compiler.MaxBytes, e.compiler.MaxDepth = limits.QueryBytes, limits.QueryDepth
-	e.matcher.MaxRows, e.graph.MaxRows, e.sender.MaxBytes = limits.Rows, limits.Rows, limits.ResultBytes
-}
+// Add starts a subscription at the engine's time. One of the same name is replaced and loses its
+// state, unless its text is the same. Add refuses a cycle of subscriptions that waits for no timer.
+func (e *Engine) Add(compiled *exmlql.Subscription) error { return e.core().Add(compiled) }
 
-// Limits returns the limits in force, with their defaults filled in.
-func (e *Engine) Limits() Limits { return e.config.Limits }
+// Remove ends a subscription, and reports whether there was one. The table entries that it made stay.
+func (e *Engine) Remove(name string) bool { return e.core().Remove(name) }
+
+// Publish moves time to the document's Finish, and then takes the document.
+func (e *Engine) Publish(d Document) { e.core().Publish(d) }
+
+// PublishScanned is Publish for a document that has been scanned.
+func (e *Engine) PublishScanned(s *Scanned) { e.core().PublishScanned(s) }
+
+// Advance moves time forward with no document, which lets timers fire and stored occurrences expire.
+// How often it is called changes when results come, but not what they are.
+func (e *Engine) Advance(t time.Time) { e.core().Advance(t) }
+
+// NextTimer returns the first time to which it is worth advancing, if there is one.
+func (e *Engine) NextTimer() (t time.Time, ok bool) { return e.core().NextTimer() }
 
 // Now returns the engine's time, which is zero until the first document or Advance.
-func (e *Engine) Now() time.Time {
-	if !e.hasStarted() {
-		return time.Time{}
-	}
-	return e.now.UTC()
+func (e *Engine) Now() time.Time { return e.core().Now() }
+
+// Flush takes the occurrences that wait on document time, as at the end of the input. Each
+// subscription's time stops at its last event, so timers that are due later stay pending.
+func (e *Engine) Flush() { e.core().Flush() }
+
+// CanDrain returns an error if subscriptions form a cycle, whose timers might never end.
+func (e *Engine) CanDrain() error { return e.core().CanDrain() }
+
+// Drain flushes, and then moves time on until every timer has fired.
+func (e *Engine) Drain() error { return e.core().Drain() }
+
+// Pending lists the subscriptions that have timers, by name.
+func (e *Engine) Pending() []PendingTimers { return e.core().Pending() }
+
+// PutEntry stores a copy of a document in a table, under a key.
+func (e *Engine) PutEntry(table, key string, xml []byte) error {
+	return e.core().PutEntry(table, key, xml)
 }
 
-func (e *Engine) hasStarted() bool { return e.now != interval.Earliest }
+// DeleteEntry removes the document under a key, and reports whether there was one.
+func (e *Engine) DeleteEntry(table, key string) bool { return e.core().DeleteEntry(table, key) }
 
-// number takes n numbers for steps, and returns the first.
-func (e *Engine) number(n int) uint64 {
-	e.steps += uint64(n)
-	return e.steps - uint64(n)
-}
+// DeleteTable removes all of a table's documents, and reports whether it had any.
+func (e *Engine) DeleteTable(name string) bool { return e.core().DeleteTable(name) }
+
+// Entry returns the document under a key, which the caller must not change.
+func (e *Engine) Entry(table, key string) ([]byte, bool) { return e.core().Entry(table, key) }
+
+// Tables lists the tables that have entries, by name.
+func (e *Engine) Tables() []TableStatus { return e.core().Tables() }
+
+// Keys returns up to n keys of a table in order. For the next page, pass the last of them as after, which is empty for the first.
+func (e *Engine) Keys(name, after string, n int) []string { return e.core().Keys(name, after, n) }
+
+// Subscriptions returns up to n names in order. For the next page, pass the last of them as after.
+func (e *Engine) Subscriptions(after string, n int) []string { return e.core().Subscriptions(after, n) }
+
+// Status describes the subscription with a name, if there is one.
+func (e *Engine) Status(name string) (Status, bool) { return e.core().Status(name) }
+
+// Stats returns the totals, which count from the engine's start and include subscriptions since removed.
+func (e *Engine) Stats() Stats { return e.core().Stats() }
+
+// Limits returns the limits in force, with their defaults filled in.
+func (e *Engine) Limits() Limits { return e.core().Limits() }
+
+// SetLimits changes the limits from the next input on.
+func (e *Engine) SetLimits(limits Limits) { e.core().SetLimits(limits) }
+
+// AppendSnapshot appends all of the engine's state to dst. Restore reads it, in this release and in every later one.
+func (e *Engine) AppendSnapshot(dst []byte) []byte { return e.core().AppendSnapshot(dst) }

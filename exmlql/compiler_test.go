@@ -11,7 +11,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 func parse(t testing.TB, query string) *exmlql.Subscription {

@@ -7,7 +7,7 @@ package exmlql
 
 import (
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // Subscription is a named query that has been checked and compiled. It is immutable, and safe to share.

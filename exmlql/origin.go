@@ -6,7 +6,7 @@ import (
 
 	"github.com/exmlql/exmlqld/exmlql/internal/check"
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // origin can compile a subscription again, for the positions and warnings that its shared plan lacks.

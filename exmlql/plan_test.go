@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // describer prints the parts of a plan briefly.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/exmlql/exmlqld/exmlql/internal/check"
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
-	"github.com/exmlql/exmlqld/internal/plan"
-	"github.com/exmlql/exmlqld/internal/value"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
 // reader takes the queries of one file in turn, and gathers their mistakes.

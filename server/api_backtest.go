@@ -5,10 +5,10 @@ import (
 	"context"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/history"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/inspect/history"
 )
 
 // A backtestCursor fixes the stretch, so that each page can run it again and get the same results.
@@ -55,7 +55,7 @@ func (s *Server) backtestSubscription(ctx context.Context, r request) (any, erro
 
 func (p *backtestPager) fill(ctx context.Context, past history.History, draft *exmlql.Subscription, against string) (client.BacktestTotals, error) {
 	if against == "" {
-		totals, err := past.Backtest(ctx, draft, p.Stretch, func(result engine.Result) bool { return p.add(result, "") })
+		totals, err := past.Backtest(ctx, draft, p.Stretch, func(result core.Result) bool { return p.add(result, "") })
 		return backtestTotals(&history.Difference{Totals: totals}), err
 	}
 	difference, err := past.Compare(ctx, draft, against, p.Stretch)
@@ -87,7 +87,7 @@ func backtestTotals(d *history.Difference) client.BacktestTotals {
 }
 
 // add returns false once the page is full.
-func (p *backtestPager) add(r engine.Result, change string) bool {
+func (p *backtestPager) add(r core.Result, change string) bool {
 	if p.seen++; p.seen <= p.Skip || p.totalsOnly {
 		return true
 	}

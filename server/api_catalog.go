@@ -9,9 +9,9 @@ import (
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/compose"
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 func noService(name string) error {
@@ -125,7 +125,7 @@ func (s *Server) labelService(ctx context.Context, r request) (any, error) {
 func (s *Server) changeService(ctx context.Context, name string, change func(old compose.Service, exists bool) (compose.Service, error)) (client.Change, error) {
 	s.catalog.changing.Lock()
 	defer s.catalog.changing.Unlock()
-	old, err := inspect(ctx, s.processor, func(e *engine.Engine) compose.Service { return s.storedService(e, name) })
+	old, err := inspect(ctx, s.processor, func(e *core.Engine) compose.Service { return s.storedService(e, name) })
 	if err != nil {
 		return client.Change{}, err
 	}

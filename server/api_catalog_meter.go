@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
 
@@ -24,7 +24,7 @@ type mark struct {
 }
 
 // countsOf returns the results, and then the matches of each block.
-func countsOf(status engine.Status) []uint64 {
+func countsOf(status core.Status) []uint64 {
 	counts := []uint64{status.Results}
 	for _, block := range status.Blocks {
 		counts = append(counts, block.Matches)
@@ -34,7 +34,7 @@ func countsOf(status engine.Status) []uint64 {
 
 func isAnyCount(counts []uint64) bool { return slices.Max(counts) > 0 }
 
-func (m *meter) start(e *engine.Engine, now time.Time) {
+func (m *meter) start(e *core.Engine, now time.Time) {
 	m.started, m.marks = now, map[string]mark{}
 	for _, name := range e.Subscriptions("", math.MaxInt32) {
 		status, _ := e.Status(name)
@@ -63,7 +63,7 @@ func (m *meter) hasMark(name string) bool {
 }
 
 // rates returns nothing for a subscription that has seen nothing, as that says little about what it will see.
-func (m *meter) rates(status engine.Status, now time.Time) (results *float64, blocks []float64) {
+func (m *meter) rates(status core.Status, now time.Time) (results *float64, blocks []float64) {
 	return m.ratesOf(status.Name, countsOf(status), now)
 }
 

@@ -6,12 +6,12 @@ import (
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/compose"
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/core"
 )
 
 // countInPartitions returns the counters of those names that are subscriptions.
-func (s *Server) countInPartitions(ctx context.Context, names func(*engine.Engine) []string) (map[string][]uint64, error) {
-	found, err := inspect(ctx, s.processor, func(e *engine.Engine) (found []client.Subscription) {
+func (s *Server) countInPartitions(ctx context.Context, names func(*core.Engine) []string) (map[string][]uint64, error) {
+	found, err := inspect(ctx, s.processor, func(e *core.Engine) (found []client.Subscription) {
 		for _, name := range names(e) {
 			if status, ok := e.Status(name); ok {
 				found = append(found, describe(status))
@@ -38,7 +38,7 @@ func (s *Server) addRates(ctx context.Context, services []compose.Service) error
 	if !s.isDivided() {
 		return nil
 	}
-	counts, err := s.countInPartitions(ctx, func(*engine.Engine) (names []string) {
+	counts, err := s.countInPartitions(ctx, func(*core.Engine) (names []string) {
 		for _, service := range services {
 			names = append(names, service.Name)
 		}
@@ -47,7 +47,7 @@ func (s *Server) addRates(ctx context.Context, services []compose.Service) error
 	if err != nil {
 		return err
 	}
-	_, err = inspect(ctx, s.processor, func(*engine.Engine) bool {
+	_, err = inspect(ctx, s.processor, func(*core.Engine) bool {
 		for i := range services {
 			if service := &services[i]; counts[service.Name] != nil && s.processor.meter.hasMark(service.Name) {
 				service.Rate, service.BlockRates = s.processor.meter.ratesOf(service.Name, counts[service.Name], time.Now())
@@ -64,14 +64,14 @@ func (s *Server) markCounters(ctx context.Context) error {
 		return err
 	}
 	for after := ""; ctx.Err() == nil; {
-		counts, err := s.countInPartitions(ctx, func(e *engine.Engine) []string { return e.Subscriptions(after, maxPageItems) })
+		counts, err := s.countInPartitions(ctx, func(e *core.Engine) []string { return e.Subscriptions(after, maxPageItems) })
 		if err != nil {
 			_, _ = receive(ctx, time.After(time.Second)) // Until it works, those subscriptions have no rates.
 			continue
 		} else if len(counts) == 0 {
 			return nil
 		}
-		after, _ = inspect(ctx, s.processor, func(*engine.Engine) (last string) {
+		after, _ = inspect(ctx, s.processor, func(*core.Engine) (last string) {
 			for name := range counts {
 				if last = max(last, name); !s.processor.meter.hasMark(name) {
 					s.processor.meter.marks[name] = mark{time.Now().UnixNano(), counts[name]}

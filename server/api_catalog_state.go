@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/compose"
-	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
 )
 
 // catalog is a copy of what the engine holds, made for the first request that needs it and brought up to date for later ones.
@@ -45,9 +45,9 @@ func (s *Server) withCatalog(ctx context.Context, fresh bool, look func(*compose
 // refreshCatalog reads the engine a page at a time, so that documents never wait long.
 func (s *Server) refreshCatalog(ctx context.Context, c *compose.Catalog) error {
 	present := map[string]bool{}
-	for _, namesAfter := range []func(*engine.Engine, string, int) []string{(*engine.Engine).Subscriptions, declaredNames} {
+	for _, namesAfter := range []func(*core.Engine, string, int) []string{(*core.Engine).Subscriptions, declaredNames} {
 		for after, more := "", true; more; {
-			page, err := inspect(ctx, s.processor, func(e *engine.Engine) (page []compose.Service) {
+			page, err := inspect(ctx, s.processor, func(e *core.Engine) (page []compose.Service) {
 				for _, name := range namesAfter(e, after, maxPageItems) {
 					service := s.storedService(e, name)
 					service.Name = name
@@ -78,7 +78,7 @@ func (s *Server) refreshCatalog(ctx context.Context, c *compose.Catalog) error {
 	return nil
 }
 
-func declaredNames(e *engine.Engine, after string, n int) (names []string) {
+func declaredNames(e *core.Engine, after string, n int) (names []string) {
 	for _, key := range e.Keys(wire.CatalogTable, wire.ServiceKey+after, n) {
 		if name, ok := strings.CutPrefix(key, wire.ServiceKey); ok {
 			names = append(names, name)
@@ -88,7 +88,7 @@ func declaredNames(e *engine.Engine, after string, n int) (names []string) {
 }
 
 // storedService returns the subscription with a name, or else the declared service, or else one with no name.
-func (s *Server) storedService(e *engine.Engine, name string) (service compose.Service) {
+func (s *Server) storedService(e *core.Engine, name string) (service compose.Service) {
 	if status, ok := e.Status(name); ok {
 		service.Name, service.Query = name, status.Text
 		service.Rate, service.BlockRates = s.processor.meter.rates(status, time.Now())
@@ -112,7 +112,7 @@ func encodeEntry(value any) []byte {
 }
 
 // decodeEntry reports false for an entry that is absent, or that somebody has overwritten as a table's.
-func decodeEntry(e *engine.Engine, key string, into any) bool {
+func decodeEntry(e *core.Engine, key string, into any) bool {
 	xml, ok := e.Entry(wire.CatalogTable, key)
 	return ok && json.Unmarshal(bytes.TrimSuffix(bytes.TrimPrefix(xml, entryStart), entryEnd), into) == nil
 }

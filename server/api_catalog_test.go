@@ -12,9 +12,9 @@ import (
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/compose"
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 func (r *rig) serviceNames(filter compose.Filter) (names []string) {
@@ -145,13 +145,13 @@ func TestOnlyAuthorsAndAdminsUseTheCatalog(t *testing.T) {
 
 func TestRatesCountFromTheStartOrTheLastChange(t *testing.T) {
 	began := time.Unix(1e9, 0)
-	e := engine.New(engine.Config{})
+	e := core.New(core.Config{})
 	if err := e.Subscribe("echo", echoQuery); err != nil {
 		t.Fatal(err)
 	}
-	publish := func(n int) engine.Status {
+	publish := func(n int) core.Status {
 		for range n {
-			e.Publish(engine.Document{XML: []byte(`<a n="1"/>`)})
+			e.Publish(core.Document{XML: []byte(`<a n="1"/>`)})
 		}
 		status, _ := e.Status("echo")
 		return status
@@ -168,7 +168,7 @@ func TestRatesCountFromTheStartOrTheLastChange(t *testing.T) {
 	replaced := &journal.Entry{Record: journal.Record{Kind: journal.PutSubscription, Name: "echo"}}
 	replaced.Time = began.Add(time.Hour)
 	m.note(replaced, journal.Replaced)
-	if rate, _ := m.rates(engine.Status{Name: "echo", Results: 20}, replaced.Time.Add(10*time.Second)); *rate != 2 {
+	if rate, _ := m.rates(core.Status{Name: "echo", Results: 20}, replaced.Time.Add(10*time.Second)); *rate != 2 {
 		t.Errorf("got %v after a change", *rate)
 	}
 }

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/explain"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/inspect/explain"
 )
 
 // explanation tells what a subscription has done, by replaying the log in a scratch engine. It may take long.
@@ -30,7 +30,7 @@ func (s *Server) pendingInProcessor(ctx context.Context, name string, request ex
 	}
 	var page *explain.Page
 	var mistake error
-	if err := s.history().Look(ctx, func(e *engine.Engine) { page, mistake = explain.Pending(e, name, request) }); err != nil {
+	if err := s.history().Look(ctx, func(e *core.Engine) { page, mistake = explain.Pending(e, name, request) }); err != nil {
 		return nil, err
 	}
 	switch {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/exmlql/exmlqld/internal/history"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/inspect/history"
 )
 
 func (s *Server) exportLog(_ context.Context, r request) (any, error) {

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/commit"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 // addCounters replaces the processor's counters, which stand still in a divided system, with those of the partitions.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/exmlql/exmlqld/internal/explain"
+	"github.com/exmlql/exmlqld/internal/inspect/explain"
 )
 
 // pendingInPartitions fills a page with those of the partitions in turn. Its cursor is a partition, a dot, and that one's own.

@@ -5,14 +5,14 @@ import (
 	"net/http"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 // subscriptionRecord checks a query before it enters the log, where a later release might read it differently.
-func subscriptionRecord(name, text string, limits engine.Limits) (record journal.Record, warnings []string, err error) {
+func subscriptionRecord(name, text string, limits core.Limits) (record journal.Record, warnings []string, err error) {
 	if err := checkName(name); err != nil {
 		return record, nil, err
 	}
@@ -73,7 +73,7 @@ func (s *Server) getSubscription(ctx context.Context, r request) (any, error) {
 	if err := r.checkSubscriptionName(); err != nil {
 		return nil, err
 	}
-	found, err := inspect(ctx, s.processor, func(e *engine.Engine) *client.Subscription {
+	found, err := inspect(ctx, s.processor, func(e *core.Engine) *client.Subscription {
 		if status, ok := e.Status(r.name); ok {
 			return new(describe(status))
 		}
@@ -96,7 +96,7 @@ func (s *Server) listSubscriptions(ctx context.Context, r request) (any, error) 
 	if err != nil {
 		return nil, err
 	}
-	found, err := inspect(ctx, s.processor, func(e *engine.Engine) (found []client.Subscription) {
+	found, err := inspect(ctx, s.processor, func(e *core.Engine) (found []client.Subscription) {
 		for _, name := range e.Subscriptions(page.After, page.Limit+1) {
 			status, _ := e.Status(name)
 			status.Text = ""
@@ -115,7 +115,7 @@ func (s *Server) listSubscriptions(ctx context.Context, r request) (any, error) 
 	return reply, err
 }
 
-func describe(status engine.Status) client.Subscription {
+func describe(status core.Status) client.Subscription {
 	blocks := make([]client.Block, len(status.Blocks))
 	for i, block := range status.Blocks {
 		blocks[i] = client.Block{Name: block.Name, Matches: block.Matches}

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/wire"
-	"github.com/exmlql/exmlqld/internal/xmlscan"
+	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
 )
 
 func noTable(name string) error { return refuse(http.StatusNotFound, "there is no table %q", name) }
@@ -42,7 +42,7 @@ func (s *Server) getTableOrEntry(ctx context.Context, r request) (any, error) {
 	if !r.hasKey {
 		return s.listKeys(ctx, r)
 	}
-	xml, err := inspectTables(ctx, s, r, func(e *engine.Engine) []byte {
+	xml, err := inspectTables(ctx, s, r, func(e *core.Engine) []byte {
 		xml, _ := e.Entry(r.name, r.key)
 		return slices.Clone(xml)
 	})
@@ -60,7 +60,7 @@ func (s *Server) listKeys(ctx context.Context, r request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := inspectTables(ctx, s, r, func(e *engine.Engine) *wire.KeyPage {
+	found, err := inspectTables(ctx, s, r, func(e *core.Engine) *wire.KeyPage {
 		for _, table := range e.Tables() {
 			if table.Name == r.name {
 				return &wire.KeyPage{Name: r.name, Entries: table.Entries, Keys: e.Keys(r.name, page.After, page.Limit+2)}
@@ -82,7 +82,7 @@ func (s *Server) listTables(ctx context.Context, r request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := inspectTables(ctx, s, r, func(e *engine.Engine) (found []client.Table) {
+	found, err := inspectTables(ctx, s, r, func(e *core.Engine) (found []client.Table) {
 		for _, table := range e.Tables() {
 			if table.Name > page.After {
 				found = append(found, client.Table{Name: table.Name, Entries: table.Entries})

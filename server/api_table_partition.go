@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/partition"
-	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 // stateCatchUpTime is how long a read of table state waits for the tied lane, before it takes that as it stands.
@@ -59,7 +59,7 @@ func (o *owner) tables(ctx context.Context, q question) (any, error) {
 	return o.tableReader(q.Call)(ctx, request{name: q.Names[0], key: string(q.Key), hasKey: q.HasKey, body: q.Body, tables: o})
 }
 
-func inspectTables[T any](ctx context.Context, s *Server, r request, look func(*engine.Engine) T) (T, error) {
+func inspectTables[T any](ctx context.Context, s *Server, r request, look func(*core.Engine) T) (T, error) {
 	if o := r.tables; o != nil {
 		return when(ctx, o, func() bool { return true }, func() T { return look(o.partition.Tied().Engine()) })
 	}

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/core/warm"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/warm"
 )
 
 // warmChunkBytes is small, as each of NATS's pooled buffers keeps the size of the largest entry that it has delivered.
@@ -81,8 +81,8 @@ func (s *Server) unchanged(ctx context.Context, draft *exmlql.Subscription) (cli
 	if err != nil {
 		return client.Change{}, err
 	}
-	var status engine.Status
-	if err := s.history().Look(ctx, func(e *engine.Engine) { status, _ = e.Status(draft.Name()) }); err != nil || status.Text != draft.Text() {
+	var status core.Status
+	if err := s.history().Look(ctx, func(e *core.Engine) { status, _ = e.Status(draft.Name()) }); err != nil || status.Text != draft.Text() {
 		return client.Change{}, err
 	}
 	return client.Change{Name: draft.Name(), Outcome: string(journal.Unchanged), Sequence: done.Sequence}, nil

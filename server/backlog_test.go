@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/exmlql/exmlqld/internal/servertest"
+	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 // After the restart the processor's snapshot is ahead of the partitions', so each of them reads the log for itself.

@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/cases"
-	"github.com/exmlql/exmlqld/internal/corpus"
-	"github.com/exmlql/exmlqld/internal/servertest"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/inspect/cases"
+	"github.com/exmlql/exmlqld/internal/inspect/corpus"
+	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 // A server stamps documents itself, so it can run the cases that give no times, in stamps or with AT.
@@ -56,9 +56,9 @@ func runCase(t *testing.T, c *cases.Case, documents []corpus.Document) {
 		_, err := r.api.Publish(r.context(), client.Document{Subject: d.WithDefaults(d.Finish).Subject, Header: d.Header, XML: d.XML})
 		r.must(err)
 	}
-	var results []engine.Result
+	var results []core.Result
 	for _, message := range r.stored() {
-		result := engine.Result{Subscription: message.Header.Get(wire.Subscription), Subject: message.Subject, XML: message.Data}
+		result := core.Result{Subscription: message.Header.Get(wire.Subscription), Subject: message.Subject, XML: message.Data}
 		result.Start, _ = time.Parse(time.RFC3339Nano, message.Header.Get(wire.Start))
 		result.Finish, _ = time.Parse(time.RFC3339Nano, message.Header.Get(wire.Finish))
 		results = append(results, result)

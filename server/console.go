@@ -6,7 +6,7 @@ import (
 	"errors"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/internal/console"
+	"github.com/exmlql/exmlqld/internal/serve/console"
 )
 
 var errNotReady = errors.New("the server is starting or stopping")

@@ -10,14 +10,14 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/core/warm"
 	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 	"github.com/exmlql/exmlqld/internal/lease"
-	"github.com/exmlql/exmlqld/internal/plan"
 	"github.com/exmlql/exmlqld/internal/stream"
-	"github.com/exmlql/exmlqld/internal/warm"
-	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 const (
@@ -55,7 +55,7 @@ func (s *Server) divide(ctx context.Context) error {
 	if s.isDivided() {
 		return nil
 	}
-	failure, err := inspect(ctx, s.processor, func(*engine.Engine) error {
+	failure, err := inspect(ctx, s.processor, func(*core.Engine) error {
 		stored := make(chan uint64, 1)
 		if err := send(s.life, s.writer.batches, batch{stored: stored}); err != nil {
 			return err
@@ -115,7 +115,7 @@ func (s *Server) divideIfAsked(ctx context.Context) error {
 	if s.isDivided() || s.isSite() {
 		return nil
 	}
-	isAsked, err := inspect(ctx, s.processor, func(e *engine.Engine) bool {
+	isAsked, err := inspect(ctx, s.processor, func(e *core.Engine) bool {
 		return s.options.Partitions > 0 || slices.ContainsFunc(e.Subscriptions("", math.MaxInt32), func(name string) bool {
 			status, _ := e.Status(name)
 			return status.Priority != 0

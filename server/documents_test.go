@@ -10,9 +10,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/servertest"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 func TestPlainNATSIsEnough(t *testing.T) {
@@ -73,7 +73,7 @@ func TestStartDecidesOrderAndWindow(t *testing.T) {
 
 func TestBadDocumentsAreSetAside(t *testing.T) {
 	t.Parallel()
-	r := startRig(t, Options{Limits: engine.Limits{DocumentBytes: 100}})
+	r := startRig(t, Options{Limits: core.Limits{DocumentBytes: 100}})
 	r.subscribe("echo", echoQuery)
 	watcher := r.watch(client.WatchOptions{Asides: true})
 	for _, test := range []struct {
@@ -107,7 +107,7 @@ func TestLargestDocumentIsForwarded(t *testing.T) {
 	t.Parallel()
 	r := startRig(t, Options{})
 	r.subscribe("all", `WHERE <a/> #A FORWARD #A`)
-	limit := engine.DefaultLimits().DocumentBytes
+	limit := core.DefaultLimits().DocumentBytes
 	largest := "<a>" + strings.Repeat("x", limit-len("<a></a>")) + "</a>"
 	r.publish("%s", largest)
 	r.publish("%s ", largest)

@@ -14,7 +14,7 @@ import (
 	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 )
 
 // minPending lets NATS queue a full window of the log for the reader, and a largest message on top.

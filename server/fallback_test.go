@@ -9,10 +9,10 @@ import (
 	natsserver "github.com/nats-io/nats-server/v2/server"
 
 	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/commit"
 	"github.com/exmlql/exmlqld/internal/partition"
-	"github.com/exmlql/exmlqld/internal/servertest"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 // loseChunks damages the newest snapshots of a series.

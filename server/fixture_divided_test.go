@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/exmlql/exmlqld/internal/servertest"
+	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 const dividedFixtureDir = "testdata/format-1-divided"

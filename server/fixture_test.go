@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 )
 
 const fixtureDir = "testdata/format-1"

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/commit"
-	"github.com/exmlql/exmlqld/internal/inside"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/partition"
-	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 // reshare gives the partitions of a growing system their parts of the single one that a priority had made.
@@ -29,7 +29,7 @@ func (s *Server) reshare(ctx context.Context) error {
 	}
 	d.Partitions, d.IsReshared = s.options.Partitions, true
 	for number := range d.Partitions {
-		err := s.storeShare(ctx, inside.Share{Index: number, Count: d.Partitions}, last)
+		err := s.storeShare(ctx, core.Share{Index: number, Count: d.Partitions}, last)
 		if errors.Is(err, partition.ErrUnsettled) {
 			return fmt.Errorf("%w; start the single server, let it catch up with its log, and stop it cleanly", err)
 		} else if err != nil {
@@ -47,12 +47,12 @@ func (s *Server) reshare(ctx context.Context) error {
 	return err
 }
 
-func (s *Server) storeShare(ctx context.Context, share inside.Share, whole commit.Commit) error {
+func (s *Server) storeShare(ctx context.Context, share core.Share, whole commit.Commit) error {
 	if whole.Snapshot == 0 {
 		return partition.ErrUnsettled
 	}
 	states := newSnapshotStore(s.link)
-	p, err := restorePartition(ctx, partitionSnapshots(states, 0), inside.Share{Count: 1}, whole)
+	p, err := restorePartition(ctx, partitionSnapshots(states, 0), core.Share{Count: 1}, whole)
 	if err == nil {
 		err = p.Reshare(share)
 	}

@@ -11,19 +11,19 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/corpus"
-	"github.com/exmlql/exmlqld/internal/explain"
-	"github.com/exmlql/exmlqld/internal/history"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/inspect/corpus"
+	"github.com/exmlql/exmlqld/internal/inspect/explain"
+	"github.com/exmlql/exmlqld/internal/inspect/history"
 )
 
 var errLongReplay = fmt.Errorf("reading the log took over %v; ask for a shorter stretch", wire.ReplayTimeout)
 
 // history is the one way in which explanations, backtests, exports and warm starts read the log and the engine.
 func (s *Server) history() history.History {
-	return history.History{Log: s.log.Stream, IsFatal: s.crashes.isFatal, Look: func(ctx context.Context, look func(*engine.Engine)) error {
-		_, err := inspect(ctx, s.processor, func(e *engine.Engine) struct{} {
+	return history.History{Log: s.log.Stream, IsFatal: s.crashes.isFatal, Look: func(ctx context.Context, look func(*core.Engine)) error {
+		_, err := inspect(ctx, s.processor, func(e *core.Engine) struct{} {
 			look(e)
 			return struct{}{}
 		})

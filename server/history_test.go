@@ -13,17 +13,17 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/corpus"
-	"github.com/exmlql/exmlqld/internal/explain"
-	"github.com/exmlql/exmlqld/internal/replay"
-	"github.com/exmlql/exmlqld/internal/warm"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/core/warm"
+	"github.com/exmlql/exmlqld/internal/inspect/corpus"
+	"github.com/exmlql/exmlqld/internal/inspect/explain"
+	"github.com/exmlql/exmlqld/internal/inspect/replay"
 )
 
 // smallMessages makes NATS carry little over 1 MiB, so that replies need pages.
-var smallMessages = engine.Limits{DocumentBytes: 64 << 10, ResultBytes: 64 << 10, QueryBytes: 64 << 10}
+var smallMessages = core.Limits{DocumentBytes: 64 << 10, ResultBytes: 64 << 10, QueryBytes: 64 << 10}
 
 func (r *rig) backtest(query string, options client.BacktestOptions) (results []string, totals client.BacktestTotals) {
 	r.t.Helper()
@@ -138,7 +138,7 @@ func (r *rig) replayExport(query string) (results []string) {
 	r.must(err)
 	totals, err := replay.Run(replay.Job{
 		Subscriptions: []*exmlql.Subscription{compiled}, Inputs: []corpus.Source{corpus.Bytes("export", exported.Bytes())}, Log: io.Discard,
-		OnResult: func(result engine.Result) { results = append(results, string(result.XML)) },
+		OnResult: func(result core.Result) { results = append(results, string(result.XML)) },
 	})
 	if r.must(err); totals.Failed() {
 		r.t.Errorf("%v, in the corpus\n%.2000s", totals, &exported)
@@ -177,7 +177,7 @@ func TestExportOfAwkwardDocuments(t *testing.T) {
 
 func TestExportCutsALargeDocument(t *testing.T) {
 	t.Parallel()
-	r := startRig(t, Options{Limits: engine.Limits{DocumentBytes: 2 << 20, ResultBytes: 2 << 20}})
+	r := startRig(t, Options{Limits: core.Limits{DocumentBytes: 2 << 20, ResultBytes: 2 << 20}})
 	r.subscribe("echo", echoQuery)
 	r.publishMany(`<a n="%d`+strings.Repeat("é", 1<<20-100)+`"/>`, 0, 2)
 	wantList(t, r.replayExport(echoQuery), sentAfter(r.stored(), "echo", 0)...)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/exmlql/exmlqld/internal/console"
+	"github.com/exmlql/exmlqld/internal/serve/console"
 )
 
 func (s *Server) serveHTTP() error {

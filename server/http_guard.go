@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/exmlql/exmlqld/internal/console"
+	"github.com/exmlql/exmlqld/internal/serve/console"
 )
 
 // natsAccess is who can use the server's NATS. Without a token, HTTP must give nobody more than that.

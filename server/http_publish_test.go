@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 )
 
 func TestPublishOverHTTP(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/core"
 )
 
 const (
@@ -128,7 +128,7 @@ func (k *keeper) capture(ctx context.Context) (manifest, []byte, error) {
 	defer cancel()
 	var m manifest
 	stored, room := make(chan uint64, 1), make([]byte, 0, k.newest().Bytes*9/8)
-	data, err := inspect(ctx, k.processor, func(*engine.Engine) []byte {
+	data, err := inspect(ctx, k.processor, func(*core.Engine) []byte {
 		began := time.Now()
 		defer func() { k.metrics.snapshotPause.Set(time.Since(began).Seconds()) }()
 		m.Log = k.processor.position

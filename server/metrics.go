@@ -8,7 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
 
@@ -56,8 +56,8 @@ func newMetrics() *metrics {
 			Buckets: prometheus.ExponentialBuckets(0.00025, 2, 18),
 		}),
 	}
-	for _, reason := range []engine.Reason{
-		engine.Malformed, engine.OverLimit, engine.Late, engine.Future, engine.BadTime, engine.Evicted, engine.Failed, journal.Crashed, journal.Lost,
+	for _, reason := range []core.Reason{
+		core.Malformed, core.OverLimit, core.Late, core.Future, core.BadTime, core.Evicted, core.Failed, journal.Crashed, journal.Lost,
 	} {
 		m.setAside.WithLabelValues(string(reason)) // so that a rate exists before the first one
 	}
@@ -98,7 +98,7 @@ func (c *liveCollector) Collect(to chan<- prometheus.Metric) {
 	if lag, err := s.lag(ctx); err == nil {
 		gauge("exmlqld_lag_entries", "Log entries that the engine has yet to handle.", float64(lag))
 	}
-	if stats, err := inspect(ctx, s.processor, (*engine.Engine).Stats); err == nil {
+	if stats, err := inspect(ctx, s.processor, (*core.Engine).Stats); err == nil {
 		if s.isDivided() { // Each node gives its own part, so that the sum is the whole.
 			here := s.node.totals()
 			stats.Stored, stats.StoredBytes = here.stored, here.storedBytes

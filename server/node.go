@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/internal/commit"
-	"github.com/exmlql/exmlqld/internal/inside"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/lease"
 	"github.com/exmlql/exmlqld/internal/partition"
 	"github.com/exmlql/exmlqld/internal/stream"
@@ -110,7 +110,7 @@ func (n *node) own(life context.Context, wanted, free []int) {
 	}
 	for _, number := range wanted {
 		if n.owners[number] == nil && slices.Contains(free, number) {
-			o := newOwner(n.server, inside.Share{Index: number, Count: n.division.Load().Partitions})
+			o := newOwner(n.server, core.Share{Index: number, Count: n.division.Load().Partitions})
 			n.owners[number] = o
 			n.running.Go(func() { n.ended(o, o.run(life)) })
 		}

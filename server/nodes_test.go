@@ -10,9 +10,9 @@ import (
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/compose"
-	"github.com/exmlql/exmlqld/internal/explain"
-	"github.com/exmlql/exmlqld/internal/servertest"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/inspect/explain"
+	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 func (r *rig) waitForShares(want map[string]int) {

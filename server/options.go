@@ -13,7 +13,8 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
 )
 
 // The defaults of Options.
@@ -122,7 +123,7 @@ func (o *Options) complete() error {
 	o.MinFreeBytes = cmp.Or(o.MinFreeBytes, DefaultMinFreeBytes)
 	o.SnapshotInterval = cmp.Or(o.SnapshotInterval, DefaultSnapshotInterval)
 	o.Grace = max(cmp.Or(o.Grace, DefaultGrace), 0)
-	o.Limits = engine.New(engine.Config{Limits: o.Limits}).Limits()
+	o.Limits = core.New(core.Config{Limits: o.Limits}).Limits()
 	if err := cmp.Or(o.check(), o.completeCluster()); err != nil {
 		return optionError{err}
 	}
@@ -175,6 +176,6 @@ const (
 	payloadSlack = 1 << 20
 )
 
-func largestBody(limits engine.Limits) int {
+func largestBody(limits core.Limits) int {
 	return max(limits.DocumentBytes, limits.ResultBytes, limits.QueryBytes)
 }

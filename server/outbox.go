@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
 )
 
 // A batch for the writer ends at one of these.
@@ -50,13 +50,13 @@ func (o *outbox) begin(cause uint64, clock time.Time) {
 	clear(o.ordinals)
 }
 
-func (o *outbox) addResult(result engine.Result) {
+func (o *outbox) addResult(result core.Result) {
 	if id, isNew := o.identify(result.Subscription, false); isNew {
 		o.add(output{id: id, clock: o.clock, result: result}, len(result.XML))
 	}
 }
 
-func (o *outbox) addAside(aside engine.Aside) {
+func (o *outbox) addAside(aside core.Aside) {
 	if id, isNew := o.identify(aside.Subscription, true); isNew {
 		aside.XML = slices.Clone(aside.XML)
 		o.add(output{id: id, clock: o.clock, aside: &aside}, len(aside.XML))
@@ -64,7 +64,7 @@ func (o *outbox) addAside(aside engine.Aside) {
 }
 
 // addLast adds an aside that stands for the rest of the entry's messages, however many of them were stored.
-func (o *outbox) addLast(aside engine.Aside) {
+func (o *outbox) addLast(aside core.Aside) {
 	id := wire.Identity{Cause: o.cause, Ordinal: math.MaxUint32, Aside: true}
 	if o.cause >= o.resume.cause && id != o.resume.last {
 		o.add(output{id: id, clock: o.clock, aside: &aside}, len(aside.XML))

@@ -8,8 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
 )
 
 const (
@@ -23,8 +23,8 @@ const (
 type output struct {
 	id     wire.Identity
 	clock  time.Time
-	result engine.Result
-	aside  *engine.Aside
+	result core.Result
+	aside  *core.Aside
 }
 
 // formatter turns outputs into NATS messages, in one that it uses again.
@@ -44,8 +44,8 @@ func (f *formatter) format(o *output, room int) *nats.Msg {
 			return &f.msg
 		}
 		// It keeps the result's identity, so that a recovery with other limits still finds its place.
-		o.aside = &engine.Aside{
-			Reason: engine.OverLimit, Subscription: o.result.Subscription, Sequence: o.id.Cause, XML: o.result.XML,
+		o.aside = &core.Aside{
+			Reason: core.OverLimit, Subscription: o.result.Subscription, Sequence: o.id.Cause, XML: o.result.XML,
 			Cause: fmt.Sprintf("a result of %d bytes does not fit in NATS's max_payload or in --max-out-bytes", len(o.result.XML)),
 		}
 	}
@@ -103,7 +103,7 @@ func (f *formatter) formatResult(o *output) {
 	f.set(wire.Incomplete, strings.Join(r.Incomplete, ","))
 }
 
-func contentType(r *engine.Result) string {
+func contentType(r *core.Result) string {
 	switch {
 	case !r.Forwarded:
 		return "application/xml; charset=utf-8"

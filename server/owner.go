@@ -13,13 +13,12 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/commit"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/feed"
-	"github.com/exmlql/exmlqld/internal/inside"
 	"github.com/exmlql/exmlqld/internal/partition"
 	"github.com/exmlql/exmlqld/internal/stream"
-	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 const (
@@ -37,7 +36,7 @@ var errReleased = errors.New("the partition is released")
 // One goroutine runs the lanes in rounds, and another stores what they send. A scout reads the commands ahead.
 type owner struct {
 	*Server
-	share     inside.Share
+	share     core.Share
 	logger    zerolog.Logger
 	committer commit.Writer
 	formatter formatter
@@ -81,7 +80,7 @@ type work struct {
 	done chan struct{}
 }
 
-func newOwner(s *Server, share inside.Share) *owner {
+func newOwner(s *Server, share core.Share) *owner {
 	o := &owner{
 		Server: s, share: share, logger: s.logger.With().Int("partition", share.Index).Logger(),
 		snapshots: partitionSnapshots(newSnapshotStore(s.link), share.Index),
@@ -183,13 +182,13 @@ func (o *owner) firstCommit(ctx context.Context) (commit.Commit, error) {
 func (o *owner) restore(ctx context.Context, last commit.Commit) (err error) {
 	switch {
 	case last.IsDamaged:
-		err = fmt.Errorf("%w, as an earlier owner found", engine.ErrDamagedSnapshot)
+		err = fmt.Errorf("%w, as an earlier owner found", core.ErrDamagedSnapshot)
 	case last.Snapshot == 0:
 		o.partition, err = o.seed(ctx)
 	default:
 		o.partition, err = restorePartition(ctx, o.snapshots, o.share, last)
 	}
-	if errors.Is(err, engine.ErrDamagedSnapshot) {
+	if errors.Is(err, core.ErrDamagedSnapshot) {
 		err = o.fallBack(ctx, last, err)
 	}
 	if err != nil {
@@ -211,14 +210,14 @@ func (o *owner) seed(ctx context.Context) (*partition.Partition, error) {
 	return partition.Seed(o.share, data, m.Log)
 }
 
-func restorePartition(ctx context.Context, from snapshotStore, share inside.Share, last commit.Commit) (*partition.Partition, error) {
+func restorePartition(ctx context.Context, from snapshotStore, share core.Share, last commit.Commit) (*partition.Partition, error) {
 	manifests, _, err := from.manifests(ctx)
 	if err != nil {
 		return nil, err
 	}
 	i := slices.IndexFunc(manifests, func(m manifest) bool { return m.Chunks[0] == last.Snapshot })
 	if i < 0 {
-		return nil, fmt.Errorf("%w: its manifest is missing", engine.ErrDamagedSnapshot)
+		return nil, fmt.Errorf("%w: its manifest is missing", core.ErrDamagedSnapshot)
 	}
 	data, err := from.load(ctx, manifests[i])
 	if err != nil {

@@ -11,10 +11,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/servertest"
 	"github.com/exmlql/exmlqld/internal/stream"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 // dieOn leaves in the folder of a stopped server what a recovery does that dies on an entry.

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/internal/commit"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/partition"
 	"github.com/exmlql/exmlqld/internal/stream"
@@ -64,7 +64,7 @@ func (o *owner) restoreOlder(ctx context.Context, last commit.Commit) (*partitio
 	}
 	for _, restore := range ways {
 		p, err := restore()
-		if !errors.Is(err, engine.ErrDamagedSnapshot) {
+		if !errors.Is(err, core.ErrDamagedSnapshot) {
 			return p, err
 		}
 		o.reportDamage(err)
@@ -74,7 +74,7 @@ func (o *owner) restoreOlder(ctx context.Context, last commit.Commit) (*partitio
 
 // seedFromLog works out again what the single engine had when the work was divided.
 func (o *owner) seedFromLog(ctx context.Context, at stream.Position) (*partition.Partition, error) {
-	machine := journal.NewMachine(engine.Config{})
+	machine := journal.NewMachine(core.Config{})
 	missing, err := o.log.Read(ctx, 1, at.Sequence, func(message stream.Message) error {
 		entry, err := journal.Decode(message)
 		if err == nil && !o.crashes.isFatal(entry.Position) {

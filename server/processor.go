@@ -8,7 +8,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/stream"
 )
@@ -52,8 +52,8 @@ func newProcessor(s *Server, losses *losses) *processor {
 	return p
 }
 
-func (p *processor) engineConfig() engine.Config {
-	return engine.Config{OnResult: p.outbox.addResult, OnAside: p.outbox.addAside}
+func (p *processor) engineConfig() core.Config {
+	return core.Config{OnResult: p.outbox.addResult, OnAside: p.outbox.addAside}
 }
 
 func (p *processor) run(ctx context.Context, from *reader, logEnd uint64) error {
@@ -157,7 +157,7 @@ func (p *processor) settle() {
 }
 
 // inspect runs look on the processor's goroutine, between two entries.
-func inspect[T any](ctx context.Context, p *processor, look func(*engine.Engine) T) (T, error) {
+func inspect[T any](ctx context.Context, p *processor, look func(*core.Engine) T) (T, error) {
 	answer := make(chan T, 1)
 	if err := send(ctx, p.calls, func() { answer <- look(p.machine.Engine()) }); err != nil {
 		return *new(T), err

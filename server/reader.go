@@ -6,7 +6,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/feed"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/stream"
@@ -22,7 +22,7 @@ const (
 // item carries an entry from the reader to the processor, and then comes back for another.
 type item struct {
 	entry journal.Entry
-	room  engine.Scanned
+	room  core.Scanned
 	large bool
 	// missingFrom, if set, makes this a gap in the log from there through the entry's sequence.
 	missingFrom uint64
@@ -38,7 +38,7 @@ type reader struct {
 	from    *recovery
 	feed    *feed.Feed
 	node    *node
-	limits  engine.Limits // those in force at the reader's place in the log
+	limits  core.Limits // those in force at the reader's place in the log
 
 	items, free chan *item
 	large       chan struct{}

@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/stream"
 )
@@ -171,7 +171,7 @@ func (r *recoverer) restoreFirst(ctx context.Context, manifests []manifest) (int
 		if err == nil {
 			return i, nil
 		}
-		if err = fmt.Errorf("the snapshot at log entry %d: %w", m.Log.Sequence, err); !errors.Is(err, engine.ErrDamagedSnapshot) {
+		if err = fmt.Errorf("the snapshot at log entry %d: %w", m.Log.Sequence, err); !errors.Is(err, core.ErrDamagedSnapshot) {
 			return -1, err
 		}
 		r.reportDamage(err)

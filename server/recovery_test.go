@@ -13,11 +13,11 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/servertest"
 	"github.com/exmlql/exmlqld/internal/stream"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 // withTwoSnapshots leaves a stopped server on which order 1 is paid, and order 2 is waiting.
@@ -329,7 +329,7 @@ func TestSuspectIsMarkedWhileItIsHandled(t *testing.T) {
 	}
 	var during stream.Position
 	p := newProcessor(r.server, nil)
-	p.machine = journal.NewMachine(engine.Config{OnAside: func(engine.Aside) { during = mark() }})
+	p.machine = journal.NewMachine(core.Config{OnAside: func(core.Aside) { during = mark() }})
 	entry, err := journal.Decode(stream.Message{Position: stream.Position{Sequence: 9, Time: time.Now()}, Subject: "xml.in"})
 	r.must(err)
 	p.handle(&item{entry: entry, suspect: true})
@@ -340,12 +340,12 @@ func TestSuspectIsMarkedWhileItIsHandled(t *testing.T) {
 
 func TestLimitsAreReplayedFromTheLog(t *testing.T) {
 	t.Parallel()
-	r := startRig(t, Options{Limits: engine.Limits{DocumentBytes: 20}})
+	r := startRig(t, Options{Limits: core.Limits{DocumentBytes: 20}})
 	r.subscribe("paid", paidQuery)
 	padding := strings.Repeat(" ", 20)
 	r.publish(`<order id="1"/>%s`, padding)
 	r.abort()
-	r.options.Limits = engine.Limits{}
+	r.options.Limits = core.Limits{}
 	r.start()
 	r.publish(`<order id="2"/>%s`, padding)
 	r.publishMany(`<pay id="%d"/>`, 1, 3)

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/stream"
-	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 // During a warm start the scout reads every entry, in runs that end at one of these.

@@ -11,10 +11,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/stream"
-	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 // A snapshot is stored as chunks and then a manifest, so one that was cut short is never seen.
@@ -126,13 +126,13 @@ func (s snapshotStore) manifests(ctx context.Context) (found []manifest, damaged
 	}
 }
 
-// load returns a snapshot's bytes. The error for a damaged one matches engine.ErrDamagedSnapshot.
+// load returns a snapshot's bytes. The error for a damaged one matches core.ErrDamagedSnapshot.
 func (s snapshotStore) load(ctx context.Context, m manifest) ([]byte, error) {
 	data := make([]byte, 0, m.Bytes)
 	for _, sequence := range m.Chunks {
 		switch chunk, err := s.Get(ctx, sequence); {
 		case errors.Is(err, stream.ErrNoMessage) || err == nil && !isIntact(chunk):
-			return nil, fmt.Errorf("%w: message %d of %s is missing or fails its checksum", engine.ErrDamagedSnapshot, sequence, s.Name)
+			return nil, fmt.Errorf("%w: message %d of %s is missing or fails its checksum", core.ErrDamagedSnapshot, sequence, s.Name)
 		case err != nil:
 			return nil, err
 		default:

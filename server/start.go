@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
 
@@ -90,7 +90,7 @@ func (s *Server) catchUp(ctx context.Context, from *recovery) error {
 
 // applyOptions writes to the log only what differs from the engine, since any record lets overdue timers fire.
 func (s *Server) applyOptions(ctx context.Context, subscriptions []journal.Record) error {
-	records, err := inspect(ctx, s.processor, func(e *engine.Engine) (records []journal.Record) {
+	records, err := inspect(ctx, s.processor, func(e *core.Engine) (records []journal.Record) {
 		if s.options.ResetClock && isAhead(e.Now()) {
 			s.logger.Warn().Time("from", e.Now()).Msg("resetting the clock, and dropping all matches in progress")
 			records = append(records, journal.Record{Kind: journal.ResetClock})

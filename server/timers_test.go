@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/servertest"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 // It does not run in parallel, and judges the median, as a busy machine can delay any one.
@@ -92,7 +92,7 @@ func TestClockThatWasAheadIsReset(t *testing.T) {
 	r.subscribe("unpaid", unpaidQuery("10ms"))
 	_, err := r.api.PutEntry(r.context(), "rates", "EUR", []byte("<rate/>"))
 	r.must(err)
-	_, err = inspect(r.context(), r.server.processor, func(e *engine.Engine) bool {
+	_, err = inspect(r.context(), r.server.processor, func(e *core.Engine) bool {
 		e.Advance(time.Now().Add(24 * time.Hour)) // as an entry stamped tomorrow does
 		return true
 	})

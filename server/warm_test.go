@@ -11,12 +11,12 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/core/warm"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/servertest"
 	"github.com/exmlql/exmlqld/internal/stream"
-	"github.com/exmlql/exmlqld/internal/warm"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 func (r *rig) warm(name, query string) client.Change {
@@ -155,7 +155,7 @@ func TestWarmStartKeepsTimers(t *testing.T) {
 	r := startRig(t, Options{})
 	r.publish(`<order id="1"/>`)
 	r.warm("unpaid", unpaidQuery("1h"))
-	pending, err := inspect(r.context(), r.server.processor, (*engine.Engine).Pending)
+	pending, err := inspect(r.context(), r.server.processor, (*core.Engine).Pending)
 	r.must(err)
 	order, err := r.server.log.Next(r.context(), 1, "xml.in")
 	r.must(err)

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/internal/servertest"
+	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 // What overflows its buffer is dropped, and a result is then missed until a later one reveals the gap.

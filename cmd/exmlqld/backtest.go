@@ -8,22 +8,22 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/words"
+	"github.com/exmlql/exmlqld/internal/base/words"
+	"github.com/exmlql/exmlqld/internal/core"
 )
 
 type backtestFlags struct {
 	remote  *connectionFlags
 	options client.BacktestOptions
-	limits  engine.Limits
+	limits  core.Limits
 	format  format
 	name    string
 	quiet   bool
 }
 
 func newBacktestCommand() *cobra.Command {
-	f := backtestFlags{limits: engine.DefaultLimits()}
+	f := backtestFlags{limits: core.DefaultLimits()}
 	command := &cobra.Command{
 		Use:   "backtest QUERY",
 		Short: "Run a draft over a server's log, and publish nothing",

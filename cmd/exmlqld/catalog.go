@@ -13,7 +13,7 @@ import (
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/compose"
-	"github.com/exmlql/exmlqld/internal/words"
+	"github.com/exmlql/exmlqld/internal/base/words"
 )
 
 func newCatalogCommand() *cobra.Command {

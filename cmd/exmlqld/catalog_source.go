@@ -9,15 +9,15 @@ import (
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/compose"
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/replay"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/inspect/replay"
 )
 
 // catalogSource says where a command gets its services from, besides query files.
 type catalogSource struct {
 	remote *connectionFlags
 	export string
-	limits engine.Limits
+	limits core.Limits
 	// site is set by load if the server is one.
 	site *client.Site
 }
@@ -32,7 +32,7 @@ func addCatalogSource(flags *pflag.FlagSet) *catalogSource {
 }
 
 func newCatalogSource(flags *pflag.FlagSet, remote *connectionFlags) *catalogSource {
-	s := &catalogSource{remote: remote, limits: engine.DefaultLimits()}
+	s := &catalogSource{remote: remote, limits: core.DefaultLimits()}
 	flags.StringVar(&s.export, "catalog", "", "also take the services and rates in this `FILE` from \"catalog export\"")
 	addQueryLimitFlags(flags, &s.limits)
 	return s

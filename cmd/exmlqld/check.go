@@ -3,14 +3,14 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/replay"
-	"github.com/exmlql/exmlqld/internal/words"
+	"github.com/exmlql/exmlqld/internal/base/words"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/inspect/replay"
 )
 
 func newCheckCommand() *cobra.Command {
 	var strict bool
-	limits := engine.DefaultLimits()
+	limits := core.DefaultLimits()
 	command := &cobra.Command{
 		Use:   "check QUERIES...",
 		Short: "Find mistakes in subscriptions",

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/internal/words"
+	"github.com/exmlql/exmlqld/internal/base/words"
 	"github.com/exmlql/exmlqld/server"
 )
 

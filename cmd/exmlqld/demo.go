@@ -17,12 +17,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/examples"
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/corpus"
-	"github.com/exmlql/exmlqld/internal/replay"
-	"github.com/exmlql/exmlqld/internal/words"
+	"github.com/exmlql/exmlqld/internal/base/words"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/inspect/corpus"
+	"github.com/exmlql/exmlqld/internal/inspect/replay"
 	"github.com/exmlql/exmlqld/server"
 )
 
@@ -149,7 +149,7 @@ func playScene(ctx context.Context, out io.Writer, api *client.Client, watcher *
 	// A replay tells how many results to wait for.
 	totals, err := replay.Run(replay.Job{
 		Subscriptions: s.subscriptions, Inputs: []corpus.Source{corpus.Bytes(folder, s.input)},
-		Now: time.Now(), OnResult: func(engine.Result) {}, Log: io.Discard,
+		Now: time.Now(), OnResult: func(core.Result) {}, Log: io.Discard,
 	})
 	if err != nil {
 		return err

@@ -8,11 +8,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/corpus"
-	"github.com/exmlql/exmlqld/internal/explain"
-	"github.com/exmlql/exmlqld/internal/replay"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/inspect/corpus"
+	"github.com/exmlql/exmlqld/internal/inspect/explain"
+	"github.com/exmlql/exmlqld/internal/inspect/replay"
 )
 
 type explainFlags struct {
@@ -90,7 +90,7 @@ func (f *explainFlags) run(command *cobra.Command, args []string) error {
 	if f.format == formatDot {
 		return usageErrorf("--format dot draws the plan, so leave out the inputs")
 	}
-	job := replay.Job{Options: f.options, Subscriptions: all, Now: time.Now().UTC(), OnResult: func(engine.Result) {}}
+	job := replay.Job{Options: f.options, Subscriptions: all, Now: time.Now().UTC(), OnResult: func(core.Result) {}}
 	if job.Entries, err = readTables(f.tables, command.InOrStdin()); err != nil {
 		return err
 	}
@@ -157,7 +157,7 @@ func (f *explainFlags) explainReplay(command *cobra.Command, out *explainPrinter
 	}
 	var recorders []*explain.Recorder
 	// The first step loads the tables and subscriptions, which is nothing to explain.
-	job.AfterStep = func(e *engine.Engine, _ engine.Config) *engine.Engine {
+	job.AfterStep = func(e *core.Engine, _ core.Config) *core.Engine {
 		for _, s := range chosen[len(recorders):] {
 			options := explain.Options{Key: key, Source: s, MaxBytes: explainMemory / len(chosen), Spill: out.input}
 			recorders = append(recorders, explain.Record(e, s.Name(), options))

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"io"
 
-	"github.com/exmlql/exmlqld/internal/explain"
+	"github.com/exmlql/exmlqld/internal/inspect/explain"
 )
 
 // format is how explanations are printed.

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/internal/words"
+	"github.com/exmlql/exmlqld/internal/base/words"
 )
 
 func newExportCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/exmlql/exmlqld/internal/corpus"
+	"github.com/exmlql/exmlqld/internal/inspect/corpus"
 )
 
 const (

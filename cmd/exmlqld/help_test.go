@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/exmlql/exmlqld/internal/golden"
+	"github.com/exmlql/exmlqld/internal/testkit/golden"
 )
 
 // The golden file records every command and flag. A released one may never change its meaning or go.

@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/core"
 )
 
 // addLimitFlags adds a flag for each of the engine's limits. It first sets limits to the defaults.
-func addLimitFlags(flags *pflag.FlagSet, limits *engine.Limits) {
-	*limits = engine.DefaultLimits()
+func addLimitFlags(flags *pflag.FlagSet, limits *core.Limits) {
+	*limits = core.DefaultLimits()
 	addDocumentLimitFlag(flags, &limits.DocumentBytes)
 	flags.Var(countLimit{&limits.Depth}, "max-depth", "deepest nesting of elements in a document")
 	flags.Var(countLimit{&limits.Attributes}, "max-attributes", "most attributes on one element")
@@ -30,7 +30,7 @@ func addDocumentLimitFlag(flags *pflag.FlagSet, limit *int) {
 	flags.Var(sizeLimit{limit}, "max-document-size", "largest document")
 }
 
-func addQueryLimitFlags(flags *pflag.FlagSet, limits *engine.Limits) {
+func addQueryLimitFlags(flags *pflag.FlagSet, limits *core.Limits) {
 	flags.Var(sizeLimit{&limits.QueryBytes}, "max-query-size", "longest text of one subscription")
 	flags.Var(countLimit{&limits.QueryDepth}, "max-query-depth", "deepest nesting in a subscription")
 }

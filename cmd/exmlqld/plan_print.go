@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/exmlql/exmlqld/compose"
-	"github.com/exmlql/exmlqld/internal/words"
+	"github.com/exmlql/exmlqld/internal/base/words"
 )
 
 // printField writes one line of a description, unless its value is empty.

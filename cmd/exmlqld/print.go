@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/corpus"
-	"github.com/exmlql/exmlqld/internal/wire"
-	"github.com/exmlql/exmlqld/internal/xmlscan"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/inspect/corpus"
+	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
 )
 
 // printer writes results. A failure to write shows in flush.
@@ -42,10 +42,10 @@ type jsonResult struct {
 	XML          string    `json:"xml"`
 }
 
-func (p *printer) print(result engine.Result) { p.printChange(result, "") }
+func (p *printer) print(result core.Result) { p.printChange(result, "") }
 
 // printChange marks a result, unless change is empty. In a corpus the mark is a comment before the stamp.
-func (p *printer) printChange(result engine.Result, change string) {
+func (p *printer) printChange(result core.Result, change string) {
 	if p.format == formatJSONL {
 		_ = p.json.Encode(jsonResult{
 			change, result.Subscription, result.Subject, result.Start.UTC(), result.Finish.UTC(), result.Members,
@@ -69,7 +69,7 @@ func (p *printer) printChange(result engine.Result, change string) {
 func (p *printer) flush() error { return p.out.Flush() }
 
 // textOf gives a result in UTF-8. Only a forwarded one can be in anything else.
-func textOf(result engine.Result) string {
+func textOf(result core.Result) string {
 	if result.Forwarded {
 		if text, err := xmlscan.ToUTF8(result.XML, result.Charset); err == nil {
 			return string(text)

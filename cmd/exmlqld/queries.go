@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/core"
 )
 
 // stdinQuery stands for the file of a query on standard input, and so names an unnamed one.
@@ -19,12 +19,12 @@ func queryFileName(path string) string {
 	return path
 }
 
-func newCompiler(limits engine.Limits) *exmlql.Compiler {
+func newCompiler(limits core.Limits) *exmlql.Compiler {
 	return &exmlql.Compiler{MaxBytes: limits.QueryBytes, MaxDepth: limits.QueryDepth}
 }
 
 // compileQueries reads the subscriptions in files and folders. It prints the mistakes of all of them before it fails.
-func compileQueries(command *cobra.Command, args []string, limits engine.Limits) ([]*exmlql.Subscription, error) {
+func compileQueries(command *cobra.Command, args []string, limits core.Limits) ([]*exmlql.Subscription, error) {
 	files, err := findQueries(args)
 	if err != nil {
 		return nil, err

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/corpus"
-	"github.com/exmlql/exmlqld/internal/replay"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/inspect/corpus"
+	"github.com/exmlql/exmlqld/internal/inspect/replay"
 )
 
 type replayFlags struct {
@@ -59,7 +59,7 @@ func (f *replayFlags) run(command *cobra.Command, args []string) error {
 	bar := newProgress(command.ErrOrStderr(), job.Inputs, f.quiet || !isTerminal(command.OutOrStdout()))
 	job.OnResult, job.Log = out.print, afterResults{out, bar}
 	if f.quiet {
-		job.OnResult, job.Log = func(engine.Result) {}, io.Discard
+		job.OnResult, job.Log = func(core.Result) {}, io.Discard
 	}
 	job.AfterBatch = func(consumed int64) error {
 		bar.show(consumed)

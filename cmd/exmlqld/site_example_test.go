@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/exmlql/exmlqld/internal/servertest"
+	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 func sitesExample(t *testing.T) {

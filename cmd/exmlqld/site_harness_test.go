@@ -16,11 +16,11 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/servertest"
 	"github.com/exmlql/exmlqld/internal/stream"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 // A siteProcess is a site in a process of its own.
@@ -161,7 +161,7 @@ func (p *siteProcess) checkAgainstCentral(sites ...*siteProcess) int {
 	}
 	slices.SortStableFunc(merged, func(a, b journal.Entry) int { return a.Merged.At.Compare(b.Merged.At) })
 	got, want := map[string][]string{}, map[string][]string{}
-	machine := journal.NewMachine(engine.Config{OnResult: func(r engine.Result) {
+	machine := journal.NewMachine(core.Config{OnResult: func(r core.Result) {
 		want[r.Subscription] = append(want[r.Subscription], fmt.Sprint(r.Start.Format(time.RFC3339Nano), r.Finish.Format(time.RFC3339Nano), string(r.XML)))
 	}})
 	for i := range merged {

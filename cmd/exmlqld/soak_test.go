@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/internal/servertest"
+	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 // TestSoak runs a server under a mixed load for as long as $EXMLQLD_TEST_SOAK says. What it uses must level off.

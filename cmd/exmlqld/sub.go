@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/replay"
-	"github.com/exmlql/exmlqld/internal/words"
+	"github.com/exmlql/exmlqld/internal/base/words"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/inspect/replay"
 )
 
 func newSubCommand() *cobra.Command {
@@ -25,7 +25,7 @@ func newSubCommand() *cobra.Command {
 func newSubAddCommand(remote *connectionFlags) *cobra.Command {
 	var name string
 	var warm bool
-	limits := engine.DefaultLimits()
+	limits := core.DefaultLimits()
 	command := &cobra.Command{
 		Use:   "add QUERIES...",
 		Short: "Put subscriptions in force",
@@ -67,7 +67,7 @@ the server's log gives it, and sends nothing for the past.`,
 	return command
 }
 
-func compileToAdd(command *cobra.Command, args []string, name string, limits engine.Limits) ([]*exmlql.Subscription, error) {
+func compileToAdd(command *cobra.Command, args []string, name string, limits core.Limits) ([]*exmlql.Subscription, error) {
 	if name == "" {
 		subscriptions, err := compileQueries(command, args, limits)
 		if err != nil {

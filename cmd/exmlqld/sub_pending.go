@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/internal/explain"
+	"github.com/exmlql/exmlqld/internal/inspect/explain"
 )
 
 func newSubPendingCommand(remote *connectionFlags) *cobra.Command {

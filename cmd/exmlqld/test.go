@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/exmlql/exmlqld/internal/cases"
+	"github.com/exmlql/exmlqld/internal/inspect/cases"
 )
 
 type testFlags struct {

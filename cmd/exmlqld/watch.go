@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/corpus"
-	"github.com/exmlql/exmlqld/internal/words"
-	"github.com/exmlql/exmlqld/internal/xmlscan"
+	"github.com/exmlql/exmlqld/internal/base/words"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/inspect/corpus"
+	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
 )
 
 type watchFlags struct {
@@ -107,12 +107,12 @@ func printMessages(ctx context.Context, command *cobra.Command, watcher *client.
 }
 
 // asResult cannot know whether a message was forwarded, so it allows for any encoding.
-func asResult(m client.Message) engine.Result {
+func asResult(m client.Message) core.Result {
 	charset := xmlscan.Charset(m.ContentType)
 	if strings.EqualFold(charset, "utf-8") {
 		charset = ""
 	}
-	return engine.Result{
+	return core.Result{
 		Subscription: m.Subscription, Subject: m.Subject, XML: m.XML, Start: m.Start, Finish: m.Finish,
 		Members: m.Members, MemberCount: m.MemberCount, Forwarded: true, Charset: charset, Incomplete: m.Incomplete,
 	}

@@ -6,15 +6,15 @@ import (
 	"math"
 	"time"
 
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
 )
 
 // Lost is the reason of the aside that a Loss record sends.
-const Lost engine.Reason = "loss"
+const Lost core.Reason = "loss"
 
 // Crashed is the reason of the aside for an entry that kills the process.
-const Crashed engine.Reason = "crash"
+const Crashed core.Reason = "crash"
 
 // Outcome says what a command did.
 type Outcome string
@@ -30,8 +30,8 @@ const (
 
 // Machine applies the entries of a log to an engine. It is for one goroutine.
 type Machine struct {
-	engine *engine.Engine
-	config engine.Config
+	engine *core.Engine
+	config core.Config
 	warmer Warmer
 	// merged is that of the entry being applied.
 	merged *Merged
@@ -40,21 +40,21 @@ type Machine struct {
 }
 
 // NewMachine returns a machine for the start of a log, which sets the limits itself.
-func NewMachine(config engine.Config) *Machine {
+func NewMachine(config core.Config) *Machine {
 	m := &Machine{}
 	m.config = m.markingResults(config)
-	m.engine = engine.New(m.config)
+	m.engine = core.New(m.config)
 	return m
 }
 
 // RestoreMachine returns a machine for the entries after a snapshot, its own or an engine's.
-func RestoreMachine(snapshot []byte, config engine.Config) (*Machine, error) {
+func RestoreMachine(snapshot []byte, config core.Config) (*Machine, error) {
 	warmer, snapshot, err := CutWarmer(snapshot)
 	if err != nil {
 		return nil, err
 	}
 	m := NewMachine(config)
-	restored, err := engine.Restore(snapshot, m.config)
+	restored, err := core.Restore(snapshot, m.config)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func RestoreMachine(snapshot []byte, config engine.Config) (*Machine, error) {
 }
 
 // Engine returns the engine, to be read until the next Apply.
-func (m *Machine) Engine() *engine.Engine { return m.engine }
+func (m *Machine) Engine() *core.Engine { return m.engine }
 
 // Clock returns the arrival clock at an entry that is next to be applied.
 func (m *Machine) Clock(entry *Entry) time.Time {
@@ -122,7 +122,7 @@ func (m *Machine) command(entry *Entry) (Outcome, error) {
 	case Loss:
 		m.setAside(entry.Aside(Lost, string(entry.Body)))
 	case Document:
-		m.setAside(entry.Aside(engine.BadTime, entry.badStart.Error()))
+		m.setAside(entry.Aside(core.BadTime, entry.badStart.Error()))
 	}
 	return "", nil
 }
@@ -149,19 +149,19 @@ func deletion(existed bool) Outcome {
 	return NotFound
 }
 
-func (m *Machine) setAside(aside engine.Aside) {
+func (m *Machine) setAside(aside core.Aside) {
 	if m.config.OnAside != nil {
 		m.config.OnAside(aside)
 	}
 }
 
 // Aside returns a report that the whole entry could not be used.
-func (e *Entry) Aside(reason engine.Reason, cause string) engine.Aside {
-	return engine.Aside{Reason: reason, Sequence: e.Sequence, Subject: e.Document.Subject, XML: e.Document.XML, Cause: cause}
+func (e *Entry) Aside(reason core.Reason, cause string) core.Aside {
+	return core.Aside{Reason: reason, Sequence: e.Sequence, Subject: e.Document.Subject, XML: e.Document.XML, Cause: cause}
 }
 
 // NoLimitsOnInput accepts any table entry and any query.
-var NoLimitsOnInput = engine.Limits{
+var NoLimitsOnInput = core.Limits{
 	DocumentBytes: math.MaxInt32, Depth: math.MaxInt32, Attributes: math.MaxInt32, EntityExpansion: math.MaxInt32,
 	QueryBytes: math.MaxInt32, QueryDepth: math.MaxInt32,
 }
@@ -169,7 +169,7 @@ var NoLimitsOnInput = engine.Limits{
 // resetClock moves the subscriptions and tables to a new engine, as an engine's time never goes back.
 func (m *Machine) resetClock(now time.Time) (err error) {
 	old := m.engine
-	m.engine = engine.New(m.config)
+	m.engine = core.New(m.config)
 	if !now.IsZero() {
 		m.engine.Advance(now)
 	}

@@ -12,9 +12,9 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/stream"
-	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 // Format is the version of the records that this program writes, and the newest that it reads.
@@ -70,7 +70,7 @@ type Record struct {
 }
 
 // LimitsRecord returns the record that puts limits in force.
-func LimitsRecord(limits engine.Limits) Record {
+func LimitsRecord(limits core.Limits) Record {
 	body, _ := json.Marshal(limits) // numbers always encode
 	return Record{Kind: SetLimits, Body: body}
 }
@@ -95,14 +95,14 @@ type Entry struct {
 	stream.Position
 	Record
 	// Document is set for the kind Document, and Limits for SetLimits.
-	Document engine.Document
-	Limits   engine.Limits
+	Document core.Document
+	Limits   core.Limits
 	// Merged is set in the log of a site.
 	Merged *Merged
 
 	message  stream.Message
 	badStart error
-	scanned  *engine.Scanned
+	scanned  *core.Scanned
 }
 
 // Decode reads a message of the log. It fails only for a record that this release cannot read.
@@ -150,7 +150,7 @@ func (e *Entry) decodeRecord(kind Kind, message stream.Message) (err error) {
 
 func decodeDocument(message stream.Message) Entry {
 	entry := Entry{Position: message.Position, Record: Record{Kind: Document}}
-	entry.Document = engine.Document{
+	entry.Document = core.Document{
 		Subject:  message.Subject,
 		Header:   message.Header,
 		XML:      message.Data,
@@ -187,7 +187,7 @@ func parseStart(text string) (time.Time, error) {
 
 // Scan checks a document ahead of Machine.Apply, and may run on any goroutine. The limits
 // must be those in force at the entry, and room is in use until the entry has been applied.
-func (e *Entry) Scan(room *engine.Scanned, limits engine.Limits) {
+func (e *Entry) Scan(room *core.Scanned, limits core.Limits) {
 	if e.Kind == Document && e.badStart == nil {
 		room.Scan(e.Document, limits)
 		e.scanned = room

@@ -11,11 +11,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/codec"
-	"github.com/exmlql/exmlqld/internal/inside"
+	"github.com/exmlql/exmlqld/internal/base/codec"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/stream"
-	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 // The kinds of record that only a site's log has.
@@ -119,7 +118,7 @@ func (t *Travelling) Entry(sequence uint64) Entry {
 func (e *Entry) IsUsable() bool { return e.badStart == nil }
 
 // RelayRecord returns the record for what a detector gave elsewhere.
-func RelayRecord(r inside.Relayed) Record {
+func RelayRecord(r core.Relayed) Record {
 	var w codec.Writer
 	text, _ := json.Marshal(r) // it is plain data
 	w.Blob(text)
@@ -163,14 +162,14 @@ func (m *Machine) beginMerged(entry *Entry) {
 	m.merged = entry.Merged
 	if entry.Merged != nil && entry.Merged.Late && entry.IsUsable() {
 		m.engine.Advance(m.Clock(entry))
-		inside.Of(m.engine).NextIsLate()
+		m.engine.NextIsLate()
 	}
 }
 
 // markingResults returns config with results that say which sites they were decided without.
-func (m *Machine) markingResults(config engine.Config) engine.Config {
+func (m *Machine) markingResults(config core.Config) core.Config {
 	if deliver := config.OnResult; deliver != nil {
-		config.OnResult = func(r engine.Result) {
+		config.OnResult = func(r core.Result) {
 			if m.merged != nil {
 				r.Incomplete = slices.Sorted(maps.Keys(m.merged.Gaps.Since(r.Start)))
 				if slices.Contains(r.Members, 0) { // it was stored while the detector ran elsewhere
@@ -184,14 +183,14 @@ func (m *Machine) markingResults(config engine.Config) engine.Config {
 }
 
 func (m *Machine) siteCommand(entry *Entry) error {
-	e := inside.Of(m.engine)
+	e := m.engine
 	switch entry.Kind {
 	case Depart:
 		e.Suspend(entry.Name)
 	case Return:
 		return e.Resume(entry.Name, entry.Body)
 	case Relay:
-		var relayed inside.Relayed
+		var relayed core.Relayed
 		r := codec.NewReader(entry.Body)
 		if err := errors.Join(json.Unmarshal(r.Blob(), &relayed), r.Err()); err != nil {
 			return fmt.Errorf("a result from another site cannot be read: %w", err)

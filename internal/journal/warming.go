@@ -12,10 +12,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/codec"
+	"github.com/exmlql/exmlqld/internal/base/codec"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/core/warm"
 	"github.com/exmlql/exmlqld/internal/stream"
-	"github.com/exmlql/exmlqld/internal/warm"
 )
 
 // A warm start that is not committed within these is dropped, as its writer may have died.
@@ -95,11 +95,11 @@ func (w *Warmer) Follow(entry *Entry) (state []byte) {
 }
 
 // AdoptWarm puts a subscription in force in an engine that has been advanced to its WarmCommit. An error changes nothing.
-func AdoptWarm(live *engine.Engine, name string, state []byte) error {
+func AdoptWarm(live *core.Engine, name string, state []byte) error {
 	return decodeWarming(codec.NewReader(state)).adopt(live, name)
 }
 
-func (w *warming) adopt(live *engine.Engine, name string) error {
+func (w *warming) adopt(live *core.Engine, name string) error {
 	exported, err := w.catchUp(name, live.Now())
 	if err != nil {
 		return err
@@ -205,7 +205,7 @@ func CutWarmer(snapshot []byte) (w Warmer, rest []byte, err error) {
 			return Warmer{decodeWarming(codec.NewReader(bytes.Clone(body)))}, framed[end:], nil
 		}
 	}
-	return w, nil, fmt.Errorf("%w: its warm start fails the checksum", engine.ErrDamagedSnapshot)
+	return w, nil, fmt.Errorf("%w: its warm start fails the checksum", core.ErrDamagedSnapshot)
 }
 
 func decodeWarming(r *codec.Reader) *warming {

@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/core/warm"
 	"github.com/exmlql/exmlqld/internal/stream"
-	"github.com/exmlql/exmlqld/internal/warm"
 )
 
 const warmQuery = `WHERE <order/> #O, <pay/> #P, #O ; #P CONSTRUCT <paid/>`
@@ -29,11 +29,11 @@ func beginWarming(t *testing.T, cut int) *Machine {
 	if err != nil {
 		t.Fatal(err)
 	}
-	run, err := warm.Begin(engine.New(engine.Config{}), s)
+	run, err := warm.Begin(core.New(core.Config{}), s)
 	if err != nil {
 		t.Fatal(err)
 	}
-	m, saved := NewMachine(engine.Config{}), run.Save()
+	m, saved := NewMachine(core.Config{}), run.Save()
 	for _, record := range []Record{
 		{Kind: WarmBegin, Key: "k"},
 		{Kind: WarmState, Key: "k", Body: saved[:10]},
@@ -73,12 +73,12 @@ func TestWarmCommit(t *testing.T) {
 
 func TestDamagedSnapshotOfAWarming(t *testing.T) {
 	snapshot := beginWarming(t, 0).AppendSnapshot(nil)
-	for i := range len(snapshot) - len(engine.New(engine.Config{}).AppendSnapshot(nil)) {
+	for i := range len(snapshot) - len(core.New(core.Config{}).AppendSnapshot(nil)) {
 		snapshot[i] ^= 0x80
-		_, flipped := RestoreMachine(snapshot, engine.Config{})
+		_, flipped := RestoreMachine(snapshot, core.Config{})
 		snapshot[i] ^= 0x80
-		_, cut := RestoreMachine(snapshot[:i], engine.Config{})
-		if !errors.Is(flipped, engine.ErrDamagedSnapshot) || !errors.Is(cut, engine.ErrDamagedSnapshot) {
+		_, cut := RestoreMachine(snapshot[:i], core.Config{})
+		if !errors.Is(flipped, core.ErrDamagedSnapshot) || !errors.Is(cut, core.ErrDamagedSnapshot) {
 			t.Fatalf("at byte %d: got %v and %v", i, flipped, cut)
 		}
 	}

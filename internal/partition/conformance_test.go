@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/cases"
-	"github.com/exmlql/exmlqld/internal/corpus"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/inspect/cases"
+	"github.com/exmlql/exmlqld/internal/inspect/corpus"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/stream"
 )
@@ -28,7 +28,7 @@ func (l *caseLog) add(record journal.Record) *journal.Entry {
 
 func (l *caseLog) publish(d corpus.Document) {
 	entry := l.add(journal.Record{Kind: journal.Document})
-	entry.Document = engine.Document{
+	entry.Document = core.Document{
 		Subject: d.WithDefaults(l.now).Subject, Header: d.Header, XML: d.XML, Start: d.Start, Finish: l.now, Sequence: entry.Sequence,
 	}
 }

@@ -8,11 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/inside"
-	"github.com/exmlql/exmlqld/internal/plan"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // Kind says how a subscription is placed.
@@ -85,7 +84,7 @@ type Directory struct {
 	// tiedAt counts the tied members at each priority.
 	tiedAt map[int]int
 	// cycles holds the members that read results, and refuses what a single server's engine would.
-	cycles   *engine.Engine
+	cycles   *core.Engine
 	compiler *exmlql.Compiler
 }
 
@@ -93,7 +92,7 @@ type Directory struct {
 func NewDirectory(count int) *Directory {
 	return &Directory{
 		count: count, members: map[string]*member{}, written: map[string]bool{}, heard: map[string]int{}, tiedAt: map[int]int{},
-		cycles: engine.New(engine.Config{}),
+		cycles: core.New(core.Config{}),
 		// A query has passed the limits before it enters the log.
 		compiler: &exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32},
 	}
@@ -200,7 +199,7 @@ func (d *Directory) place(s *plan.Subscription, m *member) Placement {
 }
 
 func (d *Directory) whole(name string, priority int, why string) Placement {
-	return Placement{Kind: Whole, Partition: inside.Spread(name, d.count), Why: why, Priority: priority}
+	return Placement{Kind: Whole, Partition: core.Spread(name, d.count), Why: why, Priority: priority}
 }
 
 // tie says what a member reads, or is read by, that ties it.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/exmlql/exmlqld/internal/inside"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/stream"
 )
@@ -21,7 +21,7 @@ func TestFatalDocumentsArePassedOver(t *testing.T) {
 			without, fatal := slices.Clone(s.log), []uint64{}
 			_, snapshot := runAlone(s.log, 0)
 			for index := range 2 {
-				p, err := Seed(inside.Share{Index: index, Count: 2}, snapshot, stream.Position{})
+				p, err := Seed(core.Share{Index: index, Count: 2}, snapshot, stream.Position{})
 				s.must(err)
 				o := &owner{Partition: p}
 				o.snapshot, o.cursors = p.Snapshot()

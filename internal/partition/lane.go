@@ -5,11 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/inside"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/stream"
-	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 // Cursor is a place in a lane's messages: after all that earlier log entries caused, and Count of those of Cause.
@@ -23,8 +22,8 @@ type Message struct {
 	ID wire.Identity
 	// Clock is the arrival clock at its cause.
 	Clock  time.Time
-	Result engine.Result
-	Aside  *engine.Aside
+	Result core.Result
+	Aside  *core.Aside
 	// After is the cursor of the lane with the ID Lane, once the message is stored.
 	Lane  int
 	After Cursor
@@ -83,12 +82,12 @@ func (p *Partition) newLane(priority int, position stream.Position) *Lane {
 	return l
 }
 
-func (l *Lane) config() engine.Config {
-	return engine.Config{OnResult: l.sendResult, OnAside: l.sendAside}
+func (l *Lane) config() core.Config {
+	return core.Config{OnResult: l.sendResult, OnAside: l.sendAside}
 }
 
 // Engine returns the engine, to be read until the next Apply or Rearrange.
-func (l *Lane) Engine() *engine.Engine { return l.machine.Engine() }
+func (l *Lane) Engine() *core.Engine { return l.machine.Engine() }
 
 // Position is the last entry that the lane has had.
 func (l *Lane) Position() stream.Position { return l.position }
@@ -180,7 +179,7 @@ func (l *Lane) carryOut(s step, entry *journal.Entry) error {
 	case remove:
 		l.drop(s.Name)
 	case give:
-		state, _ := inside.Of(l.Engine()).Export(s.Name, nil)
+		state, _ := l.Engine().Export(s.Name, nil)
 		p.output.Gifts = append(p.output.Gifts, Gift{Handover{s.Sequence, p.share.Index, s.Name}, state})
 		l.drop(s.Name)
 		// The name may since have been given to a subscription that is still to come.
@@ -193,7 +192,7 @@ func (l *Lane) carryOut(s step, entry *journal.Entry) error {
 			states = append(states, p.supplied[h])
 			delete(p.supplied, h)
 		}
-		return inside.Of(l.Engine()).Receive(states...)
+		return l.Engine().Receive(states...)
 	case add:
 		return l.add(s, entry)
 	}
@@ -212,7 +211,7 @@ func (l *Lane) add(s step, entry *journal.Entry) error {
 	}
 	if s.Confined {
 		l.confine(s.Name)
-		inside.Of(l.Engine()).Shed(s.Name)
+		l.Engine().Shed(s.Name)
 	}
 	return nil
 }
@@ -221,7 +220,7 @@ func (l *Lane) add(s step, entry *journal.Entry) error {
 func (l *Lane) adopt(s step, entry *journal.Entry) bool {
 	err := journal.AdoptWarm(l.Engine(), s.Name, s.Warmed)
 	if err != nil {
-		l.sendAside(engine.Aside{Reason: engine.Failed, Subscription: s.Name, Sequence: entry.Sequence, Cause: "its warm start failed, so it starts empty: " + err.Error()})
+		l.sendAside(core.Aside{Reason: core.Failed, Subscription: s.Name, Sequence: entry.Sequence, Cause: "its warm start failed, so it starts empty: " + err.Error()})
 	}
 	return err == nil
 }
@@ -233,7 +232,7 @@ func (l *Lane) drop(name string) {
 
 func (l *Lane) confine(name string) {
 	l.confined[name] = true
-	inside.Of(l.Engine()).Confine(name, l.partition.share)
+	l.Engine().Confine(name, l.partition.share)
 }
 
 // confineAgain follows the making of a new engine.
@@ -243,11 +242,11 @@ func (l *Lane) confineAgain() {
 	}
 }
 
-func (l *Lane) sendResult(result engine.Result) {
+func (l *Lane) sendResult(result core.Result) {
 	l.send(Message{Result: result}, ordinalKey{result.Subscription, false})
 }
 
-func (l *Lane) sendAside(aside engine.Aside) {
+func (l *Lane) sendAside(aside core.Aside) {
 	if aside.Subscription != "" || l.isTied() { // Every lane refuses the same documents.
 		aside.XML = slices.Clone(aside.XML)
 		l.send(Message{Aside: &aside}, ordinalKey{aside.Subscription, true})

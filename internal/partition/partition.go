@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/exmlql/exmlqld/internal/inside"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
 
@@ -20,7 +20,7 @@ import (
 // there, and leaves a step on that lane's agenda. Until the next Rearrange, those decisions depend on the log
 // alone. So after a Restore each lane sends the same messages again, and one Cursor says which of them are stored.
 type Partition struct {
-	share     inside.Share
+	share     core.Share
 	directory *Directory
 	// foreseen is the log entry up to which the directory has had every command.
 	foreseen uint64
@@ -57,7 +57,7 @@ type Gift struct {
 	State []byte
 }
 
-func newPartition(share inside.Share) *Partition {
+func newPartition(share core.Share) *Partition {
 	return &Partition{
 		share: share, directory: NewDirectory(share.Count),
 		homes: map[string]*Lane{}, misplaced: map[string]bool{}, supplied: map[Handover][]byte{},

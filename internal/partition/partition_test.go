@@ -13,11 +13,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/inside"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/core/warm"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/stream"
-	"github.com/exmlql/exmlqld/internal/warm"
 )
 
 const twoBlocks = `WHERE <a k=$k j=$j/> #A, <b k=$k j=$j/> #B, `
@@ -106,7 +105,7 @@ func decode(at stream.Position, msg *nats.Msg) journal.Entry {
 
 // restOfWarmStart returns the state that a query gets from the documents so far, and its commit.
 func restOfWarmStart(begin journal.Record, text string, log []journal.Entry) []journal.Record {
-	scratch := journal.NewMachine(engine.Config{})
+	scratch := journal.NewMachine(core.Config{})
 	draft, _ := warm.Compile(begin.Name, text)
 	run, err := warm.Begin(scratch.Engine(), draft)
 	if err != nil { // It reads its own results.
@@ -134,7 +133,7 @@ func randomDocument(random *rand.Rand, at stream.Position) []byte {
 	return xml
 }
 
-func describe(cause uint64, r *engine.Result, a *engine.Aside) string {
+func describe(cause uint64, r *core.Result, a *core.Aside) string {
 	if a != nil {
 		return fmt.Sprintln(cause, a.Subscription, a.Reason, a.Cause)
 	}
@@ -144,9 +143,9 @@ func describe(cause uint64, r *engine.Result, a *engine.Aside) string {
 // runAlone returns what one engine sends after the first entries, and its snapshot at that point.
 func runAlone(log []journal.Entry, first int) (sent []string, seed []byte) {
 	var cause uint64
-	m := journal.NewMachine(engine.Config{
-		OnResult: func(r engine.Result) { sent = append(sent, describe(cause, &r, nil)) },
-		OnAside:  func(a engine.Aside) { sent = append(sent, describe(cause, nil, &a)) },
+	m := journal.NewMachine(core.Config{
+		OnResult: func(r core.Result) { sent = append(sent, describe(cause, &r, nil)) },
+		OnAside:  func(a core.Aside) { sent = append(sent, describe(cause, nil, &a)) },
 	})
 	for i := range log {
 		if i == first {
@@ -251,7 +250,7 @@ func checkLog(t *testing.T, random *rand.Rand, log []journal.Entry, first, count
 	s := &system{T: t, random: random, log: log, gifts: map[Handover][]byte{}, stored: map[string]string{}}
 	want, snapshot := runAlone(log, first)
 	for index := range count {
-		p, err := Seed(inside.Share{Index: index, Count: count}, snapshot, stream.Position{Sequence: uint64(first)})
+		p, err := Seed(core.Share{Index: index, Count: count}, snapshot, stream.Position{Sequence: uint64(first)})
 		s.must(err)
 		o := &owner{Partition: p}
 		o.snapshot, o.cursors = p.Snapshot()
@@ -279,9 +278,9 @@ func (s *system) reshare(count int) {
 	snapshot, cursors := s.owners[0].Snapshot()
 	s.owners = nil
 	for index := range count {
-		p, err := Restore(inside.Share{Count: 1}, snapshot, cursors)
+		p, err := Restore(core.Share{Count: 1}, snapshot, cursors)
 		s.must(err)
-		s.must(p.Reshare(inside.Share{Index: index, Count: count}))
+		s.must(p.Reshare(core.Share{Index: index, Count: count}))
 		o := &owner{Partition: p}
 		o.snapshot, o.cursors = p.Snapshot()
 		s.owners = append(s.owners, o)

@@ -7,8 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/inside"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
 
@@ -78,7 +77,7 @@ func (l *Lane) fork(priority int) (*Lane, error) {
 }
 
 // copyTables gives a new engine the time, the limits and the tables of another.
-func copyTables(from, to *engine.Engine) error {
+func copyTables(from, to *core.Engine) error {
 	if now := from.Now(); !now.IsZero() {
 		to.Advance(now)
 	}
@@ -103,11 +102,11 @@ func (l *Lane) move(names []string, to *Lane) error {
 		if moving[name] = true; l.partition.homes[name] == l {
 			l.partition.homes[name] = to
 		}
-		state, isHere := inside.Of(l.Engine()).Export(name, nil)
+		state, isHere := l.Engine().Export(name, nil)
 		if !isHere {
 			continue
 		}
-		if err := inside.Of(to.Engine()).Receive(state); err != nil {
+		if err := to.Engine().Receive(state); err != nil {
 			return fmt.Errorf("moving the subscription %s: %w", name, err)
 		}
 		if l.confined[name] {

@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/codec"
-	"github.com/exmlql/exmlqld/internal/inside"
+	"github.com/exmlql/exmlqld/internal/base/codec"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/stream"
 )
@@ -73,7 +72,7 @@ func (p *Partition) Hindmost() stream.Position {
 }
 
 // Restore returns a partition that goes on from a snapshot, and sends only what lies after the cursors.
-func Restore(share inside.Share, snapshot []byte, stored map[int]Cursor) (*Partition, error) {
+func Restore(share core.Share, snapshot []byte, stored map[int]Cursor) (*Partition, error) {
 	warmer, snapshot, err := journal.CutWarmer(snapshot)
 	if err != nil {
 		return nil, err
@@ -81,9 +80,9 @@ func Restore(share inside.Share, snapshot []byte, stored map[int]Cursor) (*Parti
 	r := codec.NewReader(snapshot)
 	var described layout
 	if err := errors.Join(json.Unmarshal(r.Blob(), &described), r.Err()); err != nil {
-		return nil, fmt.Errorf("%w: %w", engine.ErrDamagedSnapshot, err)
+		return nil, fmt.Errorf("%w: %w", core.ErrDamagedSnapshot, err)
 	} else if described.Format != snapshotFormat {
-		return nil, engine.ErrNewerSnapshot
+		return nil, core.ErrNewerSnapshot
 	}
 	p, byID := newPartition(share), map[int]*Lane{}
 	if err := p.directory.restore(described.Members, described.Written); err != nil {
@@ -136,7 +135,7 @@ func (d *Directory) restore(members map[string]*member, written map[string]bool)
 }
 
 // Seed returns a partition with its part of a single machine's snapshot, which was taken at a position.
-func Seed(share inside.Share, snapshot []byte, at stream.Position) (*Partition, error) {
+func Seed(share core.Share, snapshot []byte, at stream.Position) (*Partition, error) {
 	warmer, snapshot, err := journal.CutWarmer(snapshot)
 	if err != nil {
 		return nil, err
@@ -167,14 +166,14 @@ func Seed(share inside.Share, snapshot []byte, at stream.Position) (*Partition, 
 		p.homes[name], p.misplaced[name] = free, true
 		if m.Kind == Split && share.Count > 1 {
 			free.confine(name)
-			inside.Of(free.Engine()).Shed(name)
+			free.Engine().Shed(name)
 		}
 	}
 	return p, nil
 }
 
-func (d *Directory) seed(e *engine.Engine) error {
-	for _, table := range inside.Of(e).ClaimedTables() {
+func (d *Directory) seed(e *core.Engine) error {
+	for _, table := range e.ClaimedTables() {
 		d.written[table] = true
 	}
 	for _, name := range e.Subscriptions("", math.MaxInt32) {

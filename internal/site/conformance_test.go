@@ -8,11 +8,11 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/cases"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/inspect/cases"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 // TestConformance spreads the documents of each case over three levels, and pushes its detectors about between them.
@@ -97,7 +97,7 @@ func (w *world) push() {
 	w.run(time.Duration(8+w.random.IntN(24))*w.step, nil)
 }
 
-func describeAsides(asides []engine.Aside) (lines []string) {
+func describeAsides(asides []core.Aside) (lines []string) {
 	for _, a := range asides {
 		if a.Subscription != "" {
 			lines = append(lines, fmt.Sprintln(a.Subscription, a.Reason, a.Cause, a.Subject, string(a.XML)))

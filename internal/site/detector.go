@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/inside"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/placement"
+	"github.com/exmlql/exmlqld/internal/site/placement"
 )
 
 // A detector is a subscription's event graph and outputs, in an engine of its own.
@@ -29,7 +28,7 @@ type detector struct {
 	ResultBytes float64
 	// Snapshot holds the engine while the site's own snapshot is written.
 	Snapshot []byte
-	engine   *engine.Engine
+	engine   *core.Engine
 }
 
 // home names the neighbour that its results go to, and is empty if they stay here.
@@ -81,8 +80,8 @@ func (s *Site) drop(id string, from *link) {
 	}
 }
 
-func (s *Site) configFor(d *detector) engine.Config {
-	send := func(r inside.Relayed) {
+func (s *Site) configFor(d *detector) core.Config {
+	send := func(r core.Relayed) {
 		if d.ResultBytes += float64(len(r.XML) + len(r.Subject) + resultOverhead); !d.IsShadow {
 			sent := report{moment: moment{d.ID, d.engine.Now().UnixNano()}, Trail: d.Trail}
 			if d.IsReplica { // it needs no other site
@@ -93,17 +92,17 @@ func (s *Site) configFor(d *detector) engine.Config {
 			s.sendHome(sent, journal.RelayRecord(r).Body)
 		}
 	}
-	return engine.Config{
+	return core.Config{
 		Limits: d.Limits,
-		OnResult: func(r engine.Result) {
-			send(inside.Relayed{
+		OnResult: func(r core.Result) {
+			send(core.Relayed{
 				Subscription: d.Name, Subject: r.Subject, XML: r.XML, Start: r.Start, Finish: r.Finish,
 				MemberCount: r.MemberCount, Forwarded: r.Forwarded, Charset: r.Charset,
 			})
 		},
-		OnAside: func(a engine.Aside) {
+		OnAside: func(a core.Aside) {
 			if a.Subscription != "" { // the rest is for the document's own site to report
-				send(inside.Relayed{Subscription: d.Name, Subject: a.Subject, XML: a.XML, Reason: string(a.Reason), Cause: a.Cause})
+				send(core.Relayed{Subscription: d.Name, Subject: a.Subject, XML: a.XML, Reason: string(a.Reason), Cause: a.Cause})
 			}
 		},
 	}
@@ -111,14 +110,14 @@ func (s *Site) configFor(d *detector) engine.Config {
 
 // start runs a detector from a time on, with the state that it had then, if any.
 func (s *Site) start(d *detector, from int64, state []byte) (err error) {
-	d.From, d.Giver, d.engine = from, "", engine.New(s.configFor(d))
+	d.From, d.Giver, d.engine = from, "", core.New(s.configFor(d))
 	if d.engine.Advance(timeOf(from)); len(state) == 0 {
 		err = d.engine.Subscribe(d.Name, d.Text)
 	} else {
-		err = inside.Of(d.engine).Adopt(state)
+		err = d.engine.Adopt(state)
 	}
 	if err != nil {
-		s.complain(d, engine.Failed, fmt.Sprintf("its detector cannot run at site %s: %v", s.Name(), err))
+		s.complain(d, core.Failed, fmt.Sprintf("its detector cannot run at site %s: %v", s.Name(), err))
 		s.removeDetector(d)
 		return fmt.Errorf("starting the detector %s: %w", d.ID, err)
 	}
@@ -132,8 +131,8 @@ func (s *Site) start(d *detector, from int64, state []byte) (err error) {
 }
 
 // complain sends an aside to a detector's home.
-func (s *Site) complain(d *detector, reason engine.Reason, cause string) {
-	aside := journal.RelayRecord(inside.Relayed{Subscription: d.Name, Reason: string(reason), Cause: cause})
+func (s *Site) complain(d *detector, reason core.Reason, cause string) {
+	aside := journal.RelayRecord(core.Relayed{Subscription: d.Name, Reason: string(reason), Cause: cause})
 	s.sendHome(report{moment: moment{d.ID, d.From}, Trail: d.Trail}, aside.Body)
 }
 
@@ -158,7 +157,7 @@ func (s *Site) detect(it *item) {
 func (d *detector) take(it *item) {
 	if it.IsLate {
 		d.engine.Advance(timeOf(it.At))
-		inside.Of(d.engine).NextIsLate()
+		d.engine.NextIsLate()
 	}
 	d.engine.Publish(it.Document.Entry(0).Document)
 }

@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/placement"
-	"github.com/exmlql/exmlqld/internal/plan"
-	"github.com/exmlql/exmlqld/internal/value"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/internal/lang/value"
+	"github.com/exmlql/exmlqld/internal/site/placement"
 )
 
 // Only names and texts that need no quoting are written into a filter's query.

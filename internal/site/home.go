@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/placement"
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/internal/site/placement"
 	"github.com/exmlql/exmlqld/internal/stream"
-	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 // mostDetectors bounds a site's subscriptions that can move, as each has an engine of its own. Further ones stay at home.
@@ -34,7 +34,7 @@ type homes struct {
 	Commands []*command
 	Last     int64
 	// chains refuses the cycles that the server's engine will refuse.
-	chains *engine.Engine
+	chains *core.Engine
 }
 
 type command struct {
@@ -64,9 +64,9 @@ func (h *homes) isRead(name string) bool {
 	return h.find(func(x *home) bool { return slices.ContainsFunc(x.Reads, reads) }) != nil
 }
 
-func (h *homes) checker(limits engine.Limits) *engine.Engine {
+func (h *homes) checker(limits core.Limits) *core.Engine {
 	if h.chains == nil {
-		h.chains = engine.New(engine.Config{})
+		h.chains = core.New(core.Config{})
 		for _, x := range h.List {
 			if len(x.Reads) > 0 && !x.IsEnding {
 				_ = h.chains.Subscribe(x.Name, x.Text) // it was accepted before

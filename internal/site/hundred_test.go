@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/exmlql/exmlqld/internal/placement"
+	"github.com/exmlql/exmlqld/internal/site/placement"
 )
 
 // TestHundredSites runs whole sites, with their own meters, where the simulation of package placement has only rates.

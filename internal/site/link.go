@@ -8,9 +8,9 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/exmlql/exmlqld/internal/codec"
+	"github.com/exmlql/exmlqld/internal/base/codec"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/placement"
+	"github.com/exmlql/exmlqld/internal/site/placement"
 )
 
 // unnamed stands for the upstream until it has been heard.

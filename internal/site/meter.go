@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/placement"
+	"github.com/exmlql/exmlqld/internal/site/placement"
 )
 
 const (

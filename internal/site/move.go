@@ -4,9 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/exmlql/exmlqld/internal/inside"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/placement"
+	"github.com/exmlql/exmlqld/internal/site/placement"
 )
 
 // A detector moves in three steps. The giver offers it. The taker asks for its input, collects that, and
@@ -77,7 +76,7 @@ func (d *detector) export() (state []byte, fits bool) {
 	if d.storedBytes() > mostStateBytes {
 		return nil, false
 	}
-	return inside.Of(d.engine).Export(d.Name, nil)
+	return d.engine.Export(d.Name, nil)
 }
 
 func (s *Site) handOver(d *detector) {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/exmlql/exmlqld/internal/codec"
+	"github.com/exmlql/exmlqld/internal/base/codec"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
 

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"hash/crc32"
 
-	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/codec"
+	"github.com/exmlql/exmlqld/internal/base/codec"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/placement"
+	"github.com/exmlql/exmlqld/internal/site/placement"
 )
 
 // linkFormat begins each frame. Neighbours must agree on it.
@@ -99,10 +99,10 @@ type granting struct {
 
 // Charter says what a detector is. It is exported for the sake of snapshots.
 type Charter struct {
-	ID     string        `json:"id"`
-	Name   string        `json:"name"`
-	Text   string        `json:"text"`
-	Limits engine.Limits `json:"limits"`
+	ID     string      `json:"id"`
+	Name   string      `json:"name"`
+	Text   string      `json:"text"`
+	Limits core.Limits `json:"limits"`
 	// Trail names the sites from its home to the one before this.
 	Trail []string `json:"trail,omitempty"`
 	// IsReplica makes it run at every site, on that site's own documents.

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/core"
 )
 
 // TestRecovers changes subscriptions and pushes detectors about, through long cuts, crashes and sites that are given up.
@@ -73,7 +73,7 @@ func (w *world) checkDetectors() {
 					wanted[h.ID] = append(wanted[h.ID], other.Name())
 				}
 			}
-			results := slices.DeleteFunc(slices.Clone(n.results), func(r engine.Result) bool {
+			results := slices.DeleteFunc(slices.Clone(n.results), func(r core.Result) bool {
 				return r.Subscription != h.Name || !strings.Contains(string(r.XML), "last") || r.Incomplete != nil
 			})
 			if len(results) != 1 {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/placement"
+	"github.com/exmlql/exmlqld/internal/site/placement"
 	"github.com/exmlql/exmlqld/internal/stream"
 )
 

@@ -4,18 +4,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/exmlql/exmlqld/engine"
-	"github.com/exmlql/exmlqld/internal/eval"
-	"github.com/exmlql/exmlqld/internal/event"
-	"github.com/exmlql/exmlqld/internal/fsm"
+	"github.com/exmlql/exmlqld/fsm"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/data/eval"
+	"github.com/exmlql/exmlqld/internal/data/event"
+	"github.com/exmlql/exmlqld/internal/data/match"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/match"
-	"github.com/exmlql/exmlqld/internal/placement"
-	"github.com/exmlql/exmlqld/internal/plan"
-	"github.com/exmlql/exmlqld/internal/value"
-	"github.com/exmlql/exmlqld/internal/wire"
-	"github.com/exmlql/exmlqld/internal/xmlscan"
-	"github.com/exmlql/exmlqld/internal/xpaths"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/internal/lang/value"
+	"github.com/exmlql/exmlqld/internal/site/placement"
+	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
+	"github.com/exmlql/exmlqld/internal/xml/xpaths"
 	"github.com/exmlql/exmlqld/interval"
 )
 
@@ -83,7 +83,7 @@ func (v *sieve) build() {
 	}
 }
 
-func (v *sieve) sift(d *journal.Travelling, limits engine.Limits) (found finding) {
+func (v *sieve) sift(d *journal.Travelling, limits core.Limits) (found finding) {
 	entry := d.Entry(0)
 	source := event.Source{
 		Subject: d.Subject, Header: entry.Document.Header, Bytes: d.XML, Charset: charsetOf(d.Header),

@@ -17,10 +17,10 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/stream"
-	"github.com/exmlql/exmlqld/internal/wire"
 )
 
 // IntakePrefix begins the subjects of what the server itself puts in the intake.
@@ -91,7 +91,7 @@ type Output struct {
 // state is what a snapshot holds. All times are in Unix nanoseconds.
 type state struct {
 	Settings Settings
-	Limits   engine.Limits
+	Limits   core.Limits
 	// At is the last entry of the intake that has been applied.
 	At stream.Position
 	// Now is the site's clock, which never goes back. Horizon is also past every document seen so far.
@@ -123,7 +123,7 @@ type Site struct {
 }
 
 // New returns a site for the start of an intake.
-func New() *Site { return &Site{state: state{Limits: engine.DefaultLimits()}} }
+func New() *Site { return &Site{state: state{Limits: core.DefaultLimits()}} }
 
 // Name is empty until settings have been applied.
 func (s *Site) Name() string { return s.Settings.Name }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/stream"
 )
@@ -119,7 +119,7 @@ func TestLongCut(t *testing.T) {
 	branch.isCut = true
 	w.publish(centre, "xml.in", `<a n="centre"/>`)
 	w.run(timeout+time.Second, load)
-	i := slices.IndexFunc(centre.results, func(r engine.Result) bool { return strings.Contains(string(r.XML), "centre") })
+	i := slices.IndexFunc(centre.results, func(r core.Result) bool { return strings.Contains(string(r.XML), "centre") })
 	if i < 0 || !slices.Equal(centre.results[i].Incomplete, []string{"s2"}) || centre.results[0].Incomplete != nil {
 		t.Fatalf("the centre should go on after the timeout, and say without whom: %d, %+v", i, centre.results[max(i, 0)])
 	}
@@ -136,7 +136,7 @@ func TestLongCut(t *testing.T) {
 		fates[r.Subscription]++
 	}
 	for _, a := range centre.asides {
-		if a.Reason == engine.Late && strings.Contains(string(a.XML), "<b") {
+		if a.Reason == core.Late && strings.Contains(string(a.XML), "<b") {
 			fates[a.Subscription]++
 			fates["late"]++
 		}
@@ -423,7 +423,7 @@ func TestLateDocumentReachesMovedDetector(t *testing.T) {
 	w.run(4*time.Second, func() { w.publish(host, "xml.in", `<a k="0" v="0">%900s</a>`, "") })
 	newcomer.isCut = false
 	w.run(2*time.Second, nil)
-	if home.hostOf("q") != host.Name() || len(home.asides) != 1 || home.asides[0].Reason != engine.Late {
+	if home.hostOf("q") != host.Name() || len(home.asides) != 1 || home.asides[0].Reason != core.Late {
 		t.Errorf("at %s it has set aside %v", home.hostOf("q"), home.asides)
 	}
 }

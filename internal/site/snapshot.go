@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
 
@@ -44,7 +44,7 @@ func Restore(snapshot []byte) (*Site, error) {
 			continue
 		}
 		var err error
-		if d.engine, err = engine.Restore(d.Snapshot, s.configFor(d)); err != nil {
+		if d.engine, err = core.Restore(d.Snapshot, s.configFor(d)); err != nil {
 			return nil, fmt.Errorf("detector %s: %w", d.ID, err)
 		}
 		d.Snapshot = nil

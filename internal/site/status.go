@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/internal/placement"
+	"github.com/exmlql/exmlqld/internal/site/placement"
 )
 
 // These bound the lists of a status, so that it fits in a reply.

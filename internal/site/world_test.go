@@ -12,7 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/exmlql/exmlqld/engine"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/stream"
 )
@@ -49,8 +49,8 @@ type node struct {
 
 	machine *journal.Machine
 	log     []stream.Message
-	results []engine.Result
-	asides  []engine.Aside
+	results []core.Result
+	asides  []core.Aside
 }
 
 // newWorld makes sites s0, s1 and so on. Each after the first is under the one that parents gives.
@@ -81,10 +81,10 @@ func (w *world) addSite(parent *node) *node {
 	return n
 }
 
-func (n *node) config() engine.Config {
-	return engine.Config{
-		OnResult: func(r engine.Result) { n.results = append(n.results, r) },
-		OnAside:  func(a engine.Aside) { a.XML = slices.Clone(a.XML); n.asides = append(n.asides, a) },
+func (n *node) config() core.Config {
+	return core.Config{
+		OnResult: func(r core.Result) { n.results = append(n.results, r) },
+		OnAside:  func(a core.Aside) { a.XML = slices.Clone(a.XML); n.asides = append(n.asides, a) },
 	}
 }
 
@@ -235,7 +235,7 @@ func (w *world) central(n *node) *node {
 	return &centre
 }
 
-func bySubscription(results []engine.Result) map[string][]string {
+func bySubscription(results []core.Result) map[string][]string {
 	all := map[string][]string{}
 	for _, r := range results {
 		all[r.Subscription] = append(all[r.Subscription], fmt.Sprintln(r.Subject, r.Start, r.Finish, r.MemberCount, r.Forwarded, r.Charset, string(r.XML)))

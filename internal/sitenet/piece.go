@@ -6,7 +6,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/exmlql/exmlqld/internal/codec"
+	"github.com/exmlql/exmlqld/internal/base/codec"
 )
 
 // NATS drops a connection whose pings wait behind a long message. So on a thin link a frame crosses in pieces,

@@ -1,6 +1,6 @@
 package form
 
-import "github.com/exmlql/exmlqld/internal/value"
+import "github.com/exmlql/exmlqld/internal/lang/value"
 
 // A bound is a comparison with a constant.
 type bound struct {

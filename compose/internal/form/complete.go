@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/exmlql/exmlqld/internal/plan"
-	"github.com/exmlql/exmlqld/internal/wire"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // maxCompletions bounds the patterns that one takes in, as a chain whose links each read the one before twice doubles at each link.

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // rewrite applies the paper's lifts where they keep the detections. If anyOrder

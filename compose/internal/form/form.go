@@ -8,7 +8,7 @@ package form
 import (
 	"slices"
 
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // Pattern is a form of a subscription.

@@ -3,7 +3,7 @@ package form
 import (
 	"slices"
 
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // A link joins a block that reads results with the subscription that sends them, whose translator it has.

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // reduceLoosely is the paper's Algorithm 1: every lift and merge, from the leaves up.

@@ -3,7 +3,7 @@ package form
 import (
 	"slices"
 
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // Part is a node of a pattern, or some of it.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // The operators that a form has besides those of a plan.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // normalize sorts all that has no order, and names the variables as they then appear.

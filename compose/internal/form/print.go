@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 var (

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/exmlql/exmlqld/internal/value"
+	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
 func (t *term) String() string {

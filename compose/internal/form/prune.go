@@ -3,7 +3,7 @@ package form
 import (
 	"slices"
 
-	"github.com/exmlql/exmlqld/internal/value"
+	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
 // prune takes out of a block what does not decide its matches: variables that

@@ -1,7 +1,7 @@
 package form
 
 import (
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // A translator turns a plan into nodes and terms.

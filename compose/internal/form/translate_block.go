@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/exmlql/exmlqld/internal/plan"
-	"github.com/exmlql/exmlqld/internal/value"
-	"github.com/exmlql/exmlqld/internal/xpaths"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/internal/lang/value"
+	"github.com/exmlql/exmlqld/internal/xml/xpaths"
 )
 
 func (t *translator) block(index int) *Block {

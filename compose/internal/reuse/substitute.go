@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/exmlql/exmlqld/compose/internal/form"
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // maxSubsetOperands bounds the parallel nodes whose every subset of operands is tried.

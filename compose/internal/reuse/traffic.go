@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/exmlql/exmlqld/compose/internal/form"
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // Rate is in events a second.

@@ -2,7 +2,7 @@ package check
 
 import (
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 func isAggregate(e *syntax.Expr) bool {

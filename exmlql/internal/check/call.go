@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
-	"github.com/exmlql/exmlqld/internal/plan"
-	"github.com/exmlql/exmlqld/internal/value"
-	"github.com/exmlql/exmlqld/internal/xpaths"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/internal/lang/value"
+	"github.com/exmlql/exmlqld/internal/xml/xpaths"
 	"github.com/exmlql/exmlqld/interval"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 var joints = map[string]plan.Op{";": plan.Sequence, "->": plan.FollowedBy, ":": plan.Concatenation}

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // node is an operator of the composite, with what is known of the blocks under it.

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // modifiers are the WITHIN, LAST and context in force.

@@ -2,7 +2,7 @@ package check
 
 import (
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // writtenKeys returns the keys of all the blocks under n, those under guards too.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
-	"github.com/exmlql/exmlqld/internal/value"
+	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 var mergedName = plan.QName{Local: "merged"}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // mention is one place where a source or a LET writes a variable.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // predicate is one of the parts that ANDs join, with what it names.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 func (c *checker) subquery(offset int, written *syntax.Subquery, at place) *plan.Item {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // form is a way in which a variable is bound.

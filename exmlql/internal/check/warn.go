@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 func (c *checker) warn(at int, format string, args ...any) {

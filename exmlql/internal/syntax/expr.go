@@ -3,8 +3,8 @@ package syntax
 import (
 	"strings"
 
-	"github.com/exmlql/exmlqld/internal/plan"
-	"github.com/exmlql/exmlqld/internal/value"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/internal/lang/value"
 	"github.com/exmlql/exmlqld/interval"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/exmlql/exmlqld/internal/value"
+	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
 // quotedLength measures the string that text starts with, quotes and all. It is 0 if that is never closed.

@@ -3,7 +3,7 @@ package syntax
 import (
 	"strconv"
 
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // pathReader reads the regular path of one tag.

@@ -3,7 +3,7 @@ package syntax
 import (
 	"strings"
 
-	"github.com/exmlql/exmlqld/internal/value"
+	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
 // pattern reads the pattern whose < is at hand.

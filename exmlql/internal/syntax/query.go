@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/exmlql/exmlqld/internal/plan"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 var (

@@ -6,8 +6,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/exmlql/exmlqld/internal/value"
-	"github.com/exmlql/exmlqld/internal/xmlscan"
+	"github.com/exmlql/exmlqld/internal/lang/value"
+	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
 )
 
 // scanner takes tokens from a text, and records them in the unit that is being read.

@@ -3,7 +3,7 @@ package syntax
 import (
 	"strings"
 
-	"github.com/exmlql/exmlqld/internal/value"
+	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
 // openTag takes the < of a start tag, in a pattern or a template.

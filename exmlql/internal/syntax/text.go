@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/exmlql/exmlqld/internal/value"
+	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
 // chars gathers the text between tags or in an attribute. As long as that is one

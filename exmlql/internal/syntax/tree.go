@@ -8,8 +8,8 @@ package syntax
 import (
 	"time"
 
-	"github.com/exmlql/exmlqld/internal/plan"
-	"github.com/exmlql/exmlqld/internal/value"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
 // Unit is what a declaration and a query have in common. Offsets are into the Source.

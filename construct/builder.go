@@ -1,0 +1,130 @@
+package construct
+
+import (
+	"errors"
+
+	"github.com/exmlql/exmlqld/internal/data/eval"
+	"github.com/exmlql/exmlqld/internal/data/event"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
+)
+
+// ErrTooLarge is given for an instance that would have more bytes than allowed.
+var ErrTooLarge = errors.New("the result is too large")
+
+// Builder builds templates, reusing its memory. It belongs to one goroutine.
+type Builder struct {
+	ctx    *eval.Context
+	extend func(steps []*plan.Step, rows []event.Row) ([]event.Row, error)
+
+	// The rest describes the instance being built.
+	xml      []byte
+	maxBytes int
+	// values counts those that were not missing.
+	values int
+	scope  []binding
+	// halted is why building stopped. flaw is why what has been written is not well-formed,
+	// which does not stop it, because the element at fault may yet be left out.
+	halted, flaw error
+}
+
+// NewBuilder returns a builder that computes values in ctx. It calls extend to run the
+// steps of a subquery, which must not change the rows that it is given.
+func NewBuilder(ctx *eval.Context, extend func(steps []*plan.Step, rows []event.Row) ([]event.Row, error)) *Builder {
+	return &Builder{ctx: ctx, extend: extend}
+}
+
+// Build calls emit for each instance of t, with that instance's rows, until emit returns false.
+// The XML is valid during the call. An instance that cannot be built comes with an error
+// instead: ErrTooLarge past maxBytes, one from extend, or one that names what XML does not allow.
+func (b *Builder) Build(t *Template, rows []event.Row, maxBytes int, emit func(xml []byte, rows []event.Row, err error) bool) {
+	b.maxBytes = maxBytes
+	b.ctx.EachGroup(rows, t.root.by, func(rows []event.Row) bool {
+		switch err := b.instance(t, rows); {
+		case err != nil:
+			return emit(nil, rows, err)
+		case len(b.xml) > 0:
+			return emit(b.xml, rows, nil)
+		}
+		return true
+	})
+	const largestKept = 1 << 20
+	if cap(b.xml) > largestKept {
+		b.xml = nil
+	}
+}
+
+func (b *Builder) instance(t *Template, rows []event.Row) error {
+	b.xml, b.scope, b.halted, b.flaw = b.xml[:0], b.scope[:0], nil, nil
+	if t.bare != plan.NoVar && standsAlone(&rows[0][t.bare]) {
+		b.content(&t.root.inside[0], rows)
+	} else {
+		b.element(&t.root, rows)
+	}
+	if !b.going() {
+		return b.halted
+	}
+	return b.flaw
+}
+
+func standsAlone(cell *event.Cell) bool {
+	return cell.Missing() || cell.Ref != nil && cell.Ref.Form == event.AsElement
+}
+
+// going reports whether to go on building.
+func (b *Builder) going() bool {
+	if len(b.xml) > b.maxBytes && b.halted == nil {
+		b.halted = ErrTooLarge
+	}
+	return b.halted == nil
+}
+
+// items writes parts as content, each once for every combination of its variables.
+func (b *Builder) items(parts []part, rows []event.Row) {
+	for i := 0; i < len(parts) && b.halted == nil; i++ {
+		p := &parts[i]
+		if len(rows) == 1 || len(p.by) == 0 {
+			b.item(p, rows)
+			continue
+		}
+		b.ctx.EachGroup(rows, p.by, func(rows []event.Row) bool {
+			before := len(b.xml)
+			b.item(p, rows)
+			return b.halted == nil && (len(b.xml) == before || b.going())
+		})
+	}
+}
+
+func (b *Builder) item(p *part, rows []event.Row) {
+	switch p.kind {
+	case plan.Text, plan.Value:
+		b.content(p, rows)
+	case plan.Element:
+		size, values, flaw := len(b.xml), b.values, b.flaw
+		if b.element(p, rows); p.hasValues && b.values == values {
+			b.xml, b.flaw = b.xml[:size], flaw
+		}
+	case plan.Each:
+		b.list(p.inside, rows)
+	case plan.Query:
+		b.query(p, rows)
+	}
+}
+
+// list writes parts whose values do not decide whether the element around them is left out.
+func (b *Builder) list(parts []part, rows []event.Row) {
+	values := b.values
+	b.items(parts, rows)
+	b.values = values
+}
+
+func (b *Builder) query(p *part, rows []event.Row) {
+	if rows, b.halted = b.extend(p.steps, rows); b.halted != nil || len(rows) == 0 {
+		return
+	}
+	if len(p.order) > 0 {
+		// With nothing to add or drop, extend may have returned the parent's own list.
+		rows = append(b.ctx.Arena.Rows(len(rows)), rows...)
+		b.ctx.Sort(rows, p.order)
+	}
+	b.list(p.inside, rows)
+}

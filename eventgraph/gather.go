@@ -1,0 +1,139 @@
+package eventgraph
+
+import (
+	"encoding/binary"
+
+	"github.com/exmlql/exmlqld/internal/data/event"
+	"github.com/exmlql/exmlqld/internal/data/state"
+	"github.com/exmlql/exmlqld/internal/data/trace"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/interval"
+)
+
+// repeat detects a{n}.
+func (v *Evaluator) repeat(n *node) []*event.Occurrence {
+	var found []*event.Occurrence
+	var done completions
+	for _, a := range v.detect(n.operands[0]) {
+		if done.excludes(v, n, a, false) || !v.fits(n, a) || v.isBarred(n, a) {
+			continue
+		}
+		if before := v.store(n.stores[0]).Find(v.Key(a, n.keys)).Newest(); before != nil && a.First <= before.Last {
+			if v.Trace != nil {
+				v.note(trace.FailedRelation, n, before.Occurrence(), a)
+			}
+			continue
+		}
+		e := v.put(n, 0, a, a.Span.Start.Add(n.Window))
+		if v.Trace != nil {
+			v.Trace(trace.Event{Kind: trace.Stored, Node: n.Node, Occurrence: a, Until: e.Due, Count: e.Bucket().Len()})
+		}
+		v.limit(n, e, n.Last, a)
+		if gathered := e.Bucket(); gathered.Len() >= n.Count {
+			found = v.Arena.Lists.Append(found, v.completeRepeat(n, gathered, a))
+			done.add(v, n, a)
+		}
+	}
+	return found
+}
+
+func (v *Evaluator) completeRepeat(n *node, gathered *state.Bucket, newest *event.Occurrence) *event.Occurrence {
+	parts := v.unpack(gathered)
+	v.drop(trace.UsedUp, n, gathered.Oldest(), newest)
+	if slides := n.Context == plan.Recent || n.Context == plan.Continuous || n.Context == plan.Globe; !slides {
+		for gathered.Len() > 0 {
+			v.drop(trace.UsedUp, n, gathered.Oldest(), newest)
+		}
+	}
+	if n.Context == plan.Exclusive {
+		v.clearKey(n, newest)
+	}
+	return v.Concatenate(parts)
+}
+
+func (v *Evaluator) unpack(b *state.Bucket) []*event.Occurrence {
+	all := v.Arena.Lists.Take(b.Len())[:0]
+	for e := b.Oldest(); e != nil; e = e.Next() {
+		all = append(all, e.Occurrence())
+	}
+	return all
+}
+
+// slide detects x* OVER d.
+func (v *Evaluator) slide(n *node) []*event.Occurrence {
+	var found []*event.Occurrence
+	for _, x := range v.detect(n.operands[0]) {
+		if !v.fits(n, x) {
+			continue
+		}
+		e := v.put(n, 0, x, min(x.Span.Finish.Add(n.Period), x.Span.Start.Add(n.Window)))
+		v.noteUntil(trace.Stored, n, x, e.Due)
+		v.limit(n, e, n.Last, x)
+		all := v.summarize(n, e)
+		if all == nil {
+			all = v.Concatenate(v.unpack(e.Bucket()))
+		}
+		found = v.Arena.Lists.Append(found, all)
+	}
+	return found
+}
+
+// fillPeriod stores the x of x* EVERY d, under its keys and its period.
+func (v *Evaluator) fillPeriod(n *node) {
+	for _, x := range v.detect(n.operands[0]) {
+		period := interval.Time(n.Period)
+		end := (x.Span.Finish - (x.Span.Finish%period+period)%period).Add(n.Period)
+		v.key = binary.AppendVarint(v.Key(x, n.keys), int64(end/period))
+		e := v.store(n.stores[0]).Add(v.key, x, interval.Latest)
+		if timers := v.store(n.periods); timers.Find(v.key) == nil {
+			timers.Mark(v.key, &x.Extent, end)
+		}
+		v.noteUntil(trace.Waiting, n, x, end)
+		v.limit(n, e, n.Last, x)
+	}
+}
+
+func (v *Evaluator) endPeriod(n *node, alarm *state.Entry) *event.Occurrence {
+	gathered := v.store(n.stores[0]).Find(alarm.Bucket().Key())
+	if gathered == nil {
+		return nil // All of it was evicted.
+	}
+	parts := v.unpack(gathered)
+	gathered.Clear()
+	all := v.Concatenate(parts)
+	all.Span, all.Last = interval.Interval{Start: alarm.Due.Add(-n.Period), Finish: alarm.Due}, v.step.Number
+	return all
+}
+
+// Start sets the timers that run from a subscription's start, which counts as the given step.
+func (v *Evaluator) Start(g *Graph, step Step) {
+	for _, n := range g.silences {
+		start := event.Extent{Span: interval.At(step.Time), Last: step.Number}
+		v.beginSilence(n, &event.Occurrence{Extent: start, Rows: []event.Row{v.Arena.Row(len(v.Plan.Vars))}})
+	}
+}
+
+// NeedsStart reports whether Start would set a timer.
+func (g *Graph) NeedsStart() bool { return len(g.silences) > 0 }
+
+// breakSilence restarts the timer of NOT x FOR d at each x.
+func (v *Evaluator) breakSilence(n *node) {
+	for _, x := range v.detect(n.operands[0]) {
+		v.beginSilence(n, x)
+	}
+}
+
+func (v *Evaluator) beginSilence(n *node, x *event.Occurrence) {
+	start := v.Arena.Occurrences.New()
+	start.Extent = event.Extent{Span: interval.At(x.Span.Finish), First: x.Last, Last: x.Last, FirstTime: x.Span.Finish, StartsAtInstant: true}
+	start.Rows = x.Rows[:1]
+	e := v.put(n, 0, start, x.Span.Finish.Add(n.Period))
+	v.limit(n, e, 1, x)
+	v.noteUntil(trace.Waiting, n, x, e.Due)
+}
+
+func (v *Evaluator) endSilence(alarm *state.Entry) *event.Occurrence {
+	silence := alarm.Occurrence()
+	silence.Span.Finish, silence.Last = alarm.Due, v.step.Number
+	return silence
+}

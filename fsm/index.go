@@ -1,0 +1,160 @@
+// Package fsm finds the blocks that a document may match, at a cost that follows
+// the document and its matches rather than the number of subscriptions.
+//
+// One automaton holds the paths to the main elements of all blocks, and shares their prefixes.
+// At a main element a second one walks its inside and gathers the facts that some block asks
+// about: that a path exists, or has a certain value. The facts then lead down a tree of
+// constants, by hashing, and at its ends through intervals of numbers, to the candidates.
+package fsm
+
+import (
+	"hash/maphash"
+	"slices"
+
+	"github.com/exmlql/exmlqld/internal/base/hashed"
+	"github.com/exmlql/exmlqld/internal/base/slab"
+	"github.com/exmlql/exmlqld/internal/data/event"
+	"github.com/exmlql/exmlqld/internal/lang/value"
+)
+
+// Index holds blocks. Adding or removing one touches only its own branches.
+type Index struct {
+	// inputs and results are the automata for documents and for other subscriptions' results.
+	inputs, results state
+	// edges finds the children of the branches that have many.
+	edges hashed.Table[edge]
+	// seed makes hashes that no input can aim at. It can change the order of candidates, but not their set.
+	seed   maphash.Seed
+	serial uint64
+
+	mains, inside walk
+	facts         []fact
+	atoms         []atom
+	folded        []byte
+	// visit numbers the main elements, and document is that of the first in the document at hand.
+	visit, document uint64
+	element         int32
+	candidates      []Candidate
+	elements        slab.Slab[int32]
+}
+
+// Block is a Shape with its constants. Subscriptions with equal ones can share it.
+type Block struct {
+	// first lies here to save a cache miss. Any further leaves follow from it.
+	first leaf
+
+	Shape  *Shape
+	Params []value.Value
+	// Owner is for whoever added the block.
+	Owner any
+
+	// visit is the last main element at which it was a candidate, and slot its place in that document's list.
+	visit uint64
+	slot  int32
+}
+
+// Candidate is a block, with the main elements at which it may match in document order.
+type Candidate struct {
+	Block    *Block
+	Elements []int32
+}
+
+// NewIndex returns an empty index.
+func NewIndex() *Index { return &Index{seed: maphash.MakeSeed()} }
+
+// Add returns the block with this shape and the constants that it reads. If there is none, it adds one from create.
+func (x *Index) Add(shape *Shape, params []value.Value, create func() *Block) *Block {
+	root := &x.inputs
+	if shape.ReadsResults(params) {
+		root = &x.results
+	}
+	e := x.entryAt(root.descend(shape.main))
+	tests := x.resolve(shape, params)
+	ends := x.grow(e, tests.conditions, params)
+	identity := x.identify(shape, params)
+	if known := ends[0].leaves.find(tests.low, identity); known != nil && known.block.equals(shape, params) {
+		return known.block
+	}
+	b := create()
+	b.Shape, b.Params = shape, params
+	for i, end := range ends {
+		l := &b.first
+		if x.serial++; i > 0 {
+			l = &leaf{also: b.first.also}
+			b.first.also = l
+		}
+		l.block, l.branch, l.low, l.high, l.identity, l.serial = b, end, tests.low, tests.high, identity, uint32(x.serial)
+		end.leaves = end.leaves.insert(l)
+		x.leadTo(l)
+	}
+	e.blocks++
+	return b
+}
+
+// Remove takes out a block that Add created.
+func (x *Index) Remove(b *Block) {
+	e := b.first.branch.entry()
+	for l := &b.first; l != nil; l = l.also {
+		l.branch.leaves = l.branch.leaves.remove(l)
+		x.prune(l.branch)
+	}
+	if b.first, e.blocks = (leaf{}), e.blocks-1; e.blocks == 0 {
+		e.state.entry = nil
+		e.state.prune()
+	}
+}
+
+func (x *Index) identify(shape *Shape, params []value.Value) uint32 {
+	hash := maphash.Comparable(x.seed, shape)
+	for _, p := range shape.Block.Params {
+		hash = mix(hash, maphash.Comparable(x.seed, params[p]))
+	}
+	return uint32(hash)
+}
+
+func (b *Block) equals(shape *Shape, params []value.Value) bool {
+	for _, p := range shape.Block.Params {
+		if b.Shape != shape || b.Params[p] != params[p] {
+			return false
+		}
+	}
+	return b.Shape == shape
+}
+
+// Find returns the candidates for a document or a result, in no set order. They are valid until the next call.
+func (x *Index) Find(source *event.Source, isResult bool) []Candidate {
+	clear(x.candidates)
+	x.candidates, x.document = x.candidates[:0], x.visit+1
+	x.elements.Reset()
+	root := &x.inputs
+	if isResult {
+		root = &x.results
+	}
+	tree := source.Tree
+	x.mains.run(root, tree, -1, unbounded)
+	// Nested main elements look at the same descendants. Past this much of that, they pass unexamined.
+	allowance := 64*len(tree.Elements) + 1<<16
+	for _, h := range x.mains.hits {
+		if h.element < 0 {
+			continue
+		}
+		x.visit, x.element = x.visit+2, h.element
+		if e := h.state.entry; e.isWorthSearching() && x.gather(e, source, &allowance) {
+			x.search(&e.root)
+		} else {
+			x.takeAll(&e.root)
+		}
+	}
+	x.candidates = slices.DeleteFunc(x.candidates, func(c Candidate) bool { return !c.Block.hears(source.Subject) })
+	return x.candidates
+}
+
+func (x *Index) take(b *Block) {
+	if b.visit < x.document {
+		b.slot, x.candidates = int32(len(x.candidates)), append(x.candidates, Candidate{Block: b})
+	} else if b.visit == x.visit {
+		return
+	}
+	c := &x.candidates[b.slot]
+	b.visit, c.Elements = x.visit, x.elements.Append(c.Elements, x.element)
+}

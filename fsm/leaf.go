@@ -1,0 +1,143 @@
+package fsm
+
+import (
+	"cmp"
+	"math"
+	"unsafe"
+
+	"github.com/exmlql/exmlqld/internal/base/prefetch"
+)
+
+// A leaf files a block on a branch, with the interval that its number must lie in.
+// The leaves of a branch form a treap in order of low, in which each knows the highest high below it.
+type leaf struct {
+	left, right *leaf
+	block       *Block
+	branch      *branch
+	// also is the same block's next leaf.
+	also      *leaf
+	low, high float64
+	// With highestLeft, a search need not look left to learn that nothing is there.
+	highest, highestLeft float64
+	// identity is equal for equal blocks.
+	identity, serial uint32
+}
+
+// leafBytes covers the block that a leaf most likely begins, and the subscription that the engine puts after it.
+const leafBytes = 512
+
+func (l *leaf) prefetch() { prefetch.Bytes(unsafe.Pointer(l), leafBytes) }
+
+func (l *leaf) compare(low float64, identity uint32) int {
+	return cmp.Or(cmp.Compare(l.low, low), cmp.Compare(l.identity, identity))
+}
+
+func (l *leaf) before(other *leaf) bool {
+	return cmp.Or(l.compare(other.low, other.identity), cmp.Compare(l.serial, other.serial)) < 0
+}
+
+func (l *leaf) outranks(other *leaf) bool {
+	return mix(uint64(l.identity), uint64(l.serial)) > mix(uint64(other.identity), uint64(other.serial))
+}
+
+func (l *leaf) find(low float64, identity uint32) *leaf {
+	for l != nil {
+		switch order := l.compare(low, identity); {
+		case order == 0:
+			return l
+		case order < 0:
+			l = l.right
+		default:
+			l = l.left
+		}
+	}
+	return nil
+}
+
+func (l *leaf) refreshed() *leaf {
+	l.highestLeft = l.left.highestBelow()
+	l.highest = max(l.high, l.highestLeft, l.right.highestBelow())
+	return l
+}
+
+func (l *leaf) highestBelow() float64 {
+	if l == nil {
+		return math.Inf(-1)
+	}
+	return l.highest
+}
+
+func (l *leaf) insert(added *leaf) *leaf {
+	switch {
+	case l == nil || added.outranks(l):
+		added.left, added.right = l.split(added)
+		return added.refreshed()
+	case added.before(l):
+		l.left, l.highestLeft = l.left.insert(added), max(l.highestLeft, added.high)
+	default:
+		l.right = l.right.insert(added)
+	}
+	l.highest = max(l.highest, added.high)
+	return l
+}
+
+func (l *leaf) split(at *leaf) (before, after *leaf) {
+	switch {
+	case l == nil:
+		return nil, nil
+	case l.before(at):
+		l.right, after = l.right.split(at)
+		return l.refreshed(), after
+	}
+	before, l.left = l.left.split(at)
+	return before, l.refreshed()
+}
+
+func (l *leaf) remove(gone *leaf) *leaf {
+	switch {
+	case l == gone:
+		return merge(l.left, l.right)
+	case gone.before(l):
+		l.left = l.left.remove(gone)
+	default:
+		l.right = l.right.remove(gone)
+	}
+	return l.refreshed()
+}
+
+func merge(before, after *leaf) *leaf {
+	switch {
+	case before == nil || after == nil:
+		return cmp.Or(before, after)
+	case before.outranks(after):
+		before.right = merge(before.right, after)
+		return before.refreshed()
+	}
+	after.left = merge(before, after.left)
+	return after.refreshed()
+}
+
+func (x *Index) takeLeaves(l *leaf) {
+	for ; l != nil; l = l.right {
+		x.takeLeaves(l.left)
+		x.take(l.block)
+	}
+}
+
+// takeAround takes the blocks whose interval holds n.
+func (x *Index) takeAround(l *leaf, n float64) {
+	for l != nil && l.highest >= n {
+		if l.low > n {
+			l = l.left
+			continue
+		}
+		if l.high >= n {
+			l.prefetch()
+			x.take(l.block)
+		}
+		if l.highestLeft >= n {
+			x.takeAround(l.left, n)
+		}
+		l = l.right
+	}
+}

@@ -1,0 +1,106 @@
+package core
+
+import ()
+
+// This file is what sites need of an engine: subscriptions that run elsewhere, and documents that come late.
+
+// Suspend drops a subscription's state and gives it no more documents, as its detector runs elsewhere.
+func (e *Engine) Suspend(name string) {
+	old := e.find(name)
+	if old == nil {
+		return
+	}
+	source, results, setAside := old.Subscription, old.results, old.setAside
+	s := e.install(&source, noStem)
+	s.results, s.setAside = results, setAside
+	e.suspend(s)
+}
+
+// Resume ends a suspension, with what Export wrote elsewhere. The counts of results and asides go on.
+func (e *Engine) Resume(name string, exported []byte) error {
+	var results, setAside uint64
+	if old := e.find(name); old != nil {
+		results, setAside = old.results, old.setAside
+	}
+	err := e.Adopt(exported)
+	if s := e.find(name); s != nil {
+		s.results, s.setAside = results, setAside
+	}
+	return err
+}
+
+func (e *Engine) suspend(s *subscription) {
+	e.unlistParts(s)
+	s.isAway = true
+}
+
+// Relay sends what a detector gave elsewhere, and passes a result on to the subscriptions that read it.
+func (e *Engine) Relay(r Relayed) {
+	s := e.find(r.Subscription)
+	if s == nil {
+		return
+	}
+	e.turn = turn{subscription: s}
+	if r.Reason != "" {
+		s.setAside++
+		e.stats.SetAside++
+		e.input.source.Subject, e.input.source.Bytes = r.Subject, r.XML
+		e.report(Aside{Reason: Reason(r.Reason), Subscription: s.Name, Cause: r.Cause})
+		e.endInput()
+		return
+	}
+	result := Result{
+		Subscription: s.Name, Subject: r.Subject, XML: r.XML, Start: r.Start, Finish: r.Finish,
+		MemberCount: r.MemberCount, Forwarded: r.Forwarded, Charset: r.Charset,
+	}
+	s.results++
+	e.stats.Results++
+	e.chain(s, &result)
+	if e.config.OnResult != nil {
+		e.config.OnResult(result)
+	}
+	e.takeResults()
+}
+
+// NextIsLate makes the next document keep its own time. Subscriptions that need order set it aside.
+func (e *Engine) NextIsLate() { e.nextIsLate = true }
+
+// wakeForLate wakes all whose blocks have matched, also those that would leave it to a stem or wait for a key.
+func (e *Engine) wakeForLate() {
+	for _, f := range e.input.findings {
+		if f.block.crowd != nil {
+			e.wakeAll(f.block.crowd.users)
+		}
+	}
+	for _, t := range e.input.stems {
+		for _, s := range t.users {
+			e.wake(s)
+		}
+	}
+}
+
+// refusesLate sets a late document aside, if it is one and s cannot take it out of its order.
+func (e *Engine) refusesLate(s *subscription) bool {
+	if !e.input.isLate || !s.Plan.NeedsOrder() {
+		return false
+	}
+	e.setAside(Late, "it came from another site after later documents had been taken")
+	return true
+}
+
+// How a snapshot says that a subscription runs.
+const (
+	runsAlone = iota
+	runsOnStem
+	runsAway
+)
+
+func (s *subscription) howItRuns() uint64 {
+	switch {
+	case s.graft != nil:
+		return runsOnStem
+	case s.isAway:
+		return runsAway
+	}
+	return runsAlone
+}

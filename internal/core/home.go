@@ -1,0 +1,80 @@
+package core
+
+import (
+	"unsafe"
+
+	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/internal/lang/value"
+)
+
+// A home is one allocation for all that a match reads of a subscription. Among many
+// subscriptions each separate one would be a cache miss, and those are most of the cost.
+type home struct {
+	// block is the first of its blocks that no other subscription had. It may outlive the rest.
+	block        block
+	subscription subscription
+	// text holds the name and the constants, as far as they fit. Results and shared
+	// blocks keep those strings, so it lies outside subscription, which is cleared.
+	text [16]byte
+}
+
+// The usual subscriptions also have their uses and constants at home. Each of these just fills a size class of the allocator.
+type (
+	smallHome struct {
+		home
+		uses   [1]use
+		params [2]value.Value
+	}
+	largeHome struct {
+		home
+		uses   [2]use
+		params [3]value.Value
+	}
+)
+
+// subscriptionBytes reaches from a subscription to the end of its uses.
+const subscriptionBytes = int(unsafe.Sizeof(home{})-unsafe.Sizeof(block{})) + 2*int(unsafe.Sizeof(use{}))
+
+func newHome(source *plan.Subscription) *home {
+	var h *home
+	var uses []use
+	var params []value.Value
+	switch blocks, constants := len(source.Plan.Blocks), len(source.Params); {
+	case blocks == 1 && constants <= 2:
+		small := new(smallHome)
+		h, uses, params = &small.home, small.uses[:], small.params[:constants]
+	case blocks <= 2 && constants <= 3:
+		large := new(largeHome)
+		h, uses, params = &large.home, large.uses[:blocks], large.params[:constants]
+	default:
+		h, uses, params = new(home), make([]use, blocks), make([]value.Value, constants)
+	}
+	room := h.text[:0]
+	moved := func(text string) string {
+		if text == "" || len(text) > cap(room) {
+			return text
+		}
+		copied := append(room, text...)
+		room = copied[len(text):]
+		return unsafe.String(&copied[0], len(text))
+	}
+	s := &h.subscription
+	s.Subscription, s.uses = *source, uses
+	s.Name, s.Params = moved(s.Name), params
+	for i, p := range source.Params {
+		if params[i] = p; p.Kind() == value.Text {
+			params[i] = value.OfText(moved(p.String()))
+		}
+	}
+	return h
+}
+
+// newBlock returns the home's own block the first time.
+func (h *home) newBlock() *block {
+	if h.block.Owner != nil {
+		return newBlock()
+	}
+	return &h.block
+}
+
+func newBlock() *block { return new(block) }

@@ -1,0 +1,86 @@
+package core
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/exmlql/exmlqld/eventgraph"
+	"github.com/exmlql/exmlqld/internal/data/state"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/patterns"
+)
+
+// A program is a compiled plan, shared by all the subscriptions that differ only in their constants.
+type program struct {
+	state.Layout
+	views   []view
+	graph   *eventgraph.Graph
+	outputs *patterns.Outputs
+	parts   []*part
+	users   int
+	// Under document time, waiting has a store for each block, and wake the timer of the next step.
+	waiting []int
+	wake    int
+	// claims holds an entry for each table entry that SET has made.
+	claims   int
+	splitKey plan.Var
+}
+
+// The roles of the engine's own stores.
+type role int
+
+const (
+	waitingRole role = iota
+	wakeRole
+	claimRole
+)
+
+func compile(p *plan.Plan) *program {
+	g := &program{Layout: state.Layout{Plan: p}, claims: noStore}
+	g.splitKey, _ = p.SplitKey()
+	g.graph = eventgraph.Compile(&g.Layout)
+	g.outputs = patterns.Compile(&g.Layout, g.graph)
+	if p.DocumentTime {
+		for i, b := range p.Blocks {
+			g.waiting = append(g.waiting, g.Add(state.Spec{Name: fmt.Sprint("waiting", i), Vars: b.Keep, Phase: state.Event, Role: waitingRole}))
+		}
+		wake := state.Spec{Name: "wake", Phase: state.PeriodEnd, OnArrival: true, Uncounted: true, Role: wakeRole}
+		g.wake = g.Add(wake)
+		wake.Name, wake.Phase = "wake-after", state.Deadline
+		g.Add(wake)
+	}
+	if slices.ContainsFunc(p.Outputs, func(o *plan.Output) bool { return o.Kind == plan.Set }) {
+		g.claims = g.Add(claimSpec)
+	}
+	g.parts = partsOf(g)
+	return g
+}
+
+const noStore = -1
+
+// programFor compiles a plan of a new shape. A private one shares no block with other programs.
+func (e *Engine) programFor(p *plan.Plan, isPrivate bool) *program {
+	g := e.programs[p.Shape]
+	if g == nil {
+		g = compile(p)
+		e.programs[p.Shape] = g
+		for number := range p.Blocks {
+			g.views = append(g.views, e.viewOf(p, number, isPrivate))
+		}
+	}
+	g.users++
+	return g
+}
+
+func (e *Engine) releaseProgram(g *program) {
+	if g.users--; g.users > 0 {
+		return
+	}
+	delete(e.programs, g.Plan.Shape)
+	for _, v := range g.views {
+		e.releaseKind(v.kind)
+	}
+	for _, name := range g.Plan.Tables {
+		e.tables[name].DropIndexes()
+	}
+}

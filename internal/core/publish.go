@@ -1,0 +1,166 @@
+package core
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/exmlql/exmlqld/internal/base/slab"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/data/event"
+	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
+	"github.com/exmlql/exmlqld/interval"
+)
+
+// Scanned is a document whose XML has been checked, which other goroutines can
+// do ahead of the engine. The zero value is ready, and reuses its memory.
+type Scanned struct {
+	document Document
+	charset  string
+	limits   xmlscan.Limits
+	tree     xmlscan.Document
+	err      error
+}
+
+// Scan checks a document, whose XML and Header must then stay unchanged until it is published.
+func (s *Scanned) Scan(d Document, limits Limits) {
+	s.document, s.charset, limits = d, charsetOf(d.Header), limits.withDefaults()
+	s.scan(limits.forScanner())
+}
+
+func (s *Scanned) scan(limits xmlscan.Limits) {
+	s.limits = limits
+	s.err = s.tree.Scan(s.document.XML, s.charset, &s.limits)
+}
+
+func charsetOf(header map[string][]string) string {
+	if len(header) == 0 {
+		return ""
+	}
+	// Of several spellings the least is taken, so that the map's order does not matter.
+	var spelling, contentType string
+	for name, values := range header {
+		if strings.EqualFold(name, wire.ContentType) && len(values) > 0 && (spelling == "" || name < spelling) {
+			spelling, contentType = name, values[0]
+		}
+	}
+	return xmlscan.Charset(contentType)
+}
+
+// An input is the document or timer being handled.
+type input struct {
+	// source is empty for a timer.
+	source event.Source
+	// sender is the subscription whose result this is, if it is one.
+	sender      string
+	findings    []*finding
+	findingSlab slab.Slab[finding]
+	hasFailure  bool
+	isLate      bool
+	woken       []*subscription
+	stems       []*stem
+	changes     []change
+	key         []byte
+}
+
+// Publish moves time to the document's Finish, and then takes the document.
+func (e *Engine) Publish(d Document) {
+	s := &e.scanned
+	s.document, s.charset = d, charsetOf(d.Header)
+	s.scan(e.config.Limits.forScanner())
+	e.PublishScanned(s)
+	s.document = Document{}
+}
+
+// PublishScanned is Publish for a document that has been scanned.
+func (e *Engine) PublishScanned(s *Scanned) {
+	if limits := e.config.Limits.forScanner(); s.limits != limits {
+		s.scan(limits)
+	}
+	d := &s.document
+	if !d.Finish.IsZero() {
+		e.advance(instant(d.Finish))
+	} else if !e.hasStarted() {
+		e.advance(0)
+	}
+	span := interval.At(e.now)
+	if e.input.isLate, e.nextIsLate = e.nextIsLate, false; e.input.isLate {
+		span = interval.At(min(e.now, instant(d.Finish)))
+	}
+	if !d.Start.IsZero() {
+		span.Start = min(span.Finish, instant(d.Start))
+	}
+	e.stats.Documents++
+	e.take(s, span, "")
+	e.takeResults()
+}
+
+// take gives a document, or the result of a subscription, to all that it concerns.
+func (e *Engine) take(s *Scanned, span interval.Interval, sender string) {
+	in, d := &e.input, &s.document
+	in.source = event.Source{Subject: d.Subject, Header: d.Header, Bytes: d.XML, Charset: s.charset, Span: span, Sequence: d.Sequence}
+	defer e.endInput()
+	if s.err != nil {
+		e.refuse(s.err)
+		if e.tracing != nil {
+			e.tracing.document(s.err)
+		}
+		return
+	}
+	in.source.Tree, in.source.Base, in.sender = &s.tree, e.number(len(s.tree.Elements)), sender
+	candidates := e.index.Find(&in.source, sender != "")
+	for i := range candidates {
+		e.tryBlock(&candidates[i])
+	}
+	if e.tracing != nil {
+		e.tracing.document(nil)
+	}
+	if in.isLate {
+		e.wakeForLate()
+	} else if len(in.stems) > 0 || in.hasFailure {
+		e.runStems()
+	}
+	if len(in.woken) > 1 {
+		slices.SortFunc(in.woken, compareNames)
+	}
+	for _, woken := range in.woken {
+		e.takeTurn(woken, func() { e.takeDocument(woken) })
+	}
+	if len(in.stems) > 0 {
+		e.settleStems()
+	}
+	e.changeTables()
+}
+
+func (e *Engine) refuse(err error) {
+	aside := Aside{Reason: Malformed, Cause: err.Error()}
+	if refusal, ok := errors.AsType[*xmlscan.Error](err); ok {
+		aside.Line, aside.Column, aside.Cause = refusal.Line, refusal.Column, refusal.Cause
+		if refusal.Limit {
+			aside.Reason = OverLimit
+		}
+	}
+	e.stats.SetAside++
+	e.report(aside)
+}
+
+// endInput ends the life of all that was transient about a document or timer.
+func (e *Engine) endInput() {
+	in := &e.input
+	for i, f := range in.findings {
+		f.block.found, in.findings[i] = nil, nil
+	}
+	for i, s := range in.woken {
+		s.isWoken, in.woken[i] = false, nil
+	}
+	for i, t := range in.stems {
+		t.isWoken, in.stems[i] = false, nil
+	}
+	in.stems, in.hasFailure, in.isLate = in.stems[:0], false, false
+	in.findings, in.woken, in.source, in.sender = in.findings[:0], in.woken[:0], event.Source{}, ""
+	in.findingSlab.Reset()
+	e.matcher.Reset()
+	e.xpath.Reset()
+	e.arena.Reset()
+	e.space.Release()
+}

@@ -1,0 +1,163 @@
+package core
+
+import (
+	"strings"
+
+	"github.com/exmlql/exmlqld/eventgraph"
+	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/data/event"
+	"github.com/exmlql/exmlqld/internal/data/state"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
+)
+
+type subscription struct {
+	plan.Subscription
+	program *program
+	uses    []use
+	// account is opened when it is first needed, and never if the program stores nothing.
+	account           *state.Account
+	clock             *documentClock
+	graft             *graft
+	faults            *faults
+	results, setAside uint64
+	isWoken           bool
+	// isConfined limits it to the engine's share of its keys.
+	isConfined bool
+	// isAway is set while its detector runs at another site.
+	isAway bool
+}
+
+func byName(a, b *subscription) bool { return a.Name < b.Name }
+
+func compareNames(a, b *subscription) int { return strings.Compare(a.Name, b.Name) }
+
+func named(name string) *subscription {
+	return &subscription{Subscription: plan.Subscription{Name: name}}
+}
+
+func (e *Engine) find(name string) *subscription {
+	s, _ := e.subscriptions.Get(named(name))
+	return s
+}
+
+// Subscribe compiles one query and adds it under a name. A mistake in it comes as an exmlql.ErrorList.
+func (e *Engine) Subscribe(name, text string) error {
+	compiled, err := e.compiler.ParseOne(name, text)
+	if err != nil {
+		return err
+	}
+	return e.Add(compiled)
+}
+
+// Add starts a subscription at the engine's time. One of the same name is replaced and loses its
+// state, unless its text is the same. Add refuses a cycle of subscriptions that waits for no timer.
+func (e *Engine) Add(compiled *exmlql.Subscription) error {
+	return e.add((*plan.Handle)(compiled).Subscription())
+}
+
+func (e *Engine) add(source *plan.Subscription) error {
+	if old := e.find(source.Name); old != nil && old.Text == source.Text {
+		return nil
+	}
+	if err := e.chains.admit(source); err != nil {
+		return err
+	}
+	if s := e.install(source, e.chooseStem); e.hasStarted() {
+		e.start(s)
+	}
+	return nil
+}
+
+func (e *Engine) install(source *plan.Subscription, choose func(*subscription) (*stem, *part)) *subscription {
+	if e.tracing != nil {
+		source = e.tracing.adding(source)
+	}
+	h := newHome(source)
+	s := &h.subscription
+	s.program = e.programFor(s.Plan, e.sharesNothingWith(s))
+	s.Plan = s.program.Plan
+	if old, replaced := e.subscriptions.Set(s); replaced {
+		e.uninstall(old)
+	}
+	if t, p := choose(s); t != nil {
+		t.add(s, p)
+	}
+	for number := range s.uses {
+		if s.uses[number].route != throughStem {
+			e.attach(s, number, h.newBlock)
+		}
+	}
+	e.listParts(s)
+	if s.Plan.DocumentTime {
+		s.clock = newDocumentClock()
+	}
+	e.chains.add(&s.Subscription)
+	return s
+}
+
+// start sets the timers of silences that count from the subscription's start.
+func (e *Engine) start(s *subscription) {
+	if s.program.graph.NeedsStart() && !s.isAway {
+		e.takeTurn(s, func() { e.graph.Start(s.program.graph, eventgraph.Step{Number: event.Step(e.number(1)), Time: e.now}) })
+		e.endInput()
+	}
+}
+
+// Remove ends a subscription, and reports whether there was one. The table entries that it made stay.
+func (e *Engine) Remove(name string) bool {
+	s, found := e.subscriptions.Delete(named(name))
+	if found {
+		e.uninstall(s)
+		if e.tracing != nil {
+			e.tracing.removed(name)
+		}
+	}
+	return found
+}
+
+func (e *Engine) uninstall(s *subscription) {
+	if s.graft != nil {
+		e.leaveStem(s)
+	}
+	if s.account != nil {
+		e.orphanEntries(s)
+		s.account.Clear()
+	}
+	e.space.Release()
+	e.unlistParts(s)
+	for i := range s.uses {
+		if s.uses[i].block != nil {
+			e.detach(&s.uses[i])
+		}
+	}
+	e.chains.remove(s.Name)
+	e.releaseProgram(s.program)
+	// Its home stays while another subscription has its block, and must then hold on to nothing else.
+	s.vacate()
+}
+
+// vacate lets go of all that a removed subscription holds.
+func (s *subscription) vacate() {
+	clear(s.uses)
+	s.Subscription, s.program, s.uses = plan.Subscription{}, nil, nil
+	s.account, s.clock, s.graft, s.faults = nil, nil, nil, nil
+	s.results, s.setAside, s.isWoken, s.isConfined, s.isAway = 0, 0, false, false, false
+}
+
+func (e *Engine) accountOf(s *subscription) *state.Account {
+	if s.account != nil || len(s.program.Specs) == 0 {
+		return s.account
+	}
+	clock := &e.space.Arrival
+	if s.clock != nil {
+		clock = &s.clock.Clock
+	}
+	s.account = e.space.Open(&s.program.Layout, clock, s)
+	for number := range s.uses {
+		if u := &s.uses[number]; u.route == inCrowd {
+			passive, _ := s.program.graph.Passive(number)
+			s.account.Store(passive.Store).Announce(u.block.crowd.topic)
+		}
+	}
+	return s.account
+}

@@ -1,0 +1,154 @@
+package core
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/exmlql/exmlqld/internal/data/event"
+	"github.com/exmlql/exmlqld/internal/data/state"
+	"github.com/exmlql/exmlqld/interval"
+)
+
+// instant converts t, and keeps it clear of the two values that mean "never".
+func instant(t time.Time) interval.Time {
+	return min(max(interval.FromTime(t), interval.Earliest+1), interval.Latest-1)
+}
+
+// Advance moves time forward with no document, which lets timers fire and stored occurrences expire.
+// How often it is called changes when results come, but not what they are.
+func (e *Engine) Advance(t time.Time) { e.advance(instant(t)) }
+
+func (e *Engine) advance(t interval.Time) {
+	if !e.hasStarted() {
+		e.now = t
+		e.subscriptions.Scan(func(s *subscription) bool {
+			e.start(s)
+			return true
+		})
+	}
+	if t < e.now {
+		return
+	}
+	if alarm := e.space.Arrival.NextAlarm(); alarm != nil && alarm.Due <= t {
+		e.ringUntil(t)
+	}
+	e.moveTo(t)
+}
+
+func (e *Engine) moveTo(t interval.Time) {
+	e.now = max(e.now, t)
+	if lapse := e.space.Arrival.NextLapse(); lapse != nil && lapse.Due < e.now {
+		e.space.Arrival.Expire(e.now)
+		e.space.Release()
+	}
+}
+
+func isDue(alarm *state.Entry, t interval.Time) bool {
+	return alarm != nil && (alarm.Due < t || alarm.Due == t && alarm.Store().Phase < state.Deadline)
+}
+
+// mostRounds bounds how often timers may set each other, through chains, while no time passes.
+const mostRounds = 100
+
+func (e *Engine) ringUntil(t interval.Time) {
+	rounds, roundStart := 0, e.steps
+	for alarm := e.space.Arrival.NextAlarm(); isDue(alarm, t); alarm = e.space.Arrival.NextAlarm() {
+		if alarm.Due > e.now {
+			rounds, roundStart = 0, e.steps
+		} else if uint64(alarm.Last) >= roundStart {
+			rounds, roundStart = rounds+1, e.steps
+		}
+		e.chains.isSpinning = rounds > mostRounds
+		e.moveTo(alarm.Due)
+		e.ring(alarm)
+	}
+	e.chains.isSpinning = false
+}
+
+func (e *Engine) ring(alarm *state.Entry) {
+	s, _ := alarm.Store().Account().Owner.(*subscription)
+	switch alarm.Store().Role {
+	case claimRole:
+		e.dropClaimed(alarm)
+	case wakeRole:
+		alarm.Remove()
+		e.takeTurn(s, func() { e.takeWaiting(s) })
+	default:
+		if e.tracing != nil {
+			e.tracing.timer(s, alarm.Due)
+		}
+		e.takeTurn(s, func() {
+			if step, detects := e.graph.Ring(alarm, event.Step(e.number(1))); detects {
+				e.takeStep(s, step)
+			}
+		})
+	}
+	e.endTimer()
+}
+
+func (e *Engine) endTimer() {
+	e.changeTables()
+	e.endInput()
+	e.takeResults()
+}
+
+// NextTimer returns the first time to which it is worth advancing, if there is one.
+func (e *Engine) NextTimer() (t time.Time, ok bool) {
+	next := interval.Latest
+	if alarm := e.space.Arrival.NextAlarm(); alarm != nil {
+		if next = alarm.Due; alarm.Store().Phase >= state.Deadline {
+			next++
+		}
+	}
+	if lapse := e.space.Arrival.NextLapse(); lapse != nil {
+		// Expiry only frees memory, so once a second is enough.
+		next = min(next, interval.FromTime(lapse.Due.UTC().Truncate(time.Second).Add(time.Second)))
+	}
+	return next.UTC(), next != interval.Latest
+}
+
+// Flush takes the occurrences that wait on document time, as at the end of the input. Each
+// subscription's time stops at its last event, so timers that are due later stay pending.
+func (e *Engine) Flush() {
+	for round, more := 0, true; more && round <= mostRounds; round++ {
+		more = false
+		e.subscriptions.Scan(func(s *subscription) bool {
+			for s.isWaiting() {
+				more = true
+				e.takeTurn(s, func() { e.takeWaiting(s) })
+				e.endTimer()
+			}
+			return true
+		})
+	}
+}
+
+// CanDrain returns an error if subscriptions form a cycle, whose timers might never end.
+func (e *Engine) CanDrain() error {
+	if cycle := e.chains.anyCycle(); cycle != "" {
+		return fmt.Errorf("the timers cannot be drained, because subscriptions form a cycle: %s", cycle)
+	}
+	return nil
+}
+
+// Drain flushes, and then moves time on until every timer has fired.
+func (e *Engine) Drain() error {
+	if err := e.CanDrain(); err != nil {
+		return err
+	}
+	e.Flush()
+	if e.config.HoldDocumentTime {
+		e.config.HoldDocumentTime = false
+		e.subscriptions.Scan(func(s *subscription) bool {
+			if s.clock != nil && s.account != nil {
+				e.setWake(s)
+			}
+			return true
+		})
+	}
+	for alarm := e.space.Arrival.NextAlarm(); alarm != nil; alarm = e.space.Arrival.NextAlarm() {
+		e.moveTo(alarm.Due)
+		e.ring(alarm)
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package warm
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"math"
+
+	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/base/codec"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
+)
+
+var errDamaged = errors.New("the state of the warm start is damaged or incomplete")
+
+// Save returns the whole run, with its scratch engine, for Resume. It is the subscription's
+// name, the table entries that it has changed, the engine's snapshot, and a checksum.
+func (r *Run) Save() []byte {
+	var w codec.Writer
+	w.String(r.name)
+	for _, k := range r.changed() {
+		w.Bool(true)
+		w.String(k.Table)
+		w.String(k.Key)
+	}
+	w.Bool(false)
+	w.Blob(r.scratch.AppendSnapshot(nil))
+	return binary.BigEndian.AppendUint32(w.Bytes, crc32.ChecksumIEEE(w.Bytes))
+}
+
+// Check fails unless saved is all that Save returned.
+func Check(saved []byte) error {
+	if end := len(saved) - crc32.Size; end < 0 || crc32.ChecksumIEEE(saved[:end]) != binary.BigEndian.Uint32(saved[end:]) {
+		return errDamaged
+	}
+	return nil
+}
+
+// Resume returns a run that goes on where it was saved.
+func Resume(saved []byte) (*Run, error) {
+	if err := Check(saved); err != nil {
+		return nil, err
+	}
+	reader := codec.NewReader(saved[:len(saved)-crc32.Size])
+	r := &Run{name: reader.String(), changes: changes{keys: map[core.TableKey]bool{}}}
+	for reader.Bool() {
+		r.changes.keys[core.TableKey{Table: reader.String(), Key: reader.String()}] = true
+	}
+	var err error
+	if r.scratch, err = core.Restore(reader.Blob(), core.Config{}); err != nil {
+		return nil, err
+	}
+	status, _ := r.scratch.Status(r.name)
+	s, err := Compile(r.name, status.Text)
+	if err != nil {
+		return nil, err
+	}
+	if r.changes.handle = (*plan.Handle)(s); changesTables(r.changes.handle.Subscription().Plan) {
+		r.scratch.Trace(r.name, r.changes)
+	}
+	return r, nil
+}
+
+// Scratch returns the engine in which the subscription runs.
+func (r *Run) Scratch() *core.Engine { return r.scratch }
+
+// Compile reads a subscription that was accepted once, whatever the limits were then.
+func Compile(name, text string) (*exmlql.Subscription, error) {
+	return (&exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32}).ParseOne(name, text)
+}

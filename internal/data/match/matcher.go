@@ -1,0 +1,66 @@
+// Package match binds the variables of a block: it matches patterns against a scanned document,
+// runs the steps that extend and filter the rows, and groups them into occurrences.
+//
+// A pattern that gives one row is matched in a single walk. Any other is matched as a join
+// of its parts, by hashing, so the cost follows the document and the rows that come out.
+package match
+
+import (
+	"github.com/exmlql/exmlqld/internal/base/slab"
+	"github.com/exmlql/exmlqld/internal/data/eval"
+	"github.com/exmlql/exmlqld/internal/data/event"
+	"github.com/exmlql/exmlqld/internal/data/table"
+	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
+)
+
+// Matcher matches one block after another. Work past MaxRows ends in an event.Overrun panic.
+type Matcher struct {
+	Arena *event.Arena
+	// Eval has the constants of the subscription at hand.
+	Eval    *eval.Context
+	Tables  map[string]*table.Table
+	MaxRows int
+
+	budget event.Budget
+	// The pattern being matched, and the document that it is matched against.
+	pattern   *pattern
+	source    *event.Source
+	tree      *xmlscan.Document
+	searches  []search
+	positions map[int32]int
+	// given holds the values of asGiven nodes.
+	given []string
+	// pins are the elements, in order, that a table's index has found.
+	pins []int32
+	key  []byte
+	// findings last for one piece of work, in which the constants do not change.
+	findings map[*step]finding
+
+	nodes    slab.Slab[node]
+	rows     slab.Slab[[]node]
+	elements slab.Slab[int32]
+}
+
+// Begin starts a piece of work with a new allowance of rows.
+func (m *Matcher) Begin() {
+	m.budget.Renew(m.MaxRows)
+	m.findings = nil
+}
+
+// Reset forgets the input. It goes with the arena's Reset.
+func (m *Matcher) Reset() {
+	m.nodes.Reset()
+	m.rows.Reset()
+	m.elements.Reset()
+	m.source, m.tree, m.positions, m.given, m.pins, m.findings = nil, nil, nil, nil, nil, nil
+}
+
+func (m *Matcher) focus(p *pattern, source *event.Source) {
+	if source != m.source {
+		m.source, m.tree, m.positions = source, m.Arena.Tree(source), nil
+	}
+	if m.pattern = p; p.parts > len(m.searches) {
+		m.searches = make([]search, p.parts)
+	}
+	clear(m.searches[:p.parts])
+}

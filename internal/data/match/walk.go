@@ -1,0 +1,163 @@
+package match
+
+import (
+	"slices"
+
+	"github.com/exmlql/exmlqld/internal/lang/plan"
+)
+
+// A search is what the matcher has learned of one part with a deep path, in one document.
+type search struct {
+	// scanned counts the elements looked at. Once that passes the document's size,
+	// all those that the part may match are listed, and nested searches share the list.
+	scanned int
+	listed  bool
+	list    []int32
+}
+
+func (m *Matcher) endOf(parent int32) int32 {
+	if parent == document {
+		return int32(len(m.tree.Elements))
+	}
+	return m.tree.Elements[parent].Next
+}
+
+// eachEnd visits, in document order, the ends of p's path from parent that pass p's own tests.
+// It stops, and returns false, when visit does.
+func (m *Matcher) eachEnd(p *part, parent int32, visit func(e int32) bool) bool {
+	if p.path.plain && !p.pinned {
+		return m.followHead(p, p.path.head, parent, visit)
+	}
+	return m.runAutomaton(p, parent, initial, visit)
+}
+
+func (m *Matcher) followHead(p *part, head []name, at int32, visit func(int32) bool) bool {
+	switch {
+	case len(head) > 0:
+	case p.path.deep:
+		return m.searchBelow(p, at, visit)
+	default:
+		return !m.passes(p, at) || visit(at)
+	}
+	for e, end := at+1, m.endOf(at); e < end; e = m.tree.Elements[e].Next {
+		if m.budget.Try(1); head[0].matches(m.tree, e) && !m.followHead(p, head[1:], e, visit) {
+			return false
+		}
+	}
+	return true
+}
+
+// searchBelow visits the elements at which p's tail ends, having begun at or below top.
+func (m *Matcher) searchBelow(p *part, top int32, visit func(int32) bool) bool {
+	s, first, end := &m.searches[p.number], max(top, 0), m.endOf(top)
+	if s.scanned > len(m.tree.Elements) {
+		list := m.listFor(p, s)
+		from, _ := slices.BinarySearch(list, first)
+		for ; from < len(list) && list[from] < end; from++ {
+			m.budget.Try(1)
+			if start, _ := ancestorBefore(p.path.tail, m.tree, list[from]); start >= top && !visit(list[from]) {
+				return false
+			}
+		}
+		return true
+	}
+	for e := first; e < end; e++ {
+		s.scanned++
+		m.budget.Try(1)
+		if start, ok := ancestorBefore(p.path.tail, m.tree, e); ok && start >= top && m.passes(p, e) && !visit(e) {
+			return false
+		}
+	}
+	return true
+}
+
+func (m *Matcher) listFor(p *part, s *search) []int32 {
+	if !s.listed {
+		m.budget.Try(len(m.tree.Elements))
+		for e := range int32(len(m.tree.Elements)) {
+			if _, ok := ancestorBefore(p.path.tail, m.tree, e); ok && m.passes(p, e) && m.hasItems(p, e) {
+				s.list = m.elements.Append(s.list, e)
+			}
+		}
+		s.listed = true
+	}
+	return s.list
+}
+
+// runAutomaton goes on from an element that the path has reached in the given states.
+func (m *Matcher) runAutomaton(p *part, at int32, states uint64, visit func(int32) bool) bool {
+	if states&p.path.accept != 0 && at != document && m.passes(p, at) && !visit(at) {
+		return false
+	}
+	successors := p.path.successors(states)
+	if successors == 0 {
+		return true
+	}
+	for e, end := at+1, m.endOf(at); e < end; e = m.tree.Elements[e].Next {
+		if p.pinned {
+			if e = m.nextPinned(at, e, end); e == end {
+				break
+			}
+		}
+		m.budget.Try(1)
+		if next := p.path.enter(successors, m.tree, e); next != 0 && !m.runAutomaton(p, e, next, visit) {
+			return false
+		}
+	}
+	return true
+}
+
+// nextPinned returns the first child of parent, from e on, that is or holds a pin; or else end.
+func (m *Matcher) nextPinned(parent, e, end int32) int32 {
+	i, _ := slices.BinarySearch(m.pins, e)
+	if i == len(m.pins) || m.pins[i] >= end {
+		return end
+	}
+	for e = m.pins[i]; m.tree.Elements[e].Parent != parent; {
+		e = m.tree.Elements[e].Parent
+	}
+	return e
+}
+
+// passes makes all of p's tests that involve no variable.
+func (m *Matcher) passes(p *part, e int32) bool {
+	for _, test := range p.tests {
+		if !m.hasAttribute(test, e) {
+			return false
+		}
+	}
+	if p.Equals != plan.NoParam && m.tree.Value(e) != m.constant(p.Equals) || p.Index >= 0 && m.position(e) != p.Index {
+		return false
+	}
+	for _, child := range p.closed {
+		if m.exists(child, e) == child.Negated {
+			return false
+		}
+	}
+	return true
+}
+
+func (m *Matcher) constant(p plan.Param) string { return m.Eval.Params[p].String() }
+
+func (m *Matcher) hasAttribute(test *plan.AttrPattern, e int32) bool {
+	for a := m.tree.Elements[e].Attr; a < m.tree.Elements[e].AttrEnd; a++ {
+		if (*name)(&test.Name).matchesAttribute(m.tree, a) && (test.Equals == plan.NoParam || m.tree.AttrValue(a) == m.constant(test.Equals)) {
+			return true
+		}
+	}
+	return false
+}
+
+// exists reports whether p could match under parent, if its variables were all different.
+func (m *Matcher) exists(p *part, parent int32) bool {
+	return !m.eachEnd(p, parent, func(e int32) bool { return !m.hasItems(p, e) })
+}
+
+func (m *Matcher) hasItems(p *part, e int32) bool {
+	for _, it := range p.items {
+		if it.attr != nil && !m.hasAttribute(it.attr, e) || it.child != nil && !m.exists(it.child, e) {
+			return false
+		}
+	}
+	return true
+}

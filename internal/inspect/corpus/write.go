@@ -1,0 +1,59 @@
+package corpus
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
+)
+
+// Append adds a document to a corpus, byte for byte, after a line with its stamp.
+func Append(dst []byte, stamp Stamp, xml []byte) []byte {
+	if stamp.Subject != "" || !stamp.Start.IsZero() || !stamp.Finish.IsZero() || len(stamp.Header) > 0 {
+		dst = append(AppendStamp(dst, stamp), '\n')
+	}
+	dst = append(dst, xml...)
+	if len(xml) == 0 || xml[len(xml)-1] != '\n' {
+		dst = append(dst, '\n')
+	}
+	return dst
+}
+
+// AppendStamp writes <?exmlql …?> with the parts of stamp that are set.
+func AppendStamp(dst []byte, stamp Stamp) []byte {
+	dst = append(dst, stampOpening...)
+	if stamp.Subject != "" {
+		dst = appendValue(append(dst, " subject"...), stamp.Subject)
+	}
+	dst = appendTime(dst, ` start="`, stamp.Start)
+	dst = appendTime(dst, ` finish="`, stamp.Finish)
+	if len(stamp.Header) > 0 {
+		for _, name := range slices.Sorted(maps.Keys(stamp.Header)) {
+			for _, value := range stamp.Header[name] {
+				dst = appendValue(append(append(dst, " "+headerPrefix...), name...), value)
+			}
+		}
+	}
+	return append(dst, "?>"...)
+}
+
+func appendValue(dst []byte, value string) []byte {
+	dst = append(dst, `="`...)
+	for {
+		// An attribute may hold a ">", but "?>" would end the stamp.
+		before, after, found := strings.Cut(value, ">")
+		if dst = xmlscan.AppendAttrText(dst, before); !found {
+			return append(dst, '"')
+		}
+		dst, value = append(dst, "&gt;"...), after
+	}
+}
+
+func appendTime(dst []byte, opening string, t time.Time) []byte {
+	if t.IsZero() {
+		return dst
+	}
+	return append(t.UTC().AppendFormat(append(dst, opening...), time.RFC3339Nano), '"')
+}

@@ -1,0 +1,81 @@
+package history
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/inspect/explain"
+)
+
+// leadIn is how many entries before an explanation are replayed even if they are out of the subscription's
+// reach. They can still have shifted which occurrences were paired or counted together, and cost little.
+const leadIn = 100_000
+
+// Explain tells what a subscription has done since options.Since, in the versions that it had at the time.
+func (h History) Explain(ctx context.Context, name string, options explain.Options) (*explain.Explanation, error) {
+	now, err := h.copyPresent(ctx, name, false)
+	if err != nil {
+		return nil, err
+	}
+	s, err := h.survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	versions := s.compiled(name, now)
+	if len(versions) == 0 {
+		return nil, fmt.Errorf("%w: %s", explain.ErrNoSubscription, name)
+	}
+	if err := options.Key.Check(versions[len(versions)-1]); err != nil {
+		return nil, Mistake{err}
+	}
+	r, err := s.newScratch(ctx, name, versions, core.Config{})
+	if err != nil {
+		return nil, err
+	}
+	needed := options.Since
+	for _, v := range versions {
+		if t := earliest(v, options.Since); t.Before(needed) {
+			needed = t
+		}
+	}
+	if err := r.leadUpTo(ctx, needed, options.Since); err != nil {
+		return nil, err
+	}
+	r.recorder = explain.Record(r.machine.Engine(), name, options)
+	if err := r.runThrough(ctx, s.log.Last); err != nil {
+		return nil, err
+	}
+	x, err := r.recorder.Explanation()
+	if err != nil {
+		return nil, Mistake{err}
+	}
+	x.Warnings = r.warnings
+	return x, nil
+}
+
+// leadUpTo brings the subscription to the state that it had at since, from the documents after needed.
+func (r *scratch) leadUpTo(ctx context.Context, needed, since time.Time) error {
+	start, err := r.firstAt(ctx, since)
+	if err != nil {
+		return err
+	}
+	first, err := r.firstAt(ctx, needed)
+	if err != nil {
+		return err
+	}
+	start = min(start, r.log.Last+1)
+	first = min(first, start-min(start-1, leadIn))
+	// Nothing before its last change can matter, or is known before its first.
+	for i, v := range r.versions[r.name] {
+		if i == 0 || v.sequence <= start {
+			first = max(first, v.sequence)
+		}
+	}
+	r.warnIfShort(needed)
+	if err := r.skipTo(ctx, first); err != nil {
+		return err
+	}
+	return r.runThrough(ctx, start-1)
+}

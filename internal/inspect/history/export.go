@@ -1,0 +1,132 @@
+package history
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"time"
+
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/inspect/corpus"
+	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/stream"
+)
+
+// Bookmark is how far an export has come.
+type Bookmark struct {
+	// Next is the entry to go on with, of whose text Offset bytes have been given. Last is the stretch's last.
+	Next, Last uint64
+	Offset     uint32
+	// Clock is the arrival clock so far, in Unix nanoseconds.
+	Clock int64
+}
+
+// IsAtEnd reports whether all has been given.
+func (b Bookmark) IsAtEnd() bool { return b.Next > b.Last }
+
+// Excerpt is a piece of a corpus, which may begin and end inside a document.
+type Excerpt struct {
+	Corpus []byte
+	// Documents counts those that end in it, and Refused those that are left out as the server could not read them.
+	Documents, Refused int
+	Rest               Bookmark
+}
+
+// BeginExport returns the bookmark at the start of a stretch, and warns if the log begins after that.
+func (h History) BeginExport(ctx context.Context, stretch Stretch) (at Bookmark, warnings []string, err error) {
+	state, err := h.Log.State(ctx)
+	if err != nil {
+		return at, nil, err
+	}
+	if state.First > 1 && !stretch.Since.IsZero() && stretch.Since.Before(state.FirstTime) {
+		warnings = append(warnings, "the log is too short: it begins at "+formatTime(state.FirstTime))
+	}
+	if at.Next, err = h.firstAt(ctx, stretch.Since); err != nil {
+		return at, nil, err
+	}
+	end, err := h.Log.FirstAfter(ctx, stretch.Until)
+	at.Last = end - 1
+	return at, warnings, err
+}
+
+// Export writes the documents from a bookmark on as a corpus, up to a size.
+func (h History) Export(ctx context.Context, from Bookmark, room int) (*Excerpt, error) {
+	now, err := h.copyPresent(ctx, "", false)
+	if err != nil {
+		return nil, err
+	}
+	x := &exporter{Excerpt: Excerpt{Rest: from}, room: room}
+	x.checker = journal.NewMachine(core.Config{Limits: now.limits, OnAside: func(core.Aside) { x.isRefused = true }})
+	missing, err := h.entries(ctx, from.Next, from.Last, x.take)
+	if err == nil && missing > 0 {
+		err = fmt.Errorf("%s; export a stretch that begins later", trimmedMeanwhile(missing))
+	}
+	return &x.Excerpt, err
+}
+
+type exporter struct {
+	Excerpt
+	room int
+	// checker finds the documents that the server sets aside. In a corpus they could spoil their neighbours, or pass for several good ones.
+	checker   *journal.Machine
+	isRefused bool
+}
+
+func (x *exporter) take(entry *journal.Entry) error {
+	at := &x.Rest
+	if at.Clock = max(at.Clock, entry.Happened().UnixNano()); entry.Kind == journal.ResetClock {
+		at.Clock = entry.Time.UnixNano()
+	}
+	if entry.Kind == journal.Document {
+		x.isRefused = false
+		if _, _ = x.checker.Apply(entry); x.isRefused {
+			x.Refused++
+		} else if !x.write(entry.Document) {
+			return stream.ErrEnough
+		}
+	}
+	at.Next, at.Offset = entry.Sequence+1, 0
+	return nil
+}
+
+// write adds what is left of a document, and reports whether all of that fits.
+func (x *exporter) write(d core.Document) bool {
+	stamp := corpus.Stamp{Subject: d.Subject, Finish: time.Unix(0, x.Rest.Clock), Header: maps.Clone(d.Header)}
+	if d.Start.Before(stamp.Finish) {
+		stamp.Start = d.Start
+	}
+	maps.DeleteFunc(stamp.Header, func(name string, _ []string) bool { return !headerName.MatchString(name) })
+	text := corpus.Append(nil, stamp, withoutStamps(d.XML))
+	text = text[min(int(x.Rest.Offset), len(text)):]
+	fits := min(len(text), x.room-len(x.Corpus))
+	if fits < len(text) && len(x.Corpus) > 0 { // it may fit in the next excerpt, whole
+		return false
+	}
+	x.Corpus, x.Rest.Offset = append(x.Corpus, text[:fits]...), x.Rest.Offset+uint32(fits)
+	if fits == len(text) {
+		x.Documents++
+	}
+	return fits == len(text)
+}
+
+var (
+	// headerName matches those that a stamp can hold.
+	headerName     = regexp.MustCompile("^[!#$%&*+.^_`|~0-9A-Za-z-]+$")
+	stampOrSection = regexp.MustCompile(`(?s)<!\[CDATA\[.*?\]\]>|<!--.*?-->|<\?exmlql[\s?]`)
+)
+
+// withoutStamps renames the stamps that a publisher left in a document. The server ignored them, and a replay would not.
+func withoutStamps(xml []byte) []byte {
+	const opening = "<?exmlql"
+	if !bytes.Contains(xml, []byte(opening)) {
+		return xml
+	}
+	return stampOrSection.ReplaceAllFunc(xml, func(found []byte) []byte {
+		if rest, isStamp := bytes.CutPrefix(found, []byte(opening)); isStamp {
+			return append([]byte(opening+"-sent"), rest...)
+		}
+		return found
+	})
+}

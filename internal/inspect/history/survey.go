@@ -1,0 +1,117 @@
+package history
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/stream"
+)
+
+// A survey is what the commands of the retained log have changed. All else is as it was when that log begins.
+type survey struct {
+	History
+	// log is the stream as it was at first, with Last moved on to as far as the survey has read.
+	log stream.State
+	// versions has each subscription's changes, in order.
+	versions map[string][]version
+	// changed and dropped have the time of the first command on a table entry, and on a whole table.
+	changed map[core.TableKey]time.Time
+	dropped map[string]time.Time
+	// reset is the last entry that reset the clock, which dropped all matches in progress.
+	reset stream.Position
+	// begun is the last WarmBegin.
+	begun uint64
+}
+
+// A version is a subscription's text from an entry on. It is empty for a removal.
+type version struct {
+	sequence uint64
+	text     string
+}
+
+func (h History) survey(ctx context.Context) (*survey, error) {
+	s := &survey{History: h, versions: map[string][]version{}, changed: map[core.TableKey]time.Time{}, dropped: map[string]time.Time{}}
+	var err error
+	if s.log, err = h.Log.State(ctx); err != nil {
+		return nil, err
+	}
+	return s, h.commands(ctx, s.log.First, s.log.Last, s.note)
+}
+
+// extend reads what has been added to the log since.
+func (s *survey) extend(ctx context.Context) error {
+	state, err := s.Log.State(ctx)
+	if err != nil {
+		return err
+	}
+	first := s.log.Last + 1
+	s.log.Last = state.Last
+	return s.commands(ctx, first, state.Last, s.note)
+}
+
+func (s *survey) note(entry *journal.Entry) {
+	switch entry.Kind {
+	case journal.PutSubscription, journal.DeleteSubscription:
+		s.addVersion(entry.Name, version{entry.Sequence, string(entry.Body)})
+	case journal.WarmBegin:
+		s.begun = entry.Sequence
+	case journal.WarmCommit:
+		s.addVersion(entry.Name, version{s.begun, string(entry.Body)})
+	case journal.PutEntry, journal.DeleteEntry:
+		keepFirst(s.changed, core.TableKey{Table: entry.Name, Key: entry.Key}, entry.Time)
+	case journal.DeleteTable:
+		keepFirst(s.dropped, entry.Name, entry.Time)
+	case journal.ResetClock:
+		s.reset = entry.Position
+	}
+}
+
+func (s *survey) addVersion(name string, v version) {
+	if known := s.versions[name]; len(known) == 0 || known[len(known)-1].text != v.text {
+		s.versions[name] = append(known, v)
+	}
+}
+
+func keepFirst[K comparable](times map[K]time.Time, key K, t time.Time) {
+	if _, ok := times[key]; !ok {
+		times[key] = t
+	}
+}
+
+func (s *survey) isTrimmed() bool { return s.log.First > 1 }
+
+// present is a copy of what the live engine has been told.
+type present struct {
+	limits  core.Limits
+	texts   map[string]string
+	entries map[core.TableKey][]byte
+}
+
+// copyPresent copies the limits and one subscription or, with all, every subscription and table.
+func (h History) copyPresent(ctx context.Context, name string, all bool) (*present, error) {
+	p := &present{texts: map[string]string{}, entries: map[core.TableKey][]byte{}}
+	return p, h.Look(ctx, func(e *core.Engine) {
+		p.limits = e.Limits()
+		names := []string{name}
+		if all {
+			names = e.Subscriptions("", math.MaxInt32)
+			p.copyTables(e)
+		}
+		for _, name := range names {
+			if status, ok := e.Status(name); ok {
+				p.texts[name] = status.Text
+			}
+		}
+	})
+}
+
+func (p *present) copyTables(e *core.Engine) {
+	for _, table := range e.Tables() {
+		for _, key := range e.Keys(table.Name, "", math.MaxInt32) {
+			p.entries[core.TableKey{Table: table.Name, Key: key}], _ = e.Entry(table.Name, key) // entries are replaced, never changed
+		}
+	}
+}

@@ -1,0 +1,181 @@
+// Package replay runs subscriptions over corpora, with no server.
+//
+// Documents are scanned on all cores and given to the engine in order, so the
+// results do not depend on the number of cores.
+package replay
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/inspect/corpus"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
+)
+
+// Entry is a document to load into a table before the input.
+type Entry struct {
+	Table, Key string
+	XML        []byte
+	// File is where it came from, for messages.
+	File string
+}
+
+// Job is one replay. Its functions are all called on the goroutine that calls Run.
+type Job struct {
+	Options
+	Subscriptions []*exmlql.Subscription
+	Entries       []Entry
+	Inputs        []corpus.Source
+	// Now is the finish of a first document that gives none.
+	Now time.Time
+
+	OnResult func(core.Result)
+	// Log gets a line for what was set aside, and the closing notes.
+	Log io.Writer
+	// AfterBatch, if set, is told how many bytes of the inputs have been read. It is always
+	// called before waiting for more input. Its error ends the replay.
+	AfterBatch func(consumed int64) error
+	// BeforeDocument, if set, is told where the document is that the engine will be given next.
+	BeforeDocument func(corpus.Place)
+	// AfterStep, if set, is called after each thing that the engine is told, and returns the
+	// engine to go on with. Tests use it to restore a snapshot at every point.
+	AfterStep func(*core.Engine, core.Config) *core.Engine
+}
+
+// Run replays a job. What was refused is no error: it is logged, and counted in the totals.
+func Run(job Job) (Totals, error) {
+	r := &run{Job: job, report: newReport(job.Log)}
+	r.config = core.Config{Limits: job.Limits, HoldDocumentTime: job.Sort, OnResult: r.result, OnAside: r.aside}
+	r.engine = core.New(r.config)
+	if err := r.load(r.engine); err != nil {
+		return Totals{}, err
+	}
+	r.stepped()
+	err := r.readInputs()
+	if err == nil {
+		err = r.finish()
+	}
+	return r.report.totals, err
+}
+
+// Check says why subscriptions cannot be in force together, or returns nil.
+func Check(subscriptions []*exmlql.Subscription) error {
+	return (&Job{Subscriptions: subscriptions}).load(core.New(core.Config{}))
+}
+
+func (j *Job) load(e *core.Engine) error {
+	for _, entry := range j.Entries {
+		if err := e.PutEntry(entry.Table, entry.Key, entry.XML); err != nil {
+			return fmt.Errorf("%s: %w", entry.File, err)
+		}
+	}
+	for _, subscription := range j.Subscriptions {
+		if err := e.Add(subscription); err != nil {
+			return fmt.Errorf("%s: %w", placeOf(subscription), err)
+		}
+	}
+	if j.Drain {
+		return e.CanDrain()
+	}
+	return nil
+}
+
+// placeOf returns the file, line and column of a subscription's first block.
+func placeOf(subscription *exmlql.Subscription) string {
+	handle := (*plan.Handle)(subscription)
+	origin, _ := handle.Origin()
+	file, _ := origin.File(handle.Subscription())
+	pos := handle.Unshared().Plan.Blocks[0].Pos
+	return fmt.Sprintf("%s:%d:%d", file, pos.Line, pos.Column)
+}
+
+type run struct {
+	Job
+	config  core.Config
+	engine  *core.Engine
+	report  *report
+	started bool             // the engine has had a document, which starts its subscriptions
+	current *corpus.Document // the one being handled, if any
+}
+
+func (r *run) result(result core.Result) {
+	r.report.totals.Results++
+	r.OnResult(result)
+}
+
+func (r *run) aside(aside core.Aside) {
+	var place corpus.Place
+	if r.current != nil && aside.Sequence != 0 {
+		place = r.current.Locate(aside.Line, aside.Column)
+		if aside.Reason == core.Malformed {
+			aside.Cause = r.current.LocateCause(aside.Cause)
+		}
+	}
+	r.report.aside(place, aside)
+}
+
+func (r *run) stepped() {
+	if r.AfterStep != nil {
+		r.engine = r.AfterStep(r.engine, r.config)
+	}
+}
+
+func (r *run) readInputs() error {
+	p := startPipeline(r.Inputs, r.Each, r.engine.Limits(), r.Now)
+	defer p.stop()
+	for b := range p.batches() {
+		for _, item := range b.items {
+			r.handle(item)
+		}
+		if r.AfterBatch != nil {
+			if err := r.AfterBatch(p.reader.Consumed()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *run) handle(item *item) {
+	r.report.totals.Documents++
+	if item.fault != nil {
+		r.report.unreadable(item.fault)
+		return
+	}
+	if r.BeforeDocument != nil {
+		r.BeforeDocument(item.Place)
+	}
+	r.started, r.current = true, &item.Document
+	r.engine.PublishScanned(&item.scanned)
+	r.current = nil
+	r.stepped()
+}
+
+func (r *run) finish() error {
+	if !r.started {
+		r.engine.Advance(r.Now)
+	}
+	if r.Each != "" && r.report.totals.Documents == 0 {
+		r.report.printf("--each: no element is called %s", r.Each)
+	}
+	if !r.Until.IsZero() {
+		if now := r.engine.Now(); r.Until.Before(now) {
+			r.report.printf("--until changes nothing: the input already ends at %s", formatTime(now))
+		}
+		r.engine.Advance(r.Until)
+		r.stepped()
+	}
+	r.engine.Flush()
+	r.stepped()
+	if r.Drain {
+		if err := r.engine.Drain(); err != nil {
+			return err
+		}
+	}
+	r.report.close(r.engine)
+	r.report.noteMissingTables(r.Subscriptions, r.Entries)
+	return nil
+}

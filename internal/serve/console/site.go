@@ -1,0 +1,35 @@
+package console
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/journal"
+)
+
+// siteDocuments is the subject of the documents in a site's log.
+const siteDocuments = wire.LogPrefix + string(journal.SiteDocument)
+
+// site is null for a server that is none.
+func (c *console) site(r *http.Request) (any, error) {
+	site, err := ask[json.RawMessage](r.Context(), c.server, wire.SiteGet, nil)
+	if errors.Is(err, client.ErrNotFound) {
+		return nil, nil
+	}
+	return site, err
+}
+
+// unwrapped returns a document of a site's log as it was published. It leaves alone any other message, and one that has been cut.
+func (m stored) unwrapped() stored {
+	if m.Subject != siteDocuments {
+		return m
+	}
+	if entry, err := journal.Decode(m.Message); err == nil {
+		d := entry.Document
+		m.Subject, m.Header, m.Data, m.Time, m.size = d.Subject, d.Header, d.XML, d.Finish, len(d.XML)
+	}
+	return m
+}

@@ -1,0 +1,71 @@
+// Package patterns turns detections into messages: it forwards, triggers, splits and merges,
+// constructs new XML, and asks for changes to tables.
+package patterns
+
+import (
+	"fmt"
+
+	"github.com/exmlql/exmlqld/construct"
+	"github.com/exmlql/exmlqld/eventgraph"
+	"github.com/exmlql/exmlqld/internal/data/match"
+	"github.com/exmlql/exmlqld/internal/data/state"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
+)
+
+// Outputs is all that a plan does after detecting. It holds no state, so all subscriptions with that plan share it.
+type Outputs struct {
+	plan     *plan.Plan
+	clauses  []*clause
+	triggers []*clause
+	// subqueries are by their first step.
+	subqueries map[*plan.Step]match.Steps
+	// suppressed holds the keys of ONCE PER. Under document time, forwarded holds what each document has caused to be sent on.
+	suppressed, forwarded int
+}
+
+type clause struct {
+	*plan.Output
+	template *construct.Template
+	trigger
+}
+
+// Compile prepares the outputs of the layout's plan, and adds their stores to the layout.
+func Compile(layout *state.Layout, graph *eventgraph.Graph) *Outputs {
+	p := layout.Plan
+	o := &Outputs{plan: p}
+	forwards := false
+	for i, output := range p.Outputs {
+		c := &clause{Output: output}
+		if o.clauses = append(o.clauses, c); c.Item != nil {
+			c.template = construct.Compile(c.Item)
+			o.compileSubqueries(c.Item)
+		}
+		if c.Kind == plan.Trigger {
+			c.compileTrigger(layout, graph, fmt.Sprint("output", i))
+			o.triggers = append(o.triggers, c)
+		}
+		forwards = forwards || c.Kind == plan.Trigger || c.Kind == plan.Forward
+	}
+	if p.OncePer > 0 {
+		o.suppressed = layout.Add(state.Spec{Name: "once-per", MarkKeys: layout.Plan.OnceBy})
+	}
+	if forwards && p.DocumentTime {
+		o.forwarded = layout.Add(state.Spec{Name: "forwarded", Uncounted: true})
+	}
+	return o
+}
+
+// HasTargets reports whether some block is only the target of a TRIGGER.
+func (o *Outputs) HasTargets() bool { return len(o.triggers) > 0 }
+
+func (o *Outputs) compileSubqueries(item *plan.Item) {
+	if len(item.Steps) > 0 {
+		if o.subqueries == nil {
+			o.subqueries = map[*plan.Step]match.Steps{}
+		}
+		o.subqueries[item.Steps[0]] = match.CompileSteps(o.plan, item.Steps)
+	}
+	for _, inner := range item.Items {
+		o.compileSubqueries(inner)
+	}
+}
