@@ -26,7 +26,7 @@ func Restore(snapshot []byte, config Config) (*Engine, error) {
 }
 
 // Subscribe compiles one query and adds it under a name. A mistake in it comes as an exmlql.ErrorList.
-func (e *Engine) Subscribe(name, text string) error { return e.core().Subscribe(name, text) }
+func (e *Engine) Subscribe(name, text string) error { return e.core().SubscribeNew(name, text) }
 
 // Add starts a subscription at the engine's time. One of the same name is replaced and loses its
 // state, unless its text is the same. Add refuses a cycle of subscriptions that waits for no timer.

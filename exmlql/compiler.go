@@ -18,12 +18,15 @@ const (
 // Compiler parses and checks queries. Those that differ only in their constants are checked
 // once and share their compiled form, so use one Compiler for many subscriptions.
 //
-// The zero value is ready. Its methods may be called concurrently, but not while its limits are changed.
+// The zero value is ready. Its methods may be called concurrently, but not while its fields are changed.
 type Compiler struct {
 	// MaxBytes bounds the Text of one subscription; a file may be larger. Zero means 1 MiB.
 	MaxBytes int
 	// MaxDepth bounds how deeply elements, parentheses and operators nest. Zero means 200.
 	MaxDepth int
+	// Stored is for queries that an earlier release may have accepted. What has
+	// become a mistake since then, such as a date with no quotes, keeps its old meaning.
+	Stored bool
 
 	cache shapeCache
 }

@@ -270,3 +270,20 @@ func BenchmarkParseOne(b *testing.B) {
 		}
 	})
 }
+
+func TestStoredQueriesStillLoad(t *testing.T) {
+	for _, query := range []string{
+		`WHERE <e day=$d/>, $d > 2026-03-01`,
+	} {
+		c := exmlql.Compiler{Stored: true}
+		s, err := c.ParseOne("old", query)
+		if err != nil {
+			t.Fatalf("%s does not load: %v", query, err)
+		}
+		s.Warnings()
+		c.Stored = false
+		if _, err := c.ParseOne("new", query); err == nil {
+			t.Errorf("%s is accepted as new", query)
+		}
+	}
+}

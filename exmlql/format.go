@@ -9,8 +9,17 @@ func Format(filename string, src []byte) ([]byte, error) {
 	r := new(Compiler).open(filename, string(src))
 	defer r.close()
 	printer := syntax.Printer{Source: r.source.Text}
-	if r.errors == nil && r.try(func() { printer.Declarations(r.parser.Declarations()) }) {
+	// Spaces in a date with no quotes would hide the mistake.
+	declarations := func() {
+		d := r.parser.Declarations()
+		for _, f := range d.Functions {
+			r.refuse(f.Refusal)
+		}
+		printer.Declarations(d)
+	}
+	if r.errors == nil && r.try(declarations) {
 		r.remaining(func(q *syntax.Query) bool {
+			r.note(q.Refusal)
 			printer.Query(q)
 			return true
 		})

@@ -13,6 +13,7 @@ import (
 type reader struct {
 	*file
 	cache  *shapeCache
+	stored bool
 	parser syntax.Parser
 	errors ErrorList
 	shape  []byte
@@ -26,7 +27,7 @@ var readers = sync.Pool{New: func() any { return new(reader) }}
 func (c *Compiler) open(filename, text string) *reader {
 	r := readers.Get().(*reader)
 	source, mistake := syntax.Decode(text)
-	r.file, r.cache = &file{name: filename, source: source}, &c.cache
+	r.file, r.cache, r.stored = &file{name: filename, source: source}, &c.cache, c.Stored
 	r.parser.Reset(source.Text, 0, c.maxDepth())
 	r.note(mistake)
 	return r
@@ -75,15 +76,25 @@ func (r *reader) compile(q *syntax.Query, needed check.Needed) (*plan.Plan, []va
 			r.called = map[*syntax.Function]bool{}
 		}
 		r.called[f] = true
+		r.refuse(f.Refusal)
 	}
+	r.refuse(q.Refusal)
 	r.shape = needed.AppendShape(r.shape[:0], r.source, q)
 	compiled := r.cache.find(r.shape)
-	if compiled == nil {
+	if compiled == nil || compiled.Refusal != nil && !r.stored {
 		compiled = check.Compile(r.source, q, needed)
+		r.refuse(compiled.Refusal)
 		compiled.Plan.Shape, compiled.Warnings = string(r.shape), nil
 		r.cache.add(compiled)
 	}
 	return compiled.Plan, needed.Params(q, compiled.Implied)
+}
+
+// refuse fails with a mistake, if there is one, that only a stored query may have.
+func (r *reader) refuse(mistake *syntax.Mistake) {
+	if mistake != nil && !r.stored {
+		syntax.Fail(mistake.At, "%s", mistake.Message)
+	}
 }
 
 // finish checks the functions that no query calls, and returns all the mistakes.

@@ -127,7 +127,7 @@ func (e *Engine) openExport(exported []byte) (*plan.Subscription, codec.Reader, 
 	}
 	r := codec.NewReader(body)
 	name, text, now := r.String(), r.String(), interval.Time(r.Int())
-	compiled, err := (&exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32}).ParseOne(name, text)
+	compiled, err := (&exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32, Stored: true}).ParseOne(name, text)
 	if err != nil {
 		return nil, *r, err
 	}

@@ -41,7 +41,14 @@ func (e *Engine) find(name string) *subscription {
 }
 
 // Subscribe compiles one query and adds it under a name. A mistake in it comes as an exmlql.ErrorList.
-func (e *Engine) Subscribe(name, text string) error {
+// The text may come from a log, so it is read as a stored query.
+func (e *Engine) Subscribe(name, text string) error { return e.subscribe(name, text, true) }
+
+// SubscribeNew is Subscribe for a text that nothing has checked yet.
+func (e *Engine) SubscribeNew(name, text string) error { return e.subscribe(name, text, false) }
+
+func (e *Engine) subscribe(name, text string, stored bool) error {
+	e.compiler.Stored = stored
 	compiled, err := e.compiler.ParseOne(name, text)
 	if err != nil {
 		return err

@@ -94,7 +94,7 @@ func NewDirectory(count int) *Directory {
 		count: count, members: map[string]*member{}, written: map[string]bool{}, heard: map[string]int{}, tiedAt: map[int]int{},
 		cycles: core.New(core.Config{}),
 		// A query has passed the limits before it enters the log.
-		compiler: &exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32},
+		compiler: &exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32, Stored: true},
 	}
 }
 

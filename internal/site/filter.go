@@ -23,7 +23,7 @@ var (
 
 // compile passes whatever the site that took the query has accepted.
 func compile(name, text string) (*plan.Subscription, error) {
-	compiled, err := (&exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32}).ParseOne(name, text)
+	compiled, err := (&exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32, Stored: true}).ParseOne(name, text)
 	if err != nil {
 		return nil, err
 	}

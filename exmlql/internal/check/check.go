@@ -5,6 +5,7 @@
 package check
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -31,6 +32,8 @@ type Compiled struct {
 	// Implied are the constants after the query's own: the URIs that its templates declare.
 	Implied  []value.Value
 	Warnings []*syntax.Mistake
+	// Refusal is the first mistake of a kind that an earlier release accepted, and so may have stored.
+	Refusal *syntax.Mistake
 	// Parts measures the size of the plan.
 	Parts int
 }
@@ -149,6 +152,13 @@ func (c *checker) finish() {
 		n.Vars = setOf(n.Vars...)
 	})
 	p.Root, p.Tables = c.root.Node, slices.Sorted(maps.Keys(c.tables))
+}
+
+// refuse notes a mistake that does not stop a stored query from loading. The caller goes on with its old meaning.
+func (c *checker) refuse(at int, format string, args ...any) {
+	if c.Refusal == nil {
+		c.Refusal = &syntax.Mistake{At: at, Message: fmt.Sprintf(format, args...)}
+	}
 }
 
 // pos returns the place of one more part of the plan.

@@ -200,6 +200,7 @@ func (p *Parser) operand() *Expr {
 		w := p.quoted("")
 		return &Expr{Word: w, Op: plan.Constant, Constant: p.constant(value.Normalized(w.Text), UseString, 1)}
 	case isDigit(c) || c == '.' && isDigit(p.byteAt(1)):
+		p.refuseDate()
 		constant := p.number()
 		return &Expr{Word: p.lastWord(), Op: plan.Constant, Constant: constant}
 	case c == '(':

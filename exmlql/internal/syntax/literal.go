@@ -3,6 +3,7 @@ package syntax
 import (
 	"math"
 	"math/big"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -96,6 +97,22 @@ func quantityLength(text string) int {
 		n += numberLength(text[n:], false)
 	}
 	return n
+}
+
+// unquotedDate matches what would otherwise be arithmetic. Only the strict form can have any year, as 1000-5-3 may be meant.
+var unquotedDate = regexp.MustCompile(`^(\d{4}-(0[1-9]|1[0-2])-[0-3]\d|(19|20)\d\d(-[01]?\d-[0-3]?\d|/[01]\d/[0-3]\d))([Tt]\d[\w:.+-]*|\b)`)
+
+func (s *scanner) refuseDate() {
+	const message = `a date needs quotes; write "%s"`
+	if c := s.byteAt(len("2006")); c != '-' && c != '/' {
+		return
+	}
+	switch date := unquotedDate.FindString(s.rest()); {
+	case strings.ContainsAny(date, "Tt"):
+		Fail(s.at, message, Brief(date))
+	case date != "":
+		s.refuse(s.at, message, strings.ReplaceAll(date, "/", "-"))
+	}
 }
 
 // number takes a number, or a duration as its seconds.

@@ -56,6 +56,13 @@ func (s *scanner) constant(v value.Value, use Use, margin int) *Constant {
 	return t.Constant
 }
 
+// refuse notes a mistake that does not stop a stored query from loading.
+func (s *scanner) refuse(at int, format string, args ...any) {
+	if s.unit.Refusal == nil {
+		s.unit.Refusal = &Mistake{At: at, Message: fmt.Sprintf(format, args...)}
+	}
+}
+
 // lastEnd is where the last token ends.
 func (s *scanner) lastEnd() int {
 	if n := len(s.unit.Tokens); n > 0 {

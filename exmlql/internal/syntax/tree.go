@@ -22,6 +22,8 @@ type Unit struct {
 	Prefixes, Calls []string
 	// ComparesSubjects is set where equal subjects decide whether a pattern starts a block.
 	ComparesSubjects bool
+	// Refusal is its first mistake of a kind that an earlier release accepted, and so may have stored.
+	Refusal *Mistake
 }
 
 // Word is a name and its offset. That of a variable has its $ or #. Text is empty if it is absent.

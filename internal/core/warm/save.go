@@ -67,5 +67,5 @@ func (r *Run) Scratch() *core.Engine { return r.scratch }
 
 // Compile reads a subscription that was accepted once, whatever the limits were then.
 func Compile(name, text string) (*exmlql.Subscription, error) {
-	return (&exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32}).ParseOne(name, text)
+	return (&exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32, Stored: true}).ParseOne(name, text)
 }
