@@ -93,7 +93,7 @@ var spellings = [][]string{
 	{`WHERE <a k=$v/>, $v IN (1, 2)`, `WHERE <a k=$v/>, $v = 2 OR 1 = $v`},
 	{`WHERE <a k=$v/>, $v > 10`, `WHERE <a k=$v/>, $v > 25 OR $v > 10`, `WHERE <a k=$v/>, $v >= 10, $v > 10, $v != 3`}, {`WHERE <a k=$v/>, $v >= 10`},
 	{`WHERE <a k=$v/>, $v > "10"`}, {`WHERE <a k=$v/>, $v > "10", $v > "9"`}, {`WHERE <a k=$v/>, NOT ($v <= 10)`},
-	{`WHERE <a><b><c>1</></></>`, `WHERE <a><b.c>1</><b/></>`}, {`WHERE <a.b><c>1</></>`}, {`WHERE <"a.b"><c>1</></>`}, {`WHERE <a|b/>`, `WHERE <b|a/>`},
+	{`WHERE <a><b><c>1</></></>`, `WHERE <a><b/c>1</><b/></>`}, {`WHERE <a><b.c>1</></>`}, {`WHERE <a/b><c>1</></>`}, {`WHERE <a.b><c>1</></>`}, {`WHERE <"a.b"><c>1</></>`}, {`WHERE <a|b/>`, `WHERE <b|a/>`},
 	{`WHERE <a>!<b/></>`}, {`WHERE <^a/>`}, {`WHERE <a/> IN "xml.x"`}, {`WHERE <a><b[0]/></>`},
 	{`NAMESPACE p = "u" WHERE <p:a/>`, `NAMESPACE q = "u" WHERE <q:a/>`}, {`NAMESPACE p = "v" WHERE <p:a/>`},
 	{`NAMESPACE p = "u" WHERE XPATH "//p:a"`}, {`NAMESPACE p = "v" WHERE XPATH "//p:a"`},

@@ -9,7 +9,13 @@ import (
 
 // A route is a path as an automaton holds it: local names and these two wildcards.
 // It may lead to more elements than the path does, never to fewer.
-type route []string
+type route []step
+
+type step struct {
+	label string
+	// dotted is as in plan.Path.
+	dotted bool
+}
 
 const (
 	anyElement = "$"
@@ -25,6 +31,8 @@ type state struct {
 	few       []*state
 	many      map[string]*state
 	any, deep *state
+	// longestRun bounds the length of the dotted names that lead over several states from here. The mask has their bits too.
+	longestRun int32
 	// looping is set while a walk is below the place where it entered an anyDepth state.
 	looping bool
 
@@ -53,10 +61,21 @@ func (s *state) named(name string) *state {
 
 // descend returns the state at the end of r, adding what is lacking.
 func (s *state) descend(r route) *state {
-	for _, label := range r {
-		s = s.step(label)
+	for i, next := range r {
+		s.expectRuns(r[i:])
+		s = s.step(next.label)
 	}
 	return s
+}
+
+// expectRuns notes the dotted names that stand for the first steps of r.
+func (s *state) expectRuns(r route) {
+	run := r[0].label
+	for i := 1; i < len(r) && r[i].dotted; i++ {
+		run += "." + r[i].label
+		s.mask |= xmlscan.NameBit(run)
+		s.longestRun = max(s.longestRun, int32(len(run)))
+	}
 }
 
 func (s *state) step(label string) *state {
@@ -105,7 +124,7 @@ func (s *state) prune() {
 		}
 		delete(p.many, s.label)
 		if p.few = slices.DeleteFunc(p.few, func(other *state) bool { return other == s }); len(p.few)+len(p.many) == 0 {
-			p.mask, p.many = 0, nil
+			p.mask, p.many, p.longestRun = 0, nil, 0
 		}
 	}
 }
@@ -201,10 +220,26 @@ func (w *walk) children(e, end int32, from int) {
 }
 
 func (w *walk) advance(s *state, e int32) {
-	if next := s.named(w.tree.Local(e)); next != nil {
-		w.enter(next, e)
-	}
+	w.follow(s, w.tree.Local(e), e)
 	if s.any != nil {
 		w.enter(s.any, e)
+	}
+}
+
+// follow enters the states that a name leads to from s: as one step, or as several if it has dots.
+func (w *walk) follow(s *state, name string, e int32) {
+	if next := s.named(name); next != nil {
+		w.enter(next, e)
+	}
+	if len(name) > int(s.longestRun) {
+		return
+	}
+	for i := range len(name) {
+		if name[i] != '.' {
+			continue
+		}
+		if next := s.named(name[:i]); next != nil {
+			w.follow(next, name[i+1:], e)
+		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 // Small alphabets make matches common.
 var (
 	locals          = []string{"a", "b", "a", "b", "c"}
+	dottedLocals    = []string{"a.b", "a.b", "b.a", "a.a", "b.b", "a.b.a", "a.c"}
 	attributeLocals = []string{"k", "k", "m"}
 	texts           = []string{"1", "1", "1", "2", "a", "a", "0", "01", "1.0", "10", "ab", "A", "", "\u00e9", "1 a"}
 	numbers         = []string{"1", "2", "0", "1.0", "10", "1.5", "-1"}
@@ -27,6 +28,7 @@ type shapeGenerator struct {
 	count    int
 	certain  []string // the variables that every row so far binds
 	visible  []string // those, and the optional ones
+	open     []string // those that optional parts of the source at hand have brought in
 	elements []string // the visible ones that IN can search
 }
 
@@ -109,6 +111,9 @@ func (g *shapeGenerator) newVariable(s scope, isElement bool) string {
 	}
 	if !s.isNegated {
 		g.visible = append(g.visible, variable)
+		if s.isOptional {
+			g.open = append(g.open, variable)
+		}
 		if isElement {
 			g.elements = append(g.elements, variable)
 		}
@@ -124,6 +129,9 @@ func (g *shapeGenerator) variable(s scope, isElement bool) string {
 	}
 	if s.local != nil {
 		earlier = slices.Concat(earlier, *s.local)
+	}
+	if s.isOptional && !s.isNegated && len(g.open) > 0 && g.OneIn(2) {
+		earlier = g.open
 	}
 	if len(earlier) > 0 && (g.OneIn(5) || s.isNegated && g.OneIn(2)) {
 		return proptest.Pick(g.Dice, earlier...)
@@ -149,14 +157,25 @@ func (g *shapeGenerator) path(depth int) *path {
 		}
 		return &path{name: g.name(locals)}
 	}
+	if g.OneIn(4) {
+		p := &path{operator: "run"}
+		for range proptest.Pick(g.Dice, 2, 2, 3) {
+			p.run = append(p.run, g.name(locals))
+		}
+		return p
+	}
 	p := &path{operator: proptest.Pick(g.Dice, "|", ".", "/", "//", "*", "+", "?"), parts: []*path{g.path(depth - 1)}}
 	if p.operator != "*" && p.operator != "+" && p.operator != "?" {
 		p.parts = append(p.parts, g.path(depth-1))
+	}
+	if p.operator == "." && p.parts[0].operator == "" && p.parts[1].operator == "" {
+		return &path{operator: "run", run: []name{p.parts[0].name, p.parts[1].name}}
 	}
 	return p
 }
 
 func (g *shapeGenerator) source(in string, isNegated bool) *pattern {
+	g.open = nil
 	return g.fill(&pattern{isRoot: in == "" && g.OneIn(8), isNegated: isNegated}, scope{}, g.Between(0, 2))
 }
 
@@ -175,7 +194,7 @@ func (g *shapeGenerator) fill(p *pattern, s scope, depth int) *pattern {
 	switch {
 	case depth > 0 && !g.OneIn(4):
 		for range proptest.Pick(g.Dice, 1, 1, 2, 2, 3) {
-			kind := proptest.Pick(g.Dice, "", "", "", "", "?", "!")
+			kind := proptest.Pick(g.Dice, "", "", "", "", "?", "?", "!")
 			child := &pattern{isOptional: kind == "?", isNegated: kind == "!"}
 			p.children = append(p.children, g.fill(child, s, g.Between(0, depth-1)))
 		}
@@ -211,6 +230,7 @@ func (g *shapeGenerator) extension() extension {
 	if len(g.visible) == 0 || !g.OneIn(3) {
 		x := extension{in: g.searchable()}
 		x.pattern, x.repeatsSubject = g.source(x.in, false), x.in == "" && g.OneIn(3)
+		x.pattern.isOptional = g.OneIn(3)
 		return x
 	}
 	x := extension{function: proptest.Pick(g.Dice, "lower", "concat", "split"), argument: g.anyVariable()}
@@ -256,7 +276,7 @@ func (g *shapeGenerator) predicate() *predicate {
 // generateDocument writes a document whose elements are numbered by the attribute n.
 func generateDocument(d proptest.Dice) string {
 	g := documentGenerator{Dice: d, hasNamespaces: d.OneIn(2)}
-	return g.element(3, when(g.hasNamespaces, fmt.Sprintf(` xmlns:x=%q xmlns:p=%q`, namespaceP, namespaceQ)))
+	return g.element(3, when(g.hasNamespaces, fmt.Sprintf(` xmlns:x=%q xmlns:p=%q xmlns:i=%q`, namespaceP, namespaceQ, namespaceXSI)))
 }
 
 type documentGenerator struct {
@@ -282,7 +302,13 @@ func (g *documentGenerator) text() string {
 func (g *documentGenerator) element(depth int, declarations string) string {
 	g.count++
 	tag := g.prefix() + proptest.Pick(g.Dice, locals...)
+	if g.OneIn(8) {
+		tag = g.prefix() + proptest.Pick(g.Dice, dottedLocals...)
+	}
 	text := fmt.Sprintf(`<%s n="%d"%s`, tag, g.count, declarations)
+	if g.hasNamespaces && g.OneIn(4) {
+		text += proptest.Pick(g.Dice, ` i:nil="true"`, ` i:nil="1"`, ` i:nil=" true "`, ` i:nil="false"`, ` x:nil="true"`, ` nil="true"`)
+	}
 	if g.hasNamespaces && g.OneIn(8) {
 		text += fmt.Sprintf(" xmlns=%q", proptest.Pick(g.Dice, namespaceP, namespaceQ, ""))
 	}

@@ -20,6 +20,8 @@ type cell struct {
 	isWhole bool   // bound by ELEMENT_AS
 	order   int    // of its node in the document
 	node    string // tells nodes apart
+	isNil   bool   // its element has no value; it keeps its order until the rows are sorted
+	isOpen  bool   // it has no value, and a later optional part may give one
 }
 
 // A row lacks the variables that no part has tried to bind yet.
@@ -85,32 +87,62 @@ func (n name) matches(uri, local string) bool {
 	return local == n.local && (n.prefix == "" || uri == namespaceP)
 }
 
-// follow returns the ends of a path from any of some parents.
-func (p *path) follow(parents []*xmlquery.Node) []*xmlquery.Node {
+func isForeignTwin(element *xmlquery.Node) bool {
+	home := element.Parent.NamespaceURI
+	return element.NamespaceURI != home && slices.ContainsFunc(childElements(element.Parent), func(sibling *xmlquery.Node) bool {
+		return sibling.Data == element.Data && sibling.NamespaceURI == home
+	})
+}
+
+func isNil(element *xmlquery.Node) bool {
+	return slices.ContainsFunc(element.Attr, func(a xmlquery.Attr) bool {
+		return a.NamespaceURI == namespaceXSI && a.Name.Local == "nil" && (valueOf(a.Value) == "true" || a.Value == "1")
+	})
+}
+
+// spelledOut writes a run of names as the choice of all the ways to read its dots.
+func spelledOut(run []name) *path {
+	first := &path{name: run[0]}
+	if len(run) == 1 {
+		return first
+	}
+	apart := &path{operator: "/", parts: []*path{first, spelledOut(run[1:])}}
+	if run[1].prefix != "" {
+		return apart
+	}
+	joined := name{run[0].prefix, run[0].local + "." + run[1].local}
+	return &path{operator: "|", parts: []*path{apart, spelledOut(append([]name{joined}, run[2:]...))}}
+}
+
+// follow returns the ends of a path from any of some parents. The chosen element, if any, counts as no twin.
+func (p *path) follow(parents []*xmlquery.Node, chosen ...*xmlquery.Node) []*xmlquery.Node {
 	var ends []*xmlquery.Node
 	switch p.operator {
 	case "", "$":
 		for _, parent := range parents {
 			for _, child := range childElements(parent) {
-				if p.operator == "$" || p.name.matches(child.NamespaceURI, child.Data) {
+				isHidden := p.name.prefix == "" && isForeignTwin(child) && !slices.Contains(chosen, child)
+				if p.operator == "$" || p.name.matches(child.NamespaceURI, child.Data) && !isHidden {
 					ends = append(ends, child)
 				}
 			}
 		}
+	case "run":
+		ends = spelledOut(p.run).follow(parents, chosen...)
 	case ".", "/":
-		ends = p.parts[1].follow(p.parts[0].follow(parents))
+		ends = p.parts[1].follow(p.parts[0].follow(parents, chosen...), chosen...)
 	case "//":
-		ends = p.parts[1].follow(selfAndDescendants(p.parts[0].follow(parents)...))
+		ends = p.parts[1].follow(selfAndDescendants(p.parts[0].follow(parents, chosen...)...), chosen...)
 	case "|":
-		ends = append(p.parts[0].follow(parents), p.parts[1].follow(parents)...)
+		ends = append(p.parts[0].follow(parents, chosen...), p.parts[1].follow(parents, chosen...)...)
 	case "?":
-		ends = append(p.parts[0].follow(parents), parents...)
+		ends = append(p.parts[0].follow(parents, chosen...), parents...)
 	case "*":
-		ends = append((&path{operator: "+", parts: p.parts}).follow(parents), parents...)
+		ends = append((&path{operator: "+", parts: p.parts}).follow(parents, chosen...), parents...)
 	case "+":
 		for before := -1; len(ends) > before; {
 			before = len(ends)
-			ends = p.parts[0].follow(slices.Concat(parents, ends))
+			ends = p.parts[0].follow(slices.Concat(parents, ends), chosen...)
 		}
 	}
 	return inDocumentOrder(ends)
@@ -132,8 +164,9 @@ func (m *matcher) bind(attempts []attempt, s slot, c cell) []attempt {
 			panic(tooMuchWork{})
 		}
 		bound, isBound := a.row[s.variable]
+		isBound = isBound && !bound.isOpen
 		switch {
-		case s.constant != 0 && m.constant(s.constant) != c.value, isBound && (bound.value != c.value || bound == missing):
+		case s.constant != 0 && (m.constant(s.constant) != c.value || c.isNil), isBound && (bound.value != c.value || !bound.hasValue() || c.isNil):
 			continue
 		case s.variable != "" && !isBound:
 			a.row = a.row.with(s.variable, c)
@@ -141,6 +174,17 @@ func (m *matcher) bind(attempts []attempt, s slot, c cell) []attempt {
 		kept = append(kept, a)
 	}
 	return kept
+}
+
+func (c cell) hasValue() bool { return !c.isNil && c.order != missing.order }
+
+// mapped returns r with each cell changed.
+func (r row) mapped(change func(variable string, c cell) cell) row {
+	changed := row{}
+	for variable, c := range r {
+		changed[variable] = change(variable, c)
+	}
+	return changed
 }
 
 func (r row) with(variable string, c cell) row {
@@ -151,8 +195,10 @@ func (r row) with(variable string, c cell) row {
 
 func (m *matcher) bindAttribute(attempts []attempt, a attribute, element *xmlquery.Node) []attempt {
 	var all []attempt
+	hasBare := slices.ContainsFunc(element.Attr, func(x xmlquery.Attr) bool { return x.NamespaceURI == "" && x.Name.Local == a.name.local })
 	for i, actual := range element.Attr {
-		if actual.Name.Space != "xmlns" && a.name.matches(actual.NamespaceURI, actual.Name.Local) {
+		isHidden := a.name.prefix == "" && hasBare && actual.NamespaceURI != ""
+		if actual.Name.Space != "xmlns" && !isHidden && a.name.matches(actual.NamespaceURI, actual.Name.Local) {
 			all = append(all, m.bind(attempts, a.slot, cellAt(element, i+1, valueOf(actual.Value)))...)
 		}
 	}
@@ -181,6 +227,7 @@ func (m *matcher) required(attempts []attempt, p *pattern, element *xmlquery.Nod
 		}
 	}
 	content := cellAt(element, 0, valueOf(element.InnerText()))
+	content.isNil = isNil(element)
 	attempts = m.bind(attempts, p.content, content)
 	for _, child := range p.children {
 		if child.isOptional || child.isNegated {
@@ -194,7 +241,7 @@ func (m *matcher) required(attempts []attempt, p *pattern, element *xmlquery.Nod
 		attempts = all
 	}
 	attempts = m.bind(attempts, slot{variable: p.contentAs}, content)
-	content.isWhole = true
+	content.isWhole, content.isNil = true, false
 	return m.bind(attempts, slot{variable: p.elementAs}, content)
 }
 
@@ -218,7 +265,7 @@ func (m *matcher) whole(r row, p *pattern, element *xmlquery.Node) []row {
 		}
 		for _, part := range a.deferred {
 			if part.child != nil && part.child.isNegated {
-				rows = slices.DeleteFunc(rows, func(r row) bool { return len(m.part(r, part)) > 0 })
+				rows = slices.DeleteFunc(rows, func(r row) bool { return len(m.part(r.mapped(closed), part)) > 0 })
 			}
 		}
 		all = append(all, rows...)
@@ -237,7 +284,22 @@ func (m *matcher) part(r row, part deferredPart) []row {
 // missing is the cell of an optional variable that nothing matched.
 var missing = cell{order: math.MaxInt}
 
-func (m *matcher) optionally(r row, part deferredPart) []row {
+func closed(_ string, c cell) cell {
+	c.isOpen = false
+	return c
+}
+
+func (m *matcher) optionally(before row, part deferredPart) []row {
+	return flatMap(m.partOrMissing(before, part), func(r row) []row {
+		return []row{r.mapped(func(variable string, c cell) cell {
+			earlier, wasBound := before[variable]
+			c.isOpen = !c.hasValue() && (!wasBound || earlier.isOpen)
+			return c
+		})}
+	})
+}
+
+func (m *matcher) partOrMissing(r row, part deferredPart) []row {
 	if rows := m.part(r, part); len(rows) > 0 {
 		return rows
 	}
@@ -245,12 +307,16 @@ func (m *matcher) optionally(r row, part deferredPart) []row {
 	if part.child != nil {
 		variables = part.child.variables()
 	}
+	return []row{r.withMissing(variables)}
+}
+
+func (r row) withMissing(variables []string) row {
 	for _, variable := range variables {
 		if _, ok := r[variable]; !ok {
 			r = r.with(variable, missing)
 		}
 	}
-	return []row{r}
+	return r
 }
 
 // variables lists those that p binds, as written.
@@ -274,7 +340,14 @@ func (m *matcher) rowsAt(r row, p *pattern, main *xmlquery.Node) []row {
 	slices.SortStableFunc(rows, func(a, b row) int {
 		return slices.CompareFunc(variables, variables, func(v, _ string) int { return cmp.Compare(a[v].order, b[v].order) })
 	})
-	return distinct(rows, variables)
+	return flatMap(distinct(rows, variables), func(r row) []row { return []row{r.mapped(finished)} })
+}
+
+func finished(_ string, c cell) cell {
+	if !c.hasValue() {
+		return missing
+	}
+	return c
 }
 
 func (r row) nodes(variables []string) string {
@@ -296,7 +369,7 @@ func (m *matcher) mainElements(p *pattern, in cell) []*xmlquery.Node {
 	switch {
 	case in.isWhole:
 		inside := selfAndDescendants(in.element)
-		ends = p.path.follow([]*xmlquery.Node{in.element.Parent, in.element})
+		ends = p.path.follow([]*xmlquery.Node{in.element.Parent, in.element}, in.element)
 		ends = slices.DeleteFunc(ends, func(end *xmlquery.Node) bool { return !slices.Contains(inside, end) })
 	case in.element != nil:
 		ends = p.path.follow([]*xmlquery.Node{in.element})
@@ -314,7 +387,11 @@ func (m *matcher) extend(r row, x extension) []row {
 		return let(r, x)
 	}
 	mains := m.mainElements(x.pattern, r[x.in])
-	return distinct(flatMap(mains, func(main *xmlquery.Node) []row { return m.rowsAt(r, x.pattern, main) }), x.pattern.variables())
+	rows := distinct(flatMap(mains, func(main *xmlquery.Node) []row { return m.rowsAt(r, x.pattern, main) }), x.pattern.variables())
+	if len(rows) == 0 && x.pattern.isOptional {
+		return []row{r.withMissing(x.pattern.variables())}
+	}
+	return rows
 }
 
 func let(r row, x extension) []row {

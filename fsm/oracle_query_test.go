@@ -35,7 +35,7 @@ type subscription struct {
 
 func (s *subscription) constant(c constant) string { return s.constants[c-1] }
 
-const namespaceP, namespaceQ = "urn:p", "urn:q"
+const namespaceP, namespaceQ, namespaceXSI = "urn:p", "urn:q", "http://www.w3.org/2001/XMLSchema-instance"
 
 // A name with a prefix is in namespaceP.
 type name struct{ prefix, local string }
@@ -43,8 +43,9 @@ type name struct{ prefix, local string }
 func (n name) String() string { return strings.TrimPrefix(n.prefix+":"+n.local, ":") }
 
 type path struct {
-	operator string // "" for a name; $ . / // | * + ?
+	operator string // "" for a name; run $ . / // | * + ?
 	name     name
+	run      []name // names joined by dots
 	parts    []*path
 }
 
@@ -102,6 +103,8 @@ func (p *path) String() string {
 	switch p.operator {
 	case "":
 		return p.name.String()
+	case "run":
+		return strings.Join(flatMap(p.run, func(n name) []string { return []string{n.String()} }), ".")
 	case "$":
 		return "$"
 	case "*", "+", "?":
@@ -111,7 +114,7 @@ func (p *path) String() string {
 }
 
 func (p *path) operand() string {
-	if len(p.parts) == 0 {
+	if len(p.parts)+len(p.run) == 0 {
 		return p.String()
 	}
 	return "(" + p.String() + ")"

@@ -84,16 +84,16 @@ func Compile(p *plan.Plan, number int) *Shape {
 	a := analysis{Shape: &Shape{Block: match.Compile(p, number)}, operands: map[plan.Var]operand{}}
 	pattern := a.Block.Pattern
 	if pattern == nil {
-		a.main = route{anyElement}
+		a.main = route{{label: anyElement}}
 		return a.Shape
 	}
 	if !pattern.Root {
-		a.main = route{anyDepth}
+		a.main = route{{label: anyDepth}}
 	}
 	a.main = a.main.then(pattern.Path)
 	a.addPart(pattern, nil)
-	for _, step := range a.Block.Steps {
-		a.addStep(step)
+	for _, s := range a.Block.Steps {
+		a.addStep(s)
 	}
 	return a.Shape
 }
@@ -103,7 +103,7 @@ func (r route) then(p *plan.Path) route {
 	r = slices.Clip(r)
 	switch {
 	case p.Op == plan.Named:
-		return append(r, p.Name.Local)
+		return append(r, step{p.Name.Local, p.Dotted})
 	case p.Op == plan.Concat:
 		for _, part := range p.Parts {
 			r = r.then(part)
@@ -112,7 +112,7 @@ func (r route) then(p *plan.Path) route {
 	case p.Op == plan.OneOrMore:
 		return r.deeper().then(p.Parts[0])
 	case p.Op == plan.AnyName || p.Op == plan.Choice && !slices.ContainsFunc(p.Parts, isNoStep):
-		return append(r, anyElement)
+		return append(r, step{label: anyElement})
 	}
 	return r.deeper()
 }
@@ -120,17 +120,19 @@ func (r route) then(p *plan.Path) route {
 func isNoStep(p *plan.Path) bool { return p.Op != plan.Named && p.Op != plan.AnyName }
 
 func (r route) deeper() route {
-	if len(r) > 0 && r[len(r)-1] == anyDepth {
+	if len(r) > 0 && r[len(r)-1].label == anyDepth {
 		return r
 	}
-	return append(slices.Clip(r), anyDepth)
+	return append(slices.Clip(r), step{label: anyDepth})
 }
 
-// lastNames returns the names in which p can end, or nil if it can end in any.
+// lastNames returns the names in which p can end, or nil if it can end in any, or in a dotted run.
 func lastNames(p *plan.Path) (names []string) {
 	switch p.Op {
 	case plan.Named:
-		return []string{p.Name.Local}
+		if !p.Dotted {
+			return []string{p.Name.Local}
+		}
 	case plan.Concat, plan.OneOrMore:
 		return lastNames(p.Parts[len(p.Parts)-1])
 	case plan.Choice:

@@ -76,6 +76,9 @@ func (m *summary) block(b *plan.Block) {
 		return
 	}
 	m.filter.Element = main.Path.Name.Local
+	if !m.require(!main.Path.Name.Qualified) {
+		return
+	}
 	m.require(m.name(main.Path.Name) && !main.Root && main.Index < 0 && main.Equals == plan.NoParam)
 	if len(main.Content) > 0 {
 		m.test(".", plan.NoParam, main.Content)
@@ -96,9 +99,9 @@ func (m *summary) block(b *plan.Block) {
 	}
 }
 
+// name reports whether a test can stand for n. None does for a prefixed name, which may match a foreign twin.
 func (m *summary) name(n plan.Name) bool {
-	m.require(!n.Qualified)
-	return m.require(plainName.MatchString(n.Local))
+	return m.require(!n.Qualified && plainName.MatchString(n.Local))
 }
 
 func (m *summary) test(path string, equals plan.Param, vars []plan.Var) {

@@ -101,7 +101,7 @@ func localName(main *term) string {
 	if strings.Contains(main.text, "[") && strings.Contains(main.text, `"`) {
 		return "" // The bracket may be inside the quotes.
 	}
-	if name := path[strings.LastIndexAny(path, ".:")+1:]; !strings.ContainsAny(name, pathPunctuation) {
+	if name := path[strings.LastIndexAny(path, "./:")+1:]; !strings.ContainsAny(name, pathPunctuation) {
 		return name
 	}
 	return ""
@@ -149,9 +149,11 @@ func (t *term) testsAttribute() bool {
 	return slices.ContainsFunc(t.args, func(part *term) bool { return part.kind == attributeTerm && len(part.args) > 0 })
 }
 
-// bindsOnce reports whether every match gives v exactly one value.
+// bindsOnce reports whether every match gives v exactly one value. Content does not, as it may be nil.
 func (b *Block) bindsOnce(v *variable) (once bool) {
-	eachRequired(b.main(), "", func(place string, t *term) { once = once || t.variable == v && strings.Count(place, "/") == 1 })
+	eachRequired(b.main(), "", func(place string, t *term) {
+		once = once || t.variable == v && strings.Count(place, "/") == 1 && place != "/."
+	})
 	return once
 }
 

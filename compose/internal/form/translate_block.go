@@ -92,15 +92,23 @@ func (t *translator) outermost(p *plan.Pattern) *term {
 	return element
 }
 
-// child writes <a.b> as <a><b></></>, which matches the same inside an element.
+// child writes <a/b> as <a><b></></>, which matches the same inside an element. A dotted run stays whole.
 func (t *translator) child(p *plan.Pattern) *term {
 	steps := flatPath(p.Path, plan.Concat)
 	if slices.ContainsFunc(steps, func(step *plan.Path) bool { return step.Op != plan.Named && step.Op != plan.AnyName }) {
 		return modified(p, t.element(p, p.Path))
 	}
-	element := t.element(p, steps[len(steps)-1])
-	for _, step := range slices.Backward(steps[:len(steps)-1]) {
-		element = newTerm(elementTerm, printPath(step), element)
+	var runs []*plan.Path
+	for _, step := range steps {
+		if !step.Dotted {
+			runs = append(runs, &plan.Path{Op: plan.Concat})
+		}
+		run := runs[len(runs)-1]
+		run.Parts = append(run.Parts, step)
+	}
+	element := t.element(p, runs[len(runs)-1])
+	for _, run := range slices.Backward(runs[:len(runs)-1]) {
+		element = newTerm(elementTerm, printPath(run), element)
 	}
 	return modified(p, element)
 }
@@ -168,7 +176,7 @@ func printPath(p *plan.Path) string {
 	case plan.AnyName:
 		return "$"
 	case plan.Concat:
-		return strings.Join(mapped(flatPath(p, plan.Concat), printPath), ".")
+		return strings.Join(mapped(flatPath(p, plan.Concat), printJoined), "")[1:]
 	case plan.Choice:
 		choices := mapped(flatPath(p, plan.Choice), printPath)
 		slices.Sort(choices)
@@ -178,6 +186,14 @@ func printPath(p *plan.Path) string {
 		return "(" + printPath(p.Parts[0]) + ")" + pathSuffixes[p.Op]
 	}
 	return printPath(p.Parts[0]) + pathSuffixes[p.Op]
+}
+
+// printJoined prints a step after its joint.
+func printJoined(step *plan.Path) string {
+	if step.Dotted {
+		return "." + printPath(step)
+	}
+	return "/" + printPath(step)
 }
 
 func printName(n plan.Name) string {
@@ -192,7 +208,7 @@ func printName(n plan.Name) string {
 }
 
 // pathPunctuation is what a printed path has unless it is a plain name.
-const pathPunctuation = `.|*+?()$^[]:"`
+const pathPunctuation = `./|*+?()$^[]:"`
 
 // rankOptionals numbers the optional parts that share a variable, since the first to match decides its value.
 func rankOptionals(pattern *term) {

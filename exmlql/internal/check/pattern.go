@@ -89,7 +89,7 @@ func (c *checker) pattern(p *syntax.Pattern, s site) *plan.Pattern {
 }
 
 func (c *checker) path(p *syntax.Path) *plan.Path {
-	compiled := &plan.Path{Op: p.Op, Name: c.nameToMatch(p.Name)}
+	compiled := &plan.Path{Op: p.Op, Name: c.nameToMatch(p.Name), Dotted: p.Dotted}
 	for _, part := range p.Parts {
 		compiled.Parts = append(compiled.Parts, c.path(part))
 	}

@@ -109,20 +109,30 @@ func (r *pathReader) takesBar() bool {
 func (r *pathReader) seesJoint() bool { return r.sees(".") || r.sees("/") && !r.sees("/>") }
 
 func (r *pathReader) concat() *Path {
-	first := r.repeat()
+	first, afterName := r.link()
 	if !r.seesJoint() {
 		return first
 	}
 	parts := []*Path{first}
 	for r.seesJoint() {
+		isDot := r.sees(".")
 		if r.sees("//") {
 			parts = append(parts, r.anyDepth())
 			r.at++
 		}
 		r.at++
-		parts = append(parts, r.repeat())
+		part, isName := r.link()
+		part.Dotted = isDot && afterName && isName && part.Name.Prefix == ""
+		parts, afterName = append(parts, part), isName
 	}
 	return combine(plan.Concat, parts)
+}
+
+// link reads what stands between two joints, and reports whether that is just a name.
+func (r *pathReader) link() (path *Path, isName bool) {
+	isGroup := r.sees("(")
+	path = r.repeat()
+	return path, path.Op == plan.Named && !isGroup
 }
 
 var repeats = map[byte]plan.PathOp{'*': plan.ZeroOrMore, '+': plan.OneOrMore, '?': plan.ZeroOrOne}

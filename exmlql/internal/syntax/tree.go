@@ -165,6 +165,8 @@ type Path struct {
 	Op    plan.PathOp
 	Name  Name
 	Parts []*Path
+	// Dotted is as in plan.Path.
+	Dotted bool
 }
 
 // Expr is an expression. Its Op is Constant, Read (of either kind of variable), Call or an operator.

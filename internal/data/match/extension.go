@@ -18,7 +18,7 @@ type inquiry struct {
 	answers [][]event.Row
 }
 
-// joinPattern extends each row by the matches of a pattern, or under NOT keeps those that have none.
+// joinPattern extends each row by the matches of a pattern. Under NOT or ? it keeps the rows that have none.
 func (m *Matcher) joinPattern(s *step, rows []event.Row, source *event.Source) []event.Row {
 	q := inquiry{Matcher: m, step: s}
 	asked := q.gather(rows)
@@ -38,10 +38,10 @@ func (m *Matcher) joinPattern(s *step, rows []event.Row, source *event.Source) [
 	var joined []event.Row
 	for i, row := range rows {
 		answers := q.answers[asked[i]]
+		if len(answers) == 0 && (s.Not || s.Pattern.Optional) {
+			joined = m.Arena.RowLists.Append(joined, row)
+		}
 		if s.Not {
-			if len(answers) == 0 {
-				joined = m.Arena.RowLists.Append(joined, row)
-			}
 			continue
 		}
 		m.budget.Hold(len(joined) + len(answers))
@@ -154,7 +154,7 @@ type finding struct {
 func (q *inquiry) searchElement(ref *event.Ref) relation {
 	root, states := q.pattern.root, initial
 	if ref.Form == event.AsElement {
-		states |= root.path.enter(root.path.successors(initial), q.tree, ref.Element)
+		states |= root.path.enter(root.path.successors(initial), q.tree, ref.Element, true)
 	}
 	var found relation
 	q.runAutomaton(root, ref.Element, states, func(e int32) bool {

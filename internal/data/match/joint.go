@@ -48,13 +48,26 @@ func (c *patternCompiler) planItem(it *item, equal [][2]int) []int {
 }
 
 // planScope plans the joins of s for rows that bind outer, and returns what they bind afterwards.
-func (c *patternCompiler) planScope(s *scope, outer []int, equal [][2]int) []int {
-	s.joint = planJoint(outer, c.planItem(s.item, equal), equal)
+// The settled columns are those of outer that are given, or that a scope around s requires.
+func (c *patternCompiler) planScope(s *scope, outer, settled []int, equal [][2]int) []int {
+	if s.negated {
+		settled = outer
+	}
+	var firm []int
+	for _, column := range c.planItem(s.item, equal) {
+		if slices.Contains(outer, column) && !slices.Contains(settled, column) {
+			s.open = append(s.open, column)
+		} else {
+			firm = append(firm, column)
+		}
+	}
+	settled = slices.Concat(settled, firm, s.open)
+	s.joint = planJoint(outer, firm, equal)
 	s.joint.same = s.anchor
 	bound := slices.Concat(outer, s.joint.adds)
 	slices.SortStableFunc(s.inner, func(a, b *scope) int { return rank(a) - rank(b) })
 	for _, inner := range s.inner {
-		if after := c.planScope(inner, bound, nil); !inner.negated {
+		if after := c.planScope(inner, bound, settled, nil); !inner.negated {
 			bound = after
 		}
 	}

@@ -31,6 +31,8 @@ const (
 	asAnchor
 	// asGiven is a value from outside. Its element is an index of Matcher.given.
 	asGiven
+	// asNil is the content of an element with xsi:nil. It is also the form of missing.
+	asNil
 
 	formBits = 3
 )
@@ -42,6 +44,14 @@ func nodeAt(e, attribute int32, f form) node {
 func (n node) element() int32   { return int32(n >> 32) }
 func (n node) attribute() int32 { return int32(uint32(n) >> formBits) }
 func (n node) form() form       { return form(n & (1<<formBits - 1)) }
+func (n node) hasValue() bool   { return n.form() != asNil }
+
+func (m *Matcher) nodeOf(e int32, f form) node {
+	if f == asContent && m.tree.IsNil(e) {
+		f = asNil
+	}
+	return nodeAt(e, 0, f)
+}
 
 // place leaves out the form.
 func (n node) place() node { return n >> formBits }
@@ -63,7 +73,7 @@ func (m *Matcher) value(n node) string {
 
 // setCell binds a variable to n, and reads no more of the document than its uses need.
 func (m *Matcher) setCell(cell *event.Cell, n node, v *plan.Variable) {
-	if n == missing {
+	if !n.hasValue() {
 		return
 	}
 	e, needs := n.element(), v.Needs

@@ -7,21 +7,6 @@ import (
 	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
 )
 
-// A name is one step of a path. With no Local it is a wildcard.
-type name plan.Name
-
-func (n *name) matches(tree *xmlscan.Document, e int32) bool {
-	return n.Local == "" || tree.Local(e) == n.Local && n.isInNamespace(tree, e)
-}
-
-func (n *name) isInNamespace(tree *xmlscan.Document, e int32) bool {
-	return !n.Qualified || n.Local == "" || tree.URI(e) == n.URI
-}
-
-func (n *name) matchesAttribute(tree *xmlscan.Document, a int32) bool {
-	return tree.AttrLocal(a) == n.Local && (!n.Qualified || tree.AttrURI(a) == n.URI)
-}
-
 // A path is a compiled regular path. Most are plain: the steps of head, then any
 // number of steps if deep is set, then those of tail. The automaton serves the rest.
 type path struct {
@@ -51,16 +36,16 @@ func compilePath(source *plan.Path, floating bool) path {
 // isStep reports whether p leads to children, by a name or a wildcard.
 func (p *path) isStep() bool { return p.plain && !p.deep && len(p.head) == 1 }
 
-// isFixed reports whether all of p's ends are at one depth.
+// isFixed reports whether none of p's ends can be inside another.
 func (p *path) isFixed() bool { return p.plain && !p.deep }
 
 func (p *path) addPlain(source *plan.Path) bool {
 	switch source.Op {
 	case plan.Named, plan.AnyName:
 		if p.deep {
-			p.tail = append(p.tail, name(source.Name))
+			p.tail = append(p.tail, nameOf(source))
 		} else {
-			p.head = append(p.head, name(source.Name))
+			p.head = append(p.head, nameOf(source))
 		}
 		return true
 	case plan.Concat:
@@ -85,7 +70,7 @@ func (p *path) addStates(source *plan.Path) (first, last uint64, empty bool) {
 	switch source.Op {
 	case plan.Named, plan.AnyName:
 		state := uint64(1) << len(p.names)
-		p.names, p.follow = append(p.names, name(source.Name)), append(p.follow, 0)
+		p.names, p.follow = append(p.names, nameOf(source)), append(p.follow, 0)
 		return state, state, false
 	case plan.Concat:
 		return p.addSequence(source.Parts)
@@ -133,28 +118,20 @@ func (p *path) successors(states uint64) (next uint64) {
 	return next
 }
 
-// enter returns those of the successors that e's name leads to.
-func (p *path) enter(successors uint64, tree *xmlscan.Document, e int32) (states uint64) {
+// enter returns the states that e leads to, by way of some successors. The states of a dotted run are in a row.
+// An element that isChosen, as by ELEMENT_AS, is taken by itself, and so is nobody's twin.
+func (p *path) enter(successors uint64, tree *xmlscan.Document, e int32, isChosen bool) (states uint64) {
 	for ; successors != 0; successors &= successors - 1 {
-		if i := bits.TrailingZeros64(successors); p.names[i].matches(tree, e) {
-			states |= 1 << i
+		i := bits.TrailingZeros64(successors)
+		first, count := &p.names[i], spelledFirst(p.names[i:], tree.Local(e))
+		if count > 0 && (isChosen && !first.Qualified || first.admits(tree, e)) {
+			states |= 1 << (i + count - 1)
 		}
 	}
 	if p.floating {
 		states |= initial
 	}
 	return states
-}
-
-// ancestorBefore follows steps backwards from e, and returns the element that they start from.
-func ancestorBefore(steps []name, tree *xmlscan.Document, e int32) (int32, bool) {
-	for i := len(steps) - 1; i >= 0; i-- {
-		if e == document || !steps[i].matches(tree, e) {
-			return 0, false
-		}
-		e = tree.Elements[e].Parent
-	}
-	return e, true
 }
 
 func countNames(p *plan.Path) int {

@@ -65,6 +65,8 @@ type scope struct {
 	joint joint
 	// binds are the columns that are missing if the item is optional and absent.
 	binds []int
+	// open are the columns of the item that only earlier optional items bind. It gives them a value if they have none.
+	open  []int
 	inner []*scope
 }
 
@@ -90,7 +92,7 @@ func compilePattern(source *plan.Pattern, floating bool, given []plan.Var, equal
 	c.root = c.part(source, compilePath(source.Path, floating), &c.scope)
 	c.item = &item{child: c.root}
 	c.anchor, c.origin = noColumn, noColumn
-	all := c.planScope(&c.scope, c.given, c.equal)
+	all := c.planScope(&c.scope, c.given, c.given, c.equal)
 	c.joint.adds = append(c.joint.adds, mainColumn)
 	eachPlace(source, false, func(v plan.Var, negated bool) {
 		column := slices.Index(c.vars, v)

@@ -69,7 +69,7 @@ func (p *pattern) givenFor(column int) int {
 	return noColumn
 }
 
-// lastName returns the local name that all of p's ends have, or "".
+// lastName returns the local name that all of p's ends have, whole or after a dot, or "".
 func (p *path) lastName() string {
 	steps := p.head
 	if p.deep {

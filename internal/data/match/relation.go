@@ -83,8 +83,10 @@ func (m *Matcher) hash(row []node, j *joint, side int) node {
 		hash = mix(hash, uint64(row[j.same]))
 	}
 	for _, pair := range j.equal {
-		if n := row[pair[side]]; n != missing {
+		if n := row[pair[side]]; n.hasValue() {
 			hash = mix(hash, maphash.String(seed, m.value(n)))
+		} else {
+			hash = mix(hash, uint64(side)) // It equals nothing, so it need not meet its like.
 		}
 	}
 	return node(hash)
@@ -101,7 +103,7 @@ func (m *Matcher) agree(l, r []node, j *joint) bool {
 		return false
 	}
 	for _, pair := range j.equal {
-		if a, b := l[pair[0]], r[pair[1]]; a == missing || m.value(a) != m.value(b) {
+		if a, b := l[pair[0]], r[pair[1]]; !a.hasValue() || !b.hasValue() || m.value(a) != m.value(b) {
 			return false
 		}
 	}

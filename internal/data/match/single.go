@@ -39,12 +39,12 @@ func (m *Matcher) bindItem(it *item, e int32, row []node) count {
 	case it.child != nil:
 		return m.bindChild(it.child, e, row)
 	case it.attr == nil:
-		row[it.column] = nodeAt(e, 0, it.form)
+		row[it.column] = m.nodeOf(e, it.form)
 		return one
 	}
 	rows, element := none, &m.tree.Elements[e]
-	for a := element.Attr; a < element.AttrEnd && rows < several; a++ {
-		if (*name)(&it.attr.Name).matchesAttribute(m.tree, a) {
+	for a, end := attributesFor(&it.attr.Name, m.tree, e); a < end && rows < several; a++ {
+		if isAttributeNamed(&it.attr.Name, m.tree, a) {
 			row[it.column] = nodeAt(e, a-element.Attr+1, asAttribute)
 			rows++
 		}
@@ -70,7 +70,8 @@ func (m *Matcher) bindChild(p *part, parent int32, row []node) count {
 				break
 			}
 		}
-		if seen++; step.isInNamespace(tree, e) && m.passes(p, e) {
+		seen++
+		if step.admits(tree, e) && m.passes(p, e) {
 			rows = m.bindEnd(p, e, row, rows)
 		}
 	}

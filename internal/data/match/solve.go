@@ -21,13 +21,13 @@ func (m *Matcher) itemRows(rows relation, it *item, e int32) relation {
 		}
 	case it.attr != nil:
 		element := &m.tree.Elements[e]
-		for a := element.Attr; a < element.AttrEnd; a++ {
-			if (*name)(&it.attr.Name).matchesAttribute(m.tree, a) {
+		for a, end := attributesFor(&it.attr.Name, m.tree, e); a < end; a++ {
+			if isAttributeNamed(&it.attr.Name, m.tree, a) {
 				rows = m.add(rows, m.rowWith(it.column, nodeAt(e, a-element.Attr+1, asAttribute)))
 			}
 		}
 	default:
-		rows = m.add(rows, m.rowWith(it.column, nodeAt(e, 0, it.form)))
+		rows = m.add(rows, m.rowWith(it.column, m.nodeOf(e, it.form)))
 	}
 	return rows
 }
@@ -89,7 +89,7 @@ func (m *Matcher) try(s *scope, rows relation) relation {
 			row[s.anchor] = anchor
 		}
 	}
-	result := m.tryInner(s, m.join(rows, found, &s.joint))
+	result := m.tryInner(s, m.joinOpen(rows, found, &s.joint, s.open))
 	matched := m.elements.Take(len(rows))
 	for _, row := range result {
 		matched[row[s.origin]] = 1
@@ -106,6 +106,30 @@ func (m *Matcher) try(s *scope, rows relation) relation {
 		}
 	}
 	return result
+}
+
+// joinOpen joins on each open column where the left row has a value there, and fills it where that has none.
+func (m *Matcher) joinOpen(left, right relation, j *joint, open []int) relation {
+	if len(open) == 0 || len(left) == 0 {
+		return m.join(left, right, j)
+	}
+	column := open[0]
+	var valued, lacking relation
+	for _, row := range left {
+		if row[column].hasValue() {
+			valued = m.add(valued, row)
+		} else {
+			lacking = m.add(lacking, row)
+		}
+	}
+	testing, filling := *j, *j
+	testing.equal = append(slices.Clip(j.equal), [2]int{column, column})
+	filling.adds = append(slices.Clip(j.adds), column)
+	joined := m.joinOpen(valued, right, &testing, open[1:])
+	for _, row := range m.joinOpen(lacking, right, &filling, open[1:]) {
+		joined = m.add(joined, row)
+	}
+	return joined
 }
 
 // inOrder sorts rows by question, main element and variables, and drops those that repeat.

@@ -40,7 +40,9 @@ func (m *Matcher) followHead(p *part, head []name, at int32, visit func(int32) b
 		return !m.passes(p, at) || visit(at)
 	}
 	for e, end := at+1, m.endOf(at); e < end; e = m.tree.Elements[e].Next {
-		if m.budget.Try(1); head[0].matches(m.tree, e) && !m.followHead(p, head[1:], e, visit) {
+		m.budget.Try(1)
+		count := spelledFirst(head, m.tree.Local(e))
+		if count > 0 && head[0].admits(m.tree, e) && !m.followHead(p, head[count:], e, visit) {
 			return false
 		}
 	}
@@ -100,7 +102,7 @@ func (m *Matcher) runAutomaton(p *part, at int32, states uint64, visit func(int3
 			}
 		}
 		m.budget.Try(1)
-		if next := p.path.enter(successors, m.tree, e); next != 0 && !m.runAutomaton(p, e, next, visit) {
+		if next := p.path.enter(successors, m.tree, e, false); next != 0 && !m.runAutomaton(p, e, next, visit) {
 			return false
 		}
 	}
@@ -126,7 +128,7 @@ func (m *Matcher) passes(p *part, e int32) bool {
 			return false
 		}
 	}
-	if p.Equals != plan.NoParam && m.tree.Value(e) != m.constant(p.Equals) || p.Index >= 0 && m.position(e) != p.Index {
+	if p.Equals != plan.NoParam && (m.tree.Value(e) != m.constant(p.Equals) || m.tree.IsNil(e)) || p.Index >= 0 && m.position(e) != p.Index {
 		return false
 	}
 	for _, child := range p.closed {
@@ -140,8 +142,8 @@ func (m *Matcher) passes(p *part, e int32) bool {
 func (m *Matcher) constant(p plan.Param) string { return m.Eval.Params[p].String() }
 
 func (m *Matcher) hasAttribute(test *plan.AttrPattern, e int32) bool {
-	for a := m.tree.Elements[e].Attr; a < m.tree.Elements[e].AttrEnd; a++ {
-		if (*name)(&test.Name).matchesAttribute(m.tree, a) && (test.Equals == plan.NoParam || m.tree.AttrValue(a) == m.constant(test.Equals)) {
+	for a, end := attributesFor(&test.Name, m.tree, e); a < end; a++ {
+		if isAttributeNamed(&test.Name, m.tree, a) && (test.Equals == plan.NoParam || m.tree.AttrValue(a) == m.constant(test.Equals)) {
 			return true
 		}
 	}

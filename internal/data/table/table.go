@@ -32,7 +32,7 @@ func (e *Entry) Size() int {
 }
 
 // Field names values by local names: those of an Attribute or, if that is empty,
-// of the Element itself. An empty Element stands for any.
+// of the Element itself. An empty Element stands for any, and b also for a.b.
 type Field struct{ Element, Attribute string }
 
 type posting struct {
@@ -131,9 +131,9 @@ func (t *Table) view(field Field) *btree.BTreeG[posting] {
 }
 
 func (e *Entry) postings(field Field, visit func(posting)) {
-	tree := e.Source.Tree
+	tree, dotted := e.Source.Tree, "."+field.Element
 	for element := range int32(len(tree.Elements)) {
-		if field.Element != "" && tree.Local(element) != field.Element {
+		if local := tree.Local(element); field.Element != "" && local != field.Element && !strings.HasSuffix(local, dotted) {
 			continue
 		}
 		if field.Attribute == "" {

@@ -11,15 +11,14 @@ import (
 
 // whyNoElement says why a part's path leads nowhere from some elements, which lie at or under scope.
 func (p *probe) whyNoElement(part *plan.Pattern, from []int32, scope int32) cause {
-	step := part.Path
-	for steps := stepsOf(part.Path); len(steps) > 0; steps = steps[1:] {
-		step = steps[0]
-		next := p.page.follow(step, from, p.work)
-		if len(next) == 0 {
-			break
+	steps := stepsOf(part.Path)
+	step := steps[0]
+	for i, ends := range p.page.stages(steps, from, p.work)[1:len(steps)] {
+		if len(ends) > 0 {
+			step, from = steps[i+1], ends
 		}
-		if from = next; len(from) == 1 {
-			scope = from[0]
+		if len(ends) == 1 {
+			scope = ends[0]
 		}
 	}
 	wanted := "<" + p.path(step) + ">"

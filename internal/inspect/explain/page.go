@@ -18,6 +18,8 @@ type page struct {
 	// positions numbers each element among its namesakes, from 0. hasTwin is set if it has any.
 	positions []int32
 	hasTwin   []bool
+	// chosen is an element that ELEMENT_AS has picked to search in, and so is no foreign twin. The root is none anyway.
+	chosen int32
 }
 
 func (p *page) end(parent int32) int32 {
@@ -84,22 +86,23 @@ func fits(wanted plan.Name, local, uri string) bool {
 	return local == wanted.Local && (!wanted.Qualified || uri == wanted.URI)
 }
 
+func (p *page) isNamed(e int32, wanted plan.Name) bool {
+	return fits(wanted, p.Local(e), p.URI(e)) && (wanted.Qualified || e == p.chosen || !p.IsForeignTwin(e))
+}
+
 // follow returns the ends of a path from some elements, in document order. It calls work for each element that it looks at.
 func (p *page) follow(path *plan.Path, from []int32, work func()) (ends []int32) {
 	switch path.Op {
 	case plan.Named, plan.AnyName:
 		for _, parent := range from {
 			for e := parent + 1; e < p.end(parent); e = p.Elements[e].Next {
-				if work(); path.Op == plan.AnyName || fits(path.Name, p.Local(e), p.URI(e)) {
+				if work(); path.Op == plan.AnyName || p.isNamed(e, path.Name) {
 					ends = append(ends, e)
 				}
 			}
 		}
 	case plan.Concat:
-		ends = slices.Clone(from)
-		for _, part := range path.Parts {
-			ends = p.follow(part, ends, work)
-		}
+		ends = p.stages(path.Parts, from, work)[len(path.Parts)]
 	case plan.Choice:
 		for _, part := range path.Parts {
 			ends = append(ends, p.follow(part, from, work)...)
@@ -109,6 +112,22 @@ func (p *page) follow(path *plan.Path, from []int32, work func()) (ends []int32)
 	}
 	slices.Sort(ends)
 	return slices.Compact(ends)
+}
+
+// stages returns where none, one, two… of the steps lead. An element with a dotted name takes several at once.
+func (p *page) stages(steps []*plan.Path, from []int32, work func()) [][]int32 {
+	stages := [][]int32{from}
+	for i, step := range steps {
+		ends, run := p.follow(step, stages[i], work), step.Name.Local
+		for first := i; steps[first].Dotted; first-- {
+			whole := plan.Path{Op: plan.Named, Name: steps[first-1].Name}
+			run = whole.Name.Local + "." + run
+			whole.Name.Local = run
+			ends = append(ends, p.follow(&whole, stages[first-1], work)...)
+		}
+		stages = append(stages, ends)
+	}
+	return stages
 }
 
 func (p *page) repeat(path *plan.Path, from []int32, work func()) (ends []int32) {

@@ -48,6 +48,8 @@ type finding struct {
 	element int32
 	// isGiven marks one from outside the pattern.
 	isGiven bool
+	// isOpen marks a missing value that a later optional part may give.
+	isOpen bool
 }
 
 type deferred struct {
@@ -110,8 +112,13 @@ func (p *probe) element(part *plan.Pattern, e int32, next func() bool) bool {
 		})
 	}
 	values := func() bool {
-		return p.equals(part.Equals, part.Pos, place{e, ""}, func() string { return p.page.Value(e) }, func() bool {
-			return p.bind(slices.Concat(part.Content, part.Element), part.Pos, place{e, ""}, func() string { return p.page.Value(e) }, next)
+		at, whole := place{e, ""}, func() string { return p.page.Value(e) }
+		content := whole
+		if p.page.IsNil(e) {
+			content = func() string { return absent }
+		}
+		return p.equals(part.Equals, part.Pos, at, content, func() bool {
+			return p.bind(part.Content, part.Pos, at, content, func() bool { return p.bind(part.Element, part.Pos, at, whole, next) })
 		})
 	}
 	inside := func() bool {
@@ -147,8 +154,15 @@ func (p *probe) equals(wanted plan.Param, pos plan.Pos, at place, read func() st
 	}
 	how := difference(got, want)
 	return p.fail(how != "", func() cause {
-		return cause{kind: MissValue, pos: pos, text: fmt.Sprintf("%s is %s, not %s%s", p.spell(at), quote(got), quote(want), aside(how))}
+		return cause{kind: MissValue, pos: pos, text: fmt.Sprintf("%s is %s, not %s%s", p.spell(at), quoteOrNil(got), quote(want), aside(how))}
 	})
+}
+
+func quoteOrNil(text string) string {
+	if text == absent {
+		return "marked xsi:nil"
+	}
+	return quote(text)
 }
 
 func aside(text string) string {
@@ -171,12 +185,16 @@ func (p *probe) bind(vars []plan.Var, pos plan.Pos, at place, read func() string
 		p.bound[v] = finding{text: got, element: at.element}
 		defer delete(p.bound, v)
 		return rest()
-	case known.text == got:
+	case known.isOpen:
+		p.bound[v] = finding{text: got, element: at.element}
+		defer func() { p.bound[v] = known }()
+		return rest()
+	case known.text == got && got != absent:
 		return p.passed(rest)
 	}
 	how := difference(got, known.text)
 	return p.fail(how != "", func() cause {
-		text := fmt.Sprintf("%s is %s, but %s is %s", p.spell(at), quote(got), p.variable(v), quote(known.text))
+		text := fmt.Sprintf("%s is %s, but %s is %s", p.spell(at), quoteOrNil(got), p.variable(v), quote(known.text))
 		if known.text == absent {
 			text = fmt.Sprintf("%s is missing, so %s cannot equal it", p.variable(v), p.spell(at))
 		} else if !known.isGiven {
@@ -202,7 +220,11 @@ func (p *probe) attributes(all []plan.AttrPattern, e int32, next func() bool) bo
 
 func (p *probe) attribute(wanted *plan.AttrPattern, e int32, next func() bool) bool {
 	found := false
-	for a := p.page.Elements[e].Attr; a < p.page.Elements[e].AttrEnd; a++ {
+	first, end := p.page.Elements[e].Attr, p.page.Elements[e].AttrEnd
+	if !wanted.Name.Qualified {
+		first, end = p.page.AttrsFor(e, wanted.Name.Local)
+	}
+	for a := first; a < end; a++ {
 		if p.work(); !fits(wanted.Name, p.page.AttrLocal(a), p.page.AttrURI(a)) {
 			continue
 		}

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/exmlql/exmlqld/internal/lang/plan"
@@ -24,7 +25,9 @@ func (p *probe) deferred(all []deferred, next func() bool) bool {
 	}
 	p.quiet++
 	ends := p.page.follow(d.part.Path, []int32{d.element}, p.work)
+	restore := p.markMissing(variablesIn(d.part, true), false)
 	culprit := slices.IndexFunc(ends, func(e int32) bool { return p.matches(d.part, e, func() bool { return true }) })
+	restore()
 	p.quiet--
 	if culprit < 0 {
 		return p.passed(rest)
@@ -37,7 +40,12 @@ func (p *probe) deferred(all []deferred, next func() bool) bool {
 // optional goes on with each match of a part or, if it has none, with its variables missing.
 func (p *probe) optional(d deferred, next func() bool) bool {
 	quiet, progress, matched := p.quiet, p.progress, false
+	open := slices.DeleteFunc(d.variables(), func(v plan.Var) bool {
+		known, isBound := p.bound[v]
+		return isBound && !known.isOpen
+	})
 	goOn := func() bool {
+		defer p.markMissing(open, true)()
 		inner, innerProgress := p.quiet, p.progress
 		p.quiet, p.progress, matched = quiet, progress, true
 		defer func() { p.quiet, p.progress = inner, innerProgress }()
@@ -55,11 +63,22 @@ func (p *probe) optional(d deferred, next func() bool) bool {
 	}
 	for _, v := range d.variables() {
 		if _, isBound := p.bound[v]; !isBound {
-			p.bound[v] = finding{text: absent}
+			p.bound[v] = finding{text: absent, isOpen: true}
 			defer delete(p.bound, v)
 		}
 	}
 	return next()
+}
+
+// markMissing opens or closes those of some variables that are missing, and returns how to undo that.
+func (p *probe) markMissing(vars []plan.Var, isOpen bool) (restore func()) {
+	before := map[plan.Var]finding{}
+	for _, v := range vars {
+		if known := p.bound[v]; known.text == absent && known.isOpen != isOpen {
+			before[v], p.bound[v] = known, finding{text: absent, isOpen: isOpen}
+		}
+	}
+	return func() { maps.Copy(p.bound, before) }
 }
 
 func (d deferred) variables() []plan.Var {

@@ -31,7 +31,15 @@ func (q *query) path(p *plan.Path) string {
 	case plan.AnyName:
 		return "$"
 	case plan.Concat:
-		return strings.ReplaceAll(strings.Join(parts, "/"), "/$*/", "//")
+		text := parts[0]
+		for i, part := range parts[1:] {
+			joint := "/"
+			if p.Parts[i+1].Dotted {
+				joint = "."
+			}
+			text += joint + part
+		}
+		return strings.ReplaceAll(text, "/$*/", "//")
 	case plan.Choice:
 		return strings.Join(parts, "|")
 	}

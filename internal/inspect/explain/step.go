@@ -40,6 +40,7 @@ func (q *inquest) whyStepFails(s *plan.Step, rows []event.Row) cause {
 	ends := p.page.follow(s.Pattern.Path, from, p.work)
 	if s.Kind == plan.InVariable && rows[0][s.Var].Ref.Form == event.AsElement {
 		// The path may also start with the element itself.
+		p.page.chosen = scope
 		around := p.page.follow(s.Pattern.Path, []int32{p.page.Elements[scope].Parent}, p.work)
 		ends = append(ends, slices.DeleteFunc(around, func(e int32) bool { return e < scope || e >= p.page.end(scope) })...)
 	}

@@ -85,6 +85,7 @@ type Pattern struct {
 	Content  []Var
 	Children []*Pattern
 	Element  []Var
+	// Optional, on the outermost pattern of a step, keeps the rows for which it has no match.
 	Optional bool
 	Negated  bool
 	// Vars lists, on an outermost pattern, every variable in it in the order first written.
@@ -100,7 +101,7 @@ type AttrPattern struct {
 	Optional bool
 }
 
-// Name is a name to match. One that is not Qualified matches Local in any namespace.
+// Name is a name to match. One that is not Qualified matches Local in any namespace, but not a foreign twin.
 type Name struct {
 	Local     string
 	URI       string
@@ -129,4 +130,7 @@ type Path struct {
 	Op    PathOp
 	Name  Name
 	Parts []*Path
+	// Dotted marks a name in a Concat that a dot joins to the name before it. One element
+	// can then stand for a run of them: a.b is the path a, b, and also an element called a.b.
+	Dotted bool
 }

@@ -28,9 +28,10 @@ type Document struct {
 	bindings []binding
 
 	// What reading has worked out so far. store only grows, so views into it last.
-	values   []string
-	store    []byte
-	timeline []rebinding
+	values    []string
+	store     []byte
+	timeline  []rebinding
+	twinships []twinship
 
 	work *workspace
 }

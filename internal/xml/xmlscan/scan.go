@@ -49,7 +49,7 @@ func (d *Document) Scan(data []byte, charset string, limits *Limits) error {
 	w := d.workspace()
 	w.limits, w.dtd = limits.withDefaults(), nil
 	d.Elements, d.Attrs = d.Elements[:0], d.Attrs[:0]
-	d.values, d.store, d.timeline = d.values[:0], d.store[:0], d.timeline[:0]
+	d.values, d.store, d.timeline, d.twinships = d.values[:0], d.store[:0], d.timeline[:0], d.twinships[:0]
 	if len(data) > w.limits.Bytes {
 		return limitAt(0, "the document has %d bytes, past the document size limit of %d", len(data), w.limits.Bytes).in("")
 	}
