@@ -156,7 +156,7 @@ func (v *Evaluator) awaitDeadline(n *node) {
 		}
 		deadline := v.lastDeadline(n, a)
 		if deadline == unreadable {
-			v.OnBadTime(a, "the time of UNTIL is missing or cannot be read")
+			v.OnBadTime(a, "the time of UNTIL is missing, cannot be read or is before the year 1678")
 			continue
 		}
 		// One whose deadline lies past the window still replaces others while the window lasts.
@@ -181,7 +181,7 @@ func (v *Evaluator) deadlineOf(g *guard, a *event.Occurrence) interval.Time {
 	switch {
 	case g.Until != nil:
 		until, ok := v.Eval.Value(g.Until, a.Rows[0], nil).AsTime()
-		if !ok {
+		if !ok || until == interval.Earliest {
 			return unreadable
 		}
 		deadline = max(until, a.Span.Finish)

@@ -53,6 +53,7 @@ func (v *Evaluator) summarize(n *node, newest *state.Entry) *event.Occurrence {
 		if s.known[i].Value, ok = s.running[i].Value(); !ok {
 			return nil
 		}
+		s.known[i].Skipped = s.running[i].AppendSkipped(s.known[i].Skipped[:0])
 	}
 	if b.SetCache(s); s.repeats > 0 {
 		return nil

@@ -58,6 +58,11 @@ func generateReadings(d proptest.Dice) (r readings) {
 		  min={min($v)} max={max($v)} first={first($v)} last={last($v)} %s/>`,
 		proptest.Pick(d, "", "", "AT $t"), proptest.Pick(d, "", "<b u=$u/>,"), proptest.Pick(d, 10, 40, 200),
 		proptest.Pick(d, "", "", "LAST 12", "WITHIN 200s"), proptest.Pick(d, "", "x={sum($v * 2)}", "x={sum(coalesce($v, 1))}", "x={count($k)}"))
+	// Where numbers are rare, min and max go from one class of value to another.
+	values := []string{"", "NaN", "none", "none", "P1M", "2026-03-01", "2026-02-01T09:00:00Z", "PT2S"}
+	if !d.OneIn(3) {
+		values = append(values, "1", "1.0", "2.50", "-7", "0x10", "1e30", "12345678901234567890.5")
+	}
 	now := seconds(origin)
 	for i := range d.Between(20, 120) {
 		now = now.Add(time.Duration(proptest.Pick(d, 0, 1, 1, 1, 1, 2, 3, proptest.Pick(d, 1, 30))) * time.Second)
@@ -68,7 +73,7 @@ func generateReadings(d proptest.Dice) (r readings) {
 				text += fmt.Sprintf("<t>%d</t>", now.Unix()+1)
 			}
 			for range proptest.Pick(d, 1, 1, 1, 0, 2) {
-				text += "<v>" + proptest.Pick(d, "1", "1.0", "2.50", "-7", "0x10", "1e30", "12345678901234567890.5", "none", "2026-03-01") + "</v>"
+				text += "<v>" + proptest.Pick(d, values...) + "</v>"
 			}
 			text += "</r>"
 		}

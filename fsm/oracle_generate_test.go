@@ -12,7 +12,7 @@ var (
 	locals          = []string{"a", "b", "a", "b", "c"}
 	dottedLocals    = []string{"a.b", "a.b", "b.a", "a.a", "b.b", "a.b.a", "a.c"}
 	attributeLocals = []string{"k", "k", "m"}
-	texts           = []string{"1", "1", "1", "2", "a", "a", "0", "01", "1.0", "10", "ab", "A", "", "\u00e9", "1 a"}
+	texts           = []string{"1", "1", "1", "2", "a", "a", "0", "01", "1.0", "10", "ab", "A", "", "\u00e9", "1 a", "1.00", "1,0", "PT1S"}
 	numbers         = []string{"1", "2", "0", "1.0", "10", "1.5", "-1"}
 	positions       = []string{"0", "1", "0", "2"}
 	subjects        = []string{"xml.a", "xml.a", "xml.b", "xml.a.b"}
@@ -257,7 +257,7 @@ func (g *shapeGenerator) predicate() *predicate {
 		p.isNumeric, count = p.operator == "IN" && g.OneIn(2), g.Between(1, 3)
 	case "starts_with", "contains":
 	default:
-		if p.isReversed = g.OneIn(4); g.OneIn(6) {
+		if p.isReversed = g.OneIn(4); g.OneIn(3) {
 			p.other, count = g.anyVariable(), 0
 		} else {
 			p.isNumeric = g.OneIn(2)

@@ -79,7 +79,9 @@ func (s *subscription) holds(p *predicate, r row) bool {
 	if len(p.constants) > 0 {
 		right = s.constant(p.constants[0])
 	}
-	isEqual := func(c constant) bool { return compare(left, "=", s.constant(c), p.isNumeric) }
+	isEqual := func(c constant) bool {
+		return compare(operand{left, false}, "=", operand{s.constant(c), true}, p.isNumeric)
+	}
 	switch p.operator {
 	case "exists":
 		return true
@@ -92,22 +94,44 @@ func (s *subscription) holds(p *predicate, r row) bool {
 	case "NOT IN":
 		return !slices.ContainsFunc(p.constants, isEqual)
 	}
+	a, b := operand{left, false}, operand{right, len(p.constants) > 0}
 	if p.isReversed {
-		left, right = right, left
+		a, b = b, a
 	}
-	return compare(left, p.operator, right, p.isNumeric)
+	return compare(a, p.operator, b, p.isNumeric)
 }
 
-var decimal = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
+type operand struct {
+	text      string
+	isLiteral bool
+}
 
-func compare(left, operator, right string, isNumeric bool) bool {
-	order := strings.Compare(left, right)
-	switch areNumbers := decimal.MatchString(left) && decimal.MatchString(right); {
-	case areNumbers && (isNumeric || operator != "=" && operator != "!="):
-		a, _ := new(big.Rat).SetString(left)
-		b, _ := new(big.Rat).SetString(right)
+var (
+	decimal  = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
+	duration = regexp.MustCompile(`^PT(\d+)S$`)
+)
+
+// number returns nil if o is none.
+func (o operand) number() *big.Rat {
+	digits := duration.ReplaceAllString(o.text, "$1")
+	if !decimal.MatchString(digits) {
+		return nil
+	}
+	n, _ := new(big.Rat).SetString(digits)
+	return n
+}
+
+func compare(left operand, operator string, right operand, isNumeric bool) bool {
+	order, a, b := strings.Compare(left.text, right.text), left.number(), right.number()
+	switch {
+	case !isNumeric && (operator == "=" || operator == "!="):
+		areAmounts := decimal.MatchString(left.text) && decimal.MatchString(right.text) && strings.Contains(left.text+right.text, ".")
+		if areAmounts && !left.isLiteral && !right.isLiteral {
+			order = a.Cmp(b)
+		}
+	case a != nil && b != nil:
 		order = a.Cmp(b)
-	case isNumeric:
+	case isNumeric, a != nil && !right.isLiteral, b != nil && !left.isLiteral:
 		return false
 	}
 	return map[string]bool{"=": order == 0, "!=": order != 0, "<": order < 0, "<=": order <= 0, ">": order > 0, ">=": order >= 0}[operator]

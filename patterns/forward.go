@@ -30,7 +30,7 @@ func (s *Sender) forward(to []byte, member []event.Member) {
 		return
 	}
 	s.message = Message{To: to, XML: ref.Source.Bytes, Span: ref.Span, Members: member, Forwarded: ref.Source}
-	s.receiver.Send(&s.message)
+	s.deliver()
 }
 
 // keyOf is valid until the next call.

@@ -20,6 +20,8 @@ type Message struct {
 	Members []event.Member
 	// Forwarded is set if XML is that document's bytes.
 	Forwarded *event.Source
+	// Faults counts the unreadable values that the aggregates of its HAVING and its output skipped.
+	Faults int
 }
 
 // Receiver takes what the outputs give.
@@ -57,6 +59,8 @@ type Sender struct {
 	sent         event.KeySet
 	message      Message
 	to, key, xml []byte
+	// tested marks what the aggregates of HAVING skipped, which counts for every message of the detection.
+	tested int
 }
 
 // NewSender returns a sender that shares the evaluator's arena, context and account.
@@ -81,6 +85,12 @@ func (s *Sender) extend(steps []*plan.Step, rows []event.Row) ([]event.Row, erro
 
 // Accept tests a detection, and runs each output if it passes.
 func (s *Sender) Accept(d *event.Occurrence) {
+	s.accept(d)
+	s.tested = 0
+	s.graph.Eval.ForgetSkips(0)
+}
+
+func (s *Sender) accept(d *event.Occurrence) {
 	p, ctx := s.outputs.plan, s.graph.Eval
 	ctx.Span, ctx.Members, ctx.Known = d.Span, d.Members, d.Known
 	if d = s.graph.Filter(d, p.Final); d == nil {
@@ -100,7 +110,9 @@ func (s *Sender) Accept(d *event.Occurrence) {
 	}
 	s.note(trace.Event{Kind: trace.Accepted, Occurrence: d})
 	s.matcher.Begin()
+	s.tested = ctx.Skips()
 	for _, c := range s.outputs.clauses {
+		ctx.ForgetSkips(s.tested)
 		s.run(c, d, rows)
 	}
 }
@@ -145,6 +157,12 @@ func (s *Sender) subject(c *clause, rows []event.Row) []byte {
 
 func (s *Sender) send(to, xml []byte, d *event.Occurrence) {
 	s.message = Message{To: to, XML: xml, Span: d.Span, Members: d.Members}
+	s.deliver()
+}
+
+func (s *Sender) deliver() {
+	s.message.Faults = s.graph.Eval.CountSkipped()
+	s.graph.Eval.ForgetSkips(s.tested)
 	s.receiver.Send(&s.message)
 }
 

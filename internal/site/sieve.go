@@ -137,17 +137,18 @@ func (v *sieve) kindsOf(subject string) (all []placement.Advertisement) {
 	return all
 }
 
-// matches says yes if it cannot tell: tables are the subscriber's, and so is the report of a failure.
+// matches says yes if it cannot tell: tables are the subscriber's, and so is the report of a failure or a bad value.
 func (v *sieve) matches(c fsm.Candidate, source *event.Source, maxRows int) (matches bool) {
 	block := c.Block.Shape.Block
 	if slices.ContainsFunc(block.Steps, func(s *plan.Step) bool { return s.Kind == plan.InTable }) {
 		return true
 	}
 	defer func() { matches = recover() != nil || matches }()
-	context := eval.Context{Arena: &v.arena, XPath: &v.xpath, Params: c.Block.Params, OnFault: func(*plan.Expr, string, string) {}}
+	hasFault := false
+	context := eval.Context{Arena: &v.arena, XPath: &v.xpath, Params: c.Block.Params, OnFault: func(*plan.Expr, string, string) { hasFault = true }}
 	matcher := match.Matcher{Arena: &v.arena, Eval: &context, MaxRows: maxRows}
 	result := matcher.Match(block, source, c.Elements)
-	return result.Err != nil || len(result.Occurrences)+len(result.BadTimes) > 0
+	return hasFault || result.Err != nil || len(result.Occurrences)+len(result.BadTimes) > 0
 }
 
 // charsetOf takes the least of several spellings of the header, as the engine does.

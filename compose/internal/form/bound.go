@@ -57,7 +57,7 @@ func (b bound) isExactText() bool { return b.comparison == value.Equal && b.valu
 func (b bound) excludes(other bound) bool {
 	switch {
 	case b.isExactText():
-		return !other.comparison.Test(b.value, other.value).True()
+		return !other.comparison.Test(b.value, other.value.Quoted()).True()
 	case other.isExactText():
 		return other.excludes(b)
 	}

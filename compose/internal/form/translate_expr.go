@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
 var (
@@ -83,8 +84,16 @@ func withoutNeedless[T any](all []T, replaces func(kept, other T) bool) []T {
 	return kept
 }
 
+// expression names the zone of the query's ZONE, which may change what any part of e means.
 func (t *translator) expression(e *plan.Expr) *term {
-	args := mapped(e.Args, t.expression)
+	if e.Zone != 0 {
+		return newTerm(callTerm, "ZONE", t.operation(e), constant(value.OfText(e.Zone.String())))
+	}
+	return t.operation(e)
+}
+
+func (t *translator) operation(e *plan.Expr) *term {
+	args := mapped(e.Args, t.operation)
 	switch e.Op {
 	case plan.Constant:
 		return constant(t.Params[e.Param])

@@ -79,12 +79,30 @@ func (c *checker) function(f *value.Function, e *syntax.Expr, s site) *plan.Expr
 	for i, arg := range call.Args {
 		literals[i] = arg.Value
 	}
-	fn, bad, err := f.Prepare(literals)
+	if len(literals) == 3 && (f.Name == "time" || f.Name == "format_time") {
+		literals[2] = c.unabbreviated(literals[2], e.Args[2].At)
+	}
+	if f.Name == "time" && len(literals) > 1 && s.block == nil {
+		lacksYear, _ := value.LayoutOmits(literals[1].String())
+		c.needsArrivals = c.needsArrivals || lacksYear || literals[1].IsMissing() || len(literals) == 3
+	}
+	fn, bad, err := f.Prepare(literals, c.zone)
 	if err != nil {
 		syntax.Fail(e.Args[bad].At, "%v", err)
 	}
 	call.Name, call.Func = f.Name, fn
 	return call
+}
+
+// unabbreviated refuses a zone such as "PST", which seems to follow summer time and does not.
+func (c *checker) unabbreviated(zone value.Value, at int) value.Value {
+	offset, isAbbreviation := value.AbbreviatedOffset(zone.String())
+	if !isAbbreviation {
+		return zone
+	}
+	_, err := value.ParseZone(zone.String())
+	c.refuse(at, "%v", err)
+	return value.OfText(offset)
 }
 
 // form compiles a function that is an operator of the plan.

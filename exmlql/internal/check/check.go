@@ -52,6 +52,9 @@ type checker struct {
 	blocksByName map[string]*block
 	root         *node
 	tables       map[string]bool
+	zone         value.Zone
+	// needsArrivals is set if a time may be read, after its block has matched, by when its document arrived.
+	needsArrivals bool
 	// calls are the functions that are being compiled, outermost first.
 	calls []*syntax.Function
 }
@@ -61,6 +64,13 @@ func newChecker(source *syntax.Source, u *syntax.Unit, needed Needed) *checker {
 		Compiled: Compiled{Plan: &plan.Plan{}}, source: source, library: needed.library, top: newScope(nil),
 		params: map[*syntax.Constant]plan.Param{}, blocksByName: map[string]*block{}, tables: map[string]bool{},
 	}
+	for _, unit := range append(needed.Units(), u) {
+		for _, item := range unit.Hidable {
+			if c.library.byName[item.Expr.Text] != nil {
+				item.Kind = plan.Query
+			}
+		}
+	}
 	needed.eachParam(u, func(k *syntax.Constant) { c.params[k] = plan.Param(len(c.params)) })
 	return c
 }
@@ -69,6 +79,7 @@ func newChecker(source *syntax.Source, u *syntax.Unit, needed Needed) *checker {
 func Compile(source *syntax.Source, q *syntax.Query, needed Needed) *Compiled {
 	c := newChecker(source, &q.Unit, needed)
 	c.query = q
+	c.findZone()
 	c.findBlocks()
 	c.findKeys()
 	c.buildGraph()
@@ -93,6 +104,19 @@ func (l *Library) CheckFunction(source *syntax.Source, f *syntax.Function) {
 		c.columns[arguments[i]].forms = asElement
 	}
 	c.functionBody(f, arguments, place{site: c.outputSite("a FUNCTION")})
+}
+
+func (c *checker) findZone() {
+	name := c.query.Zone
+	if name == (syntax.Word{}) {
+		return
+	}
+	zone, err := value.ParseZone(name.Text)
+	if err != nil {
+		syntax.Fail(name.At, "%v", err)
+	}
+	c.zone, c.needsArrivals = zone, zone != 0
+	c.Plan.HasZone = true
 }
 
 func (c *checker) options() {
@@ -139,6 +163,9 @@ func (c *checker) finish() {
 		}
 	}
 	for _, col := range c.columns {
+		if c.needsArrivals && col.KeptNeeds&plan.NeedValue != 0 {
+			col.keep(plan.NeedEnvelope)
+		}
 		p.Vars = append(p.Vars, col.Variable)
 	}
 	for _, b := range c.blocks {

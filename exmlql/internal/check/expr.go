@@ -83,7 +83,7 @@ func (c *checker) read(name syntax.Word, s site, need plan.Need) plan.Var {
 }
 
 func (c *checker) newExpr(at int, op plan.ExprOp, args ...*plan.Expr) *plan.Expr {
-	return &plan.Expr{Pos: c.pos(at), Op: op, Args: args, Var: plan.NoVar, Param: plan.NoParam}
+	return &plan.Expr{Pos: c.pos(at), Op: op, Args: args, Var: plan.NoVar, Param: plan.NoParam, Zone: c.zone}
 }
 
 func (c *checker) readExpr(at int, op plan.ExprOp, v plan.Var) *plan.Expr {

@@ -43,7 +43,7 @@ func NewLibrary(d syntax.Declarations) Library {
 	for _, f := range d.Functions {
 		name := strings.ToLower(f.Name.Text)
 		switch {
-		case syntax.IsBuiltin(name) || name == "each" || name == "where" || name == "not":
+		case syntax.IsBuiltin(name) && !syntax.CanBeHidden(name) || name == "each" || name == "where" || name == "not":
 			syntax.Fail(f.Name.At, "%s is part of the language; give the FUNCTION another name", name)
 		case l.byName[name] != nil:
 			syntax.Fail(f.Name.At, "the FUNCTION %s is declared twice", f.Name.Text)

@@ -29,6 +29,10 @@ func IsBuiltin(name string) bool {
 	return isFunction || isAggregate || isForm || isRelation || name == "span" || name == "split"
 }
 
+// CanBeHidden reports whether a FUNCTION may take the lower-case name of a built-in function,
+// which is so for those that the language gained after its first release.
+func CanBeHidden(name string) bool { return name == "text" || name == "filetime" }
+
 func operation(w Word, op plan.ExprOp, args ...*Expr) *Expr {
 	return &Expr{Word: w, Op: op, Args: args}
 }
@@ -242,6 +246,8 @@ func (p *Parser) call(name, lower string) *Expr {
 		p.take(len(name), builtin, 0)
 	} else {
 		e.Word = p.take(len(name), plain, 0)
+	}
+	if !IsBuiltin(lower) || CanBeHidden(lower) {
 		p.unit.Calls = append(p.unit.Calls, lower)
 	}
 	p.punct("(", tight)

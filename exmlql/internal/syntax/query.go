@@ -6,10 +6,11 @@ import (
 	"strings"
 
 	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
 var (
-	optionWords = []string{"BY", "LATE", "HAVING", "ONCE", "PRIORITY", "ORDER"}
+	optionWords = []string{"BY", "LATE", "HAVING", "ONCE", "PRIORITY", "ORDER", "ZONE"}
 	outputKinds = map[string]plan.OutputKind{
 		"CONSTRUCT": plan.Construct, "SPLIT": plan.Construct, "FORWARD": plan.Forward, "TRIGGER": plan.Trigger,
 		"MERGE": plan.Merge, "SET": plan.Set, "DELETE": plan.Delete,
@@ -228,6 +229,9 @@ func (p *Parser) options(q *Query) {
 			q.By = list(&p.scanner, p.variable, "after BY")
 		case "LATE":
 			q.Late = p.duration(word)
+		case "ZONE":
+			q.Zone = p.quoted("a time zone")
+			p.constant(value.OfText(q.Zone.Text), UseString, 1).Literal = true
 		case "HAVING":
 			q.Having = p.expr()
 		case "ONCE":

@@ -62,6 +62,8 @@ func (p *Parser) exprItem() *Item {
 	item := &Item{At: p.at, Kind: plan.Value}
 	if item.Expr = p.expr(); item.Expr.Op == plan.Call && !IsBuiltin(item.Expr.Text) {
 		item.Kind = plan.Query
+	} else if item.Expr.Op == plan.Call && CanBeHidden(item.Expr.Text) {
+		p.unit.Hidable = append(p.unit.Hidable, item)
 	}
 	return item
 }

@@ -20,6 +20,8 @@ type Unit struct {
 	Constants  []*Constant
 	// Prefixes and Calls name the namespaces and functions, in lower case, that it may need.
 	Prefixes, Calls []string
+	// Hidable are the items that call a built-in function, unless a FUNCTION has its name.
+	Hidable []*Item
 	// ComparesSubjects is set where equal subjects decide whether a pattern starts a block.
 	ComparesSubjects bool
 	// Refusal is its first mistake of a kind that an earlier release accepted, and so may have stored.
@@ -80,6 +82,7 @@ type Query struct {
 	Where
 	By            []Word
 	Late, OncePer *Duration
+	Zone          Word
 	Having        *Expr
 	Priority      int
 	Order         []OrderKey

@@ -10,7 +10,9 @@ import (
 
 func (c *Context) aggregate(e *plan.Expr, row event.Row, group []event.Row) value.Value {
 	if c.Known != nil {
-		return (*c.Known)[slices.IndexFunc(*c.Known, func(k event.Known) bool { return k.Expr == e })].Value
+		known := &(*c.Known)[slices.IndexFunc(*c.Known, func(k event.Known) bool { return k.Expr == e })]
+		c.skipped = append(c.skipped, known.Skipped...)
+		return known.Value
 	}
 	a := e.Aggregate
 	if a.Kind == plan.CountEvents {
@@ -23,8 +25,7 @@ func (c *Context) aggregate(e *plan.Expr, row event.Row, group []event.Row) valu
 		}
 	}
 	base := len(c.stack)
-	c.pushOperands(e, group)
-	v := c.reduce(e, c.stack[base:], separator)
+	v := c.reduce(e, c.pushOperands(e, group), separator)
 	c.popTo(base)
 	return c.checked(e, v)
 }
@@ -46,84 +47,173 @@ func (c *Context) countEvents(a *plan.Aggregate, group []event.Row) (count int64
 	return count
 }
 
-// pushOperands pushes the values that an aggregate takes from group, in order. None is missing.
-func (c *Context) pushOperands(e *plan.Expr, group []event.Row) {
-	base := len(c.stack)
-	for _, row := range c.distinctRows(group, e.Aggregate.Once) {
-		if v := c.Value(e.Args[0], row, nil); !v.IsMissing() {
+// operands are the values that an aggregate takes, in order, and the row of each. None is missing.
+type operands struct {
+	values []value.Value
+	rows   []event.Row
+}
+
+// pushOperands takes an aggregate's operands from group. The values lie on the stack.
+func (c *Context) pushOperands(e *plan.Expr, group []event.Row) operands {
+	base, distinct := len(c.stack), c.distinctRows(group, e.Aggregate.Once)
+	rows := c.Arena.Rows(len(distinct))
+	for _, row := range distinct {
+		faults := c.faults
+		switch v := c.Value(e.Args[0], row, nil); {
+		case !v.IsMissing():
 			c.push(v)
+			rows = append(rows, row)
+		case c.faults > faults:
+			c.skipped = append(c.skipped, hash(row, e.Aggregate.Once))
 		}
 	}
 	if e.Aggregate.Distinct {
-		c.dropRepeats(base)
+		rows = c.dropRepeats(base, rows)
 	}
+	return operands{c.stack[base:], rows}
 }
 
-// dropRepeats keeps, of the values above base, the first of those that print alike.
-func (c *Context) dropRepeats(base int) {
+// dropRepeats keeps, of the values above base and their rows, the first of those that print alike.
+func (c *Context) dropRepeats(base int, rows []event.Row) []event.Row {
 	values := c.stack[base:]
-	rows, cells := c.Arena.Rows(len(values)), c.Arena.Row(len(values))
+	printed, cells := c.Arena.Rows(len(values)), c.Arena.Row(len(values))
 	for i, v := range values {
 		cells[i] = c.Cell(v)
-		rows = append(rows, cells[i:i+1])
+		printed = append(printed, cells[i:i+1])
 	}
-	firsts := c.numbering.number(rows, []plan.Identity{{Var: 0, ByValue: true}})
+	firsts := c.numbering.number(printed, []plan.Identity{{Var: 0, ByValue: true}})
 	for kept, i := range firsts {
-		values[kept] = values[i]
+		values[kept], rows[kept] = values[i], rows[i]
 	}
 	c.popTo(base + len(firsts))
 	c.numbering.release()
+	return rows[:len(firsts)]
 }
 
-func (c *Context) reduce(e *plan.Expr, values []value.Value, separator value.Value) value.Value {
+func (c *Context) reduce(e *plan.Expr, all operands, separator value.Value) value.Value {
+	values := all.values
 	switch kind := e.Aggregate.Kind; {
 	case kind == plan.Count:
 		return value.OfInt(int64(len(values)))
 	case kind == plan.Sum:
-		sum, _ := c.sum(e, values)
+		sum, _ := c.sum(e, all)
 		return sum
 	case len(values) == 0:
 		return value.Value{}
 	case kind == plan.Avg:
-		return c.average(e, values)
-	case kind == plan.Min:
-		return extreme(values, -1)
-	case kind == plan.Max:
-		return extreme(values, 1)
+		return c.average(e, all)
+	case kind == plan.Min || kind == plan.Max:
+		return c.extreme(e, all)
 	case kind == plan.First:
 		return values[0]
 	case kind == plan.Last:
 		return values[len(values)-1]
 	}
-	return value.Join(values, separator.String())
+	return value.Join(values, separator.String()).In(lastArrival(e, values))
 }
 
-// sum adds up and counts the values that are numbers. Each of the others is a fault, and is skipped.
-func (c *Context) sum(e *plan.Expr, values []value.Value) (sum value.Value, count int64) {
+// skip reports the fault for which an aggregate passes over a row.
+func (c *Context) skip(e *plan.Expr, row event.Row, fault value.Value) {
+	c.checked(e, fault)
+	c.skipped = append(c.skipped, hash(row, e.Aggregate.Once))
+}
+
+// Skips returns a mark, for ForgetSkips, of what the aggregates have skipped so far.
+func (c *Context) Skips() int { return len(c.skipped) }
+
+// ForgetSkips forgets what the aggregates have skipped since a mark.
+func (c *Context) ForgetSkips(mark int) { c.skipped = truncated(c.skipped, mark) }
+
+// CountSkipped counts the unreadable values that aggregates have skipped, each once however many skipped it.
+func (c *Context) CountSkipped() int {
+	if len(c.skipped) == 0 {
+		return 0
+	}
+	return len(slices.Compact(slices.Sorted(slices.Values(c.skipped))))
+}
+
+// sum adds up and counts the values that are numbers, and skips the others.
+func (c *Context) sum(e *plan.Expr, all operands) (sum value.Value, count int64) {
 	sum = value.OfInt(0)
-	for _, v := range values {
-		if v = c.checked(e, v.ToNumber()); !v.IsMissing() {
-			sum = c.checked(e, value.Add(sum, v))
-			count++
+	for i, v := range all.values {
+		if v = v.ToNumber(); v.IsMissing() {
+			c.skip(e, all.rows[i], v)
+			continue
 		}
+		sum = c.checked(e, value.Add(sum, v))
+		count++
 	}
 	return sum, count
 }
 
-func (c *Context) average(e *plan.Expr, values []value.Value) value.Value {
-	sum, count := c.sum(e, values)
+func (c *Context) average(e *plan.Expr, all operands) value.Value {
+	sum, count := c.sum(e, all)
 	if count == 0 {
 		return value.Value{}
 	}
 	return value.Divide(sum, value.OfInt(count))
 }
 
-// extreme returns, as it was written, the first value that no other sorts beyond in a direction.
-func extreme(values []value.Value, direction int) value.Value {
-	best, bestKey := values[0], values[0].Sortable()
-	for _, v := range values[1:] {
-		if key := v.Sortable(); value.Order(key, bestKey) == direction {
-			best, bestKey = v, key
+// A class is what a value is to min and max, which take only the first class that they find.
+type class int
+
+const (
+	numbers class = iota
+	times
+	texts
+	unreadable
+)
+
+func classOf(key value.Value) class {
+	switch key.Kind() {
+	case value.Number:
+		return numbers
+	case value.Time:
+		return times
+	case value.Missing:
+		return unreadable
+	}
+	return texts
+}
+
+// fault says why v, which sorts as key, is not of the class.
+func (k class) fault(v, key value.Value) value.Value {
+	switch {
+	case key.IsFault():
+		return key
+	case k == numbers:
+		return v.FaultAs(value.Number)
+	}
+	return v.FaultAs(value.Time)
+}
+
+// beats reports whether min or max prefers the key a to b.
+func beats(kind plan.AggregateKind, a, b value.Value) bool {
+	if kind == plan.Min {
+		return value.Order(a, b) < 0
+	}
+	return value.Order(a, b) > 0
+}
+
+// extreme returns, as it was written, the first of the least or greatest values of the first class.
+func (c *Context) extreme(e *plan.Expr, all operands) value.Value {
+	var best, bestKey value.Value
+	taken, isMixed := unreadable, false
+	for _, v := range all.values {
+		if v.IsBlank() {
+			continue
+		}
+		key := v.Sortable()
+		k := classOf(key)
+		isMixed = isMixed || k == unreadable || k != taken && taken != unreadable
+		if k < taken || k == taken && beats(e.Aggregate.Kind, key, bestKey) {
+			best, bestKey, taken = v, key, k
+		}
+	}
+	for i := 0; isMixed && i < len(all.values); i++ {
+		v := all.values[i]
+		if key := v.Sortable(); !v.IsBlank() && (key.IsFault() || classOf(key) != taken) {
+			c.skip(e, all.rows[i], taken.fault(v, key))
 		}
 	}
 	return best

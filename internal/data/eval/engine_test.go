@@ -104,7 +104,7 @@ func TestAggregates(t *testing.T) {
 			{`sum(DISTINCT $price)`, "12", 0},
 			{`sum($q)`, "2", 1},
 			{`avg($price)`, "4.666666666667", 0},
-			{`concat(min($q), max($q), min($price), max($price))`, "1.0x210", 0},
+			{`concat(min($q), max($q), min($price), max($price))`, "1.01.0210", 2},
 			{`concat(first($tag), last($tag))`, "pq", 0},
 			{`join(DISTINCT $sku, ", ")`, "a, b", 0},
 			{`concat(count($no), sum($no))`, "00", 0},

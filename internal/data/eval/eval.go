@@ -17,11 +17,17 @@ type Context struct {
 	Span    interval.Interval
 	Members []event.Member
 	Known   *[]event.Known
-	Arena   *event.Arena
-	XPath   *xpaths.Evaluator
+	// Now stands in for the arrival of text whose cell does not tell of its document.
+	Now   interval.Time
+	Arena *event.Arena
+	XPath *xpaths.Evaluator
 	// OnFault, if set, is told of each operation that gives missing because it cannot be done, and not
 	// of those that then get that missing value. The sample is valid only during the call.
 	OnFault func(at *plan.Expr, problem, sample string)
+
+	// faults counts the calls of OnFault, and skipped identifies each unreadable value that an aggregate has passed over.
+	faults  int
+	skipped []uint64
 
 	// stack holds the operands of the calls, aggregates and sorts in progress.
 	stack     []value.Value
@@ -36,13 +42,16 @@ type Context struct {
 func (c *Context) Value(e *plan.Expr, row event.Row, group []event.Row) value.Value {
 	switch e.Op {
 	case plan.Constant:
+		if e.Zone != 0 {
+			return c.Params[e.Param].In(value.Setting{Zone: e.Zone})
+		}
 		return c.Params[e.Param]
 	case plan.Literal:
 		return e.Value
 	case plan.Read:
 		cell := &row[e.Var]
 		if cell.Kind == value.Text {
-			return value.OfText(cell.Text)
+			return value.OfText(cell.Text).In(c.setting(e, cell.Ref))
 		}
 		return value.FromPrinted(cell.Kind, cell.Text)
 	case plan.Add, plan.Subtract, plan.Multiply, plan.Divide, plan.Remainder:
@@ -75,12 +84,36 @@ var arithmetic = [...]func(a, b value.Value) value.Value{
 	plan.Divide: value.Divide, plan.Remainder: value.Remainder,
 }
 
+// setting is for the text that e reads from the document of ref, which may be nil or a table's.
+func (c *Context) setting(e *plan.Expr, ref *event.Ref) value.Setting {
+	if ref == nil || ref.Source.Span.Finish == 0 {
+		return value.Setting{Zone: e.Zone, Arrival: c.Now}
+	}
+	return value.Setting{Zone: e.Zone, Arrival: ref.Source.Span.Finish}
+}
+
+// lastArrival is the setting for text that e makes from some values.
+func lastArrival(e *plan.Expr, values []value.Value) value.Setting {
+	last := value.Setting{Zone: e.Zone}
+	for _, v := range values {
+		if arrival := v.Setting().Arrival; arrival != 0 && (last.Arrival == 0 || arrival > last.Arrival) {
+			last.Arrival = arrival
+		}
+	}
+	return last
+}
+
 func (c *Context) call(e *plan.Expr, row event.Row, group []event.Row) value.Value {
 	base := len(c.stack)
 	for _, arg := range e.Args {
 		c.push(c.Value(arg, row, group))
 	}
-	v := e.Func(c.stack[base:])
+	args := c.stack[base:]
+	made := lastArrival(e, args)
+	if args[0].Setting().Arrival == 0 {
+		args[0] = args[0].In(c.setting(e, nil))
+	}
+	v := e.Func(args).In(made)
 	c.popTo(base)
 	return c.checked(e, v)
 }
@@ -105,6 +138,7 @@ func (c *Context) checked(at *plan.Expr, v value.Value) value.Value {
 }
 
 func (c *Context) report(at *plan.Expr, problem, sample string) {
+	c.faults++
 	if c.OnFault != nil {
 		c.OnFault(at, problem, sample)
 	}
@@ -113,6 +147,13 @@ func (c *Context) report(at *plan.Expr, problem, sample string) {
 // Cell returns v as the cell of a variable. The caller sets its Node.
 func (c *Context) Cell(v value.Value) event.Cell {
 	return event.Cell{Kind: v.Kind(), Text: c.print(v)}
+}
+
+// Origin returns the Ref of a cell that holds computed text, which tells only when its document arrived.
+func (c *Context) Origin(v value.Value) *event.Ref {
+	ref := c.Arena.Refs.New()
+	ref.Source, ref.Needs = &event.Source{Span: interval.At(v.Setting().Arrival)}, plan.NeedEnvelope
+	return ref
 }
 
 // print returns v as it prints, in text that lasts as long as the input.

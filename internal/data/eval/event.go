@@ -22,9 +22,9 @@ func (c *Context) envelope(e *plan.Expr, row event.Row, group []event.Row) value
 	case plan.Received:
 		return value.OfTime(ref.Source.Span.Finish)
 	case plan.Subject:
-		return value.Normalized(ref.Source.Subject)
+		return value.Normalized(ref.Source.Subject).In(c.setting(e, ref))
 	case plan.Header:
-		return header(ref.Source.Header, c.Value(e.Args[0], row, group))
+		return header(ref.Source.Header, c.Value(e.Args[0], row, group)).In(c.setting(e, ref))
 	}
 	return endOf(ref.Span, e.Op)
 }
@@ -83,7 +83,7 @@ func (c *Context) allen(e *plan.Expr, row event.Row, group []event.Row) value.Va
 
 func (c *Context) xpath(e *plan.Expr, row event.Row) value.Value {
 	ref := row[e.Var].Ref
-	if ref == nil {
+	if ref == nil || len(ref.Source.Bytes) == 0 && ref.Source.Tree == nil {
 		return value.Value{}
 	}
 	text, err := c.XPath.String(e.Path, c.Arena.Tree(ref.Source), ref.Element)
@@ -91,5 +91,5 @@ func (c *Context) xpath(e *plan.Expr, row event.Row) value.Value {
 		c.report(e, "could not be evaluated", err.Error())
 		return value.Value{}
 	}
-	return value.Normalized(text)
+	return value.Normalized(text).In(c.setting(e, ref))
 }

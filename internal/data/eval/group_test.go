@@ -136,7 +136,7 @@ func TestOrdinaryExpressionsDoNotAllocate(t *testing.T) {
 		rows = append(rows, event.Row{{Kind: value.Text, Text: strconv.Itoa(i%7) + ".25", Node: uint64(i / 2)}})
 	}
 	abs, _ := value.Lookup("abs")
-	fn, _, _ := abs.Prepare(make([]value.Value, 1))
+	fn, _, _ := abs.Prepare(make([]value.Value, 1), 0)
 	byNode := []plan.Identity{{Var: 0}}
 	product := &plan.Expr{Op: plan.Multiply, Args: []*plan.Expr{{Op: plan.Call, Func: fn, Args: []*plan.Expr{read(0)}}, {Op: plan.Constant}}}
 	average := &plan.Expr{Op: plan.Aggregated, Args: []*plan.Expr{product}, Aggregate: &plan.Aggregate{Kind: plan.Avg, Distinct: true, Once: byNode, Block: -1}}

@@ -28,7 +28,7 @@ func (c *Context) True(e *plan.Expr, row event.Row, group []event.Row) bool {
 func (c *Context) logic(e *plan.Expr, row event.Row, group []event.Row) bool {
 	switch e.Op {
 	case plan.Equal, plan.NotEqual, plan.Less, plan.LessOrEqual, plan.Greater, plan.GreaterOrEqual:
-		a, b := c.Value(e.Args[0], row, group), c.Value(e.Args[1], row, group)
+		a, b := c.comparand(e.Args[0], row, group), c.comparand(e.Args[1], row, group)
 		return c.checked(e, comparisons[e.Op].Test(a, b)).True()
 	case plan.Or, plan.And:
 		decisive := e.Op == plan.Or
@@ -50,16 +50,25 @@ func (c *Context) logic(e *plan.Expr, row event.Row, group []event.Row) bool {
 	panic(fmt.Sprintf("unknown operator %d in an expression", e.Op))
 }
 
+// comparand returns one side of a comparison.
+func (c *Context) comparand(e *plan.Expr, row event.Row, group []event.Row) value.Value {
+	v := c.Value(e, row, group)
+	if e.IsQuoted() {
+		return v.Quoted()
+	}
+	return v
+}
+
 // in is x = a OR x = b …. A list may mix numbers and words, so text that
 // one member cannot be compared with is a fault only if no other equals it.
 func (c *Context) in(e *plan.Expr, row event.Row, group []event.Row) bool {
-	x := c.Value(e.Args[0], row, group)
+	x := c.comparand(e.Args[0], row, group)
 	if x.IsMissing() {
 		return false
 	}
 	var fault value.Value
 	for _, member := range e.Args[1:] {
-		equal := value.Equal.Test(x, c.Value(member, row, group))
+		equal := value.Equal.Test(x, c.comparand(member, row, group))
 		if equal.True() {
 			return true
 		}
@@ -73,9 +82,9 @@ func (c *Context) in(e *plan.Expr, row event.Row, group []event.Row) bool {
 
 // notIn is x != a AND x != b ….
 func (c *Context) notIn(e *plan.Expr, row event.Row, group []event.Row) bool {
-	x := c.Value(e.Args[0], row, group)
+	x := c.comparand(e.Args[0], row, group)
 	for _, member := range e.Args[1:] {
-		if !c.checked(e, value.NotEqual.Test(x, c.Value(member, row, group))).True() {
+		if !c.checked(e, value.NotEqual.Test(x, c.comparand(member, row, group))).True() {
 			return false
 		}
 	}

@@ -22,8 +22,10 @@ type Running struct {
 	shares slab.Queue[share]
 	count  int64
 	sum    value.Value
-	// contenders are the values that are, or may yet become, the first, last, least or greatest.
-	contenders     slab.Queue[contender]
+	// contenders are the values that are, or may yet become, the first, last, least or greatest. Only min and max tell classes apart.
+	contenders [unreadable]slab.Queue[contender]
+	// doubts are the values of each class that are skipped, or would be beside one of an earlier class. Numbers never are.
+	doubts         [unreadable + 1]slab.Queue[doubt]
 	pushed, popped uint32
 	// values counts the uses of each value under DISTINCT, and texts lists them in order.
 	values map[string]int
@@ -41,6 +43,12 @@ type contender struct {
 	value, key value.Value
 }
 
+type doubt struct {
+	event    uint32
+	identity uint64
+	value    value.Value
+}
+
 // Push adds an event. The text of its rows must last for as long as the event counts.
 func (r *Running) Push(c *Context, rows []event.Row) {
 	r.pushed++
@@ -49,23 +57,63 @@ func (r *Running) Push(c *Context, rows []event.Row) {
 		r.add(share{count: c.countEvents(a, rows)})
 		return
 	}
-	base := len(c.stack)
-	c.pushOperands(r.Expr, rows)
-	switch values := c.stack[base:]; a.Kind {
+	base, skips := len(c.stack), c.Skips()
+	switch all := c.pushOperands(r.Expr, rows); a.Kind {
 	case plan.Count:
-		r.add(share{count: int64(len(values))})
-		for i := 0; a.Distinct && i < len(values); i++ {
-			r.use(strings.Clone(values[i].String()))
+		r.add(share{count: int64(len(all.values))})
+		for i := 0; a.Distinct && i < len(all.values); i++ {
+			r.use(strings.Clone(all.values[i].String()))
 		}
 	case plan.Sum, plan.Avg:
-		sum, count := c.sum(r.Expr, values)
+		sum, count := c.sum(r.Expr, all)
 		r.add(share{count, sum})
+	case plan.Min, plan.Max:
+		r.rank(c, all)
 	default:
-		if len(values) > 0 {
-			r.contend(c.reduce(r.Expr, values, value.Value{}))
+		if len(all.values) > 0 {
+			r.contend(0, c.reduce(r.Expr, all, value.Value{}), value.Value{})
 		}
 	}
+	for _, identity := range c.skipped[skips:] {
+		r.doubts[unreadable].Push(doubt{event: r.pushed, identity: identity})
+	}
+	c.ForgetSkips(skips)
 	c.popTo(base)
+}
+
+// rank files each value under its class. It reports a value when that first comes to be skipped.
+func (r *Running) rank(c *Context, all operands) {
+	for i, v := range all.values {
+		if v.IsBlank() {
+			continue
+		}
+		key, taken := v.Sortable(), r.taken()
+		k := classOf(key)
+		switch {
+		case k == unreadable:
+			c.skip(r.Expr, all.rows[i], key)
+			continue
+		case k > taken:
+			c.checked(r.Expr, taken.fault(v, key))
+		case k < taken && taken != unreadable:
+			for _, d := range r.doubts[taken].Items() {
+				c.checked(r.Expr, k.fault(d.value, key))
+			}
+		}
+		if k != numbers {
+			r.doubts[k].Push(doubt{r.pushed, hash(all.rows[i], r.Expr.Aggregate.Once), v})
+		}
+		r.contend(k, v, key)
+	}
+}
+
+// taken returns the first class that has a value.
+func (r *Running) taken() class {
+	k := numbers
+	for k < unreadable && r.contenders[k].Len() == 0 {
+		k++
+	}
+	return k
 }
 
 func (r *Running) add(s share) {
@@ -91,24 +139,26 @@ func (r *Running) use(text string) {
 	r.texts.Push(text)
 }
 
-func (r *Running) contend(v value.Value) {
-	next, kind := contender{event: r.pushed, value: v}, r.Expr.Aggregate.Kind
-	if kind == plan.Min || kind == plan.Max {
-		next.key = v.Sortable()
+func (r *Running) contend(k class, v, key value.Value) {
+	queue, kind := &r.contenders[k], r.Expr.Aggregate.Kind
+	for queue.Len() > 0 && kind != plan.First && (kind == plan.Last || beats(kind, key, queue.Back().key)) {
+		queue.PopBack()
 	}
-	for r.contenders.Len() > 0 && kind != plan.First {
-		if order := value.Order(next.key, r.contenders.Back().key); kind == plan.Min && order >= 0 || kind == plan.Max && order <= 0 {
-			break
-		}
-		r.contenders.PopBack()
-	}
-	r.contenders.Push(next)
+	queue.Push(contender{r.pushed, v, key})
 }
 
 // Pop takes out the oldest event.
 func (r *Running) Pop() {
-	if r.popped++; r.contenders.Len() > 0 && r.contenders.Front().event == r.popped {
-		r.contenders.PopFront()
+	r.popped++
+	for k := range r.contenders {
+		for queue := &r.contenders[k]; queue.Len() > 0 && queue.Front().event == r.popped; {
+			queue.PopFront()
+		}
+	}
+	for k := range r.doubts {
+		for queue := &r.doubts[k]; queue.Len() > 0 && queue.Front().event == r.popped; {
+			queue.PopFront()
+		}
 	}
 	if r.shares.Len() == 0 {
 		return
@@ -136,10 +186,20 @@ func (r *Running) Value() (_ value.Value, ok bool) {
 		return r.sum, !r.sum.IsMissing()
 	case a.Kind == plan.Avg && r.count > 0:
 		return value.Divide(r.sum, value.OfInt(r.count)), true
-	case r.contenders.Len() > 0:
-		return r.contenders.Front().value, true
+	case r.taken() != unreadable:
+		return r.contenders[r.taken()].Front().value, true
 	}
 	return value.Value{}, true
+}
+
+// AppendSkipped appends the identities of the unreadable values that the aggregate skips.
+func (r *Running) AppendSkipped(identities []uint64) []uint64 {
+	for k := min(r.taken()+1, unreadable); k <= unreadable; k++ {
+		for _, d := range r.doubts[k].Items() {
+			identities = append(identities, d.identity)
+		}
+	}
+	return identities
 }
 
 // EachIdentity visits a hash of each combination of nodes that an aggregate may take from rows.

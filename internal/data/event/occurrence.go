@@ -56,6 +56,8 @@ type Occurrence struct {
 type Known struct {
 	Expr  *plan.Expr
 	Value value.Value
+	// Skipped identifies the unreadable values that it passed over.
+	Skipped []uint64
 }
 
 // SharesElement reports whether one element is a member of both a and b.

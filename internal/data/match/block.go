@@ -55,6 +55,7 @@ type Result struct {
 // Match finds the occurrences of b. The candidates, in document order, must include all its main elements.
 func (m *Matcher) Match(b *Block, source *event.Source, candidates []int32) (result Result) {
 	m.Begin()
+	m.Eval.Now = source.Span.Finish
 	m.focus(b.pattern, source)
 	var rows []event.Row
 	switch root := b.pattern.root; {

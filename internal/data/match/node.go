@@ -89,6 +89,9 @@ func (m *Matcher) setCell(cell *event.Cell, n node, v *plan.Variable) {
 	if refers {
 		cell.Ref = m.Arena.Refs.New()
 		cell.Ref.Source, cell.Ref.Element, cell.Ref.Form, cell.Ref.Needs = m.source, e, form, v.KeptNeeds
+	} else if needs&plan.NeedEnvelope != 0 {
+		cell.Ref = m.Arena.Refs.New()
+		cell.Ref.Source, cell.Ref.Needs = m.source, plan.NeedEnvelope
 	}
 	if needs&plan.NeedValue != 0 || needs&plan.NeedCopy != 0 && (!refers || form == event.AsValue) {
 		cell.Text = m.value(n)

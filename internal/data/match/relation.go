@@ -5,6 +5,8 @@ import (
 	"hash/maphash"
 	"math/bits"
 	"slices"
+
+	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
 // A relation is a list of rows, each with all the columns of the pattern being matched.
@@ -84,7 +86,7 @@ func (m *Matcher) hash(row []node, j *joint, side int) node {
 	}
 	for _, pair := range j.equal {
 		if n := row[pair[side]]; n.hasValue() {
-			hash = mix(hash, maphash.String(seed, m.value(n)))
+			hash = mix(hash, maphash.String(seed, comparedPart(m.value(n), pair)))
 		} else {
 			hash = mix(hash, uint64(side)) // It equals nothing, so it need not meet its like.
 		}
@@ -103,11 +105,24 @@ func (m *Matcher) agree(l, r []node, j *joint) bool {
 		return false
 	}
 	for _, pair := range j.equal {
-		if a, b := l[pair[0]], r[pair[1]]; !a.hasValue() || !b.hasValue() || m.value(a) != m.value(b) {
+		if a, b := l[pair[0]], r[pair[1]]; !a.hasValue() || !b.hasValue() || !areEqual(m.value(a), m.value(b), pair) {
 			return false
 		}
 	}
 	return true
+}
+
+// areEqual compares one variable with itself letter for letter, and two variables as = does.
+func areEqual(a, b string, columns [2]int) bool {
+	return a == b || columns[0] != columns[1] && value.SameAmount(a, b)
+}
+
+// comparedPart is the same for two texts if they areEqual.
+func comparedPart(text string, columns [2]int) string {
+	if columns[0] == columns[1] {
+		return text
+	}
+	return value.EqualityKey(text)
 }
 
 func (m *Matcher) extended(l, r []node, j *joint) []node {

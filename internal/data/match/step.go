@@ -148,13 +148,19 @@ func (m *Matcher) let(s *step, rows []event.Row) []event.Row {
 			from = mix(from, row[v].Node)
 		}
 		v := m.Eval.Value(s.Expr, row, nil)
+		var origin *event.Ref
+		if v.Kind() == value.Text && s.vars[s.Var].Needs&plan.NeedEnvelope != 0 {
+			origin = m.Eval.Origin(v)
+		}
 		if s.Kind == plan.Let {
-			extended = m.bindComputed(extended, s, row, m.Eval.Cell(v), from)
+			cell := m.Eval.Cell(v)
+			cell.Ref = origin
+			extended = m.bindComputed(extended, s, row, cell, from)
 			continue
 		}
 		for position, part := range m.split(s, v, row) {
 			if part = value.Trim(part); part != "" {
-				extended = m.bindComputed(extended, s, row, event.Cell{Kind: value.Text, Text: part}, mix(from, uint64(position)))
+				extended = m.bindComputed(extended, s, row, event.Cell{Kind: value.Text, Text: part, Ref: origin}, mix(from, uint64(position)))
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/exmlql/exmlqld/internal/data/event"
 	"github.com/exmlql/exmlqld/internal/data/state"
+	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
 // Table holds documents in order of key. The zero value is empty, and so is nil for reading.
@@ -92,14 +93,15 @@ func (t *Table) From(key string, visit func(*Entry) bool) {
 	}
 }
 
-// Find visits the elements whose field has a value, in order of key and then of document.
+// Find visits the elements whose field may equal a text, as 1.0 does 1, in order of key and then of document.
 // The first call for a field indexes the whole table, and the index is kept up from then on.
-func (t *Table) Find(field Field, value string, visit func(e *Entry, element int32)) {
+func (t *Table) Find(field Field, text string, visit func(e *Entry, element int32)) {
 	if t == nil {
 		return
 	}
-	t.view(field).Ascend(posting{value: value}, func(p posting) bool {
-		if p.value != value {
+	wanted := value.EqualityKey(text)
+	t.view(field).Ascend(posting{value: wanted}, func(p posting) bool {
+		if p.value != wanted {
 			return false
 		}
 		visit(p.entry, p.element)
@@ -137,12 +139,12 @@ func (e *Entry) postings(field Field, visit func(posting)) {
 			continue
 		}
 		if field.Attribute == "" {
-			visit(posting{tree.Value(element), e.Key, element, e})
+			visit(posting{value.EqualityKey(tree.Value(element)), e.Key, element, e})
 			continue
 		}
 		for a := tree.Elements[element].Attr; a < tree.Elements[element].AttrEnd; a++ {
 			if tree.AttrLocal(a) == field.Attribute {
-				visit(posting{tree.AttrValue(a), e.Key, element, e})
+				visit(posting{value.EqualityKey(tree.AttrValue(a)), e.Key, element, e})
 			}
 		}
 	}

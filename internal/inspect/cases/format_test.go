@@ -29,6 +29,9 @@ var storeNames = []string{
 	"\x08once-per", "\x09forwarded", "\x06claims", "\x08waiting0", "\x04wake",
 }
 
+// changedCases want what a rule in CHANGELOG.md has ended. Their snapshots must still restore, and go on.
+var changedCases = []string{"until-far-away"}
+
 // From a snapshot of format 1, taken at any step, a case must go on as if it had never stopped.
 func TestFormat1Snapshots(t *testing.T) {
 	if *rewriteFixture {
@@ -44,7 +47,11 @@ func TestFormat1Snapshots(t *testing.T) {
 			snapshot := must(fs.ReadFile(archive, name))
 			missing = slices.DeleteFunc(missing, func(store string) bool { return bytes.Contains(snapshot, []byte(store)) })
 			got := Runner{Now: formatNow, AfterStep: restoreAt(t, step, snapshot)}.Run(c)
-			if err := c.Check(got); err != nil {
+			if slices.Contains(changedCases, folder.Name()) {
+				if got.Failed {
+					t.Errorf("%s: %s", name, got.Log)
+				}
+			} else if err := c.Check(got); err != nil {
 				t.Errorf("%s: %v", name, err)
 			} else if !reflect.DeepEqual(got, want) {
 				t.Errorf("from %s it gives\n%+v\nand with no stop\n%+v", name, got, want)

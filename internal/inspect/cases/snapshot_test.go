@@ -11,7 +11,7 @@ import (
 
 // A restart at any point must change nothing: not a result, its times or members, an aside or a counter.
 func TestSnapshotAfterEveryStep(t *testing.T) {
-	now := time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
+	now := time.Date(2027, 3, 1, 9, 0, 0, 0, time.UTC)
 	for _, folder := range []string{"../../../testdata/conformance", "../../../examples"} {
 		all, err := ReadAll(folder)
 		if err != nil || len(all) == 0 {

@@ -159,7 +159,7 @@ func TestTextThatIsOrderedLetterByLetter(t *testing.T) {
 	h.publish(3, `<a low="3 March" high="2026-03-04"/>`)
 	h.publish(4, `<a low="9,50" high="10,50"/>`)
 	h.publish(5, `<a low="X" high="A"/>`)
-	h.wantText(r, `"1,900" is no number, so they are compared letter by letter`, `"3 March" is no time`, "neither is a number", "the case differs")
+	h.wantText(r, `"1,900" is not a number`, `"3 March" is not a time`, "neither is a number", "the case differs")
 }
 
 func TestAKeyThatTheSubscriptionLacks(t *testing.T) {

@@ -68,6 +68,8 @@ type Expr struct {
 	Path      *xpaths.Expr
 	Relation  interval.Relation
 	Aggregate *Aggregate
+	// Zone is that of the query's ZONE.
+	Zone value.Zone
 }
 
 // AggregateKind names an aggregate function.
@@ -103,6 +105,11 @@ type Aggregate struct {
 type Identity struct {
 	Var     Var
 	ByValue bool
+}
+
+// IsQuoted reports whether text that e gives counts as a quoted literal.
+func (e *Expr) IsQuoted() bool {
+	return e.Op == Constant || e.Op == Literal || e.Op == Call && e.Name == "text"
 }
 
 // Visit calls f for e and every expression inside it.

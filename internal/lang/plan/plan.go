@@ -43,7 +43,9 @@ type Plan struct {
 	// DocumentTime is set when the blocks have AT. Late then has its default filled in.
 	DocumentTime bool
 	Late         time.Duration
-	By           []Var
+	// HasZone is set by ZONE, whose zone each expression holds.
+	HasZone bool
+	By      []Var
 	// Final are the predicates with start() or finish(), tested on each row of a finished detection.
 	Final  []*Expr
 	Having *Expr

@@ -55,6 +55,8 @@ func (s *signer) write(v reflect.Value) {
 		fmt.Fprint(&s.text, rank(&s.Params, x), " ")
 	case value.Value:
 		fmt.Fprintf(&s.text, "%d%q", x.Kind(), x.String())
+	case value.Zone:
+		fmt.Fprintf(&s.text, "%q", x)
 	case *xpaths.Expr:
 		s.writeXPath(x)
 	default:

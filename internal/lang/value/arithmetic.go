@@ -20,12 +20,12 @@ func Add(a, b Value) Value {
 }
 
 // Subtract returns a - b: the difference of two numbers, the seconds between two
-// times, or a time moved back. Text beside a time is read as a time.
+// times, or a time moved back. Text beside a time is read as a time, unless it is a length to go back by.
 func Subtract(a, b Value) Value {
 	switch {
 	case a.kind == Missing || b.kind == Missing:
 		return Value{}
-	case a.kind == Time && b.isText():
+	case a.kind == Time && b.isText() && !isLength(b.text):
 		b = b.ToTime()
 	case b.kind == Time && a.isText():
 		a = a.ToTime()
@@ -42,6 +42,16 @@ func Subtract(a, b Value) Value {
 		return fault(notNumber, b)
 	}
 	return addNumbers(a, negateNumber(b))
+}
+
+// isLength reports whether text is a duration, or a number that is too small for a Unix time after 1973 and spells no date.
+func isLength(text string) bool {
+	number, ok := ParseNumber(text)
+	if !ok {
+		_, ok = parseDuration(text)
+		return ok
+	}
+	return compareNumbers(absNumber(number), OfInt(1e8)) < 0 && !isCompactTime(Trim(text))
 }
 
 // Multiply returns a × b.

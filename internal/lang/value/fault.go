@@ -8,6 +8,7 @@ type problem int32
 const (
 	noProblem problem = iota
 	notNumber
+	notFixedLength
 	notWhole
 	notTime
 	notNumberOrTime
@@ -26,6 +27,7 @@ const (
 
 var problemPhrases = [...]string{
 	notNumber:       "is not a number",
+	notFixedLength:  "is not a number of seconds, as years and months vary in length",
 	notWhole:        "is not a whole number",
 	notTime:         "is not a time",
 	notNumberOrTime: "is not a number or a time",

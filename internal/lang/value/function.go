@@ -35,6 +35,7 @@ var functions = byName([]*Function{
 	{Name: "matches", MinArgs: 2, MaxArgs: 2, prepare: withRegexp(matches), compiles: second},
 	{Name: "extract", MinArgs: 2, MaxArgs: 2, prepare: withRegexp(extract), compiles: second},
 	{Name: "replace", MinArgs: 3, MaxArgs: 3, prepare: withRegexp(replace), compiles: second},
+	{Name: "text", MinArgs: 1, MaxArgs: 1, call: printed},
 	{Name: "lower", MinArgs: 1, MaxArgs: 1, call: lower},
 	{Name: "upper", MinArgs: 1, MaxArgs: 1, call: upper},
 	{Name: "length", MinArgs: 1, MaxArgs: 1, call: length},
@@ -49,6 +50,7 @@ var functions = byName([]*Function{
 	{Name: "round", MinArgs: 1, MaxArgs: 2, call: round},
 	{Name: "format", MinArgs: 2, MaxArgs: 2, call: format},
 	{Name: "time", MinArgs: 1, MaxArgs: 3, prepare: prepareTime, compiles: afterFirst},
+	{Name: "filetime", MinArgs: 1, MaxArgs: 1, call: fileTime},
 	{Name: "format_time", MinArgs: 2, MaxArgs: 3, prepare: prepareFormatTime, compiles: afterFirst},
 })
 
@@ -74,14 +76,14 @@ func (f *Function) WantsLiteral(arg int) bool { return f.compiles != nil && f.co
 
 // Prepare returns the function for one place that calls it. There is an entry in
 // literals for each argument, which is missing if it is not known until the call.
-// An error comes with the index of the argument that is wrong.
-func (f *Function) Prepare(literals []Value) (fn Func, badArg int, err error) {
+// The zone is for calls that name none. An error comes with the index of the argument that is wrong.
+func (f *Function) Prepare(literals []Value, zone Zone) (fn Func, badArg int, err error) {
 	if n := len(literals); n < f.MinArgs || f.MaxArgs >= 0 && n > f.MaxArgs {
 		return nil, 0, fmt.Errorf("%s cannot take %d arguments", f.Name, n)
 	}
 	call := f.call
 	if call == nil {
-		p := preparation{literals: literals}
+		p := preparation{literals: literals, zone: zone}
 		if call = f.prepare(&p); p.err != nil {
 			return nil, p.badArg, p.err
 		}
@@ -99,6 +101,7 @@ func (f *Function) Prepare(literals []Value) (fn Func, badArg int, err error) {
 // preparation holds the literals of one call, and the first mistake found in them.
 type preparation struct {
 	literals []Value
+	zone     Zone
 	badArg   int
 	err      error
 }

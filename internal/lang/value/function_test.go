@@ -12,7 +12,7 @@ import (
 // call calls a function as if none of its arguments were literal.
 func call(t interface{ Fatal(...any) }, name string, args ...Value) Value {
 	f, _ := Lookup(name)
-	fn, _, err := f.Prepare(make([]Value, len(args)))
+	fn, _, err := f.Prepare(make([]Value, len(args)), 0)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -102,6 +102,24 @@ var calls = [][]string{
 	{"format", "2.5", "#0", "3"},
 	{"format", "1", "#401", "!gives a result that is out of range"},
 	{"time", "#86400", "@1970-01-02T00:00:00Z"},
+	{"time", "20260302", "@2026-03-02T00:00:00Z"},
+	{"time", "20260302060005.25-0530", "@2026-03-02T11:30:05.25Z"},
+	{"time", "20260302+0100", "@2026-03-01T23:00:00Z"},
+	{"time", "202603022561", "!is not a time"},
+	{"time", "20261302", "@1970-08-23T12:08:22Z"},
+	{"time", "2026030206", "@2034-03-15T10:10:06Z"},
+	{"time", "PT5M", "!is not a time"},
+	{"time", "1", "%d", "PST", "!is not a time zone"},
+	{"time", "1", "%d", "europe/oslo", "!is not a time zone"},
+	{"time", "1", "%d", "Europe", "!is not a time zone"},
+	{"time", "2026-07-01", "%F", "CET", "@2026-06-30T22:00:00Z"},
+	{"filetime", "134168292001234567", "@2026-03-01T09:00:00.1234567Z"},
+	{"filetime", "0x0", "@1601-01-01T00:00:00Z"},
+	{"filetime", "0x7FFFFFFFFFFFFFFF", "!gives a result that is out of range"},
+	{"filetime", "-1", "!is not a time"},
+	{"filetime", "PT1S", "!is not a time"},
+	{"text", "#1.50", "1.5"},
+	{"number", "PT1M", "#60"},
 	{"time", "yesterday", "!is not a time"},
 	{"time", "31.12.2025", "%d.%m.%Y", "Europe/Berlin", "@2025-12-30T23:00:00Z"},
 	{"time", "@2026-03-01", "%d", "@2026-03-01T00:00:00Z"},
@@ -127,7 +145,7 @@ func TestFunctions(t *testing.T) {
 			t.Errorf("%s%q = %q, want %q", name, texts, got, want)
 		}
 		f, _ := Lookup(name)
-		if fn, _, err := f.Prepare(args); !strings.HasPrefix(want, "!") && (err != nil || notation(fn(args)) != want) {
+		if fn, _, err := f.Prepare(args, 0); !strings.HasPrefix(want, "!") && (err != nil || notation(fn(args)) != want) {
 			t.Errorf("%s%q differs when its arguments are literals: %v", name, texts, err)
 		}
 		for i := range args {
@@ -163,7 +181,7 @@ func TestBadLiteralsAreFoundEarly(t *testing.T) {
 		for _, text := range c.call[1:] {
 			literals = append(literals, operand(t, text))
 		}
-		_, arg, err := f.Prepare(literals)
+		_, arg, err := f.Prepare(literals, 0)
 		if err == nil || arg != c.arg || !strings.HasPrefix(err.Error(), c.want) || f.WantsLiteral(arg) != (arg > 0) {
 			t.Errorf("%q: argument %d, %v; want %d, %s", c.call, arg, err, c.arg, c.want)
 		}
@@ -172,7 +190,7 @@ func TestBadLiteralsAreFoundEarly(t *testing.T) {
 
 func TestAComputedPatternMayChangeBetweenCalls(t *testing.T) {
 	f, _ := Lookup("matches")
-	fn, _, _ := f.Prepare(make([]Value, 2))
+	fn, _, _ := f.Prepare(make([]Value, 2), 0)
 	for _, c := range [][2]string{{"a", "?true"}, {"a", "?true"}, {"(", "!is not a regular expression"}, {"b", "?false"}} {
 		if got := notation(fn([]Value{OfText("a"), OfText(c[0])})); got != c[1] {
 			t.Errorf("%q gives %s, want %s", c[0], got, c[1])

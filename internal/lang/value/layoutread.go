@@ -2,6 +2,7 @@ package value
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -29,8 +30,15 @@ type layoutReader struct {
 	zoneAbbreviation string
 }
 
-// parse reads all of s. What the layout leaves out is taken from 1970-01-01T00:00:00 in zone.
-func (l layout) parse(s string, zone *time.Location) (Value, bool) {
+func (l layout) has(verbs string) bool {
+	return slices.ContainsFunc(l, func(d directive) bool { return strings.IndexByte(verbs, d.verb) >= 0 })
+}
+
+// lacksYear reports whether the layout gives a time of year, but not the year.
+func (l layout) lacksYear() bool { return !l.has("Yys") && l.has("mbBj") }
+
+// parse reads all of s. What the layout leaves out is taken from 1970-01-01T00:00:00, unless it lacksYear.
+func (l layout) parse(s string, in Setting) (Value, bool) {
 	r := layoutReader{timeReader: timeReader{rest: Trim(s)}, civil: civil{year: 1970, month: 1, day: 1}}
 	for _, d := range l {
 		if r.read(d); r.failed {
@@ -40,7 +48,27 @@ func (l layout) parse(s string, zone *time.Location) (Value, bool) {
 	if r.rest != "" {
 		return Value{}, false
 	}
-	return r.result(zone)
+	if l.lacksYear() {
+		return r.inNearestYear(in)
+	}
+	return r.result(in)
+}
+
+func (r *layoutReader) inNearestYear(in Setting) (Value, bool) {
+	// Leap days are at most eight years apart.
+	reach := 1
+	if r.month == 2 && r.day == 29 || r.yearDay == 366 {
+		reach = 4
+	}
+	var nearest Value
+	arrived := in.Arrival.UTC().Year()
+	for year := arrived - reach; year <= arrived+reach; year++ {
+		trial := *r
+		trial.year = year
+		t, _ := trial.result(in)
+		nearest = in.nearer(nearest, t)
+	}
+	return nearest, nearest.kind == Time
 }
 
 func (r *layoutReader) read(d directive) {
@@ -120,7 +148,7 @@ func (r *layoutReader) literal(text string) {
 	}
 }
 
-func (r *layoutReader) result(zone *time.Location) (Value, bool) {
+func (r *layoutReader) result(in Setting) (Value, bool) {
 	if r.unix.kind == Time {
 		return unixTime(r.unix.n, int64(r.nano)), true
 	}
@@ -136,11 +164,11 @@ func (r *layoutReader) result(zone *time.Location) (Value, bool) {
 	}
 	offset := r.zoneOffset
 	switch {
-	case r.hasOffset:
+	case r.hasOffset || r.failed:
 	case r.zoneAbbreviation != "":
-		offset = r.abbreviatedOffset(zone)
+		offset = r.abbreviatedOffset(in.Zone.location())
 	default:
-		offset = r.offsetIn(zone)
+		return in.place(&r.civil)
 	}
 	if r.failed {
 		return Value{}, false

@@ -76,12 +76,12 @@ func appendRepeated(dst []byte, c byte, count int) []byte {
 	return dst
 }
 
-// ToNumber returns v as a number, reading it if it is text.
+// ToNumber returns v as a number, reading text that is a number or a duration.
 func (v Value) ToNumber() Value {
 	if v.kind == Number || v.kind == Missing {
 		return v
 	}
-	if number, ok := ParseNumber(v.text); ok {
+	if number, ok := parseQuantity(v.text, '.'); ok {
 		return number
 	}
 	return fault(notNumber, v)
@@ -91,7 +91,7 @@ func (v Value) ToNumber() Value {
 // order, though not strictly, and never gives an infinity or a negative zero.
 func (v Value) Float() (float64, bool) {
 	if v.kind == Text {
-		v, _ = ParseNumber(v.text)
+		v, _ = parseQuantity(v.text, '.')
 	}
 	if v.kind != Number {
 		return 0, false

@@ -37,7 +37,7 @@ func readNumber(v Value, mark byte) Value {
 	case Time:
 		return secondsBetween(unixTime(0, 0), v)
 	}
-	if number, ok := parseNumber(v.text, mark); ok {
+	if number, ok := parseQuantity(v.text, mark); ok {
 		return number
 	}
 	return fault(notNumber, v)

@@ -36,6 +36,8 @@ func isASCII(s string) bool {
 	return true
 }
 
+func printed(args []Value) Value { return OfText(args[0].String()) }
+
 func lower(args []Value) Value {
 	s := args[0].String()
 	if isASCII(s) {

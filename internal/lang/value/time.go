@@ -41,7 +41,7 @@ func (v Value) ToTime() Value {
 	case Number:
 		t = fromUnix(v)
 	case Text:
-		t, _ = ParseTime(v.text)
+		t, _ = parseTime(v.text, v.Setting())
 	}
 	if t.kind == Missing {
 		return fault(notTime, v)
@@ -131,19 +131,4 @@ func (c *civil) at(offset int) (Value, bool) {
 	}
 	t := unixTime(c.seconds()-int64(offset), int64(c.nano))
 	return t, t.kind == Time
-}
-
-// offsetIn returns the offset of zone when its clocks read c. Where they are put
-// back or forward over c, it is the offset before the change.
-func (c *civil) offsetIn(zone *time.Location) int {
-	offsetAt := func(seconds int64) int {
-		_, offset := time.Unix(seconds, 0).In(zone).Zone()
-		return offset
-	}
-	wall := c.seconds()
-	before, after := offsetAt(wall-secondsPerDay), offsetAt(wall+secondsPerDay)
-	if offsetAt(wall-int64(before)) != before && offsetAt(wall-int64(after)) == after {
-		return after
-	}
-	return before
 }

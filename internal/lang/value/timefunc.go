@@ -1,48 +1,46 @@
 package value
 
-import (
-	"fmt"
-	"regexp"
-	"sync"
-	"time"
-	_ "time/tzdata" // Zones must work where the system has no database of them.
-)
-
 func prepareTime(p *preparation) Func {
 	if len(p.literals) == 1 {
 		return func(args []Value) Value { return args[0].ToTime() }
 	}
-	return withLayout(p, compileReadingLayout, func(v Value, l layout, zone *time.Location) Value {
+	return withLayout(p, compileReadingLayout, func(v Value, l layout, zone Zone) Value {
 		if v.kind == Time {
 			return v
 		}
-		if t, ok := l.parse(v.String(), zone); ok {
+		if t, ok := l.parse(v.String(), Setting{zone, v.Setting().Arrival}); ok {
 			return t
 		}
 		return fault(notInLayout, v)
 	})
 }
 
+// LayoutOmits reports whether the times that a layout reads lack their year, and their zone.
+func LayoutOmits(source string) (year, zone bool) {
+	l, _ := compileLayout(source)
+	return l.lacksYear(), !l.has("zZs")
+}
+
 func prepareFormatTime(p *preparation) Func {
-	return withLayout(p, compileLayout, func(v Value, l layout, zone *time.Location) Value {
+	return withLayout(p, compileLayout, func(v Value, l layout, zone Zone) Value {
 		if v = v.ToTime(); v.kind == Missing {
 			return v
 		}
 		var buf [64]byte
-		return OfText(string(l.appendTime(buf[:0], v.utc().In(zone))))
+		return OfText(string(l.appendTime(buf[:0], v.utc().In(zone.location()))))
 	})
 }
 
 // withLayout prepares a function of a value, a layout and an optional zone.
-func withLayout(p *preparation, compile func(string) (layout, error), call func(Value, layout, *time.Location) Value) Func {
-	layoutArg := compileArg(p, 1, notLayout, compile)
-	var zoneArg *compiled[*time.Location]
+func withLayout(p *preparation, compile func(string) (layout, error), call func(Value, layout, Zone) Value) Func {
+	layoutArg, defaultZone := compileArg(p, 1, notLayout, compile), p.zone
+	var zoneArg *compiled[Zone]
 	if len(p.literals) > 2 {
-		zoneArg = compileArg(p, 2, notZone, loadZone)
+		zoneArg = compileArg(p, 2, notZone, ParseZone)
 	}
 	return func(args []Value) Value {
 		l, failure := layoutArg.get(args)
-		zone := time.UTC
+		zone := defaultZone
 		if zoneArg != nil && !failure.IsFault() {
 			zone, failure = zoneArg.get(args)
 		}
@@ -53,27 +51,18 @@ func withLayout(p *preparation, compile func(string) (layout, error), call func(
 	}
 }
 
-// zoneName is the form of IANA's names. It keeps out paths and the system's own
-// "localtime", and so gives loadedZones a bound.
-var zoneName = regexp.MustCompile(`^[A-Z][\w+-]*(/[A-Z][\w+-]*){0,2}$`)
-
-var loadedZones sync.Map // from name to *time.Location
-
-// loadZone takes an IANA name or a fixed offset. It refuses Local, which would
-// make results depend on where they are computed.
-func loadZone(name string) (*time.Location, error) {
-	if zone, ok := loadedZones.Load(name); ok {
-		return zone.(*time.Location), nil
+// fileTime reads a Windows FILETIME, which counts tenths of a microsecond from 1601.
+func fileTime(args []Value) Value {
+	const year1601, ticksPerSecond = -11644473600, 10_000_000
+	ticks := args[0]
+	if ticks.kind == Text {
+		ticks, _ = ParseNumber(ticks.text)
 	}
-	if zoneName.MatchString(name) && name != "Local" {
-		if zone, err := time.LoadLocation(name); err == nil {
-			loadedZones.Store(name, zone)
-			return zone, nil
-		}
+	if !ticks.isSmall() || !ticks.isWhole() || ticks.isNegative() {
+		return fault(notTime, args[0])
 	}
-	r := timeReader{rest: name}
-	if offset := r.offset(); !r.failed && r.rest == "" {
-		return time.FixedZone(name, offset), nil
+	if t := unixTime(year1601+ticks.n/ticksPerSecond, ticks.n%ticksPerSecond*100); t.kind == Time {
+		return t
 	}
-	return nil, fmt.Errorf(`unknown time zone %q; write an IANA name such as "Europe/Oslo", or an offset such as "+01:00"`, name)
+	return fault(outOfRange, args[0])
 }

@@ -2,32 +2,64 @@ package value
 
 import "strings"
 
-// ParseTime reads RFC 3339 (also with a space for T, and without seconds, zone or
-// time of day), RFC 822 and 1123, or Unix seconds, milliseconds, microseconds or nanoseconds.
-func ParseTime(s string) (Value, bool) {
-	if t, ok := parseCalendarTime(s); ok {
+// ParseTime reads RFC 3339 (also with a space for T, and without seconds, zone or time of day),
+// RFC 822 and 1123, a compact time, or Unix seconds, milliseconds, microseconds or nanoseconds.
+func ParseTime(s string) (Value, bool) { return parseTime(s, Setting{}) }
+
+func parseTime(s string, in Setting) (Value, bool) {
+	if t, ok := parseCalendarTime(s, in); ok {
 		return t, true
 	}
 	number, ok := ParseNumber(s)
-	if !ok {
+	if !ok || isCompactTime(Trim(s)) {
 		return Value{}, false
 	}
 	t := fromUnix(number)
 	return t, t.kind == Time
 }
 
-func parseCalendarTime(s string) (Value, bool) {
+func parseCalendarTime(s string, in Setting) (Value, bool) {
 	const shortest = len("2006-01-02")
 	switch s = Trim(s); {
+	case isCompactTime(s):
+		return parseCompactTime(s, in)
 	case len(s) < shortest:
 		return Value{}, false
 	case s[4] == '-':
-		return parseRFC3339(s)
+		return parseRFC3339(s, in)
 	}
-	return parseRFC822(s)
+	return parseRFC822(s, in)
 }
 
-func parseRFC3339(s string) (Value, bool) {
+// isCompactTime reports whether s starts with 8, 12 or 14 digits that spell a date
+// from 1900 to 2199, and does not go on as only a number would.
+func isCompactTime(s string) bool {
+	digits, rest := cutDigits(s)
+	n := len(digits)
+	if n != 8 && n != 12 && n != 14 || rest != "" && (rest[0] == '.' && n != 14 || rest[0]|0x20 == 'e') {
+		return false
+	}
+	r := timeReader{rest: s}
+	c := r.compactDate()
+	return 1900 <= c.year && c.year <= 2199 && c.valid()
+}
+
+func (r *timeReader) compactDate() civil {
+	return civil{year: r.number(4, 4), month: r.number(2, 2), day: r.number(2, 2)}
+}
+
+// parseCompactTime reads HL7's YYYYMMDD[HHMM[SS[.F]]][±HHMM].
+func parseCompactTime(s string, in Setting) (Value, bool) {
+	r := timeReader{rest: s}
+	c := r.compactDate()
+	c.hour, c.minute, c.second = r.number(0, 2), r.number(0, 2), r.number(0, 2)
+	if r.accept('.') {
+		c.nano = r.fraction()
+	}
+	return r.finish(&c, in)
+}
+
+func parseRFC3339(s string, in Setting) (Value, bool) {
 	r := timeReader{rest: s}
 	var c civil
 	c.year = r.number(4, 4)
@@ -38,10 +70,10 @@ func parseRFC3339(s string) (Value, bool) {
 	if r.accept('T') || r.accept('t') || r.accept(' ') {
 		r.clock(&c)
 	}
-	return r.finish(&c)
+	return r.finish(&c, in)
 }
 
-func parseRFC822(s string) (Value, bool) {
+func parseRFC822(s string, in Setting) (Value, bool) {
 	r := timeReader{rest: s}
 	var c civil
 	if !isDigit(s[0]) {
@@ -62,7 +94,7 @@ func parseRFC822(s string) (Value, bool) {
 	}
 	r.skipSpace()
 	r.clock(&c)
-	return r.finish(&c)
+	return r.finish(&c, in)
 }
 
 // fullYear places a year of two digits in 1969 to 2068, as POSIX does.
@@ -204,11 +236,15 @@ func (r *timeReader) letters() string {
 func isLetter(c byte) bool { return c|0x20-'a' < 26 }
 
 // finish reads an optional zone, which must end the text, and returns c in that zone.
-func (r *timeReader) finish(c *civil) (Value, bool) {
-	offset := 0
-	if r.skipSpace(); r.rest != "" && !r.failed {
-		offset = r.offset()
+func (r *timeReader) finish(c *civil, in Setting) (Value, bool) {
+	r.skipSpace()
+	if r.failed {
+		return Value{}, false
 	}
+	if r.rest == "" {
+		return in.place(c)
+	}
+	offset := r.offset()
 	if r.failed || r.rest != "" {
 		return Value{}, false
 	}

@@ -25,13 +25,15 @@ const (
 )
 
 // Value is the result of an expression. The zero Value is missing. Each value
-// has one representation, so == tells whether two have the same kind and print alike.
+// has one representation, so == tells whether two have the same kind and print alike,
+// unless one is text that has been given a Setting or is Quoted.
 type Value struct {
 	// text is a Text, a Boolean or a big Number as it prints, or the sample of a fault.
 	text string
-	// n is the coefficient of a small Number, or the Unix seconds of a Time.
+	// n is the coefficient of a small Number, the Unix seconds of a Time, or the arrival of a Text.
 	n int64
-	// aux is the decimal places of a small Number, the nanoseconds of a Time, or a problem.
+	// aux is the decimal places of a small Number, the nanoseconds of a Time, a problem,
+	// or the Zone of a Text and its quoted bit.
 	aux  int32
 	kind Kind
 }
@@ -85,19 +87,24 @@ func (v Value) IsMissing() bool { return v.kind == Missing }
 // isText reports whether v is compared and converted by its letters.
 func (v Value) isText() bool { return v.kind == Text || v.kind == Boolean }
 
-// True reports whether v is the boolean true, or text that says "true".
-func (v Value) True() bool { return v.text == "true" && v.kind != Missing }
+// True reports whether v is the boolean true.
+func (v Value) True() bool { return v.kind == Boolean && v.text == "true" }
 
-// ToBool returns v as a boolean. Only the texts "true" and "false" can be read as one.
+// ToBool returns v as a boolean. The texts true, false, 1 and 0 can be read as one, in any case.
 func (v Value) ToBool() Value {
-	switch {
+	switch text := Trim(v.text); {
 	case v.kind == Boolean || v.kind == Missing:
 		return v
-	case v.text == "true" || v.text == "false":
-		return Value{kind: Boolean, text: v.text}
+	case text == "1" || strings.EqualFold(text, "true"):
+		return OfBool(true)
+	case text == "0" || strings.EqualFold(text, "false"):
+		return OfBool(false)
 	}
 	return fault(notBoolean, v)
 }
+
+// IsBlank reports whether v is text with nothing but white space.
+func (v Value) IsBlank() bool { return v.kind == Text && Trim(v.text) == "" }
 
 // String returns v as it prints. A missing value prints as nothing.
 func (v Value) String() string {

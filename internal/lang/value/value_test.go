@@ -10,11 +10,14 @@ import (
 )
 
 // operand reads the tables' notation: #1.5 is a number, @2026-03-01 a time, ?true
-// a boolean, ∅ is missing, and anything else is text.
+// a boolean, 'x a quoted literal, ∅ is missing, and anything else is text.
 func operand(t testing.TB, s string) Value {
 	t.Helper()
 	if s == "∅" {
 		return Value{}
+	}
+	if text, isQuoted := strings.CutPrefix(s, "'"); isQuoted {
+		return OfText(text).Quoted()
 	}
 	for mark, kind := range map[string]Kind{"#": Number, "@": Time, "?t": Boolean, "?f": Boolean} {
 		if strings.HasPrefix(s, mark) {
@@ -61,7 +64,8 @@ func TestValuesPrintAndReadBack(t *testing.T) {
 func TestToBool(t *testing.T) {
 	for from, want := range map[string]string{
 		"true": "?true", "false": "?false", "?true": "?true", "∅": "∅",
-		"TRUE": "!is not true or false", "": "!is not true or false", "#1": "!is not true or false",
+		"TRUE": "?true", "False": "?false", "1": "?true", "0": "?false",
+		"yes": "!is not true or false", "1.0": "!is not true or false", "": "!is not true or false", "#1": "!is not true or false",
 	} {
 		if got := notation(operand(t, from).ToBool()); got != want {
 			t.Errorf("%q as a boolean is %s, want %s", from, got, want)
@@ -99,14 +103,38 @@ func TestCompare(t *testing.T) {
 		{"#1e30", "#999999999999999999999999999999.5", greater, ""},
 		{"007", "7", "<= != >=", ""},
 		{"9", "10", less, ""},
-		{"9", "10x", greater, ""},
+		{"9", "'10x", greater, ""},
+		{"100.00", "100.0", equal, ""},
+		{"+100", "0100.", equal, ""},
+		{"-0.0", "0", equal, ""},
+		{".50", "0.5", equal, ""},
+		{"-1.0", "1", less, ""},
+		{"10.0", "1", greater, ""},
+		{"1e2", "100.0", "<= != >=", ""},
+		{"100.00", "'100.0", "<= != >=", ""},
+		{"PT12M", "#720", equal, ""},
+		{"PT60S", "PT1M", "<= != >=", ""},
+		{"PT9S", "PT12M", less, ""},
+		{"-P1DT.5S", "#-86400.5", equal, ""},
+		{"P0Y0M1DT0H", "86399", greater, ""},
+		{"P1M", "#1", never, "is not a number of seconds, as years and months vary in length"},
+		{"P1Y", "ABC", greater, ""},
+		{"PT1H", "@1970-01-01", never, "is not a time"},
+		{"20260302", "2026-03-01T12:00:00Z", greater, ""},
+		{"202603020600", "202603020630+0100", greater, ""},
+		{"202603020600", "@2026-03-02T06:00:00Z", equal, ""},
+		{"20260303", "202603020600", less, ""},
+		{"?true", "1", equal, ""},
+		{"FALSE", "?false", equal, ""},
+		{"?true", "yes", never, "is not true or false"},
+		{"", "?false", never, "is not true or false"},
 		{"Z", "a", less, ""},
 		{"\uffff", "\U00010000", less, ""},
 		{"", "", equal, ""},
 		{"2026-03-01T10:00:00+02:00", "2026-03-01T09:00:00Z", less, ""},
 		{"2026-03-01", "Sun, 01 Mar 2026 00:00:00 GMT", "<= != >=", ""},
 		{"1900000000", "2026-03-01", greater, ""},
-		{"2026-03-01", "later", less, ""},
+		{"2026-03-01", "'later", less, ""},
 		{"@2026-03-01", "2026-03-01T01:00+01:00", equal, ""},
 		{"#1772323200000", "@2026-03-01", equal, ""},
 		{"?true", "true", equal, ""},
@@ -130,6 +158,32 @@ func TestCompare(t *testing.T) {
 		}
 		if got := strings.Join(holding, " "); got != c.holding {
 			t.Errorf("%q and %q satisfy %q, want %q", c.a, c.b, got, c.holding)
+		}
+	}
+}
+
+func TestANumberOrTimeHasNoOrderWithOtherText(t *testing.T) {
+	for _, c := range [][3]string{
+		{"950", "1,500.50", "is not a number"},
+		{"'80", "", "is not a number"},
+		{"PT5M", "soon", "is not a number"},
+		{"2026-03-01", "3 March", "is not a time"},
+		{"2026-03-01", "PT5M", "is not a time"},
+		{"'PT5M", "P1M", "is not a number of seconds, as years and months vary in length"},
+	} {
+		a, b := operand(t, c[0]), operand(t, c[1])
+		for _, result := range []Value{Less.Test(a, b), Less.Test(b, a), GreaterOrEqual.Test(a, b)} {
+			if phrase, sample := result.Fault(); phrase != c[2] || sample != c[1] {
+				t.Errorf("ordering %q and %q gives %s of %q", c[0], c[1], notation(result), sample)
+			}
+		}
+	}
+}
+
+func TestWhatIsNoDuration(t *testing.T) {
+	for _, text := range strings.Fields("P PT -P P1 PT1 P1DT P1H PT1D P1.5D PT1S1M P-1D PT.S PT1..S pt1s P1W P1DX PTT1S") {
+		if got := OfText(text).Sortable(); got.Kind() != Text {
+			t.Errorf("%s is read as %s", text, notation(got))
 		}
 	}
 }
@@ -169,7 +223,13 @@ func TestArithmetic(t *testing.T) {
 		{"60", "+", "2026-03-01", "@2026-03-01T00:01:00Z"},
 		{"@2026-03-01", "-", "#86400", "@2026-02-28T00:00:00Z"},
 		{"2026-03-01", "-", "60", "@2026-02-28T23:59:00Z"},
-		{"@2026-03-01", "-", "60", "#1772323140"},
+		{"@2026-03-01", "-", "60", "@2026-02-28T23:59:00Z"},
+		{"@2026-03-01", "-", "-PT1M", "@2026-03-01T00:01:00Z"},
+		{"@2026-03-01", "-", "P3650D", "@2016-03-03T00:00:00Z"},
+		{"@2026-03-01", "-", "100000000", "#1672323200"},
+		{"@2026-03-01", "-", "20260228", "#86400"},
+		{"20260301", "+", "#1", "#20260302"},
+		{"2026-03-01", "+", "PT1H30M", "@2026-03-01T01:30:00Z"},
 		{"1772323201", "-", "@2026-03-01", "#1"},
 		{"2026-03-01T00:00:00.25Z", "-", "2026-03-01T00:00:01Z", "#-0.75"},
 		{"@9999-12-31", "-", "@0000-01-01T00:00:00.000000001Z", "#315569433599.999999999"},
