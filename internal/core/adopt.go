@@ -9,7 +9,6 @@ import (
 	"math"
 
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/base/codec"
 	"github.com/exmlql/exmlqld/internal/data/event"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
 	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
@@ -120,28 +119,28 @@ func (e *Engine) Receive(exports ...[]byte) error {
 }
 
 // openExport returns the subscription, if the engine can take it now, and the rest to read.
-func (e *Engine) openExport(exported []byte) (*plan.Subscription, codec.Reader, error) {
-	body, err := openFrame(exported, exportMagic)
+func (e *Engine) openExport(exported []byte) (*plan.Subscription, *event.Decoder, error) {
+	r, err := openFrame(exported, exportMagic)
 	if err != nil {
-		return nil, codec.Reader{}, err
+		return nil, nil, err
 	}
-	r := codec.NewReader(body)
 	name, text, now := r.String(), r.String(), interval.Time(r.Int())
 	compiled, err := (&exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32, Stored: true}).ParseOne(name, text)
 	if err != nil {
-		return nil, *r, err
+		return nil, nil, err
 	}
 	if now != e.now {
-		return nil, *r, fmt.Errorf("the state of subscription %s is that of %v, and the engine is at %v", name, now, e.now)
+		return nil, nil, fmt.Errorf("the state of subscription %s is that of %v, and the engine is at %v", name, now, e.now)
 	}
 	source := (*plan.Handle)(compiled).Subscription()
-	return source, *r, e.chains.admit(source)
+	return source, r, e.chains.admit(source)
 }
 
 // adopt keeps the stored numbers of steps and nodes as they are, since keys and the nodes of LET are made
 // from them, and moves the engine's own count past them. Table entries have the same nodes in every engine.
-func (e *Engine) adopt(body codec.Reader, into func() *subscription) error {
-	r := &event.Decoder{Reader: &body, Arena: &e.arena}
+func (e *Engine) adopt(body *event.Decoder, into func() *subscription) error {
+	rest := *body.Reader
+	r := &event.Decoder{Reader: &rest, Arena: &e.arena, Format: body.Format}
 	failed := e.contain(func() {
 		e.steps = max(e.steps, r.Uint())
 		// No two entries may have one order, or their timers would fire as the heap happens to lie.

@@ -28,7 +28,7 @@ func (e *Engine) chain(s *subscription, r *Result) {
 		Subject: r.Subject, XML: r.XML, Sequence: e.input.source.Sequence,
 		Header: map[string][]string{wire.Subscription: {s.Name}},
 	}}
-	if !r.Forwarded && s.clock == nil {
+	if !r.Forwarded && s.timeline == nil {
 		l.span.Start = min(e.now, instant(r.Start))
 	}
 	if n := len(r.Members); l.document.Sequence == 0 && n > 0 {

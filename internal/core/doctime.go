@@ -13,60 +13,35 @@ import (
 	"github.com/exmlql/exmlqld/patterns"
 )
 
-// A documentClock is the time of a subscription with AT. Its alarms are the waiting occurrences and the timers.
-type documentClock struct {
-	state.Clock
-	// greatest is the greatest f seen, and arrived when it came. floor is what the clock showed then.
-	greatest, arrived, floor interval.Time
-	// lastStep is the time of the last step taken.
-	lastStep interval.Time
-}
-
 const furthestAhead = time.Hour
 
-func newDocumentClock() *documentClock {
-	return &documentClock{greatest: interval.Earliest, floor: interval.Earliest, lastStep: interval.Earliest}
-}
-
-// trailing shifts t by as much as the clock trails the arrival clock, or by minus that. The
-// gap between the two can be longer than a Duration holds, so it is added in halves.
-func (c *documentClock) trailing(t interval.Time, late time.Duration, sign time.Duration) interval.Time {
-	if c.arrived > c.greatest {
-		gap := uint64(c.arrived - c.greatest)
-		t = t.Add(sign * time.Duration(gap/2)).Add(sign * time.Duration(gap-gap/2))
-	}
-	return t.Add(sign * late)
-}
-
-func (c *documentClock) at(now interval.Time, late time.Duration) interval.Time {
-	if c.greatest == interval.Earliest {
-		return c.floor
-	}
-	return max(c.floor, c.trailing(now, late, -1))
-}
+// stragglerKey sets stragglers apart, in the stores of waiting occurrences, from those with no key.
+var stragglerKey = []byte{1}
 
 func (s *subscription) isWaiting() bool {
 	return s.account != nil && slices.ContainsFunc(s.program.waiting, func(store int) bool { return s.account.Store(store).Oldest() != nil })
 }
 
+// clockOf returns what a timeline's clock shows. It has not started while all is held for Flush.
+func (e *Engine) clockOf(t *timeline) interval.Time {
+	if e.config.HoldDocumentTime {
+		return interval.Earliest
+	}
+	return t.at(e.now)
+}
+
 // hold makes a document's occurrences wait for their time, and takes all whose time has come.
 func (e *Engine) hold(s *subscription, all []*event.Occurrence) {
-	c := s.clock
+	t, now := s.timeline, moment{time: e.now}
+	t.settle(now)
+	clock := e.clockOf(t)
 	kept, latest := e.arena.Lists.Take(len(all))[:0], interval.Earliest
 	for _, o := range all {
-		switch f := o.Span.Finish; {
-		case f < c.lastStep:
-			e.setOccurrenceAside(Late, o, fmt.Sprintf("its time %v is before %v, which was already taken when it arrived at %v", f, c.lastStep, e.now))
-		case f == interval.Latest:
-			e.setOccurrenceAside(Future, o, fmt.Sprintf("its time is after the year 2261, and it arrived at %v", e.now))
-		case f > e.now.Add(furthestAhead):
-			e.setOccurrenceAside(Future, o, fmt.Sprintf("its time %v is over an hour after its arrival at %v", f, e.now))
-		default:
-			kept, latest = append(kept, o), max(latest, f)
+		if reason, cause := e.refusalOf(t, o, clock); reason != "" {
+			e.setOccurrenceAside(reason, o, cause)
+		} else {
+			kept, latest = append(kept, o), max(latest, o.Span.Finish)
 		}
-	}
-	if latest > c.greatest {
-		c.floor, c.greatest, c.arrived = c.at(e.now, s.Plan.Late), latest, e.now
 	}
 	// The occurrences of one step must lie together.
 	slices.SortStableFunc(kept, func(a, b *event.Occurrence) int {
@@ -79,17 +54,59 @@ func (e *Engine) hold(s *subscription, all []*event.Occurrence) {
 		// While it waits, these two fields hold its patterns.Cause.
 		waiting := *o
 		waiting.WaitedFrom, waiting.FirstTime = event.Step(e.input.source.Base), latest
-		s.account.Store(s.program.waiting[o.Members[0].Block]).Add(nil, &waiting, o.Span.Finish)
+		e.enqueue(t, &waiting, clock)
 	}
-	for now := c.at(e.now, s.Plan.Late); !e.config.HoldDocumentTime && isDue(c.NextAlarm(), now); {
-		e.takeWaiting(s)
+	t.observe(latest, e.now)
+	for !e.config.HoldDocumentTime && t.nextDue(now) != nil {
+		e.takeWaiting(s, now)
 	}
 }
 
-// takeWaiting takes the next step on a document clock: an element or a timer.
-func (e *Engine) takeWaiting(s *subscription) {
-	c := s.clock
-	next := c.NextAlarm()
+// refusalOf says why an occurrence cannot be taken, if it cannot.
+func (e *Engine) refusalOf(t *timeline, o *event.Occurrence, clock interval.Time) (Reason, string) {
+	lastStep, horizon := interval.Earliest, t.horizon(clock)
+	if l := t.lanes[string(t.keyOf(o))]; l != nil {
+		lastStep = l.lastStep
+		if l.isSlow() {
+			horizon = l.horizon
+		}
+	}
+	switch f := o.Span.Finish; {
+	case f < horizon && lastStep < horizon:
+		return Late, fmt.Sprintf("its time %v is before %v, which was the horizon when it arrived at %v", f, horizon, e.now)
+	case f < lastStep:
+		return Late, fmt.Sprintf("its time %v is before %v, which was already taken when it arrived at %v", f, lastStep, e.now)
+	case f == interval.Latest:
+		return Future, fmt.Sprintf("its time is after the year 2261, and it arrived at %v", e.now)
+	case f > e.now.Add(furthestAhead):
+		return Future, fmt.Sprintf("its time %v is over an hour after its arrival at %v", f, e.now)
+	}
+	return "", ""
+}
+
+// enqueue stores a waiting occurrence. One that the clock has passed is a straggler, and makes its lane slow.
+func (e *Engine) enqueue(t *timeline, o *event.Occurrence, clock interval.Time) {
+	l, f := t.touch(t.keyOf(o)), o.Span.Finish
+	if f > l.own.greatest {
+		l.own = watermark{f, e.now}
+	}
+	waiting := t.account.Store(t.program.waiting[o.Members[0].Block])
+	if f >= clock {
+		waiting.Add(nil, o, f)
+		return
+	}
+	if !l.isSlow() {
+		l.horizon = t.horizon(clock)
+	}
+	l.slowUntil = max(l.slowUntil, f.Add(t.program.span))
+	arrival := t.account.Store(t.program.stragglers).Mark(t.keyOf(o), &event.Extent{Span: interval.At(e.now)}, interval.Latest)
+	waiting.Add(stragglerKey, o, f).Tie(arrival)
+}
+
+// takeWaiting takes the next step of a timeline: an element or a timer.
+func (e *Engine) takeWaiting(s *subscription, now moment) {
+	t := s.timeline
+	next := t.next(now)
 	step := eventgraph.Step{Number: event.Step(e.number(1)), Time: next.Due}
 	if e.tracing != nil {
 		e.tracing.timer(s, next.Due)
@@ -97,25 +114,29 @@ func (e *Engine) takeWaiting(s *subscription) {
 	var cause patterns.Cause
 	if next.Store().Role == waitingRole {
 		cause.Until = next.FirstTime
-		step.Occurrences, cause.Base = e.release(c, step.Number)
+		step.Occurrences, cause.Base = e.release(t, step.Number, now)
+		for _, o := range step.Occurrences {
+			t.step(t.touch(t.keyOf(o)), step.Time)
+		}
 	} else {
+		l := t.laneOf(next)
 		var detects bool
 		if step, detects = e.graph.Ring(next, step.Number); !detects {
 			return
 		}
+		t.step(l, step.Time)
 	}
-	c.lastStep = step.Time
-	c.Expire(step.Time)
 	e.sender.Begin(s.program.outputs, cause)
 	e.takeStep(s, step)
 }
 
-// release removes the occurrences of the next element from the clock, and gives them their step.
-func (e *Engine) release(c *documentClock, step event.Step) (all []*event.Occurrence, document uint64) {
-	first := c.NextAlarm().Extent
-	for next := c.NextAlarm(); next != nil && next.Store().Role == waitingRole && next.Extent == first; next = c.NextAlarm() {
+// release removes the occurrences of the next element from their lanes, and gives them their step.
+func (e *Engine) release(t *timeline, step event.Step, now moment) (all []*event.Occurrence, document uint64) {
+	first := t.next(now).Extent
+	for next := t.next(now); next != nil && next.Store().Role == waitingRole && next.Extent == first; next = t.next(now) {
 		o := next.Occurrence()
 		next.Remove()
+		t.touch(t.keyOf(o))
 		if e.tracing != nil {
 			e.tracing.released(o, step)
 		}
@@ -126,24 +147,56 @@ func (e *Engine) release(c *documentClock, step event.Step) (all []*event.Occurr
 	return all, document
 }
 
-// setWake sets a timer on the arrival clock for when the document clock will reach its next alarm.
+// wakeUp takes a step, if the wake was set for one and not for the end of a lane's slowness.
+func (e *Engine) wakeUp(s *subscription, wake *state.Entry) {
+	now := moment{e.now, wake.Store().Phase >= state.Deadline}
+	wake.Remove()
+	e.takeTurn(s, func() {
+		if s.timeline.nextDue(now) != nil {
+			e.takeWaiting(s, now)
+		}
+	})
+}
+
+// setWake sets a timer on the arrival clock for when the timeline next has something to do.
 func (e *Engine) setWake(s *subscription) {
-	atTime, afterTime := s.account.Store(s.program.wake), s.account.Store(s.program.wake+1)
-	old, next := cmp.Or(atTime.Oldest(), afterTime.Oldest()), s.clock.NextAlarm()
-	if next != nil && !e.config.HoldDocumentTime {
-		store, due := atTime, min(max(e.now, s.clock.trailing(next.Due, s.Plan.Late, 1)), interval.Latest-1)
-		if next.Store().Phase >= state.Deadline {
-			store = afterTime
-		}
-		if isDue(next, s.clock.floor) {
-			due = e.now
-		}
-		if old != nil && old.Store() == store && old.Due == due {
+	e.sweep(s)
+	t, now := s.timeline, moment{time: e.now}
+	// The wake names the last document behind it, by which ringUntil tells a cycle from a backlog.
+	cause := event.Extent{Last: event.Step(e.input.source.Base)}
+	next := t.next(now)
+	wake := earlier(t.pauseEnds(), t.overtakes())
+	if next != nil {
+		wake = earlier(wake, t.due(next))
+	}
+	if wake.before(now) {
+		wake = now
+	}
+	old := cmp.Or(s.account.Store(s.program.wake).Oldest(), s.account.Store(s.program.wake+1).Oldest())
+	if wake != never && !e.config.HoldDocumentTime {
+		store := s.account.Store(s.program.wake + int(wake.rank()))
+		if old != nil && old.Store() == store && old.Due == wake.time {
+			old.Last = max(old.Last, cause.Last)
 			return
 		}
-		store.Mark(nil, &event.Extent{Last: next.Last}, due)
+		store.Mark(nil, &cause, wake.time)
 	}
 	if old != nil {
 		old.Remove()
+	}
+}
+
+// sweep drops what the horizon has passed, and arranges for that to happen in silence too.
+func (e *Engine) sweep(s *subscription) {
+	t := s.timeline
+	t.sweep(moment{time: e.now}, e.clockOf(t))
+	if e.config.HoldDocumentTime {
+		return
+	}
+	// A sweep that comes too early does no harm, which saves moving the mark at each step.
+	marks, next := s.account.Store(s.program.sweep), max(e.now, t.nextSweep())
+	if old := marks.Oldest(); next != interval.Latest && (old == nil || next < old.Due) {
+		marks.Clear()
+		marks.Mark(nil, &event.Extent{}, next)
 	}
 }

@@ -93,7 +93,7 @@ func New(config Config) *Engine {
 		tables:        map[string]*table.Table{},
 	}
 	e.space = state.NewSpace(&e.arena)
-	e.orphans = e.space.Open(orphanLayout, &e.space.Arrival, nil)
+	e.orphans = e.space.Open(orphanLayout, nil)
 	e.resetStages()
 	return e
 }

@@ -12,11 +12,11 @@ func (e *Engine) isTooMuch(count, bytes int) bool {
 
 // evict drops the oldest of what s stores, until that is within the limits.
 func (e *Engine) evict(s *subscription) {
-	if s.clock != nil && e.config.HoldDocumentTime {
+	if s.timeline != nil && e.config.HoldDocumentTime {
 		return
 	}
 	count := e.dropOldest(s)
-	if s.clock != nil {
+	if s.timeline != nil {
 		e.setWake(s)
 	}
 	e.reportEvicted(s, count)
@@ -28,6 +28,9 @@ func (e *Engine) dropOldest(s *subscription) (count int) {
 		if e.tracing != nil {
 			e.tracing.dropped(trace.Evicted, oldest)
 		}
+		if s.timeline != nil {
+			s.timeline.laneOf(oldest)
+		}
 		if oldest.Store().Role == claimRole {
 			e.dropClaimed(oldest)
 		} else {
@@ -35,6 +38,32 @@ func (e *Engine) dropOldest(s *subscription) (count int) {
 		}
 	}
 	return count
+}
+
+// fewestLanes keeps a low limit on stored occurrences from changing what is late.
+const fewestLanes = 1 << 16
+
+// limitLanes bounds the keys whose steps a timeline remembers. It first moves the horizon
+// up, so that what it forgets can only make occurrences late, and then gives up on slow keys.
+func (e *Engine) limitLanes(s *subscription) {
+	t, now, most := s.timeline, moment{time: e.now}, max(e.config.Limits.Stored, fewestLanes)
+	ended := 0
+	for len(t.lanes) > most && !e.config.HoldDocumentTime {
+		t.sweep(now, e.clockOf(t))
+		oldest := t.queues[expiring].first().time
+		if len(t.lanes) <= most {
+			break
+		} else if oldest < min(t.latestStep, t.queues[runnable].first().time) {
+			t.forgotten = oldest + 1
+		} else if t.catchUp(now) {
+			ended++
+		} else {
+			break
+		}
+	}
+	if ended > 0 {
+		e.setAside(Evicted, fmt.Sprintf("it passed the limit of %d keys, so it no longer waits for the slowest %d", most, ended))
+	}
 }
 
 func (e *Engine) reportEvicted(s *subscription, count int) {

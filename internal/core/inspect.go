@@ -24,11 +24,8 @@ func (e *Engine) Inspect(name string, look func(State)) bool {
 		return false
 	}
 	view := State{Subscription: &s.Subscription, Now: e.now, Clock: e.now, Release: e.arena.Reset}
-	if s.clock != nil {
-		view.Clock = max(s.clock.lastStep, s.clock.at(e.now, s.Plan.Late))
-		if e.config.HoldDocumentTime {
-			view.Clock = s.clock.lastStep
-		}
+	if t := s.timeline; t != nil {
+		view.Clock = max(t.latestStep, e.clockOf(t))
 	}
 	defer e.arena.Reset()
 	e.withOwnState(s, func() {

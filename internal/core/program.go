@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/exmlql/exmlqld/eventgraph"
 	"github.com/exmlql/exmlqld/internal/data/state"
@@ -21,6 +22,10 @@ type program struct {
 	// Under document time, waiting has a store for each block, and wake the timer of the next step.
 	waiting []int
 	wake    int
+	// stragglers has, by lane, when each waiting straggler arrived. sweep has the time of the next sweep.
+	stragglers, sweep int
+	laneKeys          []plan.Var
+	span              time.Duration
 	// claims holds an entry for each table entry that SET has made.
 	claims   int
 	splitKey plan.Var
@@ -32,6 +37,7 @@ type role int
 const (
 	waitingRole role = iota
 	wakeRole
+	sweepRole
 	claimRole
 )
 
@@ -48,6 +54,9 @@ func compile(p *plan.Plan) *program {
 		g.wake = g.Add(wake)
 		wake.Name, wake.Phase = "wake-after", state.Deadline
 		g.Add(wake)
+		g.stragglers = g.Add(state.Spec{Name: "stragglers", Uncounted: true})
+		g.sweep = g.Add(state.Spec{Name: "sweep", OnArrival: true, Uncounted: true, Role: sweepRole})
+		g.laneKeys, g.span = p.CommonKeys(), p.Span()
 	}
 	if slices.ContainsFunc(p.Outputs, func(o *plan.Output) bool { return o.Kind == plan.Set }) {
 		g.claims = g.Add(claimSpec)

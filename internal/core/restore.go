@@ -25,12 +25,12 @@ var (
 
 // Restore returns an engine that goes on where a snapshot was taken. Its limits are the snapshot's, not those of config.
 func Restore(snapshot []byte, config Config) (*Engine, error) {
-	body, err := openFrame(snapshot, snapshotMagic)
+	r, err := openFrame(snapshot, snapshotMagic)
 	if err != nil {
 		return nil, err
 	}
 	e := New(config)
-	r := &event.Decoder{Reader: codec.NewReader(body), Arena: &e.arena}
+	r.Arena = &e.arena
 	if failed := e.contain(func() { e.read(r) }); failed != nil {
 		r.Fail(errors.New(failed.cause))
 	}
@@ -43,7 +43,7 @@ func Restore(snapshot []byte, config Config) (*Engine, error) {
 	return e, nil
 }
 
-func openFrame(snapshot []byte, magic string) (body []byte, err error) {
+func openFrame(snapshot []byte, magic string) (*event.Decoder, error) {
 	end := len(snapshot) - crc32.Size
 	switch {
 	case end <= len(magic) || !bytes.HasPrefix(snapshot, []byte(magic)):
@@ -53,7 +53,7 @@ func openFrame(snapshot []byte, magic string) (body []byte, err error) {
 	case snapshot[len(magic)] > snapshotFormat:
 		return nil, fmt.Errorf("%w: it has format %d, and this one reads up to %d", ErrNewerSnapshot, snapshot[len(magic)], snapshotFormat)
 	}
-	return snapshot[len(magic)+1 : end], nil
+	return &event.Decoder{Reader: codec.NewReader(snapshot[len(magic)+1 : end]), Format: snapshot[len(magic)]}, nil
 }
 
 func (e *Engine) read(r *event.Decoder) {
@@ -152,10 +152,8 @@ func (e *Engine) readState(r *event.Decoder, s *subscription) {
 	if count := r.Uint(); count > 0 {
 		s.faults = &faults{count: count, problem: r.String(), sample: bytes.Clone(r.Blob())}
 	}
-	if s.clock != nil {
-		for _, t := range s.clock.times() {
-			*t = interval.Time(r.Int())
-		}
+	if s.timeline != nil {
+		s.timeline.read(r)
 	}
 	if !r.Bool() {
 		return

@@ -8,14 +8,13 @@ import (
 
 	"github.com/exmlql/exmlqld/internal/data/event"
 	"github.com/exmlql/exmlqld/internal/data/table"
-	"github.com/exmlql/exmlqld/interval"
 )
 
 // A snapshot is the magic, the format as one byte, the body, and a CRC-32C of all before it.
 // Subscriptions are stored as text, and their state by the names of stores and variables.
 const (
 	snapshotMagic  = "EXMLQLSNAP"
-	snapshotFormat = 1
+	snapshotFormat = 2
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -46,10 +45,6 @@ func (e *Engine) AppendSnapshot(dst []byte) []byte {
 
 func (e *Engine) counters() []*uint64 {
 	return []*uint64{&e.steps, &e.stats.Documents, &e.stats.Results, &e.stats.SetAside, &e.stats.Faults}
-}
-
-func (c *documentClock) times() []*interval.Time {
-	return []*interval.Time{&c.greatest, &c.arrived, &c.floor, &c.lastStep}
 }
 
 func (e *Engine) writeTables(w *event.Encoder) {
@@ -100,10 +95,8 @@ func (s *subscription) writeState(w *event.Encoder) {
 		w.String(all.problem)
 		w.Blob(all.sample)
 	}
-	if s.clock != nil {
-		for _, t := range s.clock.times() {
-			w.Int(int64(*t))
-		}
+	if s.timeline != nil {
+		s.timeline.write(w)
 	}
 	hasState := s.account != nil && !s.account.IsEmpty()
 	if w.Bool(hasState); hasState {

@@ -16,7 +16,7 @@ type subscription struct {
 	uses    []use
 	// account is opened when it is first needed, and never if the program stores nothing.
 	account           *state.Account
-	clock             *documentClock
+	timeline          *timeline
 	graft             *graft
 	faults            *faults
 	results, setAside uint64
@@ -96,7 +96,7 @@ func (e *Engine) install(source *plan.Subscription, choose func(*subscription) (
 	}
 	e.listParts(s)
 	if s.Plan.DocumentTime {
-		s.clock = newDocumentClock()
+		s.timeline = newTimeline(s.program)
 	}
 	e.chains.add(&s.Subscription)
 	return s
@@ -147,7 +147,7 @@ func (e *Engine) uninstall(s *subscription) {
 func (s *subscription) vacate() {
 	clear(s.uses)
 	s.Subscription, s.program, s.uses = plan.Subscription{}, nil, nil
-	s.account, s.clock, s.graft, s.faults = nil, nil, nil, nil
+	s.account, s.timeline, s.graft, s.faults = nil, nil, nil, nil
 	s.results, s.setAside, s.isWoken, s.isConfined, s.isAway = 0, 0, false, false, false
 }
 
@@ -155,11 +155,10 @@ func (e *Engine) accountOf(s *subscription) *state.Account {
 	if s.account != nil || len(s.program.Specs) == 0 {
 		return s.account
 	}
-	clock := &e.space.Arrival
-	if s.clock != nil {
-		clock = &s.clock.Clock
+	s.account = e.space.Open(&s.program.Layout, s)
+	if t := s.timeline; t != nil {
+		t.account, s.account.ClockOf = s.account, t.clockOf
 	}
-	s.account = e.space.Open(&s.program.Layout, clock, s)
 	for number := range s.uses {
 		if u := &s.uses[number]; u.route == inCrowd {
 			passive, _ := s.program.graph.Passive(number)

@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/exmlql/exmlqld/internal/data/event"
@@ -37,8 +38,12 @@ func (e *Engine) advance(t interval.Time) {
 
 func (e *Engine) moveTo(t interval.Time) {
 	e.now = max(e.now, t)
-	if lapse := e.space.Arrival.NextLapse(); lapse != nil && lapse.Due < e.now {
-		e.space.Arrival.Expire(e.now)
+	for lapse := e.space.Arrival.NextLapse(); lapse != nil && lapse.Due < e.now; lapse = e.space.Arrival.NextLapse() {
+		store := lapse.Store()
+		lapse.Expire()
+		if store.Role == sweepRole {
+			e.sweep(store.Account().Owner.(*subscription))
+		}
 		e.space.Release()
 	}
 }
@@ -71,8 +76,7 @@ func (e *Engine) ring(alarm *state.Entry) {
 	case claimRole:
 		e.dropClaimed(alarm)
 	case wakeRole:
-		alarm.Remove()
-		e.takeTurn(s, func() { e.takeWaiting(s) })
+		e.wakeUp(s, alarm)
 	default:
 		if e.tracing != nil {
 			e.tracing.timer(s, alarm.Due)
@@ -107,20 +111,55 @@ func (e *Engine) NextTimer() (t time.Time, ok bool) {
 	return next.UTC(), next != interval.Latest
 }
 
-// Flush takes the occurrences that wait on document time, as at the end of the input. Each
-// subscription's time stops at its last event, so timers that are due later stay pending.
+// Flush takes the occurrences that wait on document time, as at the end of the input: no key is slow any more.
+// Each subscription's time stops at its clock or its last event, so timers that are due later stay pending.
 func (e *Engine) Flush() {
+	sendersFirst := e.config.HoldDocumentTime && e.chains.anyCycle() == ""
 	for round, more := 0, true; more && round <= mostRounds; round++ {
 		more = false
 		e.subscriptions.Scan(func(s *subscription) bool {
-			for s.isWaiting() {
-				more = true
-				e.takeTurn(s, func() { e.takeWaiting(s) })
-				e.endTimer()
+			if s.timeline != nil && s.account != nil && (!sendersFirst || !e.awaitsSender(s.Name, map[string]bool{})) {
+				more = e.flush(s) || more
 			}
 			return true
 		})
 	}
+}
+
+// flush reports whether s took a step. It leaves to the next round what its own results have brought.
+func (e *Engine) flush(s *subscription) (stepped bool) {
+	t, now, start := s.timeline, moment{time: e.now}, event.Step(e.steps)
+	for ; ; stepped = true {
+		for t.catchUp(now) {
+		}
+		isDone := !s.isWaiting() && t.nextDue(now) == nil
+		if next := t.next(now); isDone || next.Store().Role == waitingRole && next.Last >= start {
+			e.setWake(s)
+			return stepped
+		}
+		e.takeTurn(s, func() { e.takeWaiting(s, now) })
+		e.endTimer()
+	}
+}
+
+// awaitsSender reports whether occurrences wait in a subscription whose results can reach the one with a name.
+func (e *Engine) awaitsSender(name string, seen map[string]bool) bool {
+	r := e.chains.readers[name]
+	if r == nil || seen[name] {
+		return false
+	}
+	seen[name] = true
+	var senders []string
+	for _, read := range r.reads {
+		senders = append(senders, senderOf(read.filter))
+	}
+	if slices.Contains(senders, anySender) {
+		senders = e.Subscriptions("", e.subscriptions.Len())
+	}
+	return slices.ContainsFunc(senders, func(sender string) bool {
+		s := e.find(sender)
+		return s != nil && sender != name && (s.isWaiting() || e.awaitsSender(sender, seen))
+	})
 }
 
 // CanDrain returns an error if subscriptions form a cycle, whose timers might never end.
@@ -140,7 +179,7 @@ func (e *Engine) Drain() error {
 	if e.config.HoldDocumentTime {
 		e.config.HoldDocumentTime = false
 		e.subscriptions.Scan(func(s *subscription) bool {
-			if s.clock != nil && s.account != nil {
+			if s.timeline != nil && s.account != nil {
 				e.setWake(s)
 			}
 			return true

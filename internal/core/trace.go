@@ -47,7 +47,7 @@ func (t *tracing) moveToOwnPlan(s *subscription) {
 	e.withOwnState(s, func() { s.writeState(w) })
 	t.isMoving = true
 	defer func() { t.isMoving = false }()
-	r := &event.Decoder{Reader: codec.NewReader(w.Bytes), Arena: &e.arena}
+	r := &event.Decoder{Reader: codec.NewReader(w.Bytes), Arena: &e.arena, Format: snapshotFormat}
 	e.readEntries(r)
 	e.readState(r, e.install(&s.Subscription, noStem))
 }

@@ -68,7 +68,8 @@ func (e *Engine) takeTurn(s *subscription, work func()) {
 	if failed := e.contain(work); failed != nil {
 		e.setAside(failed.reason, failed.cause)
 	}
-	if s.clock != nil {
+	if s.timeline != nil {
+		e.limitLanes(s)
 		e.setWake(s)
 	}
 	if e.turn.asides > mostAsides {
@@ -98,7 +99,7 @@ func (e *Engine) takeDocument(s *subscription) {
 	switch all := e.gather(s); {
 	case s.graft != nil:
 		e.takeWithStem(s, all)
-	case s.clock != nil:
+	case s.timeline != nil:
 		e.hold(s, all)
 	case s.Plan.PerDocument:
 		e.detectOnce(s, all)

@@ -46,7 +46,7 @@ func ReachOfPlan(p *plan.Plan) Reach {
 		}
 	}
 	if length = sum(length, p.OncePer); p.DocumentTime {
-		length = sum(length, sum(p.Late, furthestAhead))
+		length = sum(length, sum(sum(p.Late, p.Span()), furthestAhead))
 	}
 	return Reach{Length: length}
 }

@@ -222,7 +222,7 @@ func TestReach(t *testing.T) {
 		a + ", NOT #A FOR 5m":                      "5m0s",
 		a + ", #A{3} WITHIN 2m":                    "2m0s",
 		a + ", #A{3}":                              "its composite has no WITHIN",
-		a + " AT $t, #A{3} WITHIN 2m LATE 1m":      "1h3m0s",
+		a + " AT $t, #A{3} WITHIN 2m LATE 1m":      "1h5m0s",
 		a + " SET t[$t] = <x/> FOR 1h":             "1h0m0s",
 		a + " SET t[$t] = <x/>":                    "its SET has no FOR",
 		ab:                                         "its composite has no WITHIN",

@@ -14,10 +14,15 @@ func AppendKey(dst []byte, row Row, vars []plan.Var) []byte {
 		if cell := &row[v]; cell.Missing() {
 			dst = append(dst, 0)
 		} else {
-			dst = append(binary.AppendUvarint(dst, uint64(len(cell.Text))+1), cell.Text...)
+			dst = AppendKeyValue(dst, cell.Text)
 		}
 	}
 	return dst
+}
+
+// AppendKeyValue appends one value of a key.
+func AppendKeyValue(dst []byte, text string) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(text))+1), text...)
 }
 
 // KeyValue returns the nth value in a key that AppendKey made.

@@ -104,6 +104,8 @@ func (w *Encoder) source(s *Source) {
 type Decoder struct {
 	*codec.Reader
 	Arena *Arena
+	// Format is that of the snapshot being read.
+	Format byte
 	// Columns maps the variables as they were numbered when written to those of a row Width wide.
 	Columns []plan.Var
 	Width   int

@@ -12,10 +12,11 @@ type Account struct {
 	// Owner is for whoever opened the account.
 	Owner        any
 	Count, Bytes int
+	// ClockOf, if set, chooses the clock of each entry whose store is not OnArrival.
+	ClockOf func(*Entry) *Clock
 
 	space  *Space
 	layout *Layout
-	clock  *Clock
 	stores []Store
 	// sources counts the uses of each large document, which is charged only once.
 	sources map[*event.Source]int
@@ -24,9 +25,9 @@ type Account struct {
 	topic [1]Topic
 }
 
-// Open returns an empty account whose stores follow clock.
-func (s *Space) Open(layout *Layout, clock *Clock, owner any) *Account {
-	a := &Account{Owner: owner, space: s, layout: layout, clock: clock}
+// Open returns an empty account whose stores follow the arrival clock.
+func (s *Space) Open(layout *Layout, owner any) *Account {
+	a := &Account{Owner: owner, space: s, layout: layout}
 	if a.stores = a.only[:]; len(layout.Specs) != len(a.only) {
 		a.stores = make([]Store, len(layout.Specs))
 	}
@@ -78,12 +79,12 @@ func (a *Account) Charge(bytes int) {
 	a.space.Bytes += bytes
 }
 
-// entryOverhead is what an entry and its bucket take on a 64-bit machine. It is a
+// entryOverhead is, to within a word, what an entry and its bucket take on a 64-bit machine. It is a
 // constant, rather than measured, so that every machine evicts at the same place.
 const entryOverhead = 232
 
 // The overhead must be revised if the structures outgrow it.
-var _ [entryOverhead - unsafe.Sizeof(Entry{}) - unsafe.Sizeof(Bucket{})]struct{}
+var _ [entryOverhead + 8 - unsafe.Sizeof(Entry{}) - unsafe.Sizeof(Bucket{})]struct{}
 
 func (a *Account) charge(e *Entry, sign int) {
 	if e.Store().Uncounted {

@@ -20,8 +20,8 @@ const (
 
 // Clock orders the entries of many stores by their Due.
 //
-// Most stores get their entries in that order already. Those form a line of which only the
-// head is in a heap, so a timer costs the same however many are set.
+// Most stores get their entries in that order already. On the arrival clock those form a line
+// of which only the head is in a heap, so a timer costs the same however many are set.
 type Clock struct{ alarms, lapses heap }
 
 // NextAlarm returns the entry whose alarm is first, or nil. It rings until it is removed.
@@ -33,36 +33,42 @@ func (c *Clock) NextLapse() *Entry { return c.lapses.top() }
 // Expire removes the entries that lapse before now.
 func (c *Clock) Expire(now interval.Time) {
 	for len(c.lapses) > 0 && c.lapses[0].due < now {
-		e := c.lapses[0].entry
-		if report := e.Store().account.space.OnExpire; report != nil {
-			report(e)
-		}
-		e.Remove()
+		c.lapses[0].entry.Expire()
 	}
 }
 
-func (s *Store) heap() *heap {
-	clock := s.account.clock
-	if s.OnArrival {
-		clock = &s.account.space.Arrival
+// Expire removes an entry whose time has run out.
+func (e *Entry) Expire() {
+	if report := e.Store().account.space.OnExpire; report != nil {
+		report(e)
 	}
-	if s.Phase == Lapse {
-		return &clock.lapses
+	e.Remove()
+}
+
+// Rank orders the entries that have one Due: by phase, then as they were stored.
+func (e *Entry) Rank() uint64 { return newItem(e, e.Store().Phase).rank }
+
+func (c *Clock) heap(phase Phase) *heap {
+	if phase == Lapse {
+		return &c.lapses
 	}
-	return &clock.alarms
+	return &c.alarms
 }
 
 func (s *Store) schedule(e *Entry) {
+	e.clock = &s.account.space.Arrival
 	switch {
 	case e.Due == interval.Latest:
+		return
+	case s.account.ClockOf != nil && !s.OnArrival:
+		e.clock = s.account.ClockOf(e)
 	case s.line == nil:
 		s.line, s.lineEnd, e.inLine = e, e.Due, true
-		s.heap().push(e, s.Phase)
 	case e.Due >= s.lineEnd:
 		s.lineEnd, e.inLine = e.Due, true
-	default:
-		s.heap().push(e, s.Phase)
+		return
 	}
+	e.clock.heap(s.Phase).push(e, s.Phase)
 }
 
 func (s *Store) unschedule(e *Entry) {
@@ -73,12 +79,12 @@ func (s *Store) unschedule(e *Entry) {
 			next = next.newer
 		}
 		if s.line = next; next == nil {
-			s.heap().remove(int(e.heapAt))
+			e.clock.heap(s.Phase).remove(int(e.heapAt))
 		} else {
-			s.heap().place(int(e.heapAt), newItem(next, s.Phase))
+			e.clock.heap(s.Phase).place(int(e.heapAt), newItem(next, s.Phase))
 		}
 	case !e.inLine && e.Due != interval.Latest:
-		s.heap().remove(int(e.heapAt))
+		e.clock.heap(s.Phase).remove(int(e.heapAt))
 	}
 }
 

@@ -63,6 +63,7 @@ type Entry struct {
 	// Due is when its alarm rings, or the last time at which it is kept.
 	Due    interval.Time
 	bucket *Bucket
+	clock  *Clock
 	// The oldest entry of a bucket has the newest as its prev.
 	prev, next   *Entry
 	older, newer *Entry

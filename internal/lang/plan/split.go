@@ -8,10 +8,7 @@ import (
 // SplitKey returns a key by whose values the subscription can be divided among engines with no change to
 // its results, since all that it stores and suppresses is for one value. With none it says why, and returns NoVar.
 func (p *Plan) SplitKey() (key Var, obstacle string) {
-	keys := slices.Clone(p.Blocks[0].Keys)
-	for _, b := range p.Blocks[1:] {
-		keys = common(keys, b.Keys)
-	}
+	keys := p.CommonKeys()
 	switch {
 	case len(keys) == 0 && len(p.Blocks) == 1:
 		return NoVar, "it has no key, which BY would give it"
