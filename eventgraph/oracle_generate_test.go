@@ -310,6 +310,8 @@ func generateHistory(d proptest.Dice) []*document {
 		}
 		return 0
 	}
+	// On document time, the elements with a key of 2 may come from a slow source.
+	lag := proptest.Pick(d, 0, 0, 3, 6, 10)
 	now, number := origin, 0
 	for len(history) == 0 || len(history) < 30 && d.More(32) {
 		now += proptest.Pick(d, 0, 1, 0, 1, 0, 1, 2, proptest.Pick(d, 3, 7))
@@ -318,6 +320,9 @@ func generateHistory(d proptest.Dice) []*document {
 			number++
 			e := generateElement(d, number, hasRows)
 			e.finish = now - proptest.Pick(d, 0, 0, 1, 1, 2, 3, -1, 7)
+			if e.j == 2 || e.ks[0] == 2 {
+				e.finish -= lag
+			}
 			e.start, e.due = e.finish-duration(), now+d.Between(-2, 5)
 			doc.elements = append(doc.elements, e)
 		}

@@ -116,7 +116,7 @@ func (d *detector) wait() []*occurrence {
 			d.run.setTimer(timer{time: slices.Max(deadlines), owner: d, entry: e})
 		}
 	}
-	return d.fired(found)
+	return found
 }
 
 // due removes and returns the entry that the current step is the timer of.
@@ -129,14 +129,6 @@ func (d *detector) due() (entry, bool) {
 	return t.entry, true
 }
 
-// fired notes that a timer was a step, as it is if its own node detects.
-func (d *detector) fired(found []*occurrence) []*occurrence {
-	if slices.ContainsFunc(found, d.isInWindow) {
-		d.run.lastTaken = d.run.now.time
-	}
-	return found
-}
-
 // listen runs a silence.
 func (d *detector) listen() []*occurrence {
 	var found []*occurrence
@@ -147,7 +139,7 @@ func (d *detector) listen() []*occurrence {
 	for _, x := range d.inputs[0].detect() {
 		d.startSilence(x.keys)
 	}
-	return d.fired(found)
+	return found
 }
 
 func (d *detector) startSilence(keys map[string]int) {
@@ -199,13 +191,13 @@ func (d *detector) tumble() []*occurrence {
 		}
 		d.store(e, d.last)
 	}
-	return d.fired(found)
+	return found
 }
 
 // slide runs x* OVER d.
 func (d *detector) slide() []*occurrence {
 	var found []*occurrence
-	d.stored = keep(d.stored, func(x entry) bool { return x.finish >= d.run.now.time-d.length })
+	d.stored = keep(d.stored, func(x entry) bool { return x.finish >= d.run.timeFor(x.occurrence)-d.length })
 	for _, x := range d.inputs[0].detect() {
 		if !d.hasPassed(x) {
 			d.store(entry{occurrence: x, key: x.allKeys()}, d.last)

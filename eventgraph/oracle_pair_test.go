@@ -81,7 +81,7 @@ func (d *detector) isInWindow(o *occurrence) bool {
 }
 
 func (d *detector) hasPassed(o *occurrence) bool {
-	return d.window > 0 && d.run.now.time-o.start > d.window
+	return d.window > 0 && d.run.timeFor(o)-o.start > d.window
 }
 
 // store adds an entry, and keeps only the newest few of its side and key.

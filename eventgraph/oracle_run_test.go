@@ -17,11 +17,7 @@ type run struct {
 	timer  *timer  // the current step, if it is a timer
 	timers []timer // in the order in which they were set
 
-	// Document time.
-	queue                      []member
-	greatest, broughtAt, clock int
-	lastTaken                  int
-
+	documentTime
 	outputs
 }
 
@@ -40,6 +36,7 @@ func evaluate(q *query, history []*document) (transcript []string, ok bool) {
 		}
 	}()
 	r := &run{query: q, now: step{time: origin}, outputs: newOutputs()}
+	r.keys = map[string]*keyTime{}
 	r.root = newDetector(r, q.top, 0, 0, "CHRONICLE")
 	if !q.onDocumentTime {
 		r.root.start()
@@ -60,45 +57,16 @@ func (r *run) publish(doc *document) {
 		}
 		return
 	}
-	for _, e := range doc.elements {
-		m := member{element: e, document: doc, start: e.start, finish: e.finish}
-		switch {
-		case !r.matches(m):
-		case m.finish < r.lastTaken:
-			r.transcript = noteLate(r.transcript)
-		default:
-			r.queue = append(r.queue, m)
-			if m.finish > r.greatest {
-				r.greatest, r.broughtAt = m.finish, doc.finish
-			}
-		}
-	}
-	slices.SortStableFunc(r.queue, func(a, b member) int { return cmp.Compare(a.finish, b.finish) })
-	r.advance(doc.finish)
-}
-
-func (r *run) matches(m member) bool {
-	return slices.ContainsFunc(r.blocks, func(b *block) bool {
-		m.block = b
-		return len(r.occurrencesOf(m)) > 0
-	})
+	r.enqueue(doc)
 }
 
 // advance moves the arrival clock.
 func (r *run) advance(arrival int) {
-	if !r.onDocumentTime {
+	if r.onDocumentTime {
+		r.pass(arrival)
+	} else {
 		r.fireTimers(arrival)
-		return
 	}
-	if r.greatest > 0 {
-		r.clock = max(r.clock, min(r.greatest+arrival-r.broughtAt, arrival)-r.late)
-	}
-	for len(r.queue) > 0 && r.queue[0].finish <= r.clock {
-		r.fireTimers(r.queue[0].finish)
-		r.take(r.queue[0])
-		r.queue = r.queue[1:]
-	}
-	r.fireTimers(r.clock)
 }
 
 func (r *run) setTimer(t timer) { r.timers = append(r.timers, t) }
@@ -118,14 +86,18 @@ func (r *run) fireTimers(time int) {
 		}
 		t := r.timers[0]
 		r.timers = r.timers[1:]
-		r.now, r.member, r.timer = step{r.now.number + 1, t.time}, nil, &t
-		r.step(r.timer)
+		r.fire(t)
 	}
+}
+
+func (r *run) fire(t timer) {
+	r.now, r.member, r.timer = step{r.now.number + 1, t.time}, nil, &t
+	r.step(r.timer)
 }
 
 func (r *run) take(m member) {
 	m.step = step{r.now.number + 1, m.finish}
-	r.now, r.member, r.timer, r.lastTaken = m.step, &m, nil, m.finish
+	r.now, r.member, r.timer = m.step, &m, nil
 	r.step(m.document)
 }
 
@@ -135,7 +107,7 @@ func (r *run) occurrencesOfBlock(b *block) []*occurrence {
 	}
 	m := *r.member
 	m.block = b
-	return r.occurrencesOf(m)
+	return keep(r.occurrencesOf(m), func(o *occurrence) bool { return !r.onDocumentTime || slices.Contains(r.stepKeys, r.keyOf(o)) })
 }
 
 // step takes the current step, whose cause is a document or a timer.
@@ -155,13 +127,13 @@ func (r *run) step(cause any) {
 // outputs is what the options and outputs remember.
 type outputs struct {
 	cause     any
-	wentOut   map[string]int // for ONCE PER
+	wentOut   map[string][]int // for ONCE PER
 	forwarded map[[2]any]bool
 	targets   []*occurrence
 	armed     []*occurrence // the detections of an EXCLUSIVE or GLOBE trigger
 }
 
-func newOutputs() outputs { return outputs{wentOut: map[string]int{}, forwarded: map[[2]any]bool{}} }
+func newOutputs() outputs { return outputs{wentOut: map[string][]int{}, forwarded: map[[2]any]bool{}} }
 
 func (r *run) passesOptions(o *occurrence) bool {
 	if r.having != nil && len(elementsOf(membersOf(o, r.having))) < 2 {
@@ -171,10 +143,10 @@ func (r *run) passesOptions(o *occurrence) bool {
 	if r.by != nil {
 		key = o.keyFor(r.by)
 	}
-	if before, ok := r.wentOut[key]; ok && o.finish-before < r.oncePer {
+	if slices.ContainsFunc(r.wentOut[key], func(f int) bool { return max(o.finish-f, f-o.finish) < r.oncePer }) {
 		return false
 	}
-	r.wentOut[key] = o.finish
+	r.wentOut[key] = append(r.wentOut[key], o.finish)
 	return true
 }
 

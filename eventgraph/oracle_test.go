@@ -17,12 +17,12 @@ import (
 	"github.com/exmlql/exmlqld/internal/testkit/proptest"
 )
 
-// endOfTime is after every window and deadline.
-const endOfTime = 10_000
+// endOfTime is after every window and deadline, and the week for which document time waits for stragglers.
+const endOfTime = 700_000
 
 func TestAgainstSlowEvaluator(t *testing.T) { checkAgainstSlowEvaluator(t, 1000, false) }
 
-func TestAgainstSlowEvaluatorOnDocumentTime(t *testing.T) { checkAgainstSlowEvaluator(t, 300, true) }
+func TestAgainstSlowEvaluatorOnDocumentTime(t *testing.T) { checkAgainstSlowEvaluator(t, 600, true) }
 
 func checkAgainstSlowEvaluator(t *testing.T, cases int, onDocumentTime bool) {
 	var queries, detecting int
@@ -158,8 +158,7 @@ func disturb(t *rapid.T, e *core.Engine, config core.Config, next *document) *co
 // forgetsAll reports whether all that the query stores has an end.
 func (q *query) forgetsAll() bool {
 	isArmedForGood := q.trigger != nil && q.trigger.length == 0 && (q.trigger.context == "EXCLUSIVE" || q.trigger.context == "GLOBE")
-	// Under document time a straggler is still welcome, so only a later step ends a window.
-	return q.top.window > 0 && !isArmedForGood && !q.onDocumentTime
+	return q.top.window > 0 && !isArmedForGood
 }
 
 func seconds(n int) time.Time { return time.Unix(int64(n), 0) }

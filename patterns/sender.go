@@ -120,11 +120,18 @@ func (s *Sender) accept(d *event.Occurrence) {
 func (s *Sender) isSuppressed(d *event.Occurrence) bool {
 	p := s.outputs.plan
 	store, key := s.graph.Account.Store(s.outputs.suppressed), s.graph.Key(d, p.OnceBy)
-	if earlier := store.Find(key).Oldest(); earlier != nil {
-		s.note(trace.Event{Kind: trace.Suppressed, Occurrence: d, Until: earlier.Due.Add(1)})
-		return true
+	// On document time a slow key's detections come out of order, so there can be marks on either side.
+	// A mark's FirstTime is the latest f up to it, which says where the search can stop.
+	marks, mark, f := store.Find(key), d.Extent, d.Span.Finish
+	mark.FirstTime = f
+	for e := marks.Newest(); e != nil && f < max(e.FirstTime, e.Span.Finish).Add(p.OncePer); e = e.Previous() {
+		if f <= e.Due && e.Span.Finish < f.Add(p.OncePer) {
+			s.note(trace.Event{Kind: trace.Suppressed, Occurrence: d, Until: e.Due.Add(1)})
+			return true
+		}
+		mark.FirstTime = max(mark.FirstTime, e.FirstTime, e.Span.Finish)
 	}
-	store.Mark(key, &d.Extent, d.Span.Finish.Add(p.OncePer-1))
+	store.Mark(key, &mark, f.Add(p.OncePer-1))
 	return false
 }
 
