@@ -116,7 +116,7 @@ func (f *explainFlags) choose(all []*exmlql.Subscription) ([]*exmlql.Subscriptio
 }
 
 func (f *explainFlags) printPlans(command *cobra.Command, out *explainPrinter, chosen []*exmlql.Subscription) error {
-	for _, name := range []string{"key", "table", "drain", "until", "sort", "each"} {
+	for _, name := range []string{"key", "table", "drain", "until", "sort", "each", "framing"} {
 		if command.Flags().Changed(name) {
 			return usageErrorf("--%s needs an input: a file, a folder, or - for standard input", name)
 		}

@@ -44,6 +44,7 @@ The server checks documents later: "exmlqld watch" shows those that it sets asid
 	flags.StringVar(&f.subject, "subject", "", "send every document to `SUBJECT`, whatever its stamp says")
 	flags.Float64Var(&f.speed, "speed", 0, "keep the pace of the stamps, `X` times as fast (default: no pauses)")
 	flags.StringVar(&f.reading.Each, "each", "", "make a document of each element called `NAME`, for one huge export")
+	f.reading.Framing.AddFlag(flags)
 	addDocumentLimitFlag(flags, &f.reading.MaxBytes)
 	f.remote = addConnectionFlags(flags)
 	return command

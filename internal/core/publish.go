@@ -28,6 +28,9 @@ func (s *Scanned) Scan(d Document, limits Limits) {
 	s.scan(limits.forScanner())
 }
 
+// Controls counts the control characters in the document that were read as U+FFFD.
+func (s *Scanned) Controls() int { return s.tree.Controls }
+
 func (s *Scanned) scan(limits xmlscan.Limits) {
 	s.limits = limits
 	s.err = s.tree.Scan(s.document.XML, s.charset, &s.limits)

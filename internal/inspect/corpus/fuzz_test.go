@@ -19,6 +19,7 @@ func FuzzSplit(f *testing.F) {
 		f.Add([]byte(xml), false)
 		f.Add([]byte("<all xmlns='u'>"+xml+"<a><b></a>\n<?exmlql finish='1s'?>"+xml), true)
 		f.Add([]byte("<a>\n<b x='\n"+xml+"\n{}\n"+xml), false)
+		f.Add([]byte("<30>box: "+xml+"\x00"+xml+"]]>]]>"+chunked(xml, 1000)), false)
 	}
 	f.Fuzz(func(t *testing.T, data []byte, each bool) {
 		if bytes.HasPrefix(data, []byte{0x1F, 0x8B}) {
@@ -32,7 +33,7 @@ func FuzzSplit(f *testing.F) {
 		if slowly := split(trickle(string(data)), options); !slices.Equal(got, slowly) {
 			t.Fatalf("at once %q, but byte by byte %q", got, slowly)
 		}
-		if each {
+		if each || bytes.Contains(data, []byte("#")) { // Records gain namespaces, and chunks lose their marks.
 			return
 		}
 		rest := string(data)

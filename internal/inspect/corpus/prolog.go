@@ -23,12 +23,18 @@ type prolog struct {
 func (p *prolog) binding() bool { return p.declaration.to > 0 || p.doctype.to > 0 }
 
 // readProlog moves the window to the start of the next document, taking the stamps
-// on the way. It returns false if there is none.
+// on the way. It returns false if there is none, or to complain of framing.
 func (s *splitter) readProlog() (prolog, bool) {
 	for {
 		mark, ok := s.skipGap()
 		if !ok {
 			return prolog{}, false
+		}
+		if s.skipFrame(mark) {
+			if s.complaint != nil {
+				return prolog{}, false
+			}
+			continue
 		}
 		p := prolog{mark: mark, end: mark}
 		if s.extendProlog(&p) {
@@ -38,11 +44,14 @@ func (s *splitter) readProlog() (prolog, bool) {
 	}
 }
 
-// skipGap skips white space, and sets the form of what follows it.
+// skipGap skips white space and zero bytes, and sets the form of what follows it.
 func (s *splitter) skipGap() (mark int, ok bool) {
 	for {
 		for s.offset > 0 && s.has(0) && (classes[s.text[0]]&space != 0 || s.text[0] == dosEndOfFile) {
 			s.skip(max(1, s.spaceInView()))
+		}
+		if s.skipZeros() {
+			continue
 		}
 		f, mark := s.sniff(0)
 		s.setForm(f)
@@ -54,6 +63,39 @@ func (s *splitter) skipGap() (mark int, ok bool) {
 		}
 		s.skip(1)
 	}
+}
+
+// skipZeros skips zero bytes, but not those that begin a text in big-endian UTF-16 or UTF-32.
+func (s *splitter) skipZeros() bool {
+	const longestStart = 4
+	if !s.hasBytes(1) || s.raw[0] != 0 {
+		return false
+	}
+	zeros := len(s.raw) - len(bytes.TrimLeft(s.raw, "\x00"))
+	if zeros < longestStart && s.startsBigEndian() {
+		return false
+	}
+	s.skipBytes(max(1, zeros-longestStart))
+	return true
+}
+
+func (s *splitter) startsBigEndian() bool {
+	const longestName = 256
+	s.hasBytes(len("\x00\x00\x00<\x00\x00"))
+	switch raw := s.raw; {
+	case bytes.HasPrefix(raw, []byte(forms[utf32BE].mark)) && !bytes.HasPrefix(raw[4:], []byte("\x00<")):
+		return true
+	case s.form() == utf16LE || s.form() == utf32LE:
+		return false // After a single zero byte, its next document would look big-endian.
+	case !bytes.HasPrefix(raw, []byte("\x00<")):
+		return bytes.HasPrefix(raw, []byte("\x00\x00\x00<\x00\x00"))
+	}
+	for i := 2; i < longestName && s.hasBytes(i+1); i++ {
+		if s.raw[i] == 0 || s.raw[i] == '>' {
+			return s.raw[i] == 0
+		}
+	}
+	return false
 }
 
 func (s *splitter) spaceInView() (n int) {
@@ -70,7 +112,7 @@ func (s *splitter) extendProlog(p *prolog) bool {
 		p.end = i
 		if s.at(i) != '<' || s.at(i+1) == 0 {
 			f, mark := s.sniff(i)
-			return i == 0 || p.binding() || s.has(i) && s.text[i] != dosEndOfFile && mark == 0 && f == s.form()
+			return i == 0 || p.binding() || s.has(i) && !s.atSeparator(i) && mark == 0 && f == s.form()
 		}
 		var end int
 		var ok bool
@@ -97,12 +139,19 @@ func (s *splitter) extendProlog(p *prolog) bool {
 			}
 		case s.hasPrefix(i, "<!--"), s.hasPrefix(i, "<?") && !s.atStamp(i):
 			end, ok = s.pastSection(i, s.sectionAt(i))
+		case !p.binding() && i > p.mark && s.atSeparator(i):
+			return false
 		}
 		if !ok {
 			return true
 		}
 		p.end = end
 	}
+}
+
+// atSeparator reports whether what is at i can only stand between documents.
+func (s *splitter) atSeparator(i int) bool {
+	return s.text[i] == 0 || s.text[i] == dosEndOfFile || s.pastNetconfMark(i) > i || s.pastSyslogPrefix(i) > i
 }
 
 // pastInstruction finds the end of a stamp or a declaration. These hold no '<', so

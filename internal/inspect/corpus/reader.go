@@ -21,6 +21,8 @@ type Options struct {
 	// Each makes a document of each outermost element with this local name, or
 	// with this prefix and name. It keeps its file's namespaces and DOCTYPE.
 	Each string
+	// Framing, if set, is passed over with no complaint.
+	Framing Framing
 	// BeforeWait is called before each step that may have to wait for a pipe or a terminal.
 	BeforeWait func()
 }

@@ -105,6 +105,9 @@ func (x *search) run(i int) (end, stop int) {
 			i, x.dropped, x.failedAt, x.byName, x.byLayout = 1, true, 0, 0, 0
 			continue
 		}
+		if start := x.frameBefore(i); start >= x.rootEnd && !x.dropped || start > 0 && x.dropped {
+			return start, i
+		}
 		if start, ok := x.sureStart(i); ok {
 			if x.labelled {
 				x.byLayout = 0
@@ -137,6 +140,7 @@ func (x *search) startTag(i int) (next int, done bool) {
 	name := x.slice(extent)
 	isRoot := string(name) == x.root
 	atMargin, isIndented := x.layoutAt(i)
+	atMargin = atMargin || x.text[i-1] == 0
 	x.indented = x.indented || isIndented
 	inRecord := x.records != nil
 	switch {

@@ -68,7 +68,7 @@ func Walk(path string) (files []string, isFolder bool, err error) {
 }
 
 // LooksLikeXML reports whether a file that was found in a folder should be read:
-// its name ends in .xml or .xml.gz, or its text starts with a "<". A file that
+// its name ends in .xml or .xml.gz, or its text starts with a "<" or with framing. A file that
 // cannot be read counts too, so that the failure is reported.
 func LooksLikeXML(source Source) bool {
 	switch filepath.Ext(strings.TrimSuffix(strings.ToLower(source.Name), ".gz")) {
@@ -90,7 +90,8 @@ func LooksLikeXML(source Source) bool {
 	head, _ := io.ReadAll(io.LimitReader(text, enough))
 	form, mark := sniff(head, plain)
 	head = trimLeftSpace((&narrower{form: form}).append(nil, head)[mark:])
-	return len(head) == 0 || head[0] == '<'
+	head = bytes.TrimLeft(head, "\x00")
+	return len(head) == 0 || head[0] == '<' || looksFramed(head)
 }
 
 // ReadWhole returns the text of a source that holds one document, as it is.

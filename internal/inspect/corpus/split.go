@@ -22,6 +22,11 @@ type splitter struct {
 	found   int // documents so far, broken ones too
 	history history
 	records *records // nil unless Options.Each is set
+
+	framing       Framing
+	chunks        *chunkJoiner // nil until a chunk is seen
+	complaint     *Error       // of another framing, yet to be returned
+	hasComplained bool
 }
 
 // reset starts on another stream, keeping the buffers.
@@ -32,7 +37,7 @@ func (s *splitter) reset(file string, source io.Reader, options *Options) {
 			source: source, buffer: s.buffer, raw: s.buffer[:0], position: origin,
 			reach: max(2*options.MaxBytes, leastReach),
 		},
-		file: file, maxBytes: options.MaxBytes, open: s.open, stamps: s.stamps,
+		file: file, maxBytes: options.MaxBytes, open: s.open, stamps: s.stamps, framing: options.Framing,
 	}
 	if options.Each != "" {
 		s.records = &records{splitter: s, name: options.Each}
@@ -52,6 +57,10 @@ func (s *splitter) next(d *Document) error {
 			}
 		}
 		p, ok := s.readProlog()
+		if complaint := s.complaint; complaint != nil {
+			*d, s.complaint = Document{}, nil
+			return complaint
+		}
 		if !ok {
 			return s.finish(d)
 		}

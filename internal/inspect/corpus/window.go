@@ -92,10 +92,22 @@ func (w *window) read() bool {
 // sniff tells the form of what starts at i.
 func (w *window) sniff(i int) (f form, mark int) {
 	from := i * w.form().width()
-	for len(w.raw) < from+sniffBytes && w.err == nil {
+	w.hasBytes(from + sniffBytes)
+	return sniff(w.raw[from:], w.form())
+}
+
+// hasBytes reports whether raw has, or can be given, n bytes.
+func (w *window) hasBytes(n int) bool {
+	for len(w.raw) < n && w.err == nil {
 		w.read()
 	}
-	return sniff(w.raw[from:], w.form())
+	return len(w.raw) >= n
+}
+
+// skipBytes moves the window over bytes that take no column, and need not be whole code units.
+func (w *window) skipBytes(n int) {
+	w.raw, w.narrowed, w.offset = w.raw[n:], w.narrowed[:0], w.offset+int64(n)
+	w.refresh()
 }
 
 // skip moves the window n code units on. Earlier slices of raw stay valid until the next read.

@@ -14,6 +14,8 @@ type Options struct {
 	Limits core.Limits
 	// Each makes a document of each element with this name.
 	Each string
+	// Framing is what stands around the documents, if anything.
+	Framing corpus.Framing
 	// Sort holds all occurrences on document time until the input ends.
 	Sort bool
 	// Until, if set, is where the arrival clock runs to after the input. Then Drain fires all timers.
@@ -27,6 +29,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.Var(timeFlag{&o.Until}, "until", "when the input ends, run the clock on to this time")
 	flags.BoolVar(&o.Sort, "sort", false, "hold all occurrences on document time until the input ends, for a log that is out of order")
 	flags.StringVar(&o.Each, "each", "", "make a document of each element called `NAME`, for one huge export")
+	o.Framing.AddFlag(flags)
 }
 
 type timeFlag struct{ time *time.Time }

@@ -75,7 +75,7 @@ type pipeline struct {
 	filling                  *batch // the reading goroutine's
 }
 
-func startPipeline(sources []corpus.Source, each string, limits core.Limits, now time.Time) *pipeline {
+func startPipeline(sources []corpus.Source, reading corpus.Options, limits core.Limits, now time.Time) *pipeline {
 	scanners := min(runtime.GOMAXPROCS(0), maxScanners)
 	// Enough for no stage to wait while another is off its core.
 	batches := 4 * scanners
@@ -83,7 +83,8 @@ func startPipeline(sources []corpus.Source, each string, limits core.Limits, now
 		limits: limits, stopped: make(chan struct{}),
 		free: make(chan *batch, batches), unscanned: make(chan *batch, batches), inOrder: make(chan *batch, batches),
 	}
-	p.reader = corpus.NewReader(sources, corpus.Options{MaxBytes: limits.DocumentBytes, Each: each, BeforeWait: p.send})
+	reading.MaxBytes, reading.BeforeWait = limits.DocumentBytes, p.send
+	p.reader = corpus.NewReader(sources, reading)
 	for range batches {
 		p.free <- &batch{scanned: make(chan struct{}, 1)}
 	}

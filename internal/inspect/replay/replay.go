@@ -124,7 +124,7 @@ func (r *run) stepped() {
 }
 
 func (r *run) readInputs() error {
-	p := startPipeline(r.Inputs, r.Each, r.engine.Limits(), r.Now)
+	p := startPipeline(r.Inputs, corpus.Options{Each: r.Each, Framing: r.Framing}, r.engine.Limits(), r.Now)
 	defer p.stop()
 	for b := range p.batches() {
 		for _, item := range b.items {
@@ -148,6 +148,7 @@ func (r *run) handle(item *item) {
 	if r.BeforeDocument != nil {
 		r.BeforeDocument(item.Place)
 	}
+	r.report.noteControls(item.Place, item.scanned.Controls())
 	r.started, r.current = true, &item.Document
 	r.engine.PublishScanned(&item.scanned)
 	r.current = nil

@@ -25,6 +25,8 @@ type Totals struct {
 	SetAside map[core.Reason]int
 	// Pending counts the timers that had not fired at the end.
 	Pending int
+	// Controls counts the control characters that were read as U+FFFD.
+	Controls int
 }
 
 // Failed reports whether a document was refused, or a subscription could not do its work on one.
@@ -40,6 +42,9 @@ func (t Totals) String() string {
 	}
 	for _, reason := range slices.Sorted(maps.Keys(t.SetAside)) {
 		parts = append(parts, fmt.Sprintf("%d set aside (%s)", t.SetAside[reason], reason))
+	}
+	if t.Controls > 0 {
+		parts = append(parts, words.Count(t.Controls, "control character")+" replaced")
 	}
 	if t.Pending > 0 {
 		parts = append(parts, words.Count(t.Pending, "timer")+" pending")
@@ -81,6 +86,13 @@ func (r *report) unreadable(err *corpus.Error) {
 		return
 	}
 	r.printf("%v", err)
+}
+
+func (r *report) noteControls(place corpus.Place, count int) {
+	if count > 0 {
+		r.totals.Controls += count
+		r.note(kind{what: "controls"}, "%v: %s read as U+FFFD", place, words.Count(count, "control character"))
+	}
 }
 
 func (r *report) aside(place corpus.Place, aside core.Aside) {

@@ -69,7 +69,7 @@ func isChar(r rune) bool {
 func skipChar(s string, i int) (int, *fault) {
 	r, size := utf8.DecodeRuneInString(s[i:])
 	if r == utf8.RuneError && size == 1 {
-		return i, notInEncoding(i, "UTF-8", s)
+		return i, notUTF8(s, i)
 	}
 	if !isChar(r) {
 		return i, faultAt(i, "the character %U is not allowed in XML", r)

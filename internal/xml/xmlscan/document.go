@@ -20,6 +20,8 @@ type Document struct {
 	Elements []Element
 	// Attrs includes the DOCTYPE's defaults, and leaves out namespace declarations.
 	Attrs []Attr
+	// Controls counts the control characters that were read as U+FFFD.
+	Controls int
 
 	// text is the document in UTF-8, with entities expanded and defaults written in.
 	text     string

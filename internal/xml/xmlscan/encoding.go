@@ -2,17 +2,16 @@ package xmlscan
 
 import (
 	"bytes"
-	"encoding/binary"
-	"errors"
 	"slices"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/ianaindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
 	"golang.org/x/text/transform"
 )
 
@@ -31,17 +30,20 @@ func Charset(contentType string) string {
 	return ""
 }
 
-// ToUTF8 decodes a text as Scan does, whether or not it is XML. The result has no byte order mark, and
-// if it declares an encoding that is UTF-8. The error is an *Error.
+// ToUTF8 decodes a text as Scan does, whether or not it is XML. The result has no byte order mark and no
+// zeros at its end, and if it declares an encoding that is UTF-8. The error is an *Error.
 func ToUTF8(data []byte, charset string) ([]byte, error) {
 	var dec decoder
 	text, f := dec.appendUTF8(nil, data, charset)
 	s := view(text)
 	if f == nil && !utf8.Valid(text) {
-		f = notInEncoding(validUTF8(s), "UTF-8", s)
+		f = notUTF8(s, validUTF8(s))
 	}
 	if f != nil {
 		return nil, f.in(s)
+	}
+	if end := len(strings.TrimRight(s, "\x00 \t\r\n")); strings.Contains(s[end:], "\x00") {
+		text = text[:end]
 	}
 	if d, _ := readDeclaration(s); d.encoding.end > 0 && !strings.EqualFold(s[d.encoding.start:d.encoding.end], "UTF-8") {
 		text = slices.Replace(text, d.encoding.start, d.encoding.end, []byte("UTF-8")...)
@@ -65,7 +67,7 @@ type decoder struct {
 	declared        declaration
 
 	encodingName []byte
-	transformer  transform.Transformer // nil for UTF-8
+	encoding     encoding.Encoding // nil for UTF-8
 }
 
 var noDeclaration declaration
@@ -90,8 +92,11 @@ func (dec *decoder) appendUTF8(dst, data []byte, charset string) ([]byte, *fault
 	if strings.HasPrefix(s, utf8Mark) {
 		return append(dst, s[len(utf8Mark):]...), nil
 	}
-	if form, markSize := detectWideForm(s); form.unit > 0 {
-		return form.appendUTF8(dst, data[markSize:])
+	if wide := wideFormOf(s); wide != nil {
+		if half := len(s) % wide.width; strings.Trim(s[len(s)-half:], "\x00") == "" {
+			data = data[:len(s)-half]
+		}
+		return appendConverted(dst, data, wide.encoding, wide.name)
 	}
 	name, at := charset, 0
 	if name == "" && strings.HasPrefix(s, ebcdicStart) {
@@ -106,34 +111,43 @@ func (dec *decoder) appendUTF8(dst, data []byte, charset string) ([]byte, *fault
 		if !known {
 			return append(dst, s...), faultAt(at, "unknown encoding %q", brief(name))
 		}
-		if dec.encodingName, dec.transformer = append(dec.encodingName[:0], name...), nil; enc != nil {
-			dec.transformer = enc.NewDecoder()
-		}
+		dec.encodingName, dec.encoding = append(dec.encodingName[:0], name...), enc
 	}
-	if name == "" || dec.transformer == nil {
+	if name == "" || dec.encoding == nil {
 		return append(dst, s...), nil
 	}
-	dst = appendTransformed(dst, data, dec.transformer)
-	// The decoders put U+FFFD for what they cannot read. Only GB 18030 has bytes of its own for that.
-	if bad := bytes.Index(dst, []byte(replacement)); bad >= 0 && !strings.Contains(s, "\x84\x31\xA4\x37") {
-		return dst, notInEncoding(bad, name, s)
-	}
-	return dst, nil
+	return appendConverted(dst, data, dec.encoding, name)
 }
 
-func appendTransformed(dst, data []byte, t transform.Transformer) []byte {
-	t.Reset()
-	for {
-		dst = slices.Grow(dst, len(data)+padding)
-		written, read, err := t.Transform(dst[len(dst):cap(dst)], data, true)
-		dst, data = dst[:len(dst)+written], data[read:]
-		switch {
-		case err == nil:
-			return dst
-		case !errors.Is(err, transform.ErrShortDst):
-			return append(dst, replacement...)
-		}
+func appendConverted(dst, data []byte, enc encoding.Encoding, name string) ([]byte, *fault) {
+	dst, _, err := transform.Append(enc.NewDecoder(), slices.Grow(dst, len(data)+padding), data)
+	if err != nil {
+		return dst, notInEncoding(len(dst), name)
 	}
+	// A decoder puts U+FFFD for what it cannot read. In Windows-1252 that is one of five control characters.
+	bad := bytes.Index(dst, []byte(replacement))
+	if bad < 0 || enc == charmap.Windows1252 || spellsReplacement(data, enc) {
+		return dst, nil
+	}
+	return dst, notInEncoding(bad, name)
+}
+
+// spellsReplacement reports whether data has an encoding's own bytes for U+FFFD.
+func spellsReplacement(data []byte, enc encoding.Encoding) bool {
+	mark, _ := enc.NewEncoder().String(" ")
+	own, err := enc.NewEncoder().String(" " + replacement)
+	return err == nil && bytes.Contains(data, []byte(own[len(mark):]))
+}
+
+func notInEncoding(at int, name string) *fault {
+	return faultAt(at, "these bytes are not valid in the encoding %s; name the right one in the XML declaration", name)
+}
+
+func notUTF8(s string, at int) *fault {
+	if !utf8.FullRuneInString(s[at:]) {
+		return faultAt(at, "the text ends in the middle of a UTF-8 character")
+	}
+	return notInEncoding(at, "UTF-8")
 }
 
 // findEncoding returns nil for UTF-8. That includes the names of UTF-16 and UTF-32,
@@ -144,84 +158,56 @@ func findEncoding(name string) (_ encoding.Encoding, known bool) {
 		"unicode", "unicodefeff", "unicodefffe", "ucs2", "ucs4", "iso10646ucs2", "iso10646ucs4",
 		"csutf8", "csutf16", "csutf16le", "csutf16be", "csutf32", "csutf32le", "csutf32be", "csunicode", "csucs4":
 		return nil, true
-	case "latin1":
-		return charmap.ISO8859_1, true
-	case "ascii":
-		name = "US-ASCII"
+	case "latin1", "iso88591", "88591", "ascii", "usascii":
+		return charmap.Windows1252, true
 	}
-	if enc, _ := ianaindex.IANA.Encoding(name); enc != nil {
+	if enc, _ := htmlindex.Get(name); enc != nil && enc != encoding.Replacement {
 		return enc, true
 	}
-	enc, _ := htmlindex.Get(name)
-	return enc, enc != nil && enc != encoding.Replacement
+	enc, _ := ianaindex.IANA.Encoding(name)
+	if standard, _ := ianaindex.MIME.Name(enc); standard == "US-ASCII" || standard == "ISO-8859-1" {
+		return charmap.Windows1252, true
+	}
+	return enc, enc != nil
 }
 
 // declaredEBCDIC returns the name of an EBCDIC document's code page. They all spell the declaration alike.
 func declaredEBCDIC(data []byte) string {
 	const longestDeclaration = 256
-	head := view(appendTransformed(nil, data[:min(len(data), longestDeclaration)], charmap.CodePage037.NewDecoder()))
+	head, _ := charmap.CodePage037.NewDecoder().String(view(data[:min(len(data), longestDeclaration)]))
 	if d, _ := readDeclaration(head); d.encoding.end > 0 {
 		return head[d.encoding.start:d.encoding.end]
 	}
 	return "IBM037"
 }
 
-// A wideForm is UTF-16 or UTF-32.
+// A wideForm is UTF-16 or UTF-32, in one byte order.
 type wideForm struct {
-	unit      int
-	bigEndian bool
+	name     string
+	width    int
+	encoding encoding.Encoding
 }
 
-// detectWideForm goes by a byte order mark, or else by the zeros of a first character in ASCII.
-func detectWideForm(s string) (form wideForm, markSize int) {
+var (
+	utf16LE = wideForm{"UTF-16", 2, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)}
+	utf16BE = wideForm{"UTF-16", 2, unicode.UTF16(unicode.BigEndian, unicode.UseBOM)}
+	utf32LE = wideForm{"UTF-32", 4, utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)}
+	utf32BE = wideForm{"UTF-32", 4, utf32.UTF32(utf32.BigEndian, utf32.UseBOM)}
+)
+
+// wideFormOf goes by a byte order mark, or else by the zeros of a first character in ASCII. It returns nil if there is neither.
+func wideFormOf(s string) *wideForm {
 	switch {
 	case len(s) < 2 || s[0] != 0 && s[0] < 0xFE && s[1] != 0:
-		return wideForm{}, 0
-	case strings.HasPrefix(s, "\x00\x00\xFE\xFF"):
-		return wideForm{4, true}, 4
-	case strings.HasPrefix(s, "\xFF\xFE\x00\x00"):
-		return wideForm{4, false}, 4
-	case strings.HasPrefix(s, "\xFE\xFF"):
-		return wideForm{2, true}, 2
-	case strings.HasPrefix(s, "\xFF\xFE"):
-		return wideForm{2, false}, 2
-	case strings.HasPrefix(s, "\x00\x00\x00"):
-		return wideForm{4, true}, 0
-	case strings.HasPrefix(s[1:], "\x00\x00\x00"):
-		return wideForm{4, false}, 0
-	case s[0] == 0 || s[1] == 0:
-		return wideForm{2, s[0] == 0}, 0
+		return nil
+	case strings.HasPrefix(s, "\x00\x00\xFE\xFF"), strings.HasPrefix(s, "\x00\x00\x00"):
+		return &utf32BE
+	case strings.HasPrefix(s, "\xFF\xFE\x00\x00"), strings.HasPrefix(s[1:], "\x00\x00\x00"):
+		return &utf32LE
+	case strings.HasPrefix(s, "\xFE\xFF"), s[0] == 0:
+		return &utf16BE
+	case strings.HasPrefix(s, "\xFF\xFE"), s[1] == 0:
+		return &utf16LE
 	}
-	return wideForm{}, 0
-}
-
-func (form wideForm) appendUTF8(dst, data []byte) ([]byte, *fault) {
-	for len(data) > 0 {
-		r, size := form.read(data), form.unit
-		if size == 2 && utf16.IsSurrogate(r) {
-			if pair := utf16.DecodeRune(r, form.read(data[size:])); pair != utf8.RuneError {
-				r, size = pair, 2*size
-			}
-		}
-		if !utf8.ValidRune(r) {
-			return dst, faultAt(len(dst), "the text begins as UTF-%d, but these bytes are not a character of it", 8*form.unit)
-		}
-		dst, data = utf8.AppendRune(dst, r), data[size:]
-	}
-	return dst, nil
-}
-
-// read returns the first unit of data, or -1 if that is cut short.
-func (form wideForm) read(data []byte) rune {
-	switch {
-	case len(data) < form.unit:
-		return -1
-	case form == wideForm{2, false}:
-		return rune(binary.LittleEndian.Uint16(data))
-	case form == wideForm{2, true}:
-		return rune(binary.BigEndian.Uint16(data))
-	case form.bigEndian:
-		return rune(binary.BigEndian.Uint32(data))
-	}
-	return rune(binary.LittleEndian.Uint32(data))
+	return nil
 }

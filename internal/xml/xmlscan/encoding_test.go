@@ -70,6 +70,15 @@ func TestEncodings(t *testing.T) {
 	}
 }
 
+func TestLatin1AndASCIIMeanWindows1252(t *testing.T) {
+	for _, label := range []string{"ISO-8859-1", "iso_8859-1", "Latin-1", "l1", "cp819", "csISOLatin1", "US-ASCII", "ascii", "ISO646-US", "csASCII"} {
+		var d Document
+		if err := d.Scan([]byte("<a>\x80\xE9</a>"), label, nil); err != nil || d.Value(0) != "€é" {
+			t.Errorf("%s: %v", label, err)
+		}
+	}
+}
+
 func TestBrokenUTF16(t *testing.T) {
 	for _, data := range []string{"\xFF\xFE<\x00a\x00>\x00\x00\xD8<\x00", "\xFF\xFE<\x00a\x00>\x00<"} {
 		if err := refusal(t, data, "", nil); err.Column != 4 || !strings.Contains(err.Cause, "UTF-16") {

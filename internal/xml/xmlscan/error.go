@@ -81,12 +81,29 @@ func notXML(s string, i int) *fault {
 		return faultAt(i, "this is a quoted JSON string, not XML; send the XML that is inside it")
 	case strings.HasPrefix(rest, "&lt;") || hasPrefixFold(rest, "%3C"):
 		return faultAt(i, "this is escaped XML; send it with < written as <")
+	case rest[0] == '#' && digitValue(byteAt(rest, 1)) < 10:
+		return framed(i, "NETCONF")
+	case rest[0] == '<':
+		return framed(i, "syslog")
 	case strings.HasPrefix(rest, "\x1f\x8b"):
 		return faultAt(i, "this is compressed with gzip, not XML")
 	case strings.HasPrefix(rest, "PK\x03\x04"):
 		return faultAt(i, "this is a zip archive, not XML")
 	}
 	return unexpected(s, i, "< to begin the root element")
+}
+
+func framed(at int, protocol string) *fault {
+	return faultAt(at, "this is the framing of %s, not XML; send only the document, as publish --framing %s does", protocol, strings.ToLower(protocol))
+}
+
+// startsWithPriority tells whether s begins as a syslog message does, with <30> or the like.
+func startsWithPriority(s string) bool {
+	end := 1
+	for digitValue(byteAt(s, end)) < 10 {
+		end++
+	}
+	return end > 1 && byteAt(s, end) == '>'
 }
 
 // looksLikeHTML tells whether a text that is not XML begins as a web page does.

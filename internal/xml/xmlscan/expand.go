@@ -3,7 +3,6 @@ package xmlscan
 import (
 	"sort"
 	"strings"
-	"unicode/utf8"
 )
 
 // An expander rewrites a document into XML 1.0 that needs no DOCTYPE, so that
@@ -21,6 +20,8 @@ type expander struct {
 	spent   int // of the expansion limit
 	nesting int // of entities
 	tags    int
+	// controls counts those that were replaced in attributes, which the scan will not see.
+	controls int
 }
 
 // An origin says where the rewritten text from an offset on came from.
@@ -40,7 +41,7 @@ func (d *Document) expandedBody(root int, declared *declaration) *fault {
 	if f := t.content(d.text, root); f != nil {
 		return f
 	}
-	w.expanded = t.out
+	w.expanded, d.Controls = t.out, t.controls
 	if f := d.setText(&w.expanded); f != nil {
 		return f
 	}
@@ -109,15 +110,6 @@ func (x *expander) include(e *entity, at int, read func() *fault) *fault {
 	return f
 }
 
-// readReference also takes the control characters of XML 1.1, as U+FFFD: no result could hold them.
-func (x *expander) readReference(s string, i int) (reference, *fault) {
-	ref, f := readReference(s, i)
-	if x.version11 && 0 < ref.char && ref.char < ' ' && f != nil {
-		ref.char, f = utf8.RuneError, nil
-	}
-	return ref, f
-}
-
 // content rewrites the document from its root on, or all the text of an entity.
 func (t *dtd) content(s string, i int) *fault {
 	inEntity := t.nesting > 0
@@ -129,7 +121,7 @@ func (t *dtd) content(s string, i int) *fault {
 			end, f = t.reference(s, i)
 		case s[i] != '<':
 			end = i + lengthBefore(s[i:], "<&")
-			f = checkChars(s, i, end)
+			f = unnoted.checkText(s, i, end)
 			t.copyText(s[i:end], "&#13;")
 		case next == '!' || next == '?':
 			if end, malformed = skipMarkup(s, i); malformed == nil {
@@ -200,8 +192,6 @@ func (t *dtd) reference(s string, i int) (int, *fault) {
 	switch e := t.entities[ref.entity]; {
 	case f != nil:
 		return i, f
-	case ref.char == utf8.RuneError:
-		t.out = append(t.out, replacement...)
 	case ref.char != 0:
 		t.out = append(t.out, s[i:ref.end]...)
 		return ref.end, nil

@@ -63,8 +63,13 @@ func (t *dtd) attribute(s string, i, valueStart int, name string, list *attribut
 		t.out = append(t.out, s[i:]...)
 		return nil
 	default:
-		if f = checkChars(s, valueStart, len(s)); f == nil {
+		if f = unnoted.checkText(s, valueStart, len(s)); f == nil {
 			t.value, f = t.appendValue(t.value[:0], s[:len(s)-1], valueStart)
+		}
+		for _, c := range t.value {
+			if isControl(rune(c)) {
+				t.controls++
+			}
 		}
 		t.out = appendQuoted(append(t.out, s[i:valueStart-1]...), t.value, tokenized)
 	}

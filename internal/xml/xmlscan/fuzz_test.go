@@ -28,7 +28,7 @@ func FuzzScan(f *testing.F) {
 			return
 		}
 		got := tokens(&d)
-		// Only XML 1.1 can refer to control characters, or undeclare a prefix.
+		// Only XML 1.1 can undeclare a prefix.
 		if !bytes.Contains(data, []byte("1.1")) {
 			checkCopies(t, &d, got)
 		}

@@ -95,7 +95,7 @@ func TestTheLaneAgreesWithTheGeneralCode(t *testing.T) {
 		if (err == nil) != (f == nil) {
 			t.Fatalf("%q: the lane gives %v, and the general code %v", text, err, f)
 		}
-		if err != nil {
+		if err != nil || fast.Controls > 0 {
 			continue
 		}
 		if accepted++; !slices.Equal(fast.Elements, general.Elements) || !slices.Equal(fast.Attrs, general.Attrs) {

@@ -28,10 +28,6 @@ func skipComment(s string, i int) (int, *fault) {
 	return end + len(">"), f
 }
 
-func skipCDATA(s string, i int) (int, *fault) {
-	return skipUntil(s, i, i+len(cdataOpen), cdataClose, "CDATA section")
-}
-
 func skipInstruction(s string, i int) (int, *fault) {
 	target := i + len(instructionOpen)
 	end := skipName(s, target)
@@ -54,7 +50,7 @@ func skipMarkup(s string, i int) (int, *fault) {
 	case strings.HasPrefix(rest, commentOpen):
 		return skipComment(s, i)
 	case strings.HasPrefix(rest, cdataOpen):
-		return skipCDATA(s, i)
+		return unnoted.skipCDATA(s, i)
 	case hasPrefixFold(rest, doctypeOpen):
 		return i, faultAt(i, "a DOCTYPE may stand only once, before the root element, as <!DOCTYPE in upper case")
 	}
@@ -78,9 +74,11 @@ type reference struct {
 	entity string // "" for a character reference
 	char   rune   // 0 for an entity that needs a declaration
 	end    int
+	// needsPatch marks one that XML would refuse.
+	needsPatch bool
 }
 
-// readReference reads the reference at s[i]. With a fault, char is set if only XML 1.1 allows it.
+// readReference reads the reference at s[i]. With a fault, char is set if it is one that XML does not allow.
 func readReference(s string, i int) (reference, *fault) {
 	if byteAt(s, i+1) == '#' {
 		return readCharReference(s, i)

@@ -21,7 +21,9 @@ type workspace struct {
 	decoder  decoder
 	source   []byte // the document in UTF-8, as it was written
 	expanded []byte // the same, rewritten, if it had to be
-	dtd      *dtd   // nil unless this document has one
+	patched  []byte // the same again, if it had patches
+	patches  patches
+	dtd      *dtd // nil unless this document has one
 
 	open  int32 // the innermost element that has not ended, or -1
 	depth int
@@ -48,7 +50,7 @@ func (d *Document) Scan(data []byte, charset string, limits *Limits) error {
 	}
 	w := d.workspace()
 	w.limits, w.dtd = limits.withDefaults(), nil
-	d.Elements, d.Attrs = d.Elements[:0], d.Attrs[:0]
+	d.Elements, d.Attrs, d.Controls = d.Elements[:0], d.Attrs[:0], 0
 	d.values, d.store, d.timeline, d.twinships = d.values[:0], d.store[:0], d.timeline[:0], d.twinships[:0]
 	if len(data) > w.limits.Bytes {
 		return limitAt(0, "the document has %d bytes, past the document size limit of %d", len(data), w.limits.Bytes).in("")
@@ -61,7 +63,7 @@ func (d *Document) Scan(data []byte, charset string, limits *Limits) error {
 	if f == nil {
 		return nil
 	}
-	d.Elements, d.Attrs = d.Elements[:0], d.Attrs[:0]
+	d.Elements, d.Attrs, d.Controls = d.Elements[:0], d.Attrs[:0], 0
 	source := view(w.source)
 	if !f.limit && looksLikeHTML(source) {
 		f.cause = "this is an HTML page, not XML: " + f.cause
@@ -101,9 +103,14 @@ func (d *Document) document() *fault {
 		return f
 	}
 	if declared.version11 || w.dtd.changesContent() {
-		return d.expandedBody(root, declared)
+		f = d.expandedBody(root, declared)
+	} else {
+		f = d.body(root)
 	}
-	return d.body(root)
+	if f == nil && len(w.patches) > 0 {
+		return d.patchedBody(root)
+	}
+	return f
 }
 
 // readProlog returns the offset of the root element.
@@ -120,7 +127,7 @@ func (d *Document) readProlog(declared *declaration) (int, *fault) {
 	}
 	switch {
 	case f != nil:
-	case byteAt(s, i) != '<':
+	case byteAt(s, i) != '<' || startsWithPriority(s[i:]):
 		f = notXML(s, i)
 	case byteAt(s, i+1) == '/':
 		f = faultAt(i, "this end tag closes no element")
@@ -135,7 +142,7 @@ func (d *Document) readProlog(declared *declaration) (int, *fault) {
 // body scans the root element, which begins at i, and what follows it.
 func (d *Document) body(i int) *fault {
 	s, w := d.text, d.work
-	w.open, w.depth = -1, 0
+	w.open, w.depth, w.patches = -1, 0, w.patches[:0]
 	d.resetNamespaces()
 	i, f := d.startTag(i)
 	for f == nil && w.open >= 0 {
@@ -149,7 +156,11 @@ func (d *Document) body(i int) *fault {
 			i, f = d.endTag(i)
 		case byteAt(s, i+1) == '!' || byteAt(s, i+1) == '?':
 			d.Elements[w.open].value = undecoded
-			i, f = skipMarkup(s, i)
+			if strings.HasPrefix(s[i:], cdataOpen) {
+				i, f = w.patches.skipCDATA(s, i)
+			} else {
+				i, f = skipMarkup(s, i)
+			}
 		default:
 			i, f = d.startTag(i)
 		}
@@ -171,7 +182,7 @@ func (d *Document) specialText(i int) (_ int, f *fault) {
 		case strings.HasPrefix(s[i:], cdataClose):
 			f = faultAt(i, "]]> is not allowed in text; write ]]&gt;")
 		default:
-			i, f = skipChar(s, i)
+			i, f = d.work.patches.skipChar(s, i)
 		}
 		i = skip(s, i, plainText)
 	}
@@ -180,7 +191,10 @@ func (d *Document) specialText(i int) (_ int, f *fault) {
 
 // skipReference passes a reference. One to a declared entity is left only in a tag that is malformed further on.
 func (d *Document) skipReference(i int) (int, *fault) {
-	ref, f := readReference(d.text, i)
+	ref, f := d.work.dtd.readReference(d.text, i)
+	if ref.needsPatch {
+		d.work.patches = append(d.work.patches, patch{span{i, ref.end}, ref.char})
+	}
 	if f == nil && ref.char == 0 && !d.work.dtd.declares(ref.entity) {
 		f = d.work.dtd.undeclared(i, ref.entity)
 	}
@@ -190,8 +204,10 @@ func (d *Document) skipReference(i int) (int, *fault) {
 func checkEpilog(s string, i int) *fault {
 	i, f := skipMisc(s, i)
 	switch {
-	case f != nil || i == len(s):
+	case f != nil || strings.Trim(s[i:], "\x00 \t\r\n") == "":
 		return f
+	case strings.HasPrefix(s[i:], "]]>]]>") || strings.HasPrefix(s[i:], "##"):
+		return framed(i, "NETCONF")
 	case s[i] == '<' && skipName(s, i+1) > i+1:
 		return faultAt(i, "<%s> is a second root element; a document has only one", brief(s[i+1:skipNameToken(s, i+1)]))
 	}

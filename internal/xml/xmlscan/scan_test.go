@@ -84,6 +84,12 @@ var readable = []struct{ name, xml, want string }{
 	{"tokens", `<!DOCTYPE a [<!ATTLIST a b NMTOKENS #IMPLIED>]><a b=" x   y "/>`, `<a|@b=x y|>`},
 	{"other declarations", `<!DOCTYPE a [<!ELEMENT a (#PCDATA|b)*><!NOTATION n SYSTEM "]>"><!--]>--><?p ]>?>]><a/>`, `<a|>`},
 	{"external subset", `<!DOCTYPE a PUBLIC "-//X//Y" "absent.dtd"><a/>`, `<a|>`},
+	{"HTML's entities", `<!DOCTYPE a SYSTEM "a.dtd"><a b="&euro;">caf&eacute;<![CDATA[&eacute;]]></a>`, `<a|@b=€|"café&eacute;|>`},
+	{"HTML's entities among others", `<!DOCTYPE a SYSTEM "a.dtd" [<!ENTITY e "&pound;"><!ENTITY yen "Y">]><a b="&e;&yen;">&e;&yen;</a>`, `<a|@b=£Y|"£Y|>`},
+	{"zeros at the end", "<a/>\n\x00\x00\r\n\x00", `<a|>`},
+	{"a zero after UTF-16", "\xFF\xFE<\x00a\x00/\x00>\x00\x00", `<a|>`},
+	{"U+FFFD in UTF-16", "\xFF\xFE<\x00a\x00>\x00\xFD\xFF<\x00/\x00a\x00>\x00", "<a|\"\uFFFD|>"},
+	{"a gap in Windows-1252", "<?xml version='1.0' encoding='latin1'?><a>\x81</a>", "<a|\"\uFFFD|>"},
 }
 
 func TestReads(t *testing.T) {
@@ -93,6 +99,18 @@ func TestReads(t *testing.T) {
 			t.Errorf("%s: %v", test.name, err)
 		} else if got := strings.Join(tokens(&d), "|"); got != test.want {
 			t.Errorf("%s: got %q, want %q", test.name, got, test.want)
+		}
+	}
+}
+
+func TestControlCharactersAreReplacedAndCounted(t *testing.T) {
+	const root = "<a b='\x02&#x1F;'>\x1B&#8;<![CDATA[\x0C]]><c>1</c></a>"
+	const want = "<a b='\uFFFD\uFFFD'>\uFFFD\uFFFD<![CDATA[\uFFFD]]><c>1</c></a>"
+	for _, prolog := range []string{"", "<?xml version='1.1'?>", `<!DOCTYPE a [<!ENTITY e "">]>`} {
+		d := scanned(t, prolog+root)
+		copied := strings.ReplaceAll(string(d.AppendElement(nil, 0, false)), `"`, "'")
+		if copied != want || d.Controls != 5 || d.Value(0) != "\uFFFD\uFFFD\uFFFD1" || d.AttrValue(0) != "\uFFFD\uFFFD" {
+			t.Errorf("%s: %d in %q", prolog, d.Controls, copied)
 		}
 	}
 }
@@ -154,7 +172,15 @@ var malformed = []struct{ xml, place, cause string }{
 	{"<a>&nbsp;</a>", "1:4", "undeclared entity &nbsp;"},
 	{"<a>&#0;</a>", "1:4", "not allowed in XML"},
 	{"<a>&#xD800;</a>", "1:4", "not allowed in XML"},
-	{"<a>\x01</a>", "1:4", "U+0001"},
+	{"<a>\x00</a>", "1:4", "U+0000"},
+	{"<a>\x01&#2;</b>", "1:9", "does not match"},
+	{"<a\x01/>", "1:3", "U+0001"},
+	{"<a/>\x00<b/>", "1:5", "U+0000"},
+	{`<!DOCTYPE a [<!ENTITY e "">]><a>&nbsp;</a>`, "1:33", "undeclared entity &nbsp;"},
+	{`<!DOCTYPE a SYSTEM "a.dtd"><a>&own;</a>`, "1:31", "never read"},
+	{"<30>Mar  4 09:00:00 box: <a/>", "1:1", "--framing syslog"},
+	{"<a/>\n]]>]]>", "2:1", "--framing netconf"},
+	{"\n#4\n<a/>\n##\n", "2:1", "--framing netconf"},
 	{"<a>]]></a>", "1:4", "]]> is not allowed"},
 	{"<a><!-- -- --></a>", "1:9", "-- is not allowed"},
 	{"<a><![CDATA[</a>", "1:4", "never closed"},
@@ -169,9 +195,8 @@ var malformed = []struct{ xml, place, cause string }{
 	{`<a:b:c xmlns:a="u"/>`, "1:2", "colon"},
 	{`<!--x--><?xml version="1.0"?><a/>`, "1:9", "only at the start"},
 	{`<?xml version="1.0" encoding="klingon"?><a/>`, "1:31", `unknown encoding "klingon"`},
-	{"<a>caf\xe9 au lait</a>", "1:7", "probably in ISO-8859-1"},
-	{"<a>\x82\xb1\x82\xf1\x82\xc9\x82\xbf\x82\xcd</a>", "1:4", "probably in Shift_JIS"},
-	{`<?xml version="1.0" encoding="US-ASCII"?><a>é</a>`, "1:45", "probably in UTF-8"},
+	{"<a>caf\xe9 au lait</a>", "1:7", "not valid in the encoding UTF-8"},
+	{`<?xml version="1.0" encoding="Big5"?>    <a>` + "\xFF</a>", "1:45", "not valid in the encoding Big5"},
 	{`<!DOCTYPE a [<!ENTITY e "&e;">]><a>&e;</a>`, "1:36", "refers to itself"},
 	{`<!DOCTYPE a [<!ENTITY e "<b>">]><a>&e;</b></a>`, "1:36", "not closed"},
 	{`<!DOCTYPE a SYSTEM "a.dtd"><a>&e;</a>`, "1:31", "never read"},

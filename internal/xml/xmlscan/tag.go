@@ -141,7 +141,7 @@ func (d *Document) attribute(a *node, i int) *fault {
 		case s[i] == '&':
 			i, f = d.skipReference(i)
 		default:
-			i, f = skipChar(s, i)
+			i, f = d.work.patches.skipChar(s, i)
 		}
 		a.value = undecoded
 	}

@@ -1,0 +1,89 @@
+package xmlscan
+
+import (
+	"encoding/xml"
+	"strings"
+	"unicode/utf8"
+)
+
+// A patch is something in a text or a value that is read although XML would refuse it: a control
+// character, or an entity of HTML. A document that has any is written out with characters in their
+// place and scanned again, so that other documents pay nothing, and copies are well-formed.
+type patch struct {
+	span
+	char rune
+}
+
+// patches are in order.
+type patches []patch
+
+// unnoted is for text that is only passed on, to be scanned later.
+var unnoted *patches
+
+func isControl(r rune) bool { return 0 < r && r < ' ' && class[r]&legal == 0 }
+
+// skipChar passes one character of a text or a value.
+func (p *patches) skipChar(s string, i int) (int, *fault) {
+	if !isControl(rune(s[i])) {
+		return skipChar(s, i)
+	}
+	if p != nil {
+		*p = append(*p, patch{span{i, i + 1}, rune(s[i])})
+	}
+	return i + 1, nil
+}
+
+// checkText is checkChars for a text or a value.
+func (p *patches) checkText(s string, i, end int) (f *fault) {
+	for f == nil {
+		if i = skip(s[:end], i, legal); i >= end {
+			break
+		}
+		i, f = p.skipChar(s, i)
+	}
+	return f
+}
+
+func (p *patches) skipCDATA(s string, i int) (int, *fault) {
+	from := i + len(cdataOpen)
+	length := strings.Index(s[from:], cdataClose)
+	if length < 0 {
+		return i, faultAt(i, "this CDATA section is never closed")
+	}
+	return from + length + len(cdataClose), p.checkText(s, from, from+length)
+}
+
+// readReference also takes the references that need a patch. t may be nil.
+func (t *dtd) readReference(s string, i int) (reference, *fault) {
+	ref, f := readReference(s, i)
+	switch {
+	case isControl(ref.char):
+		ref.needsPatch, f = true, nil
+	case f == nil && ref.char == 0 && t != nil && t.partial && !t.declares(ref.entity):
+		if text, known := xml.HTMLEntity[ref.entity]; known {
+			ref.char, _ = utf8.DecodeRuneInString(text)
+			ref.needsPatch = true
+		}
+	}
+	return ref, f
+}
+
+// patchedBody scans the body again with its patches applied.
+func (d *Document) patchedBody(root int) *fault {
+	w, copied := d.work, 0
+	w.patched = w.patched[:0]
+	for _, p := range w.patches {
+		if isControl(p.char) {
+			p.char = utf8.RuneError
+			d.Controls++
+		}
+		w.patched = utf8.AppendRune(append(w.patched, d.text[copied:p.start]...), p.char)
+		copied = p.end
+	}
+	w.patched = append(w.patched, d.text[copied:]...)
+	d.Elements, d.Attrs, d.values, d.store = d.Elements[:0], d.Attrs[:0], d.values[:0], d.store[:0]
+	if f := d.setText(&w.patched); f != nil {
+		return f
+	}
+	return d.body(root)
+}
