@@ -117,7 +117,7 @@ func (s *setSearch) complete() {
 		return
 	}
 	if set := s.Filter(s.Arena.Combine(rows, parts...), s.node.Predicates); set != nil {
-		s.budget.Keep(len(set.Rows))
+		s.keepRows(len(set.Rows))
 		s.pairs, s.offer.partners = s.Arena.Lists.Append(s.pairs, set), append(s.offer.partners, s.entries...)
 	}
 }

@@ -42,8 +42,9 @@ func (v *Evaluator) pairSides(n *node) []*event.Occurrence {
 				continue
 			}
 			offered, before := offer{node: n, side: side, new: o}, len(found)
+			v.attempt(n, func() { found = v.take(found, &offered) })
 			// A pair of ⊥ with nothing inside detects nothing, but under EXCLUSIVE still closes its key.
-			if found = v.take(found, &offered); len(found) > before || n.Context == plan.Exclusive && len(offered.pairs) > 0 {
+			if len(found) > before || n.Context == plan.Exclusive && len(offered.pairs) > 0 {
 				done.add(v, n, o)
 			}
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 // Evaluator takes steps. The engine points it at one subscription after another.
-// Work past MaxRows ends in an event.Overrun panic.
+// Work for the outputs that passes what MaxRows allows ends in an event.Overrun panic.
 type Evaluator struct {
 	Arena *event.Arena
 	Eval  *eval.Context
@@ -18,15 +18,20 @@ type Evaluator struct {
 	// Account holds the subscription's stores.
 	Account *state.Account
 	MaxRows int
+	// Overrun is set once a node has given up an occurrence in this turn.
+	Overrun event.Overrun
 	// OnBadTime is told of an occurrence whose UNTIL cannot be read.
 	OnBadTime func(o *event.Occurrence, cause string)
 	// Trace, if set, is told what happens to each occurrence.
 	Trace func(trace.Event)
 
-	step     Step
-	budget   event.Budget
-	key      []byte
-	partners []*state.Entry
+	step Step
+	// budget is the allowance at hand: that of the outputs, or a node's.
+	budget     *allowance
+	outputs    allowance
+	allowances []allowance
+	key        []byte
+	partners   []*state.Entry
 	// failed is the predicate that last turned a row down.
 	failed *plan.Expr
 }
@@ -46,14 +51,10 @@ type Step struct {
 	detected *event.Occurrence
 }
 
-// BeginTurn starts one subscription's work on a document or timer. All its steps share one allowance of work.
-func (v *Evaluator) BeginTurn() { v.budget.Renew(v.MaxRows) }
-
 // Take takes a step, and returns what the graph's root detects.
 func (v *Evaluator) Take(g *Graph, step Step) []*event.Occurrence {
 	v.Arena.Shed()
 	v.step = step
-	v.budget.Continue()
 	return v.detect(g.root)
 }
 
@@ -62,10 +63,9 @@ func (v *Evaluator) Ring(alarm *state.Entry, number event.Step) (Step, bool) {
 	defer alarm.Remove()
 	n := alarm.Store().Role.(*node)
 	v.step = Step{Number: number, Time: alarm.Due, fired: n}
-	v.budget.Continue()
 	switch n.Op {
 	case plan.Deadline:
-		v.step.detected = v.passDeadline(n, alarm)
+		v.attempt(n, func() { v.step.detected = v.passDeadline(n, alarm) })
 	case plan.Silence:
 		v.step.detected = v.endSilence(alarm)
 	default:

@@ -30,6 +30,7 @@ const noStore = -1
 type node struct {
 	*plan.Node
 	path     string
+	number   int
 	operands []*node
 	guards   []*guard
 	// keys are those by which the node stores.
@@ -52,6 +53,7 @@ type compiler struct {
 	graph  *Graph
 	layout *state.Layout
 	uses   map[int]int
+	nodes  int
 }
 
 // Compile builds the graph of the layout's plan, and adds its stores to the layout.
@@ -85,7 +87,8 @@ func (n *node) reach() time.Duration {
 
 // node compiles p. Its stores are named after path, the operand numbers that lead to it.
 func (c *compiler) node(p *plan.Node, path string) *node {
-	n := &node{Node: p, path: path, barriers: noStore, periods: noStore}
+	n := &node{Node: p, path: path, number: c.nodes, barriers: noStore, periods: noStore}
+	c.nodes++
 	for i, operand := range p.Operands {
 		n.operands = append(n.operands, c.node(operand, fmt.Sprintf("%s/%d", path, i)))
 	}

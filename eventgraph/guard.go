@@ -136,8 +136,11 @@ func (v *Evaluator) collect(g *guard, o *event.Occurrence, candidates []*event.O
 func (v *Evaluator) lookBack(n *node) []*event.Occurrence {
 	var found []*event.Occurrence
 	for _, b := range v.detect(n.operands[0]) {
-		passed := v.applyGuards(n, b, func(g *guard) gap {
-			return gap{before: b.First, from: b.FirstTime.Add(-g.For), until: interval.Latest}
+		var passed *event.Occurrence
+		v.attempt(n, func() {
+			passed = v.applyGuards(n, b, func(g *guard) gap {
+				return gap{before: b.First, from: b.FirstTime.Add(-g.For), until: interval.Latest}
+			})
 		})
 		if passed != nil {
 			found = v.Arena.Lists.Append(found, passed)

@@ -160,7 +160,7 @@ func (v *Evaluator) observe(g *guard) {
 		case first == nil || x.First <= first.Last:
 			v.noteGuard(trace.NoPartner, g, x, nil)
 		case g.eager:
-			v.spoil(g, first, x)
+			v.attempt(g.node, func() { v.spoil(g, first, x) })
 		default:
 			v.remember(g, x)
 		}

@@ -34,7 +34,7 @@ func (v *Evaluator) findPairs(o *offer) {
 			a, b = b, a
 		}
 		if pair := v.pair(n, a, b); pair != nil {
-			v.budget.Keep(len(pair.Rows))
+			v.keepRows(len(pair.Rows))
 			o.pairs, o.partners = v.Arena.Lists.Append(o.pairs, pair), append(o.partners, e)
 		}
 	}
@@ -86,7 +86,7 @@ func (v *Evaluator) enclose(found []*event.Occurrence, n *node, pair *event.Occu
 		if c.Span.Start < pair.Span.Start {
 			v.note(trace.FailedRelation, n, c, pair)
 		} else if rows := v.Join(nil, pair.Rows, c.Rows, n.Operands[2].Vars, n.After); len(rows) > 0 {
-			v.budget.Keep(len(rows))
+			v.keepRows(len(rows))
 			all = v.Arena.Lists.Append(all, v.Arena.Combine(rows, pair, c))
 		} else {
 			v.noteFailure(n.Node, c, pair)

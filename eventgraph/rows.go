@@ -20,7 +20,7 @@ func (v *Evaluator) Join(dst, left, right []event.Row, vars []plan.Var, tests []
 			copy(row, l)
 			if v.merge(row, r, vars) && v.passes(row, tests) {
 				dst, row = v.Arena.RowLists.Append(dst, row), nil
-				v.budget.Hold(len(dst))
+				v.holdRows(len(dst))
 			}
 		}
 	}
@@ -85,7 +85,6 @@ func (v *Evaluator) Concatenate(parts []*event.Occurrence) *event.Occurrence {
 	for _, part := range parts {
 		count += len(part.Rows)
 	}
-	v.budget.Hold(count)
 	rows := v.Arena.Rows(count)
 	for _, part := range parts {
 		rows = append(rows, part.Rows...)
@@ -106,6 +105,3 @@ func (v *Evaluator) Group(all []*event.Occurrence, keys []plan.Var) [][]*event.O
 	}
 	return groups
 }
-
-// Begin starts a piece of work that is not a step, with a new allowance of rows.
-func (v *Evaluator) Begin() { v.budget.Continue() }

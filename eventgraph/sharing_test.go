@@ -39,7 +39,7 @@ func relative(d proptest.Dice, q *query) string {
 
 func generateChurn(d proptest.Dice) churn {
 	c := churn{query: generateQuery(d, "", false), history: generateHistory(d)}
-	c.limits = core.Limits{Stored: proptest.Pick(d, 0, 0, 2, 5), Results: proptest.Pick(d, 0, 0, 0, 2)}
+	c.limits = core.Limits{Stored: proptest.Pick(d, 0, 0, 2, 5), Results: proptest.Pick(d, 0, 0, 0, 2), Rows: proptest.Pick(d, 0, 0, 2, 4)}
 	for i := range c.history {
 		var changes []struct{ name, text string }
 		for i == 0 && len(changes) < 4 || d.OneIn(4) {

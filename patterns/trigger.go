@@ -45,7 +45,6 @@ func (s *Sender) Observe(occurrences []*event.Occurrence) {
 	for _, c := range s.outputs.triggers {
 		for _, o := range occurrences {
 			if int(o.Members[0].Block) == c.Blocks[0] {
-				s.graph.Begin()
 				s.observe(c, o)
 			}
 		}
@@ -82,7 +81,6 @@ func (s *Sender) observe(c *clause, target *event.Occurrence) {
 
 // pull releases the targets that came before a detection, and opens the trigger for those that come after.
 func (s *Sender) pull(c *clause, d *event.Occurrence, rows []event.Row) {
-	s.graph.Begin()
 	var targets []*event.Occurrence
 	for _, group := range s.graph.Arena.Group(rows, c.keys) {
 		part := s.graph.Arena.Occurrences.New()

@@ -94,15 +94,15 @@ func New(config Config) *Engine {
 	}
 	e.space = state.NewSpace(&e.arena)
 	e.orphans = e.space.Open(orphanLayout, nil)
+	e.graph = eventgraph.Evaluator{Arena: &e.arena, Eval: &e.eval, OnBadTime: e.reportBadDeadline}
 	e.resetStages()
 	return e
 }
 
-// resetStages also serves after a panic, which may have left one of them half way.
+// resetStages also serves after a panic, which may have left one of them half way. The graph's turn can go on.
 func (e *Engine) resetStages() {
-	e.eval = eval.Context{Arena: &e.arena, XPath: &e.xpath, OnFault: e.countFault}
+	e.eval = eval.Context{Arena: &e.arena, XPath: &e.xpath, Params: e.eval.Params, OnFault: e.countFault}
 	e.matcher = match.Matcher{Arena: &e.arena, Eval: &e.eval, Tables: e.tables}
-	e.graph = eventgraph.Evaluator{Arena: &e.arena, Eval: &e.eval, OnBadTime: e.reportBadDeadline}
 	e.sender = patterns.NewSender(&e.graph, &e.matcher, (*receiver)(e))
 	e.SetLimits(e.config.Limits)
 }

@@ -2,6 +2,7 @@ package core_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -70,6 +71,45 @@ func TestRowsOfADetection(t *testing.T) {
 	h.publish("<b><i>1</i><i>2</i><i>3</i></b>")
 	h.expectAside(core.OverLimit, "q", "4 rows")
 	h.expect()
+}
+
+func TestOnlyADetectionsOwnRowsCount(t *testing.T) {
+	const blocks = `WHERE <a><i>$x</></> #A, <b><i>$y</></> #B, `
+	h := start(t, core.Limits{Rows: 2},
+		"inner", blocks+`<c v=$v/> #C, (#A ; #B) ; #C, $x + $y = $v CONSTRUCT <inner>{count($x)}</>`,
+		"many", `WHERE <i>$x</> #I, <c/> #C, #I ; #C GLOBE HAVING $x = 1 CONSTRUCT <many/>`)
+	h.publish("<a><i>1</i><i>2</i></a>")
+	h.publish("<b><i>3</i><i>4</i></b>", `<c v="6"/>`)
+	h.expect("<inner>1</inner>", "<many/>")
+}
+
+// The part #A ; #B is shared from the second subscription on. Each meets a limit above it, or in it, in mid-document.
+func TestSharingChangesNothingAtTheLimits(t *testing.T) {
+	const part = `WHERE <a k=$k/> #A, <b k=$j/> #B, <c k=$c/> ELEMENT_AS $e #C, `
+	many := func(format string) string { return repeat(1200, format) }
+	for name, c := range map[string]struct{ query, document string }{
+		"in the part": {part + `(#A ; #B) -> #C, $k < $j - 1e6`, many(`<a k="%d"/>`) + many(`<b k="%d"/>`)},
+		"above it":    {part + `#C -> (#A ; #B), $c < $j - 1e6`, many(`<c k="%d"/>`) + many(`<a k="%d"/><b k="%d"/>`)},
+		"in an output": {
+			part + `(#A ; #B) -> #C CONSTRUCT <r>{WHERE <i>$i</> IN $e CONSTRUCT $i}</>`,
+			`<a k="1"/><b k="1"/><c k="1">` + repeat(2001, "<i>%d</i>") + "</c>",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := start(t, core.Limits{Rows: 2000}, "alone", c.query, "sharing", c.query)
+			h.publish("<r>"+c.document+`<c k="-2e6"/><a k="-2e6"/><b k="7"/><c k="-2e6"/><a k="-3e6"/></r>`, `<r><b k="8"/><c k="8"/></r>`)
+			seen := map[string][]string{}
+			for _, r := range h.results {
+				seen[r.Subscription] = append(seen[r.Subscription], string(r.XML))
+			}
+			for _, a := range h.asides {
+				seen[a.Subscription] = append(seen[a.Subscription], a.Cause)
+			}
+			if len(h.asides) != 2 || !slices.Equal(seen["alone"], seen["sharing"]) || h.status("alone").Stored != h.status("sharing").Stored {
+				t.Errorf("%.300q\nstored: %d and %d", seen, h.status("alone").Stored, h.status("sharing").Stored)
+			}
+		})
+	}
 }
 
 func TestTheStepsOfADocumentShareOneAllowanceOfWork(t *testing.T) {

@@ -29,6 +29,7 @@ type stem struct {
 	// found and failure are what it makes of the input at hand.
 	found   []*event.Occurrence
 	failure *failure
+	overrun event.Overrun
 }
 
 // A graft ties a subscription to a stem, which stands in for one of its parts.

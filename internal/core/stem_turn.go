@@ -27,7 +27,8 @@ func (e *Engine) runStems() {
 		if t.failure = e.failureFor(t.subscription); t.failure == nil {
 			t.failure = e.contain(func() { e.detectPart(t) })
 		}
-		if len(t.found) > 0 || t.failure != nil {
+		t.overrun = e.graph.Overrun
+		if len(t.found) > 0 || t.failure != nil || t.overrun != "" {
 			for _, s := range t.users {
 				e.wake(s)
 			}
@@ -48,6 +49,7 @@ func (e *Engine) detectPart(t *stem) {
 // takeWithStem takes the steps of s's own occurrences and of its stem's detections, in order.
 func (e *Engine) takeWithStem(s *subscription, own []*event.Occurrence) {
 	t := s.graft.stem
+	e.graph.Overrun = t.overrun
 	for fed := t.found; len(own)+len(fed) > 0; {
 		step := eventgraph.Step{Time: e.now, Part: s.graft.part.Part}
 		if len(fed) == 0 || len(own) > 0 && own[0].Last < fed[0].Last {
@@ -84,7 +86,8 @@ func (t *stem) noteUser(s *subscription) {
 // settleStems follows the turns of all users.
 func (e *Engine) settleStems() {
 	for _, t := range e.input.stems {
-		if t.found, t.failure = nil, nil; len(t.users) > 0 && e.isTooMuch(t.mostCount+t.account.Count, t.mostBytes+t.account.Bytes) {
+		t.found, t.failure, t.overrun = nil, nil, ""
+		if len(t.users) > 0 && e.isTooMuch(t.mostCount+t.account.Count, t.mostBytes+t.account.Bytes) {
 			e.evictShared(t)
 		}
 	}

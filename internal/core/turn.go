@@ -20,6 +20,8 @@ type turn struct {
 	// elements counts those among members, once for all the results of a large detection.
 	members  []event.Member
 	elements int
+	// stopped is why its outputs were given up, if they were. Detection goes on.
+	stopped *failure
 	// inCallback is set while a function of Config runs, whose panics are not ours to contain.
 	inCallback bool
 }
@@ -65,8 +67,13 @@ func (e *Engine) beginTurn(s *subscription) {
 // takeTurn does some work for s.
 func (e *Engine) takeTurn(s *subscription, work func()) {
 	e.beginTurn(s)
-	if failed := e.contain(work); failed != nil {
-		e.setAside(failed.reason, failed.cause)
+	for _, failed := range [...]*failure{e.contain(work), e.turn.stopped} {
+		if failed != nil {
+			e.setAside(failed.reason, failed.cause)
+		}
+	}
+	if overrun := e.graph.Overrun; overrun != "" {
+		e.setAside(OverLimit, "it "+string(overrun))
 	}
 	if s.timeline != nil {
 		e.limitLanes(s)
@@ -167,9 +174,23 @@ func (e *Engine) gather(s *subscription) (all []*event.Occurrence) {
 }
 
 func (e *Engine) takeStep(s *subscription, step eventgraph.Step) {
-	e.sender.Observe(step.Occurrences)
+	if s.program.outputs.HasTargets() {
+		e.output(func() { e.sender.Observe(step.Occurrences) })
+	}
 	for _, detection := range e.graph.Take(s.program.graph, step) {
-		e.sender.Accept(detection)
+		if limit := e.config.Limits.Rows; len(detection.Rows) > limit {
+			e.setAside(OverLimit, fmt.Sprintf("it gives more than the limit of %d rows", limit))
+		} else {
+			e.output(func() { e.sender.Accept(detection) })
+		}
+	}
+}
+
+// output does some work of the outputs, unless such work has failed in this turn.
+// The failure must not reach the composite, a part of which others may share.
+func (e *Engine) output(work func()) {
+	if e.turn.stopped == nil {
+		e.turn.stopped = e.contain(work)
 	}
 }
 
@@ -183,7 +204,6 @@ func (e *Engine) detectOnce(s *subscription, all []*event.Occurrence) {
 	p := s.program.Plan
 	own := slices.DeleteFunc(slices.Clone(all), func(o *event.Occurrence) bool { return int(o.Members[0].Block) != p.Root.Block })
 	var detections []*event.Occurrence
-	e.graph.Begin()
 	for _, group := range e.graph.Group(own, p.By) {
 		detections = append(detections, e.graph.Concatenate(group))
 	}

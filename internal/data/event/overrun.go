@@ -20,9 +20,6 @@ type Budget struct {
 // Renew starts a piece of work that may keep limit rows.
 func (b *Budget) Renew(limit int) { *b = Budget{limit: limit} }
 
-// Continue starts the next part of a piece of work. It may keep as many rows again, but what has been tried still counts.
-func (b *Budget) Continue() { b.kept = 0 }
-
 // Try counts n rows or elements looked at.
 func (b *Budget) Try(n int) {
 	if b.work += int64(n); b.work/workPerRow > max(int64(b.limit), minWork) {
