@@ -36,6 +36,7 @@ const (
 	Late      = core.Late
 	Future    = core.Future
 	BadTime   = core.BadTime
+	BadValue  = core.BadValue
 	Evicted   = core.Evicted
 	Failed    = core.Failed
 )

@@ -131,7 +131,9 @@ func recording(t *rapid.T, got map[string][]string) core.Config {
 			got[r.Subscription] = append(got[r.Subscription], text)
 		},
 		OnAside: func(a core.Aside) {
-			got[a.Subscription] = append(got[a.Subscription], fmt.Sprint(a.Reason, ": ", a.Cause))
+			if a.Reason != core.BadValue {
+				got[a.Subscription] = append(got[a.Subscription], fmt.Sprint(a.Reason, ": ", a.Cause))
+			}
 		},
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"io"
+	"strconv"
 	"strings"
 	"time"
 
@@ -39,6 +40,7 @@ type jsonResult struct {
 	Finish       time.Time `json:"finish"`
 	Members      []uint64  `json:"members,omitempty"`
 	Incomplete   []string  `json:"incomplete,omitempty"`
+	Faults       int       `json:"faults,omitempty"`
 	XML          string    `json:"xml"`
 }
 
@@ -49,7 +51,7 @@ func (p *printer) printChange(result core.Result, change string) {
 	if p.format == formatJSONL {
 		_ = p.json.Encode(jsonResult{
 			change, result.Subscription, result.Subject, result.Start.UTC(), result.Finish.UTC(), result.Members,
-			result.Incomplete, textOf(result),
+			result.Incomplete, result.Faults, textOf(result),
 		})
 		return
 	}
@@ -59,6 +61,9 @@ func (p *printer) printChange(result core.Result, change string) {
 	stamp := corpus.Stamp{Subject: result.Subject, Start: result.Start, Finish: result.Finish, Header: map[string][]string{}}
 	if result.Charset != "" {
 		stamp.Header[wire.ContentType] = []string{"application/xml; charset=" + result.Charset}
+	}
+	if result.Faults > 0 {
+		stamp.Header[wire.Faults] = []string{strconv.Itoa(result.Faults)}
 	}
 	if len(result.Incomplete) > 0 {
 		stamp.Header[wire.Incomplete] = []string{strings.Join(result.Incomplete, ",")}

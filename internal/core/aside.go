@@ -1,7 +1,8 @@
 package core
 
 import (
-	"fmt"
+	"cmp"
+	"time"
 
 	"github.com/exmlql/exmlqld/internal/data/event"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
@@ -40,8 +41,12 @@ func (e *Engine) report(a Aside) {
 
 // setOccurrenceAside adds the occurrence's keys to the cause.
 func (e *Engine) setOccurrenceAside(reason Reason, o *event.Occurrence, cause string) {
+	advice := ""
+	if reason == Late || reason == Future {
+		advice = e.zoneAdvice(o)
+	}
 	if e.tracing != nil {
-		e.tracing.setAside(reason, o, cause)
+		e.tracing.setAside(reason, o, cause+advice)
 	}
 	p := e.turn.subscription.program.Plan
 	var keys []plan.Var
@@ -53,36 +58,24 @@ func (e *Engine) setOccurrenceAside(reason Reason, o *event.Occurrence, cause st
 	if key := event.DescribeKey(p, o.Rows[0], keys); key != "" {
 		cause += ", for " + key
 	}
-	e.countAside(reason, cause)
+	e.countAside(reason, cause+advice)
 }
 
 func (e *Engine) reportBadDeadline(o *event.Occurrence, cause string) {
 	e.setOccurrenceAside(BadTime, o, cause)
 }
 
-// faults counts the values that could not be read or computed, and keeps the latest. A nil one has none.
-type faults struct {
-	count   uint64
-	problem string
-	sample  []byte
-	// step orders the samples of a subscription and its blocks.
-	step uint64
-}
-
-func (f *faults) total() uint64 {
-	if f == nil {
-		return 0
+// zoneAdvice suggests ZONE for an occurrence whose time names no zone, and is about whole hours from its arrival.
+func (e *Engine) zoneAdvice(o *event.Occurrence) string {
+	const slack, widestOffset = 5 * time.Minute, 14 * time.Hour
+	p, gap := e.turn.subscription.Plan, o.Span.Finish.UTC().Sub(e.now.UTC()).Abs()
+	hours := gap.Round(time.Hour)
+	if p.HasZone || !p.DocumentTime || hours == 0 || hours > widestOffset || (gap-hours).Abs() > slack {
+		return ""
 	}
-	return f.count
-}
-
-func (f *faults) String() string { return fmt.Sprintf("%q %s", f.sample, f.problem) }
-
-func (e *Engine) countFault(_ *plan.Expr, problem, sample string) {
-	if *e.turn.faults == nil {
-		*e.turn.faults = new(faults)
+	b := p.Blocks[o.Members[0].Block]
+	if !e.eval.LacksZone(b, cmp.Or(b.To, b.From), o.Rows[0]) {
+		return ""
 	}
-	f := *e.turn.faults
-	f.count, f.problem, f.sample, f.step = f.count+1, problem, append(f.sample[:0], sample...), e.steps
-	e.stats.Faults += uint64(e.turn.sharers)
+	return `; the time names no zone and was read as UTC, so if it is local, give the query a ZONE such as "Europe/Berlin"`
 }

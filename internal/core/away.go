@@ -42,8 +42,10 @@ func (e *Engine) Relay(r Relayed) {
 	}
 	e.turn = turn{subscription: s}
 	if r.Reason != "" {
-		s.setAside++
-		e.stats.SetAside++
+		if Reason(r.Reason) != BadValue {
+			s.setAside++
+			e.stats.SetAside++
+		}
 		e.input.source.Subject, e.input.source.Bytes = r.Subject, r.XML
 		e.report(Aside{Reason: Reason(r.Reason), Subscription: s.Name, Cause: r.Cause})
 		e.endInput()
@@ -51,7 +53,7 @@ func (e *Engine) Relay(r Relayed) {
 	}
 	result := Result{
 		Subscription: s.Name, Subject: r.Subject, XML: r.XML, Start: r.Start, Finish: r.Finish,
-		MemberCount: r.MemberCount, Forwarded: r.Forwarded, Charset: r.Charset,
+		MemberCount: r.MemberCount, Faults: r.Faults, Forwarded: r.Forwarded, Charset: r.Charset,
 	}
 	s.results++
 	e.stats.Results++

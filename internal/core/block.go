@@ -114,8 +114,13 @@ func (e *Engine) detach(u *use) {
 func (e *Engine) tryBlock(c *fsm.Candidate) {
 	b := c.Block.Owner.(*block)
 	e.turn.faults, e.turn.sharers, e.eval.Params = &b.faults, b.users, b.Params
+	e.turn.isShared = true
+	faultsBefore := b.faults.total()
 	var result match.Result
 	failed := e.contain(func() { result = e.matcher.Match(b.Shape.Block, &e.input.source, c.Elements) })
+	if b.faults.total() > faultsBefore {
+		e.input.faults.blocks = append(e.input.faults.blocks, b)
+	}
 	if result.Err != nil {
 		failed = &failure{Failed, result.Err.Error()}
 	}

@@ -35,6 +35,8 @@ type Result struct {
 	// Content-Type gave, if anything. Every other result is UTF-8.
 	Forwarded bool
 	Charset   string
+	// Faults counts the unreadable values that its aggregates, or those of HAVING, skipped.
+	Faults int
 	// Incomplete names the sites that it was decided without. Only a server that is a site sets it.
 	Incomplete []string
 }
@@ -54,6 +56,8 @@ const (
 	Future Reason = "future"
 	// BadTime: the time of AT or UNTIL cannot be read, or starts after it finishes.
 	BadTime Reason = "bad-time"
+	// BadValue: a value could not be read or computed. Its document goes on, so it counts among Faults and not SetAside.
+	BadValue Reason = "bad-value"
 	// Evicted: a subscription stored too much, and its oldest occurrences were dropped.
 	Evicted Reason = "evicted"
 	// Failed: an XPath, a template or the engine itself failed in one subscription.

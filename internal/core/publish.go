@@ -58,6 +58,7 @@ type input struct {
 	sender      string
 	findings    []*finding
 	findingSlab slab.Slab[finding]
+	faults      sharedFaults
 	hasFailure  bool
 	isLate      bool
 	woken       []*subscription
@@ -122,6 +123,9 @@ func (e *Engine) take(s *Scanned, span interval.Interval, sender string) {
 		e.wakeForLate()
 	} else if len(in.stems) > 0 || in.hasFailure {
 		e.runStems()
+	}
+	if in.faults.byCounter != nil {
+		e.reportSharedFaults()
 	}
 	if len(in.woken) > 1 {
 		slices.SortFunc(in.woken, compareNames)

@@ -10,6 +10,7 @@ type Relayed struct {
 	Start        time.Time `json:"start,omitzero"`
 	Finish       time.Time `json:"finish,omitzero"`
 	MemberCount  int       `json:"members,omitempty"`
+	Faults       int       `json:"faults,omitempty"`
 	Forwarded    bool      `json:"forwarded,omitempty"`
 	Charset      string    `json:"charset,omitempty"`
 	Reason       string    `json:"reason,omitempty"`

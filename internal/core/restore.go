@@ -151,6 +151,9 @@ func (e *Engine) readState(r *event.Decoder, s *subscription) {
 	}
 	if count := r.Uint(); count > 0 {
 		s.faults = &faults{count: count, problem: r.String(), sample: bytes.Clone(r.Blob())}
+		if r.Format > 1 {
+			s.faults.reported = readQuota(r)
+		}
 	}
 	if s.timeline != nil {
 		s.timeline.read(r)

@@ -35,7 +35,7 @@ func (r *receiver) Send(m *patterns.Message) {
 	result := Result{
 		Subscription: s.Name, Subject: unsafe.String(unsafe.SliceData(subject), length),
 		XML:   append(e.memory.bytes.take(len(m.XML)), m.XML...),
-		Start: m.Span.Start.UTC(), Finish: m.Span.Finish.UTC(),
+		Start: m.Span.Start.UTC(), Finish: m.Span.Finish.UTC(), Faults: m.Faults,
 	}
 	result.Members, result.MemberCount = e.sequencesOf(m.Members)
 	if m.Forwarded != nil {

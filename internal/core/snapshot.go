@@ -94,6 +94,7 @@ func (s *subscription) writeState(w *event.Encoder) {
 	if w.Uint(all.count); all.count > 0 {
 		w.String(all.problem)
 		w.Blob(all.sample)
+		all.reported.write(w)
 	}
 	if s.timeline != nil {
 		s.timeline.write(w)

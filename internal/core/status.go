@@ -80,7 +80,10 @@ func (s *subscription) allFaults() (all faults) {
 		add(s.graft.stem.faults, s.graft.faultsBefore)
 	}
 	add(s.faults, 0)
-	all.count = count
+	all.count, all.reported = count, quota{}
+	if s.faults != nil {
+		all.reported = s.faults.reported
+	}
 	return all
 }
 

@@ -23,7 +23,7 @@ func (e *Engine) runStems() {
 			continue
 		}
 		e.beginTurn(t.subscription)
-		e.turn.sharers = len(t.users)
+		e.turn.sharers, e.turn.isShared = len(t.users), true
 		if t.failure = e.failureFor(t.subscription); t.failure == nil {
 			t.failure = e.contain(func() { e.detectPart(t) })
 		}

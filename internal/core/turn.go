@@ -17,6 +17,8 @@ type turn struct {
 	// faults is where a value that cannot be read is counted, for as many subscriptions as sharers says.
 	faults  **faults
 	sharers int
+	// isShared is set while a block or a stem works for all its users.
+	isShared bool
 	// elements counts those among members, once for all the results of a large detection.
 	members  []event.Member
 	elements int
@@ -56,6 +58,7 @@ func (e *Engine) contain(work func()) (failed *failure) {
 func (e *Engine) beginTurn(s *subscription) {
 	e.turn = turn{subscription: s, faults: &s.faults, sharers: 1}
 	e.eval.Params, e.graph.Plan, e.graph.Account = s.Params, s.program.Plan, e.accountOf(s)
+	e.eval.Now = e.now
 	e.graph.BeginTurn()
 	e.sender.Begin(s.program.outputs, patterns.Cause{})
 	if e.tracing != nil {
@@ -130,10 +133,15 @@ func countWhile(all []*event.Occurrence, test func(*event.Occurrence) bool) int 
 // foundFor returns what one of s's blocks has made of the input, or nil.
 func (e *Engine) foundFor(s *subscription, number int) *finding {
 	b := s.uses[number].block
-	if b == nil || b.found == nil || e.input.sender != "" && e.input.sender == s.Name && !namesItsSource(b) {
+	if !e.hears(s, b) {
 		return nil
 	}
 	return b.found
+}
+
+// hears reports whether the input is for s's block. Its own result is only for one that names it.
+func (e *Engine) hears(s *subscription, b *block) bool {
+	return b != nil && (e.input.sender == "" || e.input.sender != s.Name || namesItsSource(b))
 }
 
 // failureFor returns the failure of one of s's blocks, which makes it skip the document.

@@ -54,6 +54,7 @@ const (
 	Cursor      = "Exmlql-Cursor" // how far a result takes its lane, on a divided server that is alone
 	Members     = "Exmlql-Members"
 	MemberCount = "Exmlql-Member-Count"
+	Faults      = "Exmlql-Faults" // how many unreadable values a result's aggregates skipped
 
 	Error    = "Exmlql-Error"
 	Sequence = "Exmlql-Sequence"

@@ -27,7 +27,7 @@ func (c *Context) aggregate(e *plan.Expr, row event.Row, group []event.Row) valu
 	base := len(c.stack)
 	v := c.reduce(e, c.pushOperands(e, group), separator)
 	c.popTo(base)
-	return c.checked(e, v)
+	return c.checked(e, row, v)
 }
 
 func (c *Context) countEvents(a *plan.Aggregate, group []event.Row) (count int64) {
@@ -114,7 +114,7 @@ func (c *Context) reduce(e *plan.Expr, all operands, separator value.Value) valu
 
 // skip reports the fault for which an aggregate passes over a row.
 func (c *Context) skip(e *plan.Expr, row event.Row, fault value.Value) {
-	c.checked(e, fault)
+	c.checked(e, row, fault)
 	c.skipped = append(c.skipped, hash(row, e.Aggregate.Once))
 }
 
@@ -140,7 +140,7 @@ func (c *Context) sum(e *plan.Expr, all operands) (sum value.Value, count int64)
 			c.skip(e, all.rows[i], v)
 			continue
 		}
-		sum = c.checked(e, value.Add(sum, v))
+		sum = c.checked(e, all.rows[i], value.Add(sum, v))
 		count++
 	}
 	return sum, count

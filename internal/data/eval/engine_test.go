@@ -14,7 +14,11 @@ func evaluate(t *testing.T, query string, documents ...string) (results string, 
 	tags := strings.NewReplacer("<r>", "", "</r>", "", "<r/>", "missing")
 	e := core.New(core.Config{
 		OnResult: func(r core.Result) { results += " " + tags.Replace(string(r.XML)) },
-		OnAside:  func(a core.Aside) { t.Errorf("%s: set aside: %s", query, a.Cause) },
+		OnAside: func(a core.Aside) {
+			if a.Reason != core.BadValue {
+				t.Errorf("%s: set aside: %s", query, a.Cause)
+			}
+		},
 	})
 	if err := e.PutEntry("prices", "all", []byte(`<t><item sku="a" price="2"/><item sku="b" price="10"/></t>`)); err != nil {
 		t.Fatal(err)

@@ -2,6 +2,8 @@
 package eval
 
 import (
+	"cmp"
+
 	"github.com/exmlql/exmlqld/internal/data/event"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
 	"github.com/exmlql/exmlqld/internal/lang/value"
@@ -22,7 +24,8 @@ type Context struct {
 	Arena *event.Arena
 	XPath *xpaths.Evaluator
 	// OnFault, if set, is told of each operation that gives missing because it cannot be done, and not
-	// of those that then get that missing value. The sample is valid only during the call.
+	// of those that then get that missing value. It is told at the variable that holds the bad
+	// text, if one does. The sample is valid only during the call.
 	OnFault func(at *plan.Expr, problem, sample string)
 
 	// faults counts the calls of OnFault, and skipped identifies each unreadable value that an aggregate has passed over.
@@ -55,9 +58,9 @@ func (c *Context) Value(e *plan.Expr, row event.Row, group []event.Row) value.Va
 		}
 		return value.FromPrinted(cell.Kind, cell.Text)
 	case plan.Add, plan.Subtract, plan.Multiply, plan.Divide, plan.Remainder:
-		return c.checked(e, arithmetic[e.Op](c.Value(e.Args[0], row, group), c.Value(e.Args[1], row, group)))
+		return c.checked(e, row, arithmetic[e.Op](c.Value(e.Args[0], row, group), c.Value(e.Args[1], row, group)))
 	case plan.Negate:
-		return c.checked(e, value.Negate(c.Value(e.Args[0], row, group)))
+		return c.checked(e, row, value.Negate(c.Value(e.Args[0], row, group)))
 	case plan.Call:
 		return c.call(e, row, group)
 	case plan.Coalesce:
@@ -115,7 +118,7 @@ func (c *Context) call(e *plan.Expr, row event.Row, group []event.Row) value.Val
 	}
 	v := e.Func(args).In(made)
 	c.popTo(base)
-	return c.checked(e, v)
+	return c.checked(e, row, v)
 }
 
 func (c *Context) coalesce(e *plan.Expr, row event.Row, group []event.Row) value.Value {
@@ -128,13 +131,26 @@ func (c *Context) coalesce(e *plan.Expr, row event.Row, group []event.Row) value
 }
 
 // checked reports v if it is a fault, and then gives a plain missing value, so that no one reports it again.
-func (c *Context) checked(at *plan.Expr, v value.Value) value.Value {
+func (c *Context) checked(at *plan.Expr, row event.Row, v value.Value) value.Value {
 	if !v.IsFault() {
 		return v
 	}
 	problem, sample := v.Fault()
-	c.report(at, problem, sample)
+	c.report(cmp.Or(culprit(at, row, v), at), problem, sample)
 	return value.Value{}
+}
+
+// culprit returns the first variable in e whose text a fault is about, or nil. The row may be nil.
+func culprit(e *plan.Expr, row event.Row, fault value.Value) *plan.Expr {
+	if e.Op == plan.Read && (row == nil || !row[e.Var].Missing() && fault.Blames(row[e.Var].Text)) {
+		return e
+	}
+	for _, arg := range e.Args {
+		if found := culprit(arg, row, fault); found != nil {
+			return found
+		}
+	}
+	return nil
 }
 
 func (c *Context) report(at *plan.Expr, problem, sample string) {

@@ -62,7 +62,7 @@ func header(headers map[string][]string, name value.Value) value.Value {
 func (c *Context) allen(e *plan.Expr, row event.Row, group []event.Row) value.Value {
 	var times [4]value.Value
 	for i, arg := range e.Args {
-		if times[i] = c.checked(arg, c.Value(arg, row, group).ToTime()); times[i].IsMissing() {
+		if times[i] = c.checked(arg, row, c.Value(arg, row, group).ToTime()); times[i].IsMissing() {
 			return value.Value{}
 		}
 	}

@@ -21,7 +21,7 @@ func (c *Context) True(e *plan.Expr, row event.Row, group []event.Row) bool {
 		plan.Or, plan.And, plan.Not, plan.In, plan.NotIn, plan.Exists:
 		return c.logic(e, row, group)
 	}
-	return c.checked(e, c.Value(e, row, group).ToBool()).True()
+	return c.checked(e, row, c.Value(e, row, group).ToBool()).True()
 }
 
 // logic computes the operators that always give true or false.
@@ -29,7 +29,7 @@ func (c *Context) logic(e *plan.Expr, row event.Row, group []event.Row) bool {
 	switch e.Op {
 	case plan.Equal, plan.NotEqual, plan.Less, plan.LessOrEqual, plan.Greater, plan.GreaterOrEqual:
 		a, b := c.comparand(e.Args[0], row, group), c.comparand(e.Args[1], row, group)
-		return c.checked(e, comparisons[e.Op].Test(a, b)).True()
+		return c.checked(e, row, comparisons[e.Op].Test(a, b)).True()
 	case plan.Or, plan.And:
 		decisive := e.Op == plan.Or
 		for _, arg := range e.Args {
@@ -76,7 +76,7 @@ func (c *Context) in(e *plan.Expr, row event.Row, group []event.Row) bool {
 			fault = equal
 		}
 	}
-	c.checked(e, fault)
+	c.checked(e, row, fault)
 	return false
 }
 
@@ -84,7 +84,7 @@ func (c *Context) in(e *plan.Expr, row event.Row, group []event.Row) bool {
 func (c *Context) notIn(e *plan.Expr, row event.Row, group []event.Row) bool {
 	x := c.comparand(e.Args[0], row, group)
 	for _, member := range e.Args[1:] {
-		if !c.checked(e, value.NotEqual.Test(x, c.comparand(member, row, group))).True() {
+		if !c.checked(e, row, value.NotEqual.Test(x, c.comparand(member, row, group))).True() {
 			return false
 		}
 	}

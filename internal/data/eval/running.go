@@ -94,10 +94,10 @@ func (r *Running) rank(c *Context, all operands) {
 			c.skip(r.Expr, all.rows[i], key)
 			continue
 		case k > taken:
-			c.checked(r.Expr, taken.fault(v, key))
+			c.checked(r.Expr, all.rows[i], taken.fault(v, key))
 		case k < taken && taken != unreadable:
 			for _, d := range r.doubts[taken].Items() {
-				c.checked(r.Expr, k.fault(d.value, key))
+				c.checked(r.Expr, nil, k.fault(d.value, key))
 			}
 		}
 		if k != numbers {

@@ -18,7 +18,7 @@ func (c *Context) Sort(rows []event.Row, keys []plan.OrderKey) {
 	for i, row := range rows {
 		order = append(order, int32(i))
 		for _, key := range keys {
-			c.push(c.checked(key.Expr, c.Value(key.Expr, row, nil).Sortable()))
+			c.push(c.checked(key.Expr, row, c.Value(key.Expr, row, nil).Sortable()))
 		}
 	}
 	values := c.stack[base:]

@@ -23,6 +23,8 @@ type Totals struct {
 	Documents, Refused, Results int
 	// SetAside counts what single subscriptions could not use.
 	SetAside map[core.Reason]int
+	// Faults counts the values that could not be read or computed.
+	Faults int
 	// Pending counts the timers that had not fired at the end.
 	Pending int
 	// Controls counts the control characters that were read as U+FFFD.
@@ -45,6 +47,9 @@ func (t Totals) String() string {
 	}
 	if t.Controls > 0 {
 		parts = append(parts, words.Count(t.Controls, "control character")+" replaced")
+	}
+	if t.Faults > 0 {
+		parts = append(parts, words.Count(t.Faults, "bad value"))
 	}
 	if t.Pending > 0 {
 		parts = append(parts, words.Count(t.Pending, "timer")+" pending")
@@ -105,12 +110,15 @@ func (r *report) aside(place corpus.Place, aside core.Aside) {
 		r.printf("%s%s", where, aside.Cause)
 		return
 	}
-	r.totals.SetAside[aside.Reason]++
+	if aside.Reason != core.BadValue {
+		r.totals.SetAside[aside.Reason]++
+	}
 	r.note(kind{string(aside.Reason), aside.Subscription}, "%s%s: %s: %s", where, aside.Subscription, aside.Reason, aside.Cause)
 }
 
 // close logs what is left over, and the likely causes of missing results.
 func (r *report) close(e *core.Engine) {
+	r.totals.Faults = int(e.Stats().Faults)
 	for _, name := range e.Subscriptions("", e.Stats().Subscriptions) {
 		status, _ := e.Status(name)
 		r.explain(status)

@@ -72,6 +72,9 @@ func (v Value) Fault() (phrase, sample string) {
 	return problemPhrases[v.aux], sample
 }
 
+// Blames reports whether v is a fault that is about text.
+func (v Value) Blames(text string) bool { return v.IsFault() && v.text == text }
+
 // firstMissing returns whichever of a and b is missing, with its fault. One of them must be.
 func firstMissing(a, b Value) Value {
 	if a.kind == Missing {

@@ -147,3 +147,10 @@ func (s Setting) place(c *civil) (Value, bool) {
 	}
 	return s.nearer(t, later), ok
 }
+
+// LacksZone reports whether v is text for a time that names no zone.
+func (v Value) LacksZone() bool {
+	other, _ := ParseZone("+01:00")
+	here, there := v.In(Setting{}).ToTime(), v.In(Setting{Zone: other}).ToTime()
+	return here.kind == Time && here != there
+}
