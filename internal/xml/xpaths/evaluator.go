@@ -9,7 +9,39 @@ import (
 	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
 )
 
+// Work is counted in units, never timed, so that a replay stops the same
+// expressions. The allowance is about a second, and grows with the document
+// so that a few passes over the largest one always fit.
+const (
+	baseWork     = 1 << 28
+	workPerNode  = 512
+	moveCost     = 2
+	bytesPerUnit = 2
+)
+
 var errTooMuchWork = errors.New("it takes too many steps on this document")
+
+// A walk is one evaluation.
+type walk struct {
+	*tree
+	workLeft int64
+}
+
+// spend ends the evaluation once its work is used up.
+func (w *walk) spend(work int) {
+	w.workLeft -= int64(work)
+	if w.workLeft < 0 {
+		panic(errTooMuchWork)
+	}
+}
+
+// read returns a node's string value.
+func (w *walk) read(at int32) string {
+	const readCost = 8
+	value := w.value(&w.nodes[at])
+	w.spend(readCost + len(value)/bytesPerUnit)
+	return value
+}
 
 // maxTrees is how many documents' trees are kept at once. Any other is built
 // again when it is next needed.
@@ -34,16 +66,16 @@ func (v *Evaluator) Reset() {
 // selects the root element if it is true.
 func (v *Evaluator) Select(x *Expr, d *xmlscan.Document) (elements []int32, err error) {
 	defer contain(x, &err)
-	cursor := v.navigate(x, d)
-	if !x.isNodeSet {
-		if x.selection.Evaluate(cursor).(bool) {
+	c := v.start(d)
+	if x.whole.nodes == nil {
+		if x.whole.asBoolean()(c) {
 			return []int32{0}, nil
 		}
 		return nil, nil
 	}
-	var found []int32
-	for nodes := x.selection.Select(cursor); nodes.MoveNext(); {
-		found = append(found, cursor.nearestElement(nodes.Current().(*navigator).at))
+	found := x.whole.nodes(c, false)
+	for i, at := range found {
+		found[i] = c.nearestElement(at)
 	}
 	slices.Sort(found)
 	return slices.Compact(found), nil
@@ -53,13 +85,12 @@ func (v *Evaluator) Select(x *Expr, d *xmlscan.Document) (elements []int32, err 
 // not refer to d.
 func (v *Evaluator) String(x *Expr, d *xmlscan.Document, element int32) (value string, err error) {
 	defer contain(x, &err)
-	cursor := v.navigate(x, d)
-	cursor.at = cursor.elements[element]
-	return strings.Clone(x.text.Evaluate(cursor).(string)), nil
+	c := v.start(d)
+	c.at = c.elements[element]
+	return strings.Clone(x.whole.asText()(c)), nil
 }
 
-// contain turns a panic into an error. The library panics on some arguments,
-// and the navigator does so to stop it.
+// contain turns the panic that ends an evaluation into an error.
 func contain(x *Expr, err *error) {
 	switch cause := recover().(type) {
 	case nil:
@@ -70,13 +101,9 @@ func contain(x *Expr, err *error) {
 	}
 }
 
-func (v *Evaluator) navigate(x *Expr, d *xmlscan.Document) *navigator {
+func (v *Evaluator) start(d *xmlscan.Document) context {
 	t := v.treeOf(d)
-	return &navigator{walk: &walk{
-		tree:          t,
-		showsPrefixes: x.readsPrefixes,
-		workLeft:      baseWork + workPerNode*int64(len(t.nodes)),
-	}}
+	return context{walk: &walk{t, baseWork + workPerNode*int64(len(t.nodes))}, position: 1, size: 1}
 }
 
 func (v *Evaluator) treeOf(d *xmlscan.Document) *tree {

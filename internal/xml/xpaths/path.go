@@ -5,42 +5,51 @@ import (
 	"strings"
 )
 
-var (
-	nodeTypes   = []string{"node", "text", "comment", "processing-instruction"}
-	reverseAxes = []string{"ancestor", "ancestor-or-self", "preceding", "preceding-sibling"}
-	forwardAxes = []string{
-		"attribute", "child", "descendant", "descendant-or-self",
-		"following", "following-sibling", "parent", "self",
-	}
-)
-
-// anyInstruction stands for processing-instruction(), which the library takes
-// to mean elements.
-const anyInstruction = "node()[local-name()!='' and not(self::*)]"
+// nodeTypes gives the kind of node for each test of type.
+var nodeTypes = map[string]nodeKind{"node": anyNode, "text": textNode, "comment": commentNode, "processing-instruction": instructionNode}
 
 // path parses a location path, or a primary expression and the steps after it.
-func (r *rewriter) path() fragment {
-	var f fragment
-	switch t := r.peek(0); {
-	case r.atPrimary():
-		f = r.filtered()
-	case t.is("/") && !startsStep(r.peek(1)):
-		r.take()
-		return fragment{text: "(/)"}
-	case !t.is("/") && !t.is("//"):
-		r.step(&f)
+func (p *parser) path() term {
+	start, steps := contextNode, []*step(nil)
+	switch t := p.peek(0); {
+	case p.atPrimary():
+		start = p.filtered()
+	case t.is("/") && !startsStep(p.peek(1)):
+		p.take()
+		return root
+	case t.is("/") || t.is("//"):
+		start = root
+	default:
+		steps = append(steps, p.step())
 	}
-	for r.peek(0).is("/") || r.peek(0).is("//") {
-		f.text += r.take().text
-		r.step(&f)
+	for p.peek(0).is("/") || p.peek(0).is("//") {
+		isDeep := p.take().is("//")
+		next := p.step()
+		switch {
+		case isDeep && next.axis == child && len(next.counted) == 0:
+			next.axis = descendant
+		case isDeep:
+			steps = append(steps, &step{axis: descendantOrSelf, kind: anyNode})
+		}
+		steps = append(steps, next)
 	}
-	return f
+	if len(steps) == 0 {
+		return start
+	}
+	return term{nodes: func(c context, anyOne bool) []int32 {
+		nodes := start.nodes(c, false)
+		for i, s := range steps {
+			nodes = s.from(c.walk, nodes, anyOne && i == len(steps)-1)
+		}
+		return nodes
+	}}
 }
 
-func (r *rewriter) atPrimary() bool {
-	t := r.peek(0)
+func (p *parser) atPrimary() bool {
+	t := p.peek(0)
 	if t.kind == nameToken {
-		return r.peek(1).is("(") && !slices.Contains(nodeTypes, t.text)
+		_, isType := nodeTypes[t.text]
+		return p.peek(1).is("(") && !isType
 	}
 	return t.kind == numberToken || t.kind == stringToken || t.is("(") || t.is("$")
 }
@@ -49,109 +58,72 @@ func startsStep(t token) bool {
 	return t.kind == nameToken || t.is("*") || t.is("@") || t.is(".") || t.is("..")
 }
 
-// step parses one step and adds it to the path.
-func (r *rewriter) step(path *fragment) {
-	if r.peek(0).is(".") || r.peek(0).is("..") {
-		path.text += r.take().text + r.predicates()
-		return
+func (p *parser) step() *step {
+	s := &step{kind: anyNode}
+	switch {
+	case p.accept("."):
+		s.axis = self
+	case p.accept(".."):
+		s.axis = parent
+	default:
+		s.axis = p.axis()
+		p.nodeTest(s)
 	}
-	axis := r.axis()
-	test := r.nodeTest()
-	predicates := r.predicates()
-
-	// The library moves the context node to walk these two axes, and to count
-	// positions in any step but the first.
-	if axis == "following" || axis == "preceding" || path.text != "" && predicates != "" && mayCount(predicates) {
-		path.movesContext = true
+	s.tests = p.predicates()
+	if i := slices.IndexFunc(s.tests, func(test predicate) bool { return test.counts }); i >= 0 {
+		s.tests, s.counted = s.tests[:i], s.tests[i:]
 	}
-	path.reversed = path.reversed || slices.Contains(reverseAxes, axis)
-	path.text += axis + "::" + test + predicates
+	return s
 }
 
-// mayCount reports whether the library may treat predicates as positional,
-// which it does for numbers and for the result of any function.
-func mayCount(predicates string) bool {
-	return strings.ContainsAny(predicates, "0123456789(+-*") ||
-		strings.Contains(predicates, " div ") || strings.Contains(predicates, " mod ")
-}
-
-func (r *rewriter) axis() string {
-	if r.accept("@") {
-		return "attribute"
+func (p *parser) axis() axis {
+	if p.accept("@") {
+		return attribute
 	}
-	if r.peek(0).kind != nameToken || !r.peek(1).is("::") {
-		return "child"
+	if p.peek(0).kind != nameToken || !p.peek(1).is("::") {
+		return child
 	}
-	name := r.take()
-	r.take()
+	name := p.take()
+	p.take()
+	found, known := axes[name.text]
 	switch {
 	case name.text == "namespace":
-		r.fail(name, "namespace-uri() must stand in for the namespace axis")
-	case !slices.Contains(forwardAxes, name.text) && !slices.Contains(reverseAxes, name.text):
-		r.fail(name, "unknown axis %q", name.text)
+		p.fail(name, "namespace-uri() must stand in for the namespace axis")
+	case !known:
+		p.fail(name, "unknown axis %q", name.text)
 	}
-	return name.text
+	return found
 }
 
-func (r *rewriter) nodeTest() string {
-	if r.accept("*") {
-		return "*"
+func (p *parser) nodeTest(s *step) {
+	s.kind = elementNode
+	if s.axis == attribute {
+		s.kind = attributeNode
 	}
-	if r.peek(0).kind != nameToken {
-		r.want("a name or an expression")
-		return ""
+	if p.accept("*") {
+		return
 	}
-	name := r.take()
-	if slices.Contains(nodeTypes, name.text) && r.accept("(") {
-		return r.typeTest(name.text)
+	if p.peek(0).kind != nameToken {
+		p.want("a name or an expression")
+		return
 	}
-	return r.nameTest(name)
-}
-
-func (r *rewriter) typeTest(nodeType string) string {
-	test := nodeType + "()"
-	if nodeType == "processing-instruction" {
-		test = anyInstruction
-		if r.peek(0).kind == stringToken {
-			test += "[local-name()=" + r.take().text + "]"
+	name := p.take()
+	if kind, isType := nodeTypes[name.text]; isType && p.accept("(") {
+		s.kind = kind
+		if kind == instructionNode && p.peek(0).kind == stringToken {
+			s.local, s.hasLocal = p.take().unquoted(), true
 		}
+		p.expect(")")
+		return
 	}
-	r.expect(")")
-	return test
-}
-
-// nameTest leaves to the library the names that it matches rightly, and
-// spells out the others as predicates.
-func (r *rewriter) nameTest(name token) string {
-	prefix, local, prefixed := strings.Cut(name.text, ":")
-	if !prefixed {
-		if r.showsPrefixes || !isASCII(name.text) {
-			return "*[local-name()='" + name.text + "']"
-		}
-		return name.text
+	prefix, local, isPrefixed := strings.Cut(name.text, ":")
+	if !isPrefixed {
+		s.local, s.hasLocal = name.text, true
+		return
 	}
-	uri, declared := r.namespaces[prefix]
-	switch {
-	case !declared:
-		r.fail(name, "no NAMESPACE declares the prefix %q", prefix)
-	case local == "*":
-		return "*[namespace-uri()=" + literal(uri) + "]"
-	case !isASCII(name.text):
-		return "*[local-name()='" + local + "' and namespace-uri()=" + literal(uri) + "]"
+	s.local, s.hasLocal = local, local != "*"
+	s.uri, s.hasURI = p.namespaces[prefix]
+	if !s.hasURI {
+		p.fail(name, "no NAMESPACE declares the prefix %q", prefix)
 	}
-	return name.text
-}
-
-// isASCII reports whether a name is safe from the library's lexer, which
-// knows only the letters of an early edition of XML.
-func isASCII(name string) bool {
-	return !strings.ContainsFunc(name, func(c rune) bool { return c > '~' })
-}
-
-// literal writes s as an expression. XPath has no way to escape a quote.
-func literal(s string) string {
-	if !strings.Contains(s, "'") {
-		return "'" + s + "'"
-	}
-	return "concat('" + strings.ReplaceAll(s, "'", `',"'",'`) + "')"
 }

@@ -69,3 +69,5 @@ func badCharacter(rest string, position int) error {
 	}
 	return fmt.Errorf("unexpected %q at character %d", string(c), position)
 }
+
+func (t token) unquoted() string { return t.text[1 : len(t.text)-1] }

@@ -1,9 +1,8 @@
 package xpaths
 
 import (
+	"strings"
 	"unsafe"
-
-	"github.com/antchfx/xpath"
 
 	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
 )
@@ -11,14 +10,14 @@ import (
 type nodeKind uint8
 
 const (
-	rootNode      = nodeKind(xpath.RootNode)
-	elementNode   = nodeKind(xpath.ElementNode)
-	attributeNode = nodeKind(xpath.AttributeNode)
-	textNode      = nodeKind(xpath.TextNode)
-	commentNode   = nodeKind(xpath.CommentNode)
-
-	// The library has no such kind, so of its tests only node() matches this one.
-	instructionNode nodeKind = 0xFF
+	rootNode nodeKind = iota
+	elementNode
+	attributeNode
+	textNode
+	commentNode
+	instructionNode
+	// anyNode is only in tests of nodes.
+	anyNode
 )
 
 const none int32 = -1
@@ -29,6 +28,7 @@ const maxKeptBytes = 1 << 20
 type node struct {
 	kind                          nodeKind
 	parent, child, next, previous int32
+	end                           int32 // the node after all that is inside
 	index                         int32 // of an element or attribute in the document, or of a remark
 	from, to                      int32 // the text inside
 }
@@ -55,7 +55,7 @@ func (t *tree) build(d *xmlscan.Document) {
 		case xmlscan.Start:
 			parent, previous = t.addElement(token.Element, parent, previous), none
 		case xmlscan.End:
-			t.nodes[parent].to = int32(len(t.text))
+			t.nodes[parent].to, t.nodes[parent].end = int32(len(t.text)), int32(len(t.nodes))
 			parent, previous = t.nodes[parent].parent, parent
 		case xmlscan.Text:
 			previous = t.addChild(textNode, 0, parent, previous)
@@ -67,13 +67,13 @@ func (t *tree) build(d *xmlscan.Document) {
 			previous = t.addChild(instructionNode, t.addRemark(token), parent, previous)
 		}
 	})
-	t.nodes[0].to = int32(len(t.text))
+	t.nodes[0].to, t.nodes[0].end = int32(len(t.text)), int32(len(t.nodes))
 }
 
 func (t *tree) addChild(kind nodeKind, index, parent, previous int32) int32 {
 	at := int32(len(t.nodes))
 	t.nodes = append(t.nodes, node{
-		kind: kind, index: index, from: int32(len(t.text)),
+		kind: kind, index: index, from: int32(len(t.text)), end: at + 1,
 		parent: parent, child: none, next: none, previous: previous,
 	})
 	if previous == none {
@@ -89,7 +89,8 @@ func (t *tree) addElement(element, parent, previous int32) int32 {
 	t.elements = append(t.elements, at)
 	e := &t.document.Elements[element]
 	for a := e.Attr; a < e.AttrEnd; a++ {
-		t.nodes = append(t.nodes, node{kind: attributeNode, index: a, parent: at, child: none, next: none, previous: none})
+		end := int32(len(t.nodes)) + 1
+		t.nodes = append(t.nodes, node{kind: attributeNode, index: a, end: end, parent: at, child: none, next: none, previous: none})
 	}
 	return at
 }
@@ -118,6 +119,40 @@ func (t *tree) value(n *node) string {
 	}
 	text := t.text[n.from:n.to]
 	return unsafe.String(unsafe.SliceData(text), len(text))
+}
+
+func (t *tree) local(at int32) string {
+	switch n := &t.nodes[at]; n.kind {
+	case elementNode:
+		return t.document.Local(n.index)
+	case attributeNode:
+		return t.document.AttrLocal(n.index)
+	case instructionNode:
+		return t.remarks[n.index].target
+	}
+	return ""
+}
+
+func (t *tree) uri(at int32) string {
+	switch n := &t.nodes[at]; n.kind {
+	case elementNode:
+		return t.document.URI(n.index)
+	case attributeNode:
+		return t.document.AttrURI(n.index)
+	}
+	return ""
+}
+
+// name is as the document writes it.
+func (t *tree) name(at int32) string {
+	prefix := ""
+	switch n := &t.nodes[at]; n.kind {
+	case elementNode:
+		prefix = t.document.Prefix(n.index)
+	case attributeNode:
+		prefix = t.document.AttrPrefix(n.index)
+	}
+	return strings.TrimPrefix(prefix+":"+t.local(at), ":")
 }
 
 // nearestElement returns the element that is or holds a node, or else the root element.

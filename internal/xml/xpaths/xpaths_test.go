@@ -91,7 +91,13 @@ func TestString(t *testing.T) {
 		"concat(following::a, b)":           "52",
 		"b = 2":                             "true",
 		"substring-after(../@xml:lang,'-')": "GB",
-		"nothing":                           "",
+		"//*[. > 1][not(*)]":                "2",
+		"/descendant::a[3]":                 "6",
+		"lower-case('É')":                   "é",
+		"ends-with(., '&') and matches(b, '^[0-9]$')":      "true",
+		"concat(1 div 3, ' ', -1 div 0, ' ', round(-0.5))": "0.3333333333333333 -Infinity 0",
+		"count(@k/following::b)":                           "1",
+		"nothing":                                          "",
 	} {
 		if got, err := v.String(mustCompile(t, source), d, 1); err != nil || got != want {
 			t.Errorf("%s is %q, %v; want %q", source, got, err, want)
@@ -109,6 +115,7 @@ func TestMistakes(t *testing.T) {
 		"a#":                     `unexpected "#" at character 2`,
 		"q:a":                    `no NAMESPACE declares the prefix "q" at character 1`,
 		"f(a)":                   "unknown function f() at character 1",
+		"not()":                  "the wrong number of arguments for not() at character 1",
 		"up::a":                  `unknown axis "up" at character 1`,
 		"a | 1":                  `"|" needs nodes on both sides at character 3`,
 		"a[. = $x]":              "an XPath cannot use variables, as it does at character 7",
@@ -143,10 +150,14 @@ func TestWorkIsBounded(t *testing.T) {
 	}
 }
 
-func TestATestThatCallsAFunctionIsNotQuadratic(t *testing.T) {
+func TestManySiblingsDoNotCostTheirSquare(t *testing.T) {
 	const many = 30_000
 	d := scan(t, "<r>"+strings.Repeat("\n<a><b>x</b></a>", many)+"</r>")
-	for _, source := range []string{"//a[contains(b, 'x')]", "/r/a[not(c)]/b", "//a[b][starts-with(., 'x')]"} {
+	for _, source := range []string{
+		"//a[contains(b, 'x')]", "/r/a[not(c)]/b", "//a[b][starts-with(., 'x')]",
+		"//a | //c", "//a/b[last()]", "//a[position() > 0]", "//a[following-sibling::a or preceding::b]", "//b/following::b | //a[1]",
+		"//a/following-sibling::a[1] | //a[1]",
+	} {
 		if got, err := new(Evaluator).Select(mustCompile(t, source), d); err != nil || len(got) != many {
 			t.Errorf("%s: got %d, %v", source, len(got), err)
 		}
