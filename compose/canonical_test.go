@@ -100,11 +100,18 @@ var spellings = [][]string{
 	{`WHERE <a><b>$x</>?<c>$x</>?</>, $x > 1`}, {`WHERE <a><c>$x</>?<b>$x</>?</>, $x > 1`},
 	{`WHERE <a t=$t/> #A AT $t`, `WHERE <a t=$u/> #A AT $u LATE 5s`}, {`WHERE <a t=$t/> #A AT $t LATE 6s`},
 	{`WHERE <a k=$k/>, <r k=$k/> IN TABLE x`}, {`WHERE <a k=$k/>, <r k=$k/> IN TABLE y`}, {`WHERE <a k=$k/>, NOT <r k=$k/> IN TABLE x`},
+	{`WHERE <a t=$t/> #A AT $t ZONE "Asia/Tokyo"`, `WHERE <a t=$u/> #A AT $u zone 'Asia/Tokyo'`}, {`WHERE <a t=$t/> #A AT $t ZONE "+01:00"`},
+	{`WHERE <a t=$t/>, $t > "2026-03-01"`, `WHERE <a t=$t/>, $t > "2026-03-01" ZONE "UTC"`}, {`WHERE <a t=$t/>, $t > "2026-03-01" ZONE "Asia/Tokyo"`},
+	{`WHERE <a x=$x y=$y/>, $x = $y`}, {`WHERE <a x=$x y=$x/>`}, {`WHERE <a x=$x y=$y/>, text($x) = $y`},
 	// The order of operands matters only if one element can match both.
 	{`WHERE <e><id>1</></> #A, <e><id>2</></> #B, #A AND #B`, `WHERE <e><id>1</></> #A, <e><id>2</></> #B, #B AND #A`},
 	{`WHERE <e v=$x/> #A, <e v=$y/> #B, $x < 1, $y > 1, #A AND #B`, `WHERE <e v=$x/> #A, <e v=$y/> #B, $x < 1, $y > 1, #B AND #A`},
 	{`WHERE <e/> #A, <e v="1"/> #B, #A AND #B`}, {`WHERE <e/> #A, <e v="1"/> #B, #B AND #A`},
 	{`WHERE <e><v n="x">1</></> #A, <e><v n="y">2</></> #B, #A AND #B`}, {`WHERE <e><v n="x">1</></> #A, <e><v n="y">2</></> #B, #B AND #A`},
+	{`WHERE <e v="1"/> #A, <e v=$y/> #B, $y = true, #A AND #B`}, {`WHERE <e v="1"/> #A, <e v=$y/> #B, $y = true, #B AND #A`},
+	{`WHERE <e v="1.0"/> #A, <e v=$y/> #B, $y != "1", #A AND #B`}, {`WHERE <e v="1.0"/> #A, <e v=$y/> #B, $y != "1", #B AND #A`},
+	{`WHERE <e v="5"/> #A, <e v=$y/> #B, $y < "x", #A AND #B`}, {`WHERE <e v="5"/> #A, <e v=$y/> #B, $y < "x", #B AND #A`},
+	{`WHERE <e v="PT1M"/> #A, <e v=$y/> #B, $y > 5, #A AND #B`}, {`WHERE <e v="PT1M"/> #A, <e v=$y/> #B, $y > 5, #B AND #A`},
 	{"(a ; b) AND (a ; c)", "(a ; c) AND (a ; b)"},
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
 func parse(t testing.TB, query string) *exmlql.Subscription {
@@ -284,6 +285,26 @@ func TestStoredQueriesStillLoad(t *testing.T) {
 		c.Stored = false
 		if _, err := c.ParseOne("new", query); err == nil {
 			t.Errorf("%s is accepted as new", query)
+		}
+	}
+}
+
+func TestAnAbbreviatedZoneIsAMistakeUnlessStored(t *testing.T) {
+	const query = `WHERE <a t=$t/> #A AT time($t, "%F %R", "PST")`
+	if _, err := new(exmlql.Compiler).ParseOne("q", query); err == nil || !strings.Contains(err.Error(), `unknown time zone "PST"`) {
+		t.Errorf("a new query gives %v", err)
+	}
+	stored, err := (&exmlql.Compiler{Stored: true}).ParseOne("q", query)
+	if err != nil {
+		t.Fatal(err)
+	}
+	at := (*plan.Handle)(stored).Subscription().Plan.Blocks[0].From
+	if got := at.Func([]value.Value{value.OfText("2026-07-01 09:00"), at.Args[1].Value, at.Args[2].Value}); got.String() != "2026-07-01T17:00:00Z" {
+		t.Errorf("a stored query reads %v", got)
+	}
+	for _, zone := range []string{`"cet"`, `""`, `"Local"`, `"+25:00"`, `Berlin`} {
+		if _, err := (&exmlql.Compiler{Stored: true}).ParseOne("q", "WHERE <a/> ZONE "+zone); err == nil {
+			t.Errorf("ZONE %s is accepted", zone)
 		}
 	}
 }

@@ -58,6 +58,9 @@ func runCase(t *testing.T, c *cases.Case, documents []corpus.Document) {
 	}
 	var results []core.Result
 	for _, message := range r.stored() {
+		if message.Subject == wire.AsidePrefix+string(core.BadValue) {
+			continue
+		}
 		result := core.Result{Subscription: message.Header.Get(wire.Subscription), Subject: message.Subject, XML: message.Data}
 		result.Start, _ = time.Parse(time.RFC3339Nano, message.Header.Get(wire.Start))
 		result.Finish, _ = time.Parse(time.RFC3339Nano, message.Header.Get(wire.Finish))

@@ -288,6 +288,11 @@ func (s *system) reshare(count int) {
 }
 
 func (s *system) compare(got, want []string) {
+	// Each partition reports ten bad values a minute, so together they may go on where one engine stops.
+	isBadValue := func(line string) bool { return strings.Contains(line, " "+string(core.BadValue)+" ") }
+	if rest := slices.DeleteFunc(slices.Clone(want), isBadValue); len(want)-len(rest) >= 10 {
+		got, want = slices.DeleteFunc(got, isBadValue), rest
+	}
 	for i := range max(len(got), len(want)) {
 		if i >= len(got) || i >= len(want) || got[i] != want[i] {
 			s.Fatalf("the partitions go on with\n%q\nand one engine with\n%q", got[i:min(i+2, len(got))], want[i:min(i+2, len(want))])
