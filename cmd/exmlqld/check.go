@@ -1,20 +1,28 @@
 package main
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/spf13/cobra"
 
+	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/base/words"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/inspect/replay"
+	"github.com/exmlql/exmlqld/internal/inspect/vet"
+	"github.com/exmlql/exmlqld/server"
 )
 
 func newCheckCommand() *cobra.Command {
 	var strict bool
+	var surroundings vet.Server
 	limits := core.DefaultLimits()
 	command := &cobra.Command{
 		Use:   "check QUERIES...",
 		Short: "Find mistakes in subscriptions",
 		Long: `Check reports each mistake with its place, and warns of what is legal but seldom meant.
+It also names rules that could never work on a server that has just these subscriptions, inputs and tables.
 Queries are files, folders of .exmlql files, or - for standard input.`,
 		Example: "  exmlqld check examples/orders",
 		Args:    needs("a query file or a folder of them", 1, -1),
@@ -22,6 +30,7 @@ Queries are files, folders of .exmlql files, or - for standard input.`,
 			subscriptions, err := compileQueries(command, args, limits)
 			warnings := printWarnings(command, subscriptions)
 			if err == nil {
+				warnings += printFutile(command, surroundings, subscriptions)
 				err = replay.Check(subscriptions)
 			}
 			if err != nil {
@@ -35,6 +44,24 @@ Queries are files, folders of .exmlql files, or - for standard input.`,
 		},
 	}
 	command.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
+	command.Flags().StringSliceVar(&surroundings.Inputs, "inputs", []string{server.DefaultInput}, "`SUBJECTS` that take documents on the server, with commas")
+	command.Flags().StringSliceVar(&surroundings.Tables, "table", nil, "`NAMES` of the tables that the server has, with commas")
 	addQueryLimitFlags(command.Flags(), &limits)
 	return command
+}
+
+// printFutile tells of what can never work on a server with these subscriptions, and returns how many there are.
+func printFutile(command *cobra.Command, surroundings vet.Server, subscriptions []*exmlql.Subscription) (n int) {
+	surroundings.Subscriptions = slices.Values(subscriptions)
+	for i, table := range surroundings.Tables {
+		// The NAME=FILE of a replay serves too.
+		surroundings.Tables[i], _, _ = strings.Cut(table, "=")
+	}
+	for _, subscription := range subscriptions {
+		for _, warning := range surroundings.Warnings(subscription) {
+			command.PrintErrln(warning)
+			n++
+		}
+	}
+	return n
 }

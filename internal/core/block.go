@@ -124,6 +124,12 @@ func (e *Engine) tryBlock(c *fsm.Candidate) {
 	if result.Err != nil {
 		failed = &failure{Failed, result.Err.Error()}
 	}
+	if failed != nil {
+		result.Miss = match.Miss{Reason: match.SetAside}
+	}
+	if e.misses != nil && len(result.Occurrences) == 0 {
+		e.misses.note(b, result.Miss)
+	}
 	if failed == nil && len(result.Occurrences)+len(result.BadTimes) == 0 {
 		return
 	}

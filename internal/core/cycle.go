@@ -63,13 +63,7 @@ func readerOf(s *plan.Subscription) *reader {
 	if reads == nil {
 		return nil
 	}
-	r := &reader{name: s.Name, reads: reads}
-	for _, output := range s.Plan.Outputs {
-		if output.Kind != plan.Set && output.Kind != plan.Delete {
-			r.sends = append(r.sends, subjectsOf(s, output))
-		}
-	}
-	return r
+	return &reader{name: s.Name, reads: reads, sends: s.Subjects()}
 }
 
 // usesOf reports whether a block stands under n, and whether it does so with no timer above it.
@@ -86,27 +80,6 @@ func usesOf(n *plan.Node, block int) (found, immediate bool) {
 		found, immediate = found || f, immediate || i
 	}
 	return found, immediate && n.Op != plan.Deadline && n.Op != plan.Silence && n.Op != plan.Every
-}
-
-func subjectsOf(s *plan.Subscription, output *plan.Output) string {
-	if len(output.To) == 0 {
-		return wire.OutPrefix + s.Name
-	}
-	var to strings.Builder
-	for _, part := range output.To {
-		if part.Kind == plan.Text {
-			to.WriteString(s.Params[part.Param].String())
-		} else {
-			to.WriteString("*")
-		}
-	}
-	tokens := strings.Split(to.String(), ".")
-	for i, token := range tokens {
-		if strings.Contains(token, "*") {
-			tokens[i] = "*"
-		}
-	}
-	return wire.OutPrefix + s.Name + "." + strings.Join(tokens, ".")
 }
 
 func (c *chains) add(s *plan.Subscription) {

@@ -60,6 +60,7 @@ type Engine struct {
 	// orphans holds the timers of table entries whose subscription is gone.
 	orphans *state.Account
 	tracing *tracing
+	misses  *missWatcher
 	share   Share
 	// nextIsLate says that the next document has missed its place in the order.
 	nextIsLate bool

@@ -173,6 +173,7 @@ func (c *checker) blockSite(b *block, clause string) site {
 func (c *checker) compileBlock(b *block) {
 	s := c.blockSite(b, "a pattern")
 	b.Subject = c.param(b.main.Subject, b)
+	c.warnOfSubject(b.main.Subject)
 	if b.main.XPath != nil {
 		b.XPath, b.XPathAs = c.xpath(*b.main.XPath), c.find(b.main.As.Text, c.top)
 	} else {

@@ -107,6 +107,7 @@ func (c *checker) expr(e *syntax.Expr, s site) *plan.Expr {
 		}
 		return compiled
 	}
+	c.warnOfBareTime(e, s)
 	return c.newExpr(e.At, e.Op, c.exprs(e.Args, s)...)
 }
 

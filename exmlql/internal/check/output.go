@@ -49,6 +49,7 @@ func (c *checker) output(written *syntax.Output) *plan.Output {
 		c.warnOfRepeats(written, out.Item)
 	}
 	out.To = c.texts(written.To, s)
+	c.warnOfRoute(written.To)
 	return out
 }
 

@@ -141,6 +141,7 @@ func (c *checker) searched(b *binding, s site) plan.Var {
 	case b.Pattern.Root:
 		syntax.Fail(b.Pattern.At, "^ marks a document's root, so a pattern IN %s cannot have it", b.In.Text)
 	}
+	c.warnOfSearchInText(b.In, c.columns[v])
 	return v
 }
 

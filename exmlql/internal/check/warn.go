@@ -19,6 +19,7 @@ func (c *checker) warn(at int, format string, args ...any) {
 func (c *checker) warnOfDoubts() {
 	c.warnOfVariables()
 	c.warnOfWindow()
+	c.warnOfKeylessOnce()
 	c.root.walk(c.warnOfNode)
 	if late := c.query.Late; late != nil && !c.Plan.DocumentTime {
 		c.warn(late.At, "LATE has no effect without AT; to take a block's time from its document, write #A AT $time")

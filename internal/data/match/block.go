@@ -48,6 +48,8 @@ type Result struct {
 	Occurrences []*event.Occurrence
 	// BadTimes describes the elements whose AT is of no use.
 	BadTimes []string
+	// Miss matters only if there are no Occurrences.
+	Miss Miss
 	// Err is the failure of an XPath.
 	Err error
 }
@@ -76,6 +78,7 @@ func (m *Matcher) Match(b *Block, source *event.Source, candidates []int32) (res
 			return true
 		})
 	}
+	m.miss = Miss{}
 	if len(b.steps) > 0 {
 		rows = m.run(b.steps, rows, source)
 	}
@@ -83,6 +86,14 @@ func (m *Matcher) Match(b *Block, source *event.Source, candidates []int32) (res
 		rows = m.run(b.timed, m.stamp(b, source, rows, &result), source)
 	}
 	result.Occurrences = m.occurrences(b, source, rows)
+	switch {
+	case len(result.BadTimes) > 0:
+		result.Miss.Reason = SetAside
+	case len(rows) > 0:
+		result.Miss.Reason = MissingKey
+	default:
+		result.Miss = m.miss
+	}
 	return result
 }
 

@@ -125,6 +125,9 @@ func (q *inquiry) askVariables() {
 
 func (q *inquiry) askElement(ref *event.Ref, questions relation) {
 	q.focus(q.step.pattern, ref.Source)
+	if q.holdsOnlyText(ref) && !q.step.Not {
+		q.miss.Reason = OnlyText
+	}
 	joint := &q.pattern.joint
 	last, known := q.findings[q.step]
 	if !known || last.source != ref.Source || last.element != ref.Element || last.form != ref.Form {

@@ -22,6 +22,8 @@ type Matcher struct {
 	MaxRows int
 
 	budget event.Budget
+	// miss is what the last step that ran would be to blame for.
+	miss Miss
 	// The pattern being matched, and the document that it is matched against.
 	pattern   *pattern
 	source    *event.Source

@@ -18,6 +18,8 @@ type step struct {
 	pattern *pattern
 	// probe is how a table is searched, or nil if all of it must be read.
 	probe *probe
+	// searched is the $v of IN $v, as the place of a fault.
+	searched plan.Expr
 }
 
 // CompileSteps compiles the steps of a subquery.
@@ -66,6 +68,7 @@ func compileSteps(p *plan.Plan, sources []*plan.Step, texts []plan.Var) Steps {
 			texts = append(slices.Clip(texts), own...)
 		}
 		s.pattern = compilePattern(source.Pattern, source.Kind != plan.InVariable && !source.Pattern.Root, given, equal)
+		s.searched = plan.Expr{Pos: source.Pos, Op: plan.Read, Var: source.Var, Param: plan.NoParam}
 		if source.Kind == plan.InTable {
 			s.probe = s.pattern.chooseProbe()
 		}
@@ -118,6 +121,7 @@ func (m *Matcher) run(steps Steps, rows []event.Row, source *event.Source) []eve
 			break
 		}
 		m.budget.Try(len(rows))
+		m.miss = missAt(s)
 		switch s.Kind {
 		case plan.Filter:
 			rows = m.filter(s.Expr, rows)

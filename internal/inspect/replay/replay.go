@@ -50,6 +50,7 @@ func Run(job Job) (Totals, error) {
 	r := &run{Job: job, report: newReport(job.Log)}
 	r.config = core.Config{Limits: job.Limits, HoldDocumentTime: job.Sort, OnResult: r.result, OnAside: r.aside}
 	r.engine = core.New(r.config)
+	r.engine.WatchMisses(r.report.misses.add)
 	if err := r.load(r.engine); err != nil {
 		return Totals{}, err
 	}
@@ -120,6 +121,7 @@ func (r *run) aside(aside core.Aside) {
 func (r *run) stepped() {
 	if r.AfterStep != nil {
 		r.engine = r.AfterStep(r.engine, r.config)
+		r.engine.WatchMisses(r.report.misses.add)
 	}
 }
 

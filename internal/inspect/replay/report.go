@@ -62,12 +62,13 @@ type report struct {
 	log    io.Writer
 	totals Totals
 	alike  map[kind]int
+	misses misses
 }
 
 type kind struct{ what, subscription string }
 
 func newReport(log io.Writer) *report {
-	return &report{log: log, totals: Totals{SetAside: map[core.Reason]int{}}, alike: map[kind]int{}}
+	return &report{log: log, totals: Totals{SetAside: map[core.Reason]int{}}, alike: map[kind]int{}, misses: misses{}}
 }
 
 func (r *report) printf(format string, args ...any) {
@@ -137,14 +138,8 @@ func (r *report) explain(status core.Status) {
 	if status.Results > 0 || r.totals.Documents == r.totals.Refused {
 		return
 	}
-	var unmatched []string
-	for _, block := range status.Blocks {
-		if block.Matches == 0 {
-			unmatched = append(unmatched, words.Block(block.Name))
-		}
-	}
-	if len(unmatched) > 0 {
-		r.note(kind{what: "unmatched"}, "%s: no results, and nothing matched %s", status.Name, strings.Join(unmatched, ", "))
+	if why := r.misses.describe(status); why != "" {
+		r.note(kind{what: "unmatched"}, "%s: no results, and %s", status.Name, why)
 	}
 }
 
