@@ -1,7 +1,5 @@
 package core
 
-import ()
-
 // This file is what sites need of an engine: subscriptions that run elsewhere, and documents that come late.
 
 // Suspend drops a subscription's state and gives it no more documents, as its detector runs elsewhere.
