@@ -15,12 +15,18 @@ import (
 	"github.com/exmlql/exmlqld/internal/testkit/golden"
 )
 
+// faces are the files that hold what is promised of packages which also serve the engine.
+var faces = map[string]string{"fsm": "filters.go", "eventgraph": "detector.go", "construct": "parse.go"}
+
 // The golden files record what programs can depend on. A released line may never change or go.
 func TestAPI(t *testing.T) {
 	for _, p := range listPackages(t, "GoFiles") {
 		folder, isBelow := strings.CutPrefix(p[0], module)
 		top, _, _ := strings.Cut(folder, "/")
-		isPublic := isBelow && !strings.Contains(p[0], "/internal/") && !slices.Contains([]string{"cmd", "bench", "examples", "fsm", "eventgraph", "construct", "patterns"}, top)
+		isPublic := isBelow && !strings.Contains(p[0], "/internal/") && !slices.Contains([]string{"cmd", "bench", "examples", "patterns"}, top)
+		if face, ok := faces[folder]; ok {
+			p = []string{p[0], face}
+		}
 		// Package wire is internal, but holds the subjects and headers.
 		if isPublic || folder == "internal/base/wire" {
 			golden.Check(t, "testdata/api/"+filepath.Base(folder)+".txt", exported(t, folder, p[1:]))

@@ -36,7 +36,7 @@ func NewBuilder(ctx *eval.Context, extend func(steps []*plan.Step, rows []event.
 // Build calls emit for each instance of t, with that instance's rows, until emit returns false.
 // The XML is valid during the call. An instance that cannot be built comes with an error
 // instead: ErrTooLarge past maxBytes, one from extend, or one that names what XML does not allow.
-func (b *Builder) Build(t *Template, rows []event.Row, maxBytes int, emit func(xml []byte, rows []event.Row, err error) bool) {
+func (b *Builder) Build(t *Program, rows []event.Row, maxBytes int, emit func(xml []byte, rows []event.Row, err error) bool) {
 	b.maxBytes = maxBytes
 	b.ctx.EachGroup(rows, t.root.by, func(rows []event.Row) bool {
 		switch err := b.instance(t, rows); {
@@ -53,7 +53,7 @@ func (b *Builder) Build(t *Template, rows []event.Row, maxBytes int, emit func(x
 	}
 }
 
-func (b *Builder) instance(t *Template, rows []event.Row) error {
+func (b *Builder) instance(t *Program, rows []event.Row) error {
 	b.xml, b.scope, b.halted, b.flaw = b.xml[:0], b.scope[:0], nil, nil
 	if t.bare != plan.NoVar && standsAlone(&rows[0][t.bare]) {
 		b.content(&t.root.inside[0], rows)

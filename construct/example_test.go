@@ -2,22 +2,23 @@ package construct_test
 
 import (
 	"fmt"
+	"log"
 
-	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/construct"
 )
 
-// Templates are built by an engine. Here the lines of an order are grouped by their product.
 func Example() {
-	e := core.New(core.Config{OnResult: func(r core.Result) { fmt.Printf("%s\n", r.XML) }})
-	err := e.Subscribe("totals", `
-		WHERE <order id=$id><line sku=$sku qty=$qty/></>
-		CONSTRUCT <order id=$id>{EACH BY $sku <item sku=$sku>{sum($qty)}</>}</>`)
+	template, err := construct.Parse(`<order id=$id>{EACH BY $sku <item sku=$sku>{sum($qty)}</>}</>`, "id", "sku", "qty")
 	if err != nil {
-		fmt.Println(err)
-		return
+		log.Fatal(err)
 	}
-	e.Publish(core.Document{Subject: "xml.orders", XML: []byte(`
-		<order id="7"><line sku="nut" qty="2"/><line sku="R&amp;D" qty="1"/><line sku="nut" qty="3"/></order>`)})
-	// Output:
-	// <order id="7"><item sku="nut">5</item><item sku="R&amp;D">1</item></order>
+	instances, err := template.Execute(construct.Values{"id": "7"},
+		construct.Values{"sku": "nut", "qty": "2"},
+		construct.Values{"sku": "R&D", "qty": "1"},
+		construct.Values{"sku": "nut", "qty": "2"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%s\n", instances[0])
+	// Output: <order id="7"><item sku="nut">4</item><item sku="R&amp;D">1</item></order>
 }

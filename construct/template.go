@@ -5,6 +5,8 @@
 // for each distinct combination of its variables, and the items inside it from the rows
 // of that combination. Whatever the rows hold, a result is well-formed XML in UTF-8 that
 // declares every prefix it uses.
+//
+// Programs use [Parse] and [Template]. The other names serve the engine, and may change.
 package construct
 
 import (
@@ -13,8 +15,8 @@ import (
 	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
-// Template is a compiled item. It is immutable, and holds none of its subscription's constants.
-type Template struct {
+// Program is a compiled item of a plan. It is immutable, and holds none of its subscription's constants.
+type Program struct {
 	// root is an element, whose by tells the instances apart.
 	root part
 	// bare is the ELEMENT_AS variable that stands alone at the top, if one does. An element that it holds is not wrapped.
@@ -53,8 +55,8 @@ type attribute struct {
 }
 
 // Compile prepares an item for building. Subscriptions that share a plan can share the template.
-func Compile(item *plan.Item) *Template {
-	t := &Template{root: compile(item), bare: plan.NoVar}
+func Compile(item *plan.Item) *Program {
+	t := &Program{root: compile(item), bare: plan.NoVar}
 	if item.Kind == plan.Element {
 		return t
 	}

@@ -1,5 +1,7 @@
 // Package eventgraph detects composite events: it runs the operators, parameter
 // contexts and timers of one subscription over the occurrences of its blocks.
+//
+// Programs use [Detector]. The other names serve the engine, and may change.
 package eventgraph
 
 import (

@@ -5,6 +5,8 @@
 // At a main element a second one walks its inside and gathers the facts that some block asks
 // about: that a path exists, or has a certain value. The facts then lead down a tree of
 // constants, by hashing, and at its ends through intervals of numbers, to the candidates.
+//
+// Programs use [Filters]. The other names serve the engine, and may change.
 package fsm
 
 import (

@@ -1,5 +1,12 @@
-// Package patterns turns detections into messages: it forwards, triggers, splits and merges,
-// constructs new XML, and asks for changes to tables.
+// Package patterns holds the messaging patterns that turn a detection into messages.
+//
+// FORWARD routes a member's document by its content. TRIGGER lets a detection release the
+// documents of another block. SPLIT and CONSTRUCT send each instance of a template, and MERGE
+// joins the members in one document. SET and DELETE ask for changes to tables. Before any
+// of them, HAVING and ONCE PER decide whether a detection goes out at all.
+//
+// Programs reach these through a query in package engine, as the examples show.
+// The names here serve the engine, and may change.
 package patterns
 
 import (
@@ -25,7 +32,7 @@ type Outputs struct {
 
 type clause struct {
 	*plan.Output
-	template *construct.Template
+	template *construct.Program
 	trigger
 }
 

@@ -85,7 +85,7 @@ func (c *documentClock) observe(f, now interval.Time) {
 
 // due returns when an alarm is due by the clock.
 func (c *documentClock) due(alarm *state.Entry) moment {
-	if isDue(alarm, c.floor) {
+	if alarm.IsDue(c.floor) {
 		return always
 	}
 	return c.capped().rings(alarm, c.late)

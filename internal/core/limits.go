@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 
+	"github.com/exmlql/exmlqld/internal/data/event"
 	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
 )
 
@@ -38,7 +39,7 @@ func (l Limits) withDefaults() Limits {
 		Depth:           or(l.Depth, xmlscan.DefaultDepth),
 		Attributes:      or(l.Attributes, xmlscan.DefaultAttributes),
 		EntityExpansion: or(l.EntityExpansion, xmlscan.DefaultExpansion),
-		Rows:            or(l.Rows, 1_000_000),
+		Rows:            or(l.Rows, event.DefaultRows),
 		Results:         or(l.Results, 250_000),
 		ResultBytes:     or(l.ResultBytes, 8<<20),
 		SubjectBytes:    or(l.SubjectBytes, 1024),

@@ -48,16 +48,12 @@ func (e *Engine) moveTo(t interval.Time) {
 	}
 }
 
-func isDue(alarm *state.Entry, t interval.Time) bool {
-	return alarm != nil && (alarm.Due < t || alarm.Due == t && alarm.Store().Phase < state.Deadline)
-}
-
 // mostRounds bounds how often timers may set each other, through chains, while no time passes.
 const mostRounds = 100
 
 func (e *Engine) ringUntil(t interval.Time) {
 	rounds, roundStart := 0, e.steps
-	for alarm := e.space.Arrival.NextAlarm(); isDue(alarm, t); alarm = e.space.Arrival.NextAlarm() {
+	for alarm := e.space.Arrival.NextAlarm(); alarm.IsDue(t); alarm = e.space.Arrival.NextAlarm() {
 		if alarm.Due > e.now {
 			rounds, roundStart = 0, e.steps
 		} else if uint64(alarm.Last) >= roundStart {

@@ -44,3 +44,21 @@ func (b *Budget) Hold(n int) {
 }
 
 func (b *Budget) overrun(format string) { panic(Overrun(fmt.Sprintf(format, b.limit))) }
+
+// DefaultRows is the limit on rows where none is given.
+const DefaultRows = 1_000_000
+
+// CatchOverrun does some work, and returns the Overrun that stops it, if one does.
+func CatchOverrun(work func()) (err error) {
+	defer func() {
+		switch problem := recover().(type) {
+		case nil:
+		case Overrun:
+			err = problem
+		default:
+			panic(problem)
+		}
+	}()
+	work()
+	return nil
+}

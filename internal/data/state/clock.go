@@ -45,6 +45,11 @@ func (e *Entry) Expire() {
 	e.Remove()
 }
 
+// IsDue reports whether an alarm, which may be nil, rings before the events of a time.
+func (e *Entry) IsDue(t interval.Time) bool {
+	return e != nil && (e.Due < t || e.Due == t && e.Store().Phase < Deadline)
+}
+
 // Rank orders the entries that have one Due: by phase, then as they were stored.
 func (e *Entry) Rank() uint64 { return newItem(e, e.Store().Phase).rank }
 
