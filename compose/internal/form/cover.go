@@ -74,7 +74,9 @@ func (s *search) cover(wide, narrow *term, next func() bool) bool {
 		return false
 	}
 	switch wide.kind {
-	case blockTerm, elementTerm, xpathTerm:
+	case blockTerm:
+		return wide.text == narrow.text && someEach(wide.args, narrow.args, s.cover, func() bool { return s.bindsAlike(wide, narrow) && next() })
+	case elementTerm, xpathTerm:
 		return wide.text == narrow.text && someEach(wide.args, narrow.args, s.cover, next)
 	case sourceTerm:
 		return subjectCovers(wide.text, narrow.text) && s.cover(wide.args[0], narrow.args[0], next)
@@ -86,6 +88,42 @@ func (s *search) cover(wide, narrow *term, next func() bool) bool {
 		}
 	}
 	return s.same(wide, narrow, next)
+}
+
+// bindsAlike reports whether the narrow block leaves alone the variables that the wide one has only in optional or
+// negated parts. A further place for such a variable is no further condition: it may give a value that was missing.
+func (s *search) bindsAlike(wide, narrow *term) bool {
+	required := map[*variable]bool{}
+	eachRequired(wide.args[0].args[0], "", func(_ string, t *term) { required[t.variable] = true })
+	return !slices.ContainsFunc(wide.uncertainVariables(), func(v *variable) bool {
+		other := v
+		if i := slices.IndexFunc(s.pairs, func(p variablePair) bool { return p.wide == v }); i >= 0 {
+			other = s.pairs[i].narrow
+		}
+		return !required[v] && wide.placesOf(v) != narrow.placesOf(other)
+	})
+}
+
+func (t *term) uncertainVariables() (all []*variable) {
+	if t.kind == optionalTerm || t.kind == negatedTerm {
+		return t.variables()
+	}
+	for _, arg := range t.args {
+		all = append(all, arg.uncertainVariables()...)
+	}
+	return all
+}
+
+// placesOf counts a block's mentions of v outside its tests.
+func (t *term) placesOf(v *variable) (count int) {
+	for _, part := range t.args {
+		part.eachVariable(func(mentioned *variable) {
+			if mentioned == v && !part.isExpression() {
+				count++
+			}
+		})
+	}
+	return count
 }
 
 func (s *search) coverTest(wide, narrow *term, next func() bool) bool {
