@@ -19,11 +19,13 @@ type printer struct {
 	format format
 	out    *bufio.Writer
 	json   *json.Encoder
+	// onTerminal is set where the control characters of a forwarded document would be obeyed.
+	onTerminal bool
 }
 
 func newPrinter(w io.Writer, f format) *printer {
 	out := bufio.NewWriterSize(w, 64<<10)
-	return &printer{f, out, newJSONEncoder(out)}
+	return &printer{f, out, newJSONEncoder(out), isTerminal(w)}
 }
 
 func newJSONEncoder(w io.Writer) *json.Encoder {
@@ -57,6 +59,9 @@ func (p *printer) printChange(result core.Result, change string) {
 	}
 	if change != "" {
 		_, _ = p.out.WriteString("<!-- " + change + " -->\n")
+	}
+	if p.onTerminal && result.Forwarded {
+		result.XML, result.Charset = []byte(textOf(result)), ""
 	}
 	stamp := corpus.Stamp{Subject: result.Subject, Start: result.Start, Finish: result.Finish, Header: map[string][]string{}}
 	if result.Charset != "" {

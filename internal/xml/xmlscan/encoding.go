@@ -30,8 +30,8 @@ func Charset(contentType string) string {
 	return ""
 }
 
-// ToUTF8 decodes a text as Scan does, whether or not it is XML. The result has no byte order mark and no
-// zeros at its end, and if it declares an encoding that is UTF-8. The error is an *Error.
+// ToUTF8 decodes a text as Scan does, whether or not it is XML. The result has no byte order mark, no raw control
+// characters and no zeros at its end, and if it declares an encoding that is UTF-8. The error is an *Error.
 func ToUTF8(data []byte, charset string) ([]byte, error) {
 	var dec decoder
 	text, f := dec.appendUTF8(nil, data, charset)
@@ -45,6 +45,8 @@ func ToUTF8(data []byte, charset string) ([]byte, error) {
 	if end := len(strings.TrimRight(s, "\x00 \t\r\n")); strings.Contains(s[end:], "\x00") {
 		text = text[:end]
 	}
+	text = bytes.Map(withoutControl, text)
+	s = view(text)
 	if d, _ := readDeclaration(s); d.encoding.end > 0 && !strings.EqualFold(s[d.encoding.start:d.encoding.end], "UTF-8") {
 		text = slices.Replace(text, d.encoding.start, d.encoding.end, []byte("UTF-8")...)
 	}

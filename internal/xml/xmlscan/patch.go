@@ -22,6 +22,13 @@ var unnoted *patches
 
 func isControl(r rune) bool { return 0 < r && r < ' ' && class[r]&legal == 0 }
 
+func withoutControl(r rune) rune {
+	if isControl(r) {
+		return utf8.RuneError
+	}
+	return r
+}
+
 // skipChar passes one character of a text or a value.
 func (p *patches) skipChar(s string, i int) (int, *fault) {
 	if !isControl(rune(s[i])) {
@@ -74,10 +81,9 @@ func (d *Document) patchedBody(root int) *fault {
 	w.patched = w.patched[:0]
 	for _, p := range w.patches {
 		if isControl(p.char) {
-			p.char = utf8.RuneError
 			d.Controls++
 		}
-		w.patched = utf8.AppendRune(append(w.patched, d.text[copied:p.start]...), p.char)
+		w.patched = utf8.AppendRune(append(w.patched, d.text[copied:p.start]...), withoutControl(p.char))
 		copied = p.end
 	}
 	w.patched = append(w.patched, d.text[copied:]...)

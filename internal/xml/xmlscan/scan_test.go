@@ -113,6 +113,9 @@ func TestControlCharactersAreReplacedAndCounted(t *testing.T) {
 			t.Errorf("%s: %d in %q", prolog, d.Controls, copied)
 		}
 	}
+	if text, err := ToUTF8([]byte("<a>\x1B[2J</a>\x00"), ""); string(text) != "<a>\uFFFD[2J</a>" || err != nil {
+		t.Errorf("as UTF-8: %q, %v", text, err)
+	}
 }
 
 func TestExternalEntitiesAreNotOpened(t *testing.T) {
