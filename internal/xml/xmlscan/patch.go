@@ -29,15 +29,12 @@ func withoutControl(r rune) rune {
 	return r
 }
 
-// skipChar passes one character of a text or a value.
-func (p *patches) skipChar(s string, i int) (int, *fault) {
-	if !isControl(rune(s[i])) {
-		return skipChar(s, i)
-	}
+// skipControl passes the control character at s[i].
+func (p *patches) skipControl(s string, i int) int {
 	if p != nil {
 		*p = append(*p, patch{span{i, i + 1}, rune(s[i])})
 	}
-	return i + 1, nil
+	return i + 1
 }
 
 // checkText is checkChars for a text or a value.
@@ -46,7 +43,11 @@ func (p *patches) checkText(s string, i, end int) (f *fault) {
 		if i = skip(s[:end], i, legal); i >= end {
 			break
 		}
-		i, f = p.skipChar(s, i)
+		if isControl(rune(s[i])) {
+			i = p.skipControl(s, i)
+		} else {
+			i, f = skipChar(s, i)
+		}
 	}
 	return f
 }

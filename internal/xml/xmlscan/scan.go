@@ -181,8 +181,10 @@ func (d *Document) specialText(i int) (_ int, f *fault) {
 			i, f = d.skipReference(i)
 		case strings.HasPrefix(s[i:], cdataClose):
 			f = faultAt(i, "]]> is not allowed in text; write ]]&gt;")
+		case isControl(rune(s[i])):
+			i = d.work.patches.skipControl(s, i)
 		default:
-			i, f = d.work.patches.skipChar(s, i)
+			i, f = skipChar(s, i)
 		}
 		i = skip(s, i, plainText)
 	}
@@ -191,7 +193,11 @@ func (d *Document) specialText(i int) (_ int, f *fault) {
 
 // skipReference passes a reference. One to a declared entity is left only in a tag that is malformed further on.
 func (d *Document) skipReference(i int) (int, *fault) {
-	ref, f := d.work.dtd.readReference(d.text, i)
+	ref, f := readReference(d.text, i)
+	if f == nil && ref.char != 0 {
+		return ref.end, nil
+	}
+	ref, f = d.work.dtd.readReference(d.text, i)
 	if ref.needsPatch {
 		d.work.patches = append(d.work.patches, patch{span{i, ref.end}, ref.char})
 	}

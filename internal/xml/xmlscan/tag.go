@@ -140,8 +140,10 @@ func (d *Document) attribute(a *node, i int) *fault {
 			return faultAt(i, "< is not allowed in the value of %s; write &lt; or close the quotes", brief(d.name(a)))
 		case s[i] == '&':
 			i, f = d.skipReference(i)
+		case isControl(rune(s[i])):
+			i = d.work.patches.skipControl(s, i)
 		default:
-			i, f = d.work.patches.skipChar(s, i)
+			i, f = skipChar(s, i)
 		}
 		a.value = undecoded
 	}
