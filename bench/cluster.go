@@ -21,7 +21,6 @@ import (
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/partition"
-	"github.com/exmlql/exmlqld/internal/stream"
 	"github.com/exmlql/exmlqld/server"
 )
 
@@ -219,7 +218,7 @@ func measureShares(t *table) error {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	var log []journal.Entry
 	add := func(record journal.Record, xml []byte) {
-		at := stream.Position{Sequence: uint64(len(log) + 1), Time: origin.Add(time.Duration(len(log)) * time.Millisecond)}
+		at := wire.Position{Sequence: uint64(len(log) + 1), Time: origin.Add(time.Duration(len(log)) * time.Millisecond)}
 		log = append(log, journal.Entry{Position: at, Record: record, Document: core.Document{Subject: "xml.shop", XML: xml, Finish: at.Time, Sequence: at.Sequence}})
 	}
 	for name, text := range shortPaymentRules() {
@@ -243,21 +242,24 @@ func measureShares(t *table) error {
 	return nil
 }
 
+// messageCount is a sink that only counts.
+type messageCount int
+
+func (c *messageCount) Send(partition.Message)        { *c++ }
+func (*messageCount) Hand(partition.Handover, []byte) {}
+
 func runShare(log []journal.Entry, count int) (time.Duration, error) {
 	// The last partition is like most: it has no lane for tied subscriptions, unless it is the only one.
-	p, err := partition.Seed(core.Share{Index: count - 1, Count: count}, core.New(core.Config{}).AppendSnapshot(nil), stream.Position{})
-	if err != nil {
-		return 0, err
-	}
+	p, results := partition.New(core.Share{Index: count - 1, Count: count}), messageCount(0)
+	p.Sink = &results
 	runtime.GC()
-	lane, results, began := p.Lanes()[len(p.Lanes())-1], 0, time.Now()
+	lane, began := p.Lanes()[len(p.Lanes())-1], time.Now()
 	for i := range log {
 		if _, err := lane.Apply(&log[i]); err != nil {
 			return 0, err
 		}
-		results += len(p.TakeOutput().Messages)
 	}
-	if share := float64(results*count) / clusterResults; share < 0.7 || share > 1.3 {
+	if share := float64(int(results)*count) / clusterResults; share < 0.7 || share > 1.3 {
 		return 0, fmt.Errorf("one partition in %d has %d of %d results", count, results, clusterResults)
 	}
 	return time.Since(began), nil

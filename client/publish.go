@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
-	"github.com/exmlql/exmlqld/internal/stream"
+	"github.com/exmlql/exmlqld/internal/durable/stream"
 )
 
 // A Publisher's window stays far below what NATS queues for a stream.
@@ -91,7 +91,7 @@ func (c *Client) explainSilence(ctx context.Context, subject string, err error) 
 	switch {
 	case unknown != nil || !slices.ContainsFunc(status.Inputs, func(input string) bool { return wire.Matches(input, subject) }):
 		return fmt.Errorf("no server takes documents on %s, which must be among its inputs: %w", subject, err)
-	case status.Full || len(status.Partitions) == 0:
+	case status.Full || c.conn.ConnectedClusterName() == "":
 		return fmt.Errorf("publishing on %s: %w", subject, ErrFull)
 	}
 	return fmt.Errorf("publishing on %s: the log was full or had no leader, so send it again: %w", subject, err)

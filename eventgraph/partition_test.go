@@ -7,10 +7,10 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/partition"
-	"github.com/exmlql/exmlqld/internal/stream"
 	"github.com/exmlql/exmlqld/internal/testkit/proptest"
 )
 
@@ -18,7 +18,7 @@ import (
 func (c churn) log() (log []journal.Entry) {
 	add := func(at int, record journal.Record, document core.Document) {
 		document.Sequence = uint64(len(log) + 1)
-		log = append(log, journal.Entry{Position: stream.Position{Sequence: document.Sequence, Time: seconds(at)}, Record: record, Document: document})
+		log = append(log, journal.Entry{Position: wire.Position{Sequence: document.Sequence, Time: seconds(at)}, Record: record, Document: document})
 	}
 	for i, doc := range c.history {
 		for _, change := range c.changes[i] {
@@ -49,7 +49,7 @@ func runWhole(t *rapid.T, log []journal.Entry, first int) (seed []byte, sent []s
 		if cause = log[i].Sequence; i == first {
 			seed, sent = m.Engine().AppendSnapshot(nil), nil
 		}
-		_, _ = m.Apply(&log[i]) // A partition refuses the same.
+		_ = m.Apply(&log[i])
 		if stats := m.Engine().Stats(); stats.Stored > 2000 || stats.Results > 5000 {
 			t.Skip("the results multiply")
 		}
@@ -57,20 +57,26 @@ func runWhole(t *rapid.T, log []journal.Entry, first int) (seed []byte, sent []s
 	return seed, sent
 }
 
+type sentList []string
+
+func (l *sentList) Send(m partition.Message)      { *l = append(*l, describeSent(m.ID.Cause, m.Result)) }
+func (*sentList) Hand(partition.Handover, []byte) {}
+
 func runShare(t *rapid.T, share core.Share, seed []byte, log []journal.Entry) (sent []string) {
-	p, err := partition.Seed(share, seed, stream.Position{Sequence: log[0].Sequence - 1})
+	p, err := partition.Seed(seed, wire.Position{Sequence: log[0].Sequence - 1})
+	if err == nil {
+		err = p.Reshare(share)
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
+	p.Sink = (*sentList)(&sent)
 	for _, lane := range p.Lanes() {
 		for i := range log {
 			if _, err := lane.Apply(&log[i]); err != nil {
 				t.Fatal(err)
 			}
 		}
-	}
-	for _, m := range p.TakeOutput().Messages {
-		sent = append(sent, describeSent(m.ID.Cause, m.Result))
 	}
 	return sent
 }
@@ -90,7 +96,7 @@ func TestPartitionsChangeNothing(t *testing.T) {
 		if slices.Sort(got); !slices.Equal(got, want) {
 			t.Fatal(firstDifference(got, want))
 		}
-		directory := partition.NewDirectory(count)
+		directory := partition.NewPlacer(count)
 		_ = directory.Put("q", c.query.String()) // One that is refused has no placement.
 		placement, _ := directory.Placement("q")
 		if cases++; placement.Kind == partition.Split && len(want) > 0 {

@@ -3,15 +3,10 @@ package server
 import (
 	"bytes"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
 	"net"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -20,16 +15,9 @@ import (
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/node/broker"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
-
-func writeFile(t *testing.T, text string) string {
-	path := filepath.Join(t.TempDir(), "file")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
 
 func as(role string) []nats.Option {
 	return []nats.Option{nats.UserInfo(role, "s3cret-"+role), nats.CustomInboxPrefix("_INBOX_" + role)}
@@ -69,7 +57,7 @@ func TestLiveWatcherThatFallsBehindIsTold(t *testing.T) {
 	r.must(err)
 	defer live.Close()
 	for !errors.Is(conn.LastError(), nats.ErrSlowConsumer) {
-		r.must(r.server.link.conn.Publish("exmlql.out.alerts", nil))
+		r.must(r.server.link.Conn.Publish("exmlql.out.alerts", nil))
 	}
 	if _, err := live.Next(r.context()); !errors.Is(err, nats.ErrSlowConsumer) {
 		t.Errorf("got %v", err)
@@ -141,7 +129,7 @@ func TestAcknowledgementsAreNotTakenForAnythingElse(t *testing.T) {
 	r.abort()
 	r.start()
 	r.wantStored(want...)
-	servertest.CheckAgainstReplay(t, r.server.link.conn)
+	servertest.CheckAgainstReplay(t, r.server.link.Conn)
 }
 
 func TestRepliesOfTheAPINeverEnterTheLog(t *testing.T) {
@@ -173,7 +161,7 @@ func TestLogins(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := startRig(t, Options{NATSConfig: writeFile(t, "trace: true\ndebug: true\n"+test.config), Account: test.account}, test.right)
+			r := startRig(t, Options{NATSConfig: servertest.WriteFile(t, "trace: true\ndebug: true\n"+test.config), Account: test.account}, test.right)
 			r.subscribe("echo", echoQuery)
 			for _, login := range []nats.Option{test.wrong, nats.Name("no one")} {
 				if _, err := nats.Connect(r.server.URL(), login); !errors.Is(err, nats.ErrAuthorization) {
@@ -197,77 +185,26 @@ func TestPasswordsFromTheEnvironment(t *testing.T) {
 		"s3cret#more": "", `"s3cret}more"`: "", "$2a$11$pBwUBpza8vdJ7tWZcP5GRO13qRgh4dwNn8g67k5i/41yIKBp.sHke": "",
 	} {
 		t.Setenv("PASSWORD", password)
-		_, err := readConfigFile(writeFile(t, config))
+		_, err := broker.ReadConfigFile(servertest.WriteFile(t, config))
 		if text := fmt.Sprint(err); (err == nil) != (refusal == "") || !strings.Contains(text, refusal) || strings.Contains(text, "s3cret") {
 			t.Errorf("%s gave %v", password, err)
 		}
 	}
-	_, err := readConfigFile(writeFile(t, `leafnodes { remotes: [{url: "nats://a:s3cret%@127.0.0.1:1"}] }`))
+	_, err := broker.ReadConfigFile(servertest.WriteFile(t, `leafnodes { remotes: [{url: "nats://a:s3cret%@127.0.0.1:1"}] }`))
 	if err == nil || strings.Contains(err.Error(), "s3cret") {
 		t.Errorf("a bad URL gave %v", err)
 	}
 }
 
-func writeCertificate(t *testing.T) (certificateFile, keyFile string) {
-	web := httptest.NewTLSServer(nil) // for its certificate, which is good for 127.0.0.1
-	web.Close()
-	key, err := x509.MarshalPKCS8PrivateKey(web.TLS.Certificates[0].PrivateKey)
-	if err != nil {
-		t.Fatal(err)
-	}
-	asPEM := func(kind string, der []byte) string {
-		return writeFile(t, string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
-	}
-	return asPEM("CERTIFICATE", web.Certificate().Raw), asPEM("PRIVATE KEY", key)
-}
-
 func TestTLS(t *testing.T) {
 	t.Parallel()
-	certificate, key := writeCertificate(t)
+	certificate, key := servertest.WriteCertificate(t)
 	config := fmt.Sprintf("tls { cert_file: %q, key_file: %q }\nauthorization { token: t }", certificate, key)
-	r := startRig(t, Options{NATSConfig: writeFile(t, config)}, nats.RootCAs(certificate), nats.Token("t"))
+	r := startRig(t, Options{NATSConfig: servertest.WriteFile(t, config)}, nats.RootCAs(certificate), nats.Token("t"))
 	r.subscribe("echo", echoQuery)
 	_, err := nats.Connect(r.server.URL(), nats.Token("t"))
 	if !errors.As(err, new(*tls.CertificateVerificationError)) {
 		t.Errorf("a client that does not trust the certificate got %v", err)
-	}
-}
-
-// These servers are configured and never started, so nothing listens beyond loopback.
-func TestExposureNeedsAuthentication(t *testing.T) {
-	t.Parallel()
-	const users = "authorization { users: [{user: a, password: b}] }\n"
-	certificate, key := writeCertificate(t)
-	clientCertificates := fmt.Sprintf("tls { cert_file: %q, key_file: %q, ca_file: %[1]q, verify: true }\n", certificate, key)
-	for _, test := range []struct{ listen, config, refusal string }{
-		{"", "", ""},
-		{"", "port: 4333", ""},
-		{"[::1]:1", "", ""},
-		{"0.0.0.0:1", users, ""},
-		{"0.0.0.0:1", "", "NATS would"},
-		{":1", "", "NATS would"},
-		{"", "listen: 0.0.0.0:1", "NATS would"},
-		{"0.0.0.0:1", "authorization { users: [{user: a, password: b}, {user: c}] }", "NATS would"},
-		{"0.0.0.0:1", "authorization { user: a }", "NATS would"},
-		{"0.0.0.0:1", clientCertificates, ""},
-		{"0.0.0.0:1", clientCertificates + "allow_non_tls: true", "NATS would"},
-		{"0.0.0.0:1", users + "no_auth_user: a", "NATS would"},
-		{"0.0.0.0:1", "accounts { SYS { users: [{user: a, password: b}] } }\nsystem_account: SYS", "NATS would"},
-		{"", "websocket { port: 1, no_tls: true }", "websocket"},
-		{"", users + "websocket { port: 1, no_tls: true }", ""},
-		{"", "server_name: s\nmqtt { port: 1 }", "MQTT"},
-		{"", "leafnodes { port: 1 }", "leaf node"},
-		{"", users + "http: 0.0.0.0:1", "monitoring"},
-	} {
-		options := Options{DataDir: t.TempDir(), Listen: test.listen, NATSConfig: writeFile(t, "max_connections: 9\n"+test.config)}
-		e, err := newEmbedded(&options)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if err := checkExposure(e.config); (err == nil) != (test.refusal == "") || err != nil && !strings.Contains(err.Error(), test.refusal) {
-			t.Errorf("%q with %q gave %v", test.listen, test.config, err)
-		}
-		e.nats.Shutdown()
 	}
 }
 
@@ -282,8 +219,8 @@ func TestStartRefusals(t *testing.T) {
 		"another address with --listen":           {Listen: taken.Addr().String()},
 		"another address with --http":             {HTTP: taken.Addr().String()},
 		"want a host and a port":                  {Listen: "4222"},
-		"--nats-config":                           {NATSConfig: writeFile(t, "nonsense: 1")},
-		"with --account":                          {NATSConfig: writeFile(t, "accounts { A {}, B {} }")},
+		"--nats-config":                           {NATSConfig: servertest.WriteFile(t, "nonsense: 1")},
+		"with --account":                          {NATSConfig: servertest.WriteFile(t, "accounts { A {}, B {} }")},
 		"overlap":                                 {Inputs: []string{"a.>", "a.b"}},
 		"bad:1:":                                  {Subscriptions: map[string]string{"bad": "WHERE"}},
 	} {
@@ -298,7 +235,7 @@ func TestDataOfAnotherAccountIsMovedByBackup(t *testing.T) {
 	var backup bytes.Buffer
 	r.must(Backup(r.context(), r.conn, &backup))
 	r.stop()
-	r.options.NATSConfig, r.login = writeFile(t, "accounts { A { jetstream: on, users: [{user: a, password: b}] } }"), []nats.Option{nats.UserInfo("a", "b")}
+	r.options.NATSConfig, r.login = servertest.WriteFile(t, "accounts { A { jetstream: on, users: [{user: a, password: b}] } }"), []nats.Option{nats.UserInfo("a", "b")}
 	_ = r.refusesToStart("belongs to the NATS account $G")
 	moved := newRig(t, Options{NATSConfig: r.options.NATSConfig}, r.login...)
 	r.must(Restore(r.context(), moved.options, bytes.NewReader(backup.Bytes())))

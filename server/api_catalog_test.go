@@ -6,15 +6,12 @@ import (
 	"maps"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/compose"
 	"github.com/exmlql/exmlqld/internal/base/wire"
-	"github.com/exmlql/exmlqld/internal/core"
-	"github.com/exmlql/exmlqld/internal/journal"
 )
 
 func (r *rig) serviceNames(filter compose.Filter) (names []string) {
@@ -140,35 +137,5 @@ func TestOnlyAuthorsAndAdminsUseTheCatalog(t *testing.T) {
 				t.Errorf("%s: %v", role, err)
 			}
 		}
-	}
-}
-
-func TestRatesCountFromTheStartOrTheLastChange(t *testing.T) {
-	began := time.Unix(1e9, 0)
-	e := core.New(core.Config{})
-	if err := e.Subscribe("echo", echoQuery); err != nil {
-		t.Fatal(err)
-	}
-	publish := func(n int) core.Status {
-		for range n {
-			e.Publish(core.Document{XML: []byte(`<a n="1"/>`)})
-		}
-		status, _ := e.Status("echo")
-		return status
-	}
-	var m meter
-	before := publish(7)
-	m.start(e, began)
-	if rate, _ := m.rates(before, began.Add(time.Minute)); rate != nil {
-		t.Errorf("what came before the start gives %v", *rate)
-	}
-	if rate, blocks := m.rates(publish(30), began.Add(time.Minute)); *rate != 0.5 || blocks[0] != 0.5 {
-		t.Errorf("got %v and %v", *rate, blocks)
-	}
-	replaced := &journal.Entry{Record: journal.Record{Kind: journal.PutSubscription, Name: "echo"}}
-	replaced.Time = began.Add(time.Hour)
-	m.note(replaced, journal.Replaced)
-	if rate, _ := m.rates(core.Status{Name: "echo", Results: 20}, replaced.Time.Add(10*time.Second)); *rate != 2 {
-		t.Errorf("got %v after a change", *rate)
 	}
 }

@@ -76,7 +76,6 @@ func TestExistingNATSTakesDocumentsWhileTheServerIsDown(t *testing.T) {
 	existing := startNATS(t, natsserver.Options{JetStream: true})
 	r := startRig(t, Options{Connect: existing.server.ClientURL()})
 	r.subscribe("echo", echoQuery)
-	_ = newRig(t, Options{Connect: existing.server.ClientURL()}).refusesToStart("another exmlqld server")
 	_, api := r.connect()
 	r.stop()
 	r.api = api
@@ -85,28 +84,21 @@ func TestExistingNATSTakesDocumentsWhileTheServerIsDown(t *testing.T) {
 	r.wantStored(`<b n="1"/>`)
 }
 
-func TestSecondServerIsRefusedWhileTheFirstRecovers(t *testing.T) {
+func TestSecondServerStandsBy(t *testing.T) {
 	t.Parallel()
-	options := Options{Connect: startNATS(t, natsserver.Options{JetStream: true}).server.ClientURL()}
-	first := newRig(t, options)
-	first.offline(func(l *link) {
-		first.must(l.conn.Flush())
-		_ = newRig(t, options).refusesToStart("another exmlqld server")
-	})
-}
-
-func TestOfTwoServersThatGotInTheEarlierStops(t *testing.T) {
-	t.Parallel()
-	options := Options{Connect: startNATS(t, natsserver.Options{JetStream: true}).server.ClientURL()}
-	r := startRig(t, options)
-	later := newServer(options)
-	r.must(later.connect(options.Connect, nil))
-	defer later.shutDown()
-	later.spawn("claiming", func(ctx context.Context) error { return later.keepClaim(ctx, nil) })
-	_, err := receive(r.context(), r.server.Done())
-	r.must(err)
-	wantError(t, r.server.Stop(), "another exmlqld server")
-	r.server = nil
+	url := startNATS(t, natsserver.Options{JetStream: true}).server.ClientURL()
+	a := startRig(t, Options{Connect: url, Node: "a"})
+	a.subscribe("paid", paidQuery)
+	a.waitForShares(map[string]int{"a": 1})
+	b := startRig(t, Options{Connect: url, Node: "b"})
+	b.publishMany(`<order id="%d"/>`, 0, 100)
+	b.publishMany(`<pay id="%d"/>`, 0, 50)
+	_ = newRig(t, Options{Connect: url, Partitions: 2}).refusesToStart("another server is at work")
+	a.abort()
+	b.publishMany(`<pay id="%d"/>`, 50, 100)
+	if _, out := servertest.CheckAgainstReplay(t, b.conn); len(out) != 100 {
+		t.Errorf("%d results are stored", len(out))
+	}
 }
 
 func TestConnectRefusals(t *testing.T) {

@@ -39,7 +39,7 @@ func TestPlainNATSIsEnough(t *testing.T) {
 		"Content-Type":        "application/xml; charset=utf-8",
 		"Exmlql-Subscription": "paid",
 		"Exmlql-Start":        "2026-03-01T09:00:00Z",
-		"Exmlql-Finish":       formatTime(servertest.Read(t, r.conn, wire.LogStream)[3].Time),
+		"Exmlql-Finish":       servertest.Read(t, r.conn, wire.LogStream)[3].Time.UTC().Format(time.RFC3339Nano),
 		"Exmlql-Members":      "3,4",
 		"Exmlql-Member-Count": "2",
 	} {

@@ -10,18 +10,18 @@ import (
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/internal/base/wire"
-	"github.com/exmlql/exmlqld/internal/commit"
-	"github.com/exmlql/exmlqld/internal/partition"
+	"github.com/exmlql/exmlqld/internal/durable"
+	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 // loseChunks damages the newest snapshots of a series.
-func (r *rig) loseChunks(from snapshotStore, count int) {
+func (r *rig) loseChunks(l *durable.Link, from *durable.Series, count int) {
 	r.t.Helper()
-	manifests, _, err := from.manifests(r.context())
+	manifests, err := from.Manifests(r.context())
 	r.must(err)
 	for _, m := range manifests[:min(count, len(manifests))] {
-		r.must(from.Remove(r.context(), m.Chunks[0]))
+		r.must(l.Stream(wire.StateStream).Remove(r.context(), m.Chunks[0]))
 	}
 }
 
@@ -40,6 +40,7 @@ func withRearrangedSnapshots(t *testing.T) *rig {
 	r.subscribe("reader", `WHERE <paid id=$i/> IN "exmlql.out.twin" CONSTRUCT <again id=$i/>`)
 	r.publishMany(`<pay id="%d"/>`, 20, 30)
 	r.waitForPartitions()
+	r.restart()
 	r.subscribe("urgent", `WHERE <pay id=$i/> BY $i PRIORITY 3 CONSTRUCT <now id=$i/>`)
 	r.publishMany(`<pay id="%d"/>`, 30, 40)
 	r.publish(`<broken`)
@@ -50,26 +51,23 @@ func withRearrangedSnapshots(t *testing.T) *rig {
 
 func TestDamagedSnapshotOfAPartitionFallsBack(t *testing.T) {
 	t.Parallel()
-	for name, damage := range map[string]func(*rig, snapshotStore){
-		"newest": func(r *rig, all snapshotStore) {
-			r.loseChunks(partitionSnapshots(all, 0), 1)
-			r.loseChunks(partitionSnapshots(all, 1), 1)
+	for name, damage := range map[string]func(*rig, *durable.Link){
+		"newest": func(r *rig, l *durable.Link) {
+			r.loseChunks(l, snapshotsOf(l, 0, 2), 1)
+			r.loseChunks(l, snapshotsOf(l, 1, 2), 1)
 		},
-		"both": func(r *rig, all snapshotStore) { r.loseChunks(partitionSnapshots(all, 0), math.MaxInt) },
-		"the seed too": func(r *rig, all snapshotStore) {
-			for _, from := range []snapshotStore{partitionSnapshots(all, 0), partitionSnapshots(all, 1), all.under(seedPrefix)} {
-				r.loseChunks(from, math.MaxInt)
+		"both": func(r *rig, l *durable.Link) { r.loseChunks(l, snapshotsOf(l, 0, 2), math.MaxInt) },
+		"the directory's too": func(r *rig, l *durable.Link) {
+			for _, from := range []*durable.Series{snapshotsOf(l, 0, 2), snapshotsOf(l, 1, 2), l.Series("directory")} {
+				r.loseChunks(l, from, math.MaxInt)
 			}
-		},
-		"manifests": func(r *rig, all snapshotStore) {
-			r.must(all.TrimSubjects(r.context(), partitionSnapshots(all, 1).prefix+manifestToken, math.MaxInt64))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := withRearrangedSnapshots(t)
-			r.offline(func(l *link) { damage(r, newSnapshotStore(l)) })
-			time.Sleep(outDuplicates) // NATS must not be what hides a result that is sent again.
+			r.offline(func(l *durable.Link) { damage(r, l) })
+			time.Sleep(duplicateWindow) // NATS must not be what hides a result that is sent again.
 			r.start()
 			r.wantOutput("a snapshot is damaged")
 			r.publishMany(`<pay id="%d"/>`, 40, 50)
@@ -99,13 +97,9 @@ func TestRetentionLeavesAPartitionItsFallback(t *testing.T) {
 	})
 	r.waitForPartitions()
 	r.abort()
-	var before []commit.Commit
-	r.offline(func(l *link) {
+	r.offline(func(l *durable.Link) {
 		for number := range 2 {
-			c, err := commit.Read(r.context(), l.stream(wire.OutStream), number)
-			r.must(err)
-			r.must(l.stream(wire.StateStream).Remove(r.context(), c.Snapshot))
-			before = append(before, c)
+			r.loseChunks(l, snapshotsOf(l, number, 2), 1)
 		}
 	})
 	r.options.Retention, r.options.SnapshotInterval = 0, 0
@@ -114,31 +108,9 @@ func TestRetentionLeavesAPartitionItsFallback(t *testing.T) {
 	if s := r.subscription("paid"); s.Stored != 5000-paid || s.Results != uint64(paid) {
 		t.Errorf("after %d payments it is %+v", paid, s)
 	}
-	if output := r.output.String(); strings.Count(output, "a snapshot is damaged") != 2 || strings.Contains(output, "are gone") {
-		t.Errorf("it did not fall back on all that it needs, from %+v", before)
+	if output := r.output.String(); strings.Count(output, "a snapshot is damaged") != 2 || strings.Contains(output, "data was lost") {
+		t.Error("it did not fall back on all that it needs")
 	}
-}
-
-// The owner before had fallen back, and left cursors that mean nothing to the last snapshot.
-func TestNextOwnerFallsBackToo(t *testing.T) {
-	t.Parallel()
-	r := withRearrangedSnapshots(t)
-	r.offline(func(l *link) {
-		for number := range 2 {
-			w := commit.Writer{Out: l.stream(wire.OutStream), Partition: number}
-			last, err := commit.Read(r.context(), w.Out, number)
-			r.must(err)
-			for lane := range 5 {
-				last.Cursors[lane] = partition.Cursor{Cause: 1000}
-			}
-			r.must(w.Claim(r.context(), "before", last))
-			_, err = w.FallBack(r.context(), 0)
-			r.must(err)
-		}
-	})
-	r.start()
-	r.publishMany(`<pay id="%d"/>`, 40, 60)
-	r.wantResults("paid", 60)
 }
 
 func TestPartitionWithNothingToFallBackOn(t *testing.T) {
@@ -148,9 +120,9 @@ func TestPartitionWithNothingToFallBackOn(t *testing.T) {
 	r.waitForPartitions()
 	last := r.state(wire.LogStream).Last
 	r.stop()
-	r.offline(func(l *link) {
-		r.loseChunks(partitionSnapshots(newSnapshotStore(l), 1), math.MaxInt)
-		r.must(l.stream(wire.LogStream).TrimBelow(r.context(), last))
+	r.offline(func(l *durable.Link) {
+		r.loseChunks(l, snapshotsOf(l, 1, 2), math.MaxInt)
+		r.must(l.Stream(wire.LogStream).TrimBelow(r.context(), last))
 	})
 	r.failsAfterStarting("partition 1: no snapshot can be used")
 }
@@ -159,26 +131,29 @@ func (r *rig) failsAfterStarting(want string) {
 	r.t.Helper()
 	s, err := Start(r.context(), r.options)
 	if err == nil {
-		_, _ = receive(r.context(), s.Done())
+		_, _ = task.Receive(r.context(), s.Done())
 		err = s.Stop()
 	}
 	wantError(r.t, err, want)
 }
 
-// The snapshots and the seed from before are those of a single partition, with all the keys.
-func TestGrownSystemDoesNotFallBackToBeforeItGrew(t *testing.T) {
+// The results from before have the identities of a single partition.
+func TestGrownSystemFallsBackOnTheLog(t *testing.T) {
 	t.Parallel()
 	old := startRig(t, Options{})
 	old.subscribe("paid", withPriority(paidQuery, "2"))
 	old.publishMany(`<order id="%d"/>`, 0, 20)
+	old.publishMany(`<pay id="%d"/>`, 0, 10)
 	old.waitForPartitions()
 	old.stop()
 	url := startNATS(t, natsserver.Options{JetStream: true}).server.ClientURL()
 	r := startRig(t, Options{Connect: url, Partitions: 2, GrowFrom: old.options.DataDir})
 	r.waitForPartitions()
 	r.stop()
-	r.offline(func(l *link) { r.loseChunks(partitionSnapshots(newSnapshotStore(l), 0), 1) })
-	r.failsAfterStarting("partition 0: no snapshot can be used")
+	r.offline(func(l *durable.Link) { r.loseChunks(l, snapshotsOf(l, 1, 2), math.MaxInt) })
+	r.start()
+	r.publishMany(`<pay id="%d"/>`, 10, 20)
+	r.wantResults("paid", 20)
 }
 
 // The subjects take far more room than the documents, so no snapshot is due by the bytes that the lanes have had.

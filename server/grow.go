@@ -8,88 +8,81 @@ import (
 	"io"
 	"os"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/exmlql/exmlqld/internal/base/wire"
-	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/sitenet"
-	"github.com/exmlql/exmlqld/internal/stream"
+	"github.com/exmlql/exmlqld/internal/durable"
+	"github.com/exmlql/exmlqld/internal/durable/stream"
+	"github.com/exmlql/exmlqld/internal/node"
+	"github.com/exmlql/exmlqld/internal/node/broker"
+	"github.com/exmlql/exmlqld/internal/serve/backup"
 )
 
-// grownSubject records that a system was made from a single server's data, so that this is done once.
-const grownSubject = wire.StatePrefix + "grown"
-
-// grow copies the streams of a single server's data folder into a new system.
+// grow copies the streams of a single server's data folder into a new system, once. The node then divides the work.
 func (s *Server) grow(ctx context.Context) error {
-	var isGrown bool
-	err := s.whileStarting(ctx, func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	if s.options.GrowFrom == "" {
+		return nil
+	}
+	var isCopied bool
+	err := s.link.WhileStarting(ctx, func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, durable.AttemptTimeout)
 		defer cancel()
-		state := s.link.stream(wire.StateStream)
-		if _, err := state.State(ctx); errors.Is(err, jetstream.ErrStreamNotFound) {
-			return nil
-		} else if err != nil {
+		state := s.link.Stream(wire.StateStream)
+		if exists, err := state.Exists(ctx); !exists {
 			return err
 		}
-		_, err := journal.LastValue(ctx, state, grownSubject, &isGrown)
-		if errors.Is(err, stream.ErrNoMessage) {
+		_, err := state.LastValue(ctx, node.GrownSubject, new(bool))
+		if err == nil {
+			isCopied, err = s.link.Stream(wire.LogStream).Exists(ctx)
+		}
+		if errors.Is(err, stream.ErrNoMessage) || err == nil && !isCopied {
 			return errors.New("the cluster has streams already; start with empty folders, and give --partitions to this node only")
 		}
 		return err
 	})
-	if err != nil || isGrown {
+	if err != nil || isCopied {
 		return err
 	}
-	if err := s.copyFolder(ctx); err != nil {
-		return err
-	}
-	return s.whileStarting(ctx, func(ctx context.Context) error {
-		_, err := s.link.js.PublishMsg(ctx, journal.ValueMessage(grownSubject, true))
-		return err
-	})
+	return s.copyFolder(ctx)
 }
 
 func (s *Server) copyFolder(ctx context.Context) error {
-	backup, err := os.CreateTemp(s.options.DataDir, "growing-*.tar")
+	file, err := os.CreateTemp(s.options.DataDir, "growing-*.tar")
 	if err != nil {
 		return err
 	}
-	defer func() { _, _ = backup.Close(), os.Remove(backup.Name()) }()
-	if err := s.backUpFolder(ctx, backup); err != nil {
+	defer func() { _, _ = file.Close(), os.Remove(file.Name()) }()
+	if err := s.backUpFolder(ctx, file); err != nil {
 		return err
 	}
-	return s.whileStarting(ctx, func(ctx context.Context) error {
-		if _, err := backup.Seek(0, io.SeekStart); err != nil {
+	return s.link.WhileStarting(ctx, func(ctx context.Context) error {
+		return backup.Restore(ctx, s.link, file, func() error {
+			_, err := s.link.Put(ctx, stream.ValueMessage(node.GrownSubject, false))
 			return err
-		}
-		return s.restoreStreams(ctx, backup)
+		})
 	})
 }
 
 // backUpFolder runs a NATS of its own on the old folder, with no listener.
-func (s *Server) backUpFolder(ctx context.Context, to *os.File) error {
-	options := Options{DataDir: s.options.GrowFrom, Limits: s.options.Limits, Logger: s.logger, Insecure: true}
-	accounts := accountsWithLog(options.DataDir)
+func (s *Server) backUpFolder(ctx context.Context, to io.Writer) error {
+	old := newServer(Options{DataDir: s.options.GrowFrom, Limits: s.options.Limits, Logger: s.options.Logger, Insecure: true})
+	defer old.shutDown()
+	config, accounts := old.options.brokerConfig(), broker.AccountsWithLog(s.options.GrowFrom)
 	if len(accounts) != 1 {
 		return errors.New("it is not the data folder of a single server")
 	}
-	options.soleAccount = accounts[0]
-	old := newServer(options)
-	defer old.shutDown()
-	if err := old.lockFolder(); err != nil {
+	config.SoleAccount = accounts[0]
+	if err := broker.LockFolder(old.group, config.DataDir); err != nil {
 		return err
 	}
-	if err := old.openNATS(ctx); err != nil {
+	if err := old.openNATS(config); err != nil {
 		return err
 	}
-	if isSite, err := sitenet.Exists(ctx, old.link.conn); err != nil || isSite {
+	if isSite, err := old.link.Stream(wire.SiteStream).Exists(ctx); err != nil || isSite {
 		return cmp.Or(err, errors.New("it is the data folder of a site, which cannot be a cluster"))
 	}
-	d, err := readDivision(ctx, old.link.stream(wire.StateStream))
-	if err != nil {
+	if partitions, err := node.CountPartitions(ctx, old.link); err != nil {
 		return err
-	} else if d != nil && d.Partitions != 1 && d.Partitions != s.options.Partitions {
-		return fmt.Errorf("it has --partitions %d, and that cannot be changed", d.Partitions)
+	} else if partitions > 1 && partitions != s.options.Partitions {
+		return fmt.Errorf("it has --partitions %d, and that cannot be changed", partitions)
 	}
-	return Backup(ctx, old.link.conn, to)
+	return backup.WriteStopped(ctx, old.link, to)
 }

@@ -5,21 +5,34 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/internal/base/wire"
-	"github.com/exmlql/exmlqld/internal/stream"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/durable"
+	"github.com/exmlql/exmlqld/internal/durable/stream"
+	"github.com/exmlql/exmlqld/internal/durable/task"
+	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/node"
+	"github.com/exmlql/exmlqld/internal/partition"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 const (
-	manifestSubject = processorPrefix + manifestToken
+	// manifestSubject is that of the snapshots of a system's only partition.
+	manifestSubject = wire.StatePrefix + "share.0.1.snapshot"
+	// duplicateWindow is that of the out stream, and fatalDeaths is how often an entry may kill a server.
+	duplicateWindow = 250 * time.Millisecond
+	fatalDeaths     = 3
+	maxPageItems    = 1000
 
 	echoQuery = `WHERE <a n=$n/> #A CONSTRUCT <b n=$n/>`
 	paidQuery = `WHERE <order id=$i/> #O, <pay id=$i/> #P, #O ; #P CONSTRUCT <paid id=$i/>`
@@ -117,7 +130,7 @@ func (r *rig) refusesToStart(want string) error {
 func (r *rig) connect(login ...nats.Option) (*nats.Conn, *client.Client) {
 	r.t.Helper()
 	quiet := nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})
-	conn, err := nats.Connect(r.server.URL(), append(login, quiet, nats.ReconnectWait(reconnectWait/10), nats.MaxReconnects(-1))...)
+	conn, err := nats.Connect(r.server.URL(), append(login, quiet, nats.ReconnectWait(durable.RetryPause/10), nats.MaxReconnects(-1))...)
 	r.must(err)
 	r.t.Cleanup(conn.Close)
 	api, err := client.New(conn, client.Options{})
@@ -139,7 +152,7 @@ func (r *rig) stop() {
 // abort stops the server as a failure does, with no last snapshot and no wait for results.
 func (r *rig) abort() {
 	r.conn.Close()
-	r.server.end(errors.New("aborted"))
+	r.server.group.End(errors.New("aborted"))
 	<-r.server.Done()
 	r.server = nil
 }
@@ -151,13 +164,13 @@ func (r *rig) restart() {
 }
 
 // offline runs work on the streams of a stopped server.
-func (r *rig) offline(work func(*link)) {
+func (r *rig) offline(work func(*durable.Link)) {
 	r.t.Helper()
 	options := r.options
 	r.must(options.complete())
 	s := newServer(options)
 	defer s.shutDown()
-	r.must(s.openNATS(r.context()))
+	r.must(s.openNATS(options.brokerConfig()))
 	work(s.link)
 }
 
@@ -188,26 +201,36 @@ func (r *rig) publishMany(format string, first, end int) {
 // settle waits until the results of all that is in the log are stored.
 func (r *rig) settle() {
 	r.t.Helper()
-	ctx, last := r.context(), r.state(wire.LogStream).Last
-	servertest.Eventually(r.t, "the engine has caught up", func() bool { return r.server.processor.sequence.Load() >= last })
-	stored := make(chan uint64, 1)
-	r.must(send(ctx, r.server.writer.batches, batch{stored: stored}))
-	_, err := receive(ctx, stored)
-	r.must(err)
+	n, last := r.server.node, r.state(wire.LogStream).Last
+	servertest.Eventually(r.t, "the partitions have caught up", func() bool {
+		return !slices.ContainsFunc(n.Partitions(r.context()), func(p client.Partition) bool { return p.Sequence < last })
+	})
+}
+
+// command puts a record in force, and returns its refusal.
+func (r *rig) command(record journal.Record) error {
+	done, err := r.server.node.Log().Submit(r.context(), record)
+	return cmp.Or(err, done.Refusal)
+}
+
+// onEngine runs a function on the first lane's engine, between two entries.
+func (r *rig) onEngine(look func(*core.Engine)) {
+	r.t.Helper()
+	r.must(r.server.node.BetweenRounds(r.context(), 0, func(p *partition.Partition) { look(p.Lanes()[0].Engine()) }))
 }
 
 func (r *rig) state(name string) stream.State {
 	r.t.Helper()
-	state, err := r.server.link.stream(name).State(r.context())
+	state, err := r.server.link.Stream(name).State(r.context())
 	r.must(err)
 	return state
 }
 
-// stored returns everything in the out stream.
-func (r *rig) stored() []stream.Message {
+// stored returns the results and asides in the out stream.
+func (r *rig) stored() []wire.Message {
 	r.t.Helper()
 	r.settle()
-	return servertest.Read(r.t, r.server.link.conn, wire.OutStream)
+	return servertest.Results(r.t, r.server.link.Conn)
 }
 
 // wantStored compares the out stream with the XML of results and the reasons of asides.
@@ -243,8 +266,15 @@ func (r *rig) next(watcher *client.Watcher) client.Message {
 
 // holdEngine stops the engine, as a slow subscription would, until release is called.
 func (r *rig) holdEngine() (release func()) {
-	held := make(chan struct{})
-	r.must(send(r.context(), r.server.processor.calls, func() { <-held }))
+	held, isHeld := make(chan struct{}), make(chan struct{})
+	go func(n *node.Node, ctx context.Context) {
+		_ = n.BetweenRounds(ctx, 0, func(*partition.Partition) {
+			close(isHeld)
+			<-held
+		})
+	}(r.server.node, r.context())
+	_, err := task.Receive(r.context(), isHeld)
+	r.must(err)
 	release = sync.OnceFunc(func() { close(held) })
 	r.t.Cleanup(release)
 	return release

@@ -44,7 +44,7 @@ func (r *rig) putEntry(table, key, xml string) {
 // timeOf returns when a log entry was stored, for a request.
 func (r *rig) timeOf(sequence uint64) string {
 	r.t.Helper()
-	message, err := r.server.log.Get(r.context(), sequence)
+	message, err := r.server.node.Log().Get(r.context(), sequence)
 	r.must(err)
 	return message.Time.Format(time.RFC3339Nano)
 }
@@ -98,7 +98,7 @@ func TestBacktestOnTrimmedLog(t *testing.T) {
 		t.Errorf("the warnings are %s", warnings)
 	}
 
-	x, err := r.server.explanation(r.context(), "echo", explain.Options{})
+	x, err := r.server.node.History().Explain(r.context(), "echo", explain.Options{})
 	r.must(err)
 	if len(x.Inputs) != 3 || len(x.Warnings) != 1 {
 		t.Errorf("the explanation has %d inputs, and the warnings %q", len(x.Inputs), x.Warnings)

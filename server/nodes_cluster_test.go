@@ -11,7 +11,6 @@ import (
 	"time"
 
 	natsserver "github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/internal/base/wire"
@@ -41,7 +40,7 @@ func startNATSCluster(t *testing.T) (map[string]*existingNATS, string) {
 func (r *rig) replicated(name string) (leader string) {
 	r.t.Helper()
 	servertest.Eventually(r.t, name+" has three replicas", func() bool {
-		s, err := r.server.link.js.Stream(r.context(), name)
+		s, err := r.server.link.JS.Stream(r.context(), name)
 		if err != nil {
 			return false
 		}
@@ -64,7 +63,7 @@ func TestNodesOnAnExistingCluster(t *testing.T) {
 	b.subscribe("unpaid", unpaidQuery("300ms"))
 	a.publishMany(`<order id="%d"/>`, 0, 200)
 	servertest.Eventually(t, "nodes of one name have a share each", func() bool {
-		return a.server.node.totals().partitions == 2 && b.server.node.totals().partitions == 2
+		return a.gauge("exmlqld_partitions") == 2 && b.gauge("exmlqld_partitions") == 2
 	})
 	for _, name := range []string{wire.LogStream, wire.StateStream, wire.NodeStream} {
 		b.replicated(name)
@@ -95,12 +94,13 @@ func TestReplicasFollowTheFlag(t *testing.T) {
 	url := startNATS(t, natsserver.Options{JetStream: true}).server.ClientURL()
 	_ = newRig(t, Options{Connect: url, Replicas: 3}).refusesToStart("3 replicas need as many nodes")
 
-	l := startRig(t, Options{Connect: url}).server.link
-	for _, c := range []struct{ given, has, want int }{{0, 0, 3}, {0, 1, 3}, {0, 5, 5}, {3, 5, 3}, {1, 0, 1}} {
-		node := &link{conn: l.conn}
-		node.fitReplicas(&Options{Cluster: "127.0.0.1:1", Replicas: c.given})
-		if got := node.replicasFor(jetstream.StreamConfig{Replicas: c.has}); got != c.want {
-			t.Errorf("%+v gives %d", c, got)
+}
+
+func (r *rig) gauge(name string) (value float64) {
+	r.server.node.Gauges(r.context(), func(found, _ string, v float64) {
+		if found == name {
+			value = v
 		}
-	}
+	})
+	return value
 }

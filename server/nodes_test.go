@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	natsserver "github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/compose"
@@ -78,7 +79,9 @@ func TestNodesOnAnExistingNATS(t *testing.T) {
 	a.stop()
 	b.waitForShares(map[string]int{"b": 4})
 	// This is how a node leaves the log if it stops while that is full.
-	b.must((&inputLog{Stream: b.server.log.Stream, link: b.server.link, options: &b.server.options}).close(b.context(), ""))
+	b.must(b.server.link.Configure(b.context(), wire.LogStream, func(config *jetstream.StreamConfig) {
+		config.Subjects, config.MaxBytes = []string{wire.LogPrefix + ">"}, -1
+	}))
 	b.wantOutput("taking documents again")
 	b.publishMany(`<pay id="%d"/>`, 50, 200)
 	servertest.Eventually(t, "the catalog has the partitions' rates", func() bool {

@@ -15,11 +15,12 @@ import (
 	"github.com/exmlql/exmlqld/engine"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/node/broker"
 )
 
 // The defaults of Options.
 const (
-	DefaultListen           = "127.0.0.1:4222"
+	DefaultListen           = broker.DefaultListen
 	DefaultInput            = "xml.>"
 	DefaultRetention        = 7 * 24 * time.Hour
 	DefaultMaxBytes         = 1 << 30
@@ -32,7 +33,7 @@ const (
 const minMaxBytes = 16 << 10
 
 // ErrBadOptions matches the error for Options that are wrong in themselves.
-var ErrBadOptions = errors.New("bad options")
+var ErrBadOptions = broker.ErrBadOptions
 
 // Options configure a server. Only DataDir or Connect is needed, and a field that is zero has its default.
 type Options struct {
@@ -65,8 +66,6 @@ type Options struct {
 	Partitions int
 	// GrowFrom is the data folder of a single server, which is copied when the system is created.
 	GrowFrom string
-	// soleAccount, if set, is the only account of a NATS that has no configuration and no clients.
-	soleAccount string
 
 	// HTTP is the host and port for the console, health checks and metrics. If it is empty there are none.
 	HTTP string
@@ -108,10 +107,6 @@ type Options struct {
 	Logger zerolog.Logger
 }
 
-type optionError struct{ error }
-
-func (optionError) Is(target error) bool { return target == ErrBadOptions }
-
 // complete checks the options and fills in the defaults.
 func (o *Options) complete() error {
 	if len(o.Inputs) == 0 {
@@ -125,7 +120,7 @@ func (o *Options) complete() error {
 	o.Grace = max(cmp.Or(o.Grace, DefaultGrace), 0)
 	o.Limits = core.New(core.Config{Limits: o.Limits}).Limits()
 	if err := cmp.Or(o.check(), o.completeCluster()); err != nil {
-		return optionError{err}
+		return broker.BadOption("%w", err)
 	}
 	return nil
 }

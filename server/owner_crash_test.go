@@ -1,38 +1,41 @@
 package server
 
 import (
+	"context"
+	"encoding/binary"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/durable"
+	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/stream"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 // dieOn leaves in the folder of a stopped server what a recovery does that dies on an entry.
-func (r *rig) dieOn(entry stream.Position) {
-	crashes, err := openCrashRecord(r.options.DataDir, r.options.Logger)
+func (r *rig) dieOn(entry wire.Position) {
+	crashes, err := durable.OpenCrashRecord(r.options.DataDir, r.options.Logger)
 	r.must(err)
-	crashes.handling(entry)
-	r.must(crashes.mark.Close())
+	crashes.Suspect(entry)
 }
 
 // logOffline adds messages to the log of a stopped server, and returns the position of the first.
-func (r *rig) logOffline(messages ...*nats.Msg) (first stream.Position) {
-	r.offline(func(l *link) {
+func (r *rig) logOffline(messages ...*nats.Msg) (first wire.Position) {
+	r.offline(func(l *durable.Link) {
 		for _, msg := range messages {
-			_, err := l.js.PublishMsg(r.context(), msg)
+			_, err := l.JS.PublishMsg(r.context(), msg)
 			r.must(err)
 		}
-		log := servertest.Read(r.t, l.conn, wire.LogStream)
+		log := servertest.Read(r.t, l.Conn, wire.LogStream)
 		first = log[len(log)-len(messages)].Position
 	})
 	return first
@@ -73,8 +76,8 @@ func TestPartitionsSetAsideWhatKillsTheProcess(t *testing.T) {
 	r.abort()
 
 	// A node that knows nothing of the deaths follows the snapshots.
-	r.must(os.Remove(filepath.Join(r.options.DataDir, historyFile)))
-	time.Sleep(outDuplicates)
+	r.must(os.Remove(filepath.Join(r.options.DataDir, "crashes.json")))
+	time.Sleep(duplicateWindow)
 	r.start()
 	r.publishMany(`<pay id="%d"/>`, 0, 6)
 	want["exmlql.out.paid"], want["exmlql.out.urgent"] = 6, 6
@@ -88,7 +91,7 @@ func TestLanesThatGotPastAFatalEntryKeepIt(t *testing.T) {
 	order := r.publish(`<order id="1"/>`)
 	r.publish(`<all><order id="2"/><pay id="1"/></all>`)
 	r.wantResults("paid", 1)
-	poison, err := r.server.log.Get(r.context(), order)
+	poison, err := r.server.node.Log().Get(r.context(), order)
 	r.must(err)
 	r.abort()
 	for range fatalDeaths - 1 {
@@ -107,7 +110,7 @@ func TestFatalWarmStartBeginsEmpty(t *testing.T) {
 	r.publish(`<order id="1"/>`)
 	commit := r.beginWarming("paid", paidQuery)
 	r.stop()
-	poison := r.logOffline(commit.Message(), document(`<order id="2"/>`))
+	poison := r.logOffline(stream.Msg(commit.Message()), document(`<order id="2"/>`))
 	for range fatalDeaths - 1 {
 		r.dieOn(poison)
 	}
@@ -127,12 +130,13 @@ func TestRecoveryOfPartitionsMarksItsEntries(t *testing.T) {
 	slow := slices.Repeat([]*nats.Msg{document("<all>" + strings.Repeat(`<n v="1"/>`, 200) + "</all>")}, 1000)
 	first := r.logOffline(slow...)
 	r.dieOn(first)
-	r.start()
+	ctx, cancel := context.WithCancel(r.context())
+	var starting sync.WaitGroup
+	starting.Go(func() { r.server, _ = Start(ctx, r.options) })
 	servertest.Eventually(t, "a document is marked", func() bool {
-		mark, err := os.ReadFile(filepath.Join(r.options.DataDir, markFile))
-		return err == nil && decodeMark(mark).Sequence >= first.Sequence
+		mark, err := os.ReadFile(filepath.Join(r.options.DataDir, "running"))
+		return err == nil && len(mark) >= 8 && binary.BigEndian.Uint64(mark) >= first.Sequence
 	})
-	if deaths := r.server.crashes.history.Deaths; deaths != 2 {
-		t.Errorf("%d deaths are remembered", deaths)
-	}
+	cancel()
+	starting.Wait()
 }

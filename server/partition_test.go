@@ -127,12 +127,11 @@ func TestDividedLogIsTrimmedAndBackedUp(t *testing.T) {
 	r.subscribe("paid", paidQuery)
 	r.publishMany(`<order id="%d"/>`, 0, 100)
 	r.subscribe("reader", `WHERE <paid/> IN "exmlql.out.paid"`)
-	servertest.Eventually(t, "the log is trimmed, with the seed and the handovers", func() bool {
+	servertest.Eventually(t, "the log is trimmed, with the handovers", func() bool {
 		r.publish(`<other/>`)
-		state := r.server.link.stream(wire.StateStream)
-		_, noSeed := state.Next(r.context(), 1, seedPrefix+">")
-		_, noHandover := state.Next(r.context(), 1, handoverPrefix+">")
-		return r.state(wire.LogStream).First > 103 && noSeed != nil && noHandover != nil
+		state := r.server.link.Stream(wire.StateStream)
+		_, noHandover := state.Next(r.context(), 1, wire.StatePrefix+"handover.>")
+		return r.state(wire.LogStream).First > 103 && noHandover != nil
 	})
 	r.abort()
 	r.options.Retention, r.options.SnapshotInterval = 0, 0
@@ -150,15 +149,17 @@ func TestDividedLogIsTrimmedAndBackedUp(t *testing.T) {
 	}
 }
 
-func TestASiteIsNeverDivided(t *testing.T) {
-	r := startRig(t, Options{Site: SiteOptions{Name: "here"}})
-	if change := r.subscribe("urgent", `WHERE <a/> PRIORITY 3`); !slices.Contains(change.Warnings, noPriorityAtSite) {
-		t.Errorf("the warnings are %q", change.Warnings)
-	}
-	_, err := r.api.SetPriority(r.context(), "urgent", 5)
-	wantError(t, err, noPriorityAtSite)
-	if r.restart(); r.server.isDivided() {
-		t.Error("a restart has divided it")
+func TestASiteHasPartitionsPrioritiesAndWarmStarts(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{Partitions: 2, Site: SiteOptions{Name: "here", Timeout: minSiteTimeout}})
+	r.subscribe("urgent", withPriority(paidQuery, "3"))
+	r.publishMany(`<order id="%d"/>`, 0, 20)
+	r.warm("paid", paidQuery)
+	r.restart()
+	r.publishMany(`<pay id="%d"/>`, 0, 20)
+	r.wantCounts(map[string]int{"exmlql.out.paid": 20, "exmlql.out.urgent": 20})
+	if s := r.subscription("urgent"); s.Priority != 3 || !strings.HasPrefix(s.Placement, "split") {
+		t.Errorf("it is %+v", s)
 	}
 }
 
@@ -170,7 +171,7 @@ func TestClusterOptions(t *testing.T) {
 		"--replicas needs a cluster": {Replicas: 3},
 		"--grow-from needs":          {GrowFrom: "old"},
 		"want a host and a port":     {Cluster: "here", Routes: []string{address}},
-		"a site is one server":       {Partitions: 2, Site: SiteOptions{Name: "here"}},
+		"a site is one server":       {Cluster: address, Site: SiteOptions{Name: "here"}},
 		"use letters":                {Node: "a.b"},
 	} {
 		t.Run(want, func(t *testing.T) { _ = newRig(t, options).refusesToStart(want) })

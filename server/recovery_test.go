@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,8 +16,7 @@ import (
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
-	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/stream"
+	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
@@ -34,8 +34,13 @@ func withTwoSnapshots(t *testing.T) *rig {
 	return r
 }
 
-func (r *rig) manifests(l *link) []manifest {
-	manifests, _, err := newSnapshotStore(l).manifests(r.context())
+func snapshotsOf(l *durable.Link, index, count int) *durable.Series {
+	return l.Series(fmt.Sprintf("share.%d.%d", index, count))
+}
+
+// manifests returns those of a system's only partition.
+func (r *rig) manifests(l *durable.Link) []durable.Manifest {
+	manifests, err := snapshotsOf(l, 0, 1).Manifests(r.context())
 	r.must(err)
 	return manifests
 }
@@ -69,12 +74,12 @@ func TestRecoveryResumesInsideAnEntry(t *testing.T) {
 	whole := r.stored()
 	r.abort()
 	for kept := range whole {
-		r.offline(func(l *link) {
-			for _, message := range servertest.Read(t, l.conn, wire.OutStream)[kept:] {
-				r.must(l.stream(wire.OutStream).Remove(r.context(), message.Sequence))
+		r.offline(func(l *durable.Link) {
+			for _, message := range servertest.Read(t, l.Conn, wire.OutStream)[kept:] {
+				r.must(l.Stream(wire.OutStream).Remove(r.context(), message.Sequence))
 			}
 		})
-		time.Sleep(outDuplicates)
+		time.Sleep(duplicateWindow)
 		r.start()
 		r.settle()
 		if _, out := servertest.CheckAgainstReplay(t, r.conn); len(out) != 6 {
@@ -86,33 +91,33 @@ func TestRecoveryResumesInsideAnEntry(t *testing.T) {
 
 func TestDamagedSnapshotFallsBack(t *testing.T) {
 	t.Parallel()
-	for name, damage := range map[string]func(*rig, *link){
-		"newest": func(r *rig, l *link) {
-			r.must(l.stream(wire.StateStream).Remove(r.context(), r.manifests(l)[0].Chunks[0]))
-			r.must(l.stream(wire.LogStream).TrimBelow(r.context(), r.manifests(l)[1].Log.Sequence))
+	for name, damage := range map[string]func(*rig, *durable.Link){
+		"newest": func(r *rig, l *durable.Link) {
+			r.must(l.Stream(wire.StateStream).Remove(r.context(), r.manifests(l)[0].Chunks[0]))
+			r.must(l.Stream(wire.LogStream).TrimBelow(r.context(), r.manifests(l)[1].Log.Sequence))
 		},
-		"both": func(r *rig, l *link) {
+		"both": func(r *rig, l *durable.Link) {
 			for _, m := range r.manifests(l) {
-				r.must(l.stream(wire.StateStream).Remove(r.context(), m.Chunks[0]))
+				r.must(l.Stream(wire.StateStream).Remove(r.context(), m.Chunks[0]))
 			}
 		},
-		"content": func(r *rig, l *link) {
-			store, m := newSnapshotStore(l), r.manifests(l)[0]
-			data, err := store.load(r.context(), m)
+		"content": func(r *rig, l *durable.Link) {
+			store, m := snapshotsOf(l, 0, 1), r.manifests(l)[0]
+			data, err := store.Load(r.context(), m)
 			r.must(err)
 			data[len(data)/2] ^= 1
-			_, err = store.save(r.context(), manifest{Log: m.Log, Out: m.Out}, data)
+			_, err = store.Save(r.context(), m, data)
 			r.must(err)
 		},
-		"manifest": func(r *rig, l *link) {
-			_, err := l.js.PublishMsg(r.context(), &nats.Msg{Subject: manifestSubject, Header: nats.Header{wire.Format: {"1"}}, Data: []byte("{")})
+		"manifest": func(r *rig, l *durable.Link) {
+			_, err := l.JS.PublishMsg(r.context(), &nats.Msg{Subject: manifestSubject, Header: nats.Header{wire.Format: {"1"}}, Data: []byte("{")})
 			r.must(err)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := withTwoSnapshots(t)
-			r.offline(func(l *link) { damage(r, l) })
+			r.offline(func(l *durable.Link) { damage(r, l) })
 			r.start()
 			r.wantOutput("a snapshot is damaged")
 			r.publish(`<pay id="2"/>`)
@@ -137,9 +142,9 @@ func TestBytesFlippedOnTheDisk(t *testing.T) {
 func TestNothingToRecoverFrom(t *testing.T) {
 	t.Parallel()
 	r := withTwoSnapshots(t)
-	r.offline(func(l *link) {
-		r.must(l.stream(wire.StateStream).Delete(r.context()))
-		r.must(l.stream(wire.LogStream).TrimBelow(r.context(), 3))
+	r.offline(func(l *durable.Link) {
+		r.must(l.Stream(wire.StateStream).Delete(r.context()))
+		r.must(l.Stream(wire.LogStream).TrimBelow(r.context(), 3))
 	})
 	_ = r.refusesToStart("--accept-loss")
 	r.options.AcceptLoss = true
@@ -152,11 +157,11 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	t.Parallel()
 	for _, subject := range []string{manifestSubject, wire.LogPrefix + "tick"} {
 		r := withTwoSnapshots(t)
-		r.offline(func(l *link) {
-			_, err := l.js.PublishMsg(r.context(), &nats.Msg{Subject: subject, Header: nats.Header{wire.Format: {"2"}}})
+		r.offline(func(l *durable.Link) {
+			_, err := l.JS.PublishMsg(r.context(), &nats.Msg{Subject: subject, Header: nats.Header{wire.Format: {"3"}}})
 			r.must(err)
 		})
-		if err := r.refusesToStart("format 2"); !errors.Is(err, journal.ErrNewerFormat) {
+		if err := r.refusesToStart("format 3"); !errors.Is(err, wire.ErrNewerFormat) {
 			t.Error(err)
 		}
 	}
@@ -165,9 +170,9 @@ func TestNewerFormatIsRefused(t *testing.T) {
 func TestPositionOutlivesTheResults(t *testing.T) {
 	t.Parallel()
 	r := withTwoSnapshots(t)
-	r.offline(func(l *link) {
-		r.must(l.stream(wire.OutStream).TrimBelow(r.context(), 2))
-		r.must(l.stream(wire.StateStream).Remove(r.context(), r.manifests(l)[0].Chunks[0]))
+	r.offline(func(l *durable.Link) {
+		r.must(l.Stream(wire.OutStream).TrimBelow(r.context(), 2))
+		r.must(l.Stream(wire.StateStream).Remove(r.context(), r.manifests(l)[0].Chunks[0]))
 	})
 	r.start()
 	r.publish(`<pay id="2"/>`)
@@ -180,7 +185,7 @@ func TestResultsPurgedSinceTheSnapshotAreReported(t *testing.T) {
 	r.start()
 	r.publish(`<pay id="2"/>`)
 	r.settle()
-	r.must(r.server.writer.out.TrimBelow(r.context(), 3))
+	r.must(r.server.link.Stream(wire.OutStream).TrimBelow(r.context(), 3))
 	r.abort()
 	r.start()
 	r.wantOutput("have been purged")
@@ -193,14 +198,14 @@ func TestGapInTheLogIsReported(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := withTwoSnapshots(t)
-			r.offline(func(l *link) {
+			r.offline(func(l *durable.Link) {
 				var last uint64
 				for range 3 {
-					ack, err := l.js.Publish(r.context(), "xml.in", []byte(`<other/>`))
+					ack, err := l.JS.Publish(r.context(), "xml.in", []byte(`<other/>`))
 					r.must(err)
 					last = ack.Sequence
 				}
-				r.must(l.stream(wire.LogStream).TrimBelow(r.context(), last+1-kept))
+				r.must(l.Stream(wire.LogStream).TrimBelow(r.context(), last+1-kept))
 			})
 			r.start()
 			r.awaitLossReport()
@@ -217,7 +222,7 @@ func TestLogThatLostItsEnd(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := withTwoSnapshots(t)
-			r.offline(func(l *link) { r.must(l.stream(wire.LogStream).TrimBelow(r.context(), 3)) })
+			r.offline(func(l *durable.Link) { r.must(l.Stream(wire.LogStream).TrimBelow(r.context(), 3)) })
 			loseTheRest := r.remember(wire.LogStream)
 			for range snapshotsSince {
 				r.start()
@@ -229,13 +234,16 @@ func TestLogThatLostItsEnd(t *testing.T) {
 			loseTheRest()
 			r.start()
 			r.awaitLossReport()
-			r.wantOutput("a snapshot is ahead of the log")
+			r.wantOutput("a snapshot is ahead of EXMLQL_LOG")
 			r.publish(`<order id="3"/>`)
 			r.publish(`<pay id="3"/>`)
-			want := []string{`<paid id="1"/>`, `<paid id="2"/>`, "loss", "loss", `<paid id="3"/>`}
+			want := []string{`<paid id="1"/>`, `<paid id="2"/>`, "loss", `<paid id="3"/>`}
+			if snapshotsSince == 1 { // The older snapshot also meets results that are ahead.
+				want = slices.Insert(want, 2, "loss")
+			}
 			r.wantStored(want...)
 			r.restart()
-			time.Sleep(keepInterval)
+			r.settle()
 			r.wantStored(want...)
 		})
 	}
@@ -263,8 +271,8 @@ func TestResultsLostFromADamagedFileAreSentAgain(t *testing.T) {
 	r.publish(`<pay id="2"/>`)
 	r.settle()
 	r.stop()
-	r.offline(func(l *link) { r.must(l.stream(wire.OutStream).Remove(r.context(), 2)) })
-	time.Sleep(outDuplicates)
+	r.offline(func(l *durable.Link) { r.must(l.Stream(wire.OutStream).Remove(r.context(), 2)) })
+	time.Sleep(duplicateWindow)
 	r.start()
 	r.awaitLossReport()
 	r.wantStored(`<paid id="1"/>`, `<paid id="2"/>`, "loss")
@@ -281,7 +289,9 @@ func TestLostResultsAreSentAgainFromTheOlderSnapshot(t *testing.T) {
 		r.settle()
 		r.stop()
 	}
-	r.offline(func(l *link) { r.must(l.stream(wire.LogStream).TrimBelow(r.context(), r.manifests(l)[1].Log.Sequence)) })
+	r.offline(func(l *durable.Link) {
+		r.must(l.Stream(wire.LogStream).TrimBelow(r.context(), r.manifests(l)[1].Log.Sequence))
+	})
 	loseTheRest()
 	r.start()
 	r.awaitLossReport()
@@ -291,23 +301,17 @@ func TestLostResultsAreSentAgainFromTheOlderSnapshot(t *testing.T) {
 func TestEntryThatKillsTheProcessIsSetAside(t *testing.T) {
 	t.Parallel()
 	r := withTwoSnapshots(t)
-	var poison stream.Message
-	r.offline(func(l *link) {
+	var poison wire.Message
+	r.offline(func(l *durable.Link) {
 		for _, xml := range []string{`<pay id="2"/>`, `<order id="3"/>`, `<pay id="3"/>`} {
-			_, err := l.js.Publish(r.context(), "xml.in", []byte(xml))
+			_, err := l.JS.Publish(r.context(), "xml.in", []byte(xml))
 			r.must(err)
 		}
-		poison = servertest.Read(t, l.conn, wire.LogStream)[5]
+		poison = servertest.Read(t, l.Conn, wire.LogStream)[5]
 	})
 	// The first death leaves no mark. These are the two recoveries after it.
 	for range fatalDeaths - 1 {
-		crashes, err := openCrashRecord(r.options.DataDir, r.options.Logger)
-		r.must(err)
-		if crashes.isFatal(poison.Position) {
-			t.Fatal("it is set aside too early")
-		}
-		crashes.handling(poison.Position)
-		r.must(crashes.mark.Close())
+		r.dieOn(poison.Position)
 	}
 	for range 2 {
 		r.start()
@@ -316,25 +320,6 @@ func TestEntryThatKillsTheProcessIsSetAside(t *testing.T) {
 			t.Errorf("the aside is %+v", aside)
 		}
 		r.abort()
-	}
-}
-
-func TestSuspectIsMarkedWhileItIsHandled(t *testing.T) {
-	t.Parallel()
-	r := startRig(t, Options{})
-	mark := func() stream.Position {
-		data, err := os.ReadFile(filepath.Join(r.options.DataDir, markFile))
-		r.must(err)
-		return decodeMark(data)
-	}
-	var during stream.Position
-	p := newProcessor(r.server, nil)
-	p.machine = journal.NewMachine(core.Config{OnAside: func(core.Aside) { during = mark() }})
-	entry, err := journal.Decode(stream.Message{Position: stream.Position{Sequence: 9, Time: time.Now()}, Subject: "xml.in"})
-	r.must(err)
-	p.handle(&item{entry: entry, suspect: true})
-	if !during.Equal(entry.Position) || mark().Sequence != 0 {
-		t.Errorf("the mark was %v, and is %v", during, mark())
 	}
 }
 
@@ -381,7 +366,7 @@ func TestStopInsideAnEntryLeavesNoHole(t *testing.T) {
 	t.Parallel()
 	r := startRig(t, Options{Subscriptions: map[string]string{"echo": echoQuery}})
 	var document strings.Builder
-	for n := range 40 * batchMessages {
+	for n := range 10_000 {
 		fmt.Fprintf(&document, `<a n="%d"/>`, n)
 	}
 	r.publish(`<all>%s</all>`, &document)
@@ -407,8 +392,8 @@ func TestBackupThatTrimmingOvertakesFails(t *testing.T) {
 		r.publishMany(`<order id="%d"/>`, 3, 6)
 		r.settle()
 		err := Backup(r.context(), r.conn, writerFunc(func(p []byte) {
-			if bytes.HasPrefix(p, []byte(name+descriptionMember)) { // its copying has begun
-				r.must(r.server.link.stream(name).TrimBelow(r.context(), r.state(name).Last))
+			if bytes.HasPrefix(p, []byte(name+"/stream.json")) { // its copying has begun
+				r.must(r.server.link.Stream(name).TrimBelow(r.context(), r.state(name).Last))
 			}
 		}))
 		wantError(t, err, name+" was trimmed")

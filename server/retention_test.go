@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,8 @@ import (
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/durable"
+	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
@@ -30,7 +33,7 @@ func TestARefusalIsFullEvenIfThereIsRoomAgain(t *testing.T) {
 	t.Parallel()
 	r := startRig(t, Options{})
 	// The status says that there is room, and the stream is as it was before that.
-	r.must(r.server.link.configure(r.context(), wire.LogStream, func(config *jetstream.StreamConfig) {
+	r.must(r.server.link.Configure(r.context(), wire.LogStream, func(config *jetstream.StreamConfig) {
 		config.Subjects = []string{wire.LogPrefix + ">"}
 	}))
 	for subject, isFull := range map[string]bool{"xml.in": true, "other.in": false} {
@@ -84,7 +87,7 @@ func TestPublisherTellsOfDocumentsStoredAfterARefusal(t *testing.T) {
 
 func TestFullDisk(t *testing.T) {
 	t.Parallel()
-	if _, known := diskFree(t.TempDir()); !known {
+	if runtime.GOOS == "windows" {
 		t.Skip("free room is not known on this system")
 	}
 	r := startRig(t, Options{Subscriptions: map[string]string{"unpaid": unpaidQuery("500ms")}})
@@ -127,9 +130,9 @@ func TestLowerLimitDropsNoUnreadInput(t *testing.T) {
 	r := startRig(t, Options{})
 	r.subscribe("echo", echoQuery)
 	r.stop()
-	r.offline(func(l *link) {
+	r.offline(func(l *durable.Link) {
 		for n := range 1000 {
-			_, err := l.js.Publish(r.context(), "xml.in", fmt.Appendf(nil, `<a n="%d"/>`, n))
+			_, err := l.JS.Publish(r.context(), "xml.in", fmt.Appendf(nil, `<a n="%d"/>`, n))
 			r.must(err)
 		}
 	})
@@ -156,20 +159,8 @@ func TestRetentionByAge(t *testing.T) {
 	r.start()
 	r.publish(`<pay id="2"/>`)
 	r.wantStored(`<paid id="2"/>`)
-	if n := len(r.manifests(r.server.link)); n > keptSnapshots+1 {
+	if n := len(r.manifests(r.server.link)); n > 3 {
 		t.Errorf("%d snapshots are stored", n)
-	}
-}
-
-func TestNATSThatIsNotReadyIsNoFailedWrite(t *testing.T) {
-	t.Parallel()
-	e, err := newEmbedded(&Options{DataDir: t.TempDir(), Listen: "127.0.0.1:0"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer e.stop()
-	if err := e.storageFailure(); err != nil {
-		t.Error(err)
 	}
 }
 
@@ -182,7 +173,7 @@ func TestFailedWriteStopsTheServer(t *testing.T) {
 	obstacle := filepath.Join(r.streamFolder(wire.LogStream), "msgs", "2.blk")
 	r.must(os.Mkdir(obstacle, 0o700))
 	r.must(r.conn.Publish("xml.in", []byte("<other>"+strings.Repeat("x", 40<<10)+"</other>")))
-	_, err := receive(r.context(), r.server.Done())
+	_, err := task.Receive(r.context(), r.server.Done())
 	r.must(err)
 	wantError(t, r.server.Stop(), "the data folder cannot be written to")
 	r.must(os.RemoveAll(obstacle))

@@ -13,9 +13,13 @@ import (
 	"time"
 
 	natsserver "github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/sitenet"
+	"github.com/exmlql/exmlqld/internal/node/broker"
+	"github.com/exmlql/exmlqld/internal/node/sitenet"
+	"github.com/exmlql/exmlqld/internal/site"
+	"github.com/exmlql/exmlqld/internal/site/placement"
 )
 
 // DefaultSiteTimeout is the default of SiteOptions.Timeout.
@@ -54,19 +58,29 @@ func (o *Options) checkSite() error {
 	return nil
 }
 
-// logInputs are the subjects that the log takes documents on. At a site, the intake does.
-func (o *Options) logInputs() []string {
-	if o.Site.Name != "" {
-		return nil
+// siteConfig returns nil unless the server is a site.
+func (o *Options) siteConfig(conn *nats.Conn) (*sitenet.Config, error) {
+	if o.Site.Name == "" {
+		return nil, nil
 	}
-	return o.Inputs
+	if carried, wanted := conn.MaxPayload(), int64(largestBody(o.Limits)+payloadSlack); carried < wanted {
+		return nil, broker.BadOption("a site needs a max_payload of %d for its limits, and --nats-config sets %d", wanted, carried)
+	}
+	links, err := o.Site.links(o.Insecure)
+	if err != nil {
+		return nil, broker.BadOption("%w", err)
+	}
+	return &sitenet.Config{Links: links, Settings: site.Settings{
+		Name: o.Site.Name, HasUpstream: links.Upstream != nil,
+		Timeout: cmp.Or(o.Site.Timeout, DefaultSiteTimeout), Friction: cmp.Or(o.Site.Friction, placement.DefaultFriction),
+	}}, nil
 }
 
 // links puts the flags and the leafnodes block together, and divides that between the two ends.
 func (o SiteOptions) links(insecure bool) (links sitenet.LinkConfig, err error) {
 	var down natsserver.LeafNodeOpts
 	if o.LinkConfig != "" {
-		config, err := readConfigFile(o.LinkConfig)
+		config, err := broker.ReadConfigFile(o.LinkConfig)
 		if err != nil {
 			return links, fmt.Errorf("--link-config: %w", err)
 		}
@@ -92,7 +106,7 @@ func (o SiteOptions) links(insecure bool) (links sitenet.LinkConfig, err error) 
 	}
 	// Otherwise NATS would send its children to the addresses that it sees for itself, past any proxy or tunnel.
 	down.NoAdvertise, down.Host, links.Downstream = true, cmp.Or(down.Host, "127.0.0.1"), &down
-	if !isLoopback(down.Host) && !guardsLinks(&down) && !insecure {
+	if !broker.IsLoopback(down.Host) && !guardsLinks(&down) && !insecure {
 		return links, fmt.Errorf("--downstream would listen on %q, beyond loopback, with no authentication; "+
 			"give it users with passwords in --link-config, or allow this with --insecure", down.Host)
 	}

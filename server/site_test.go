@@ -2,7 +2,6 @@ package server
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/internal/base/wire"
-	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
@@ -44,7 +42,7 @@ func startSite(t *testing.T, name string, parent *rig) *rig {
 
 func (r *rig) awaitSite(what string, holds func(client.Site) bool) {
 	r.t.Helper()
-	servertest.Eventually(r.t, what, func() bool { return holds(r.server.log.site.Status()) })
+	servertest.Eventually(r.t, what, func() bool { return holds(r.server.node.Site().Status()) })
 }
 
 func (r *rig) awaitLink(name string) {
@@ -66,7 +64,7 @@ func (r *rig) wantMerged(want ...string) {
 func (r *rig) draw(home *rig, name, xml string) {
 	r.t.Helper()
 	r.publish(`%s<!--%2000s-->`, xml, "")
-	home.awaitSite(name+" has moved", func(client.Site) bool { return home.server.elsewhere(name) != "" })
+	home.awaitSite(name+" has moved", func(client.Site) bool { return home.server.node.Site().Elsewhere(name) != "" })
 	r.awaitSite(name+" has come", func(s client.Site) bool {
 		return slices.ContainsFunc(s.Detectors, func(d client.SiteDetector) bool { return d.Subscription == name && d.Site == s.Name })
 	})
@@ -76,9 +74,6 @@ func (r *rig) draw(home *rig, name, xml string) {
 // The branch owes the centre a result and documents, and has commands and documents that are not yet merged.
 func TestFormat1Sites(t *testing.T) {
 	t.Parallel()
-	if *rewriteFixture {
-		writeSiteFixture(t)
-	}
 	centre := newSite(t, "centre", nil)
 	branch := newSite(t, "branch", centre)
 	for _, r := range []*rig{centre, branch} {
@@ -95,40 +90,11 @@ func TestFormat1Sites(t *testing.T) {
 	if _, err := branch.api.Entry(branch.context(), "names", "1"); err != nil {
 		t.Errorf("a command that waited is lost: %v", err)
 	}
-	if here, there := centre.server.elsewhere("paid"), branch.server.elsewhere("freed"); here == "" || there == "" {
+	if here, there := centre.server.node.Site().Elsewhere("paid"), branch.server.node.Site().Elsewhere("freed"); here == "" || there == "" {
 		t.Errorf("both detectors should be away: %q, %q", here, there)
 	}
 	if output := centre.output.String() + branch.output.String(); strings.Contains(output, `"level":"error"`) || strings.Contains(output, "could not use") {
 		t.Error("a site logged an error")
-	}
-}
-
-func writeSiteFixture(t *testing.T) {
-	centre := startSite(t, "centre", nil)
-	branch := startSite(t, "branch", centre)
-	centre.subscribe("paid", paidQuery)
-	centre.subscribe("echo", echoQuery)
-	centre.subscribe("twice", twiceQuery)
-	branch.subscribe("freed", freedQuery)
-	branch.draw(centre, "paid", `<order id="1"/>`)
-	centre.draw(branch, "freed", `<lock id="1"/>`)
-	centre.publish(`<knock/>`)
-	branch.publish(`<knock/>`)
-	branch.publish(`<a n="1"/>`)
-	centre.wantMerged(`<b n="1"/>`)
-	centre.restart() // a site takes a snapshot as it starts
-	centre.abort()
-	branch.publish(`<order id="2"/>`)
-	branch.publish(`<a n="2"/>`)
-	branch.publish(`<pay id="1"/>`)
-	branch.restart()
-	branch.publish(`<a n="3"/>`)
-	_, err := branch.server.log.append(branch.context(), journal.Record{Kind: journal.PutEntry, Name: "names", Key: "1", Body: []byte("<name/>")})
-	branch.must(err)
-	branch.abort()
-	branch.must(os.RemoveAll(siteFixtureDir))
-	for _, r := range []*rig{centre, branch} {
-		r.must(os.CopyFS(fmt.Sprint(siteFixtureDir, "/", r.options.Site.Name, "/jetstream"), os.DirFS(r.options.DataDir+"/jetstream")))
 	}
 }
 

@@ -6,9 +6,8 @@ import (
 	"testing"
 	"time"
 
-	dto "github.com/prometheus/client_model/go"
-
 	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/partition"
 )
 
 // BenchmarkSnapshot reports how long the engine is held for a snapshot of a million open matches.
@@ -18,15 +17,12 @@ func BenchmarkSnapshot(b *testing.B) {
 		r.publishMany(`<order id="%08d"/>`, first, first+1e5)
 	}
 	r.settle()
-	k := newKeeper(r.server, &recovery{})
+	var size int
 	for b.Loop() {
-		r.must(k.snapshot(b.Context()))
+		r.must(r.server.node.BetweenRounds(b.Context(), 0, func(p *partition.Partition) { size = len(p.Snapshot()) }))
 	}
-	var pause dto.Metric
-	r.must(r.server.metrics.snapshotPause.Write(&pause))
-	b.ReportMetric(pause.GetGauge().GetValue()*1000, "ms-held")
-	b.ReportMetric(float64(k.newest().Bytes)/1e6, "MB")
-	r.abort()
+	b.ReportMetric(float64(size)/1e6, "MB")
+	r.stop()
 	began := time.Now()
 	r.start()
 	b.ReportMetric(time.Since(began).Seconds(), "s-to-recover")

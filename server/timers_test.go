@@ -8,6 +8,7 @@ import (
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
@@ -37,7 +38,7 @@ func TestIdleLogGetsNoTicks(t *testing.T) {
 	r := startRig(t, Options{})
 	r.subscribe("unpaid", unpaidQuery("1h"))
 	last := r.publish(`<order id="1"/>`)
-	time.Sleep(longestSleep + keepInterval)
+	time.Sleep(1250 * time.Millisecond)
 	r.restart()
 	if now := r.state(wire.LogStream).Last; now != last {
 		t.Errorf("the log grew from %d to %d", last, now)
@@ -92,11 +93,10 @@ func TestClockThatWasAheadIsReset(t *testing.T) {
 	r.subscribe("unpaid", unpaidQuery("10ms"))
 	_, err := r.api.PutEntry(r.context(), "rates", "EUR", []byte("<rate/>"))
 	r.must(err)
-	_, err = inspect(r.context(), r.server.processor, func(e *core.Engine) bool {
-		e.Advance(time.Now().Add(24 * time.Hour)) // as an entry stamped tomorrow does
-		return true
-	})
-	r.must(err)
+	r.settle()
+	tomorrow := journal.Entry{Position: wire.Position{Sequence: r.state(wire.LogStream).Last, Time: time.Now().Add(24 * time.Hour)}}
+	r.server.node.Look(func(d *journal.Directory) { _, _ = d.Apply(&tomorrow) })
+	r.onEngine(func(e *core.Engine) { e.Advance(tomorrow.Time) })
 	r.publish(`<order id="1"/>`)
 	r.wantOutput("--reset-clock")
 

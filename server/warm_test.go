@@ -15,7 +15,6 @@ import (
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/core/warm"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/stream"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
@@ -27,7 +26,7 @@ func (r *rig) warm(name, query string) client.Change {
 }
 
 // sentAfter returns the XML of a subscription's results whose cause is after a log entry.
-func sentAfter(out []stream.Message, name string, sequence uint64) (sent []string) {
+func sentAfter(out []wire.Message, name string, sequence uint64) (sent []string) {
 	for _, message := range out {
 		if id, _ := wire.ParseIdentity(message.Header.Get("Nats-Msg-Id")); id.Subscription == name && id.Cause > sequence {
 			sent = append(sent, string(message.Data))
@@ -41,9 +40,9 @@ func (r *rig) trimLog() {
 	r.t.Helper()
 	r.settle()
 	r.restart()
-	_, err := r.server.log.submit(r.context(), journal.Record{Kind: journal.Tick})
+	_, err := r.server.node.Log().Submit(r.context(), journal.Record{Kind: journal.Tick})
 	r.must(err)
-	r.must(r.server.log.TrimBelow(r.context(), r.state(wire.LogStream).Last))
+	r.must(r.server.node.Log().TrimBelow(r.context(), r.state(wire.LogStream).Last))
 }
 
 func TestWarmStartUnderTraffic(t *testing.T) {
@@ -51,7 +50,7 @@ func TestWarmStartUnderTraffic(t *testing.T) {
 	warmUnderTraffic(t, Options{}, servertest.CheckAgainstReplay)
 }
 
-func warmUnderTraffic(t *testing.T, options Options, check func(testing.TB, *nats.Conn) (log, out []stream.Message)) {
+func warmUnderTraffic(t *testing.T, options Options, check func(testing.TB, *nats.Conn) (log, out []wire.Message)) {
 	// The state takes several messages, and the query needs a table that another subscription fills.
 	const query = `WHERE <order id=$i note=$n/> #O, <seen id=$i/> IN TABLE seen, <pay id=$i/> #P, #O ; #P WITHIN 1h CONSTRUCT <paid id=$i note=$n/>`
 	const waiting = 1500
@@ -92,7 +91,7 @@ func warmUnderTraffic(t *testing.T, options Options, check func(testing.TB, *nat
 	if len(want) < waiting/2 || !slices.Equal(got, want) {
 		t.Errorf("it sent %d results, and one that was there all along %d; they differ", len(got), len(want))
 	}
-	chunks := slices.DeleteFunc(log, func(m stream.Message) bool { return m.Subject != wire.LogPrefix+string(journal.WarmState) })
+	chunks := slices.DeleteFunc(log, func(m wire.Message) bool { return m.Subject != wire.LogPrefix+string(journal.WarmState) })
 	if len(chunks) < 2 {
 		t.Errorf("the state took %d messages", len(chunks))
 	}
@@ -103,15 +102,15 @@ func (r *rig) beginWarming(name, query string) journal.Record {
 	r.t.Helper()
 	draft, err := warm.Compile(name, query)
 	r.must(err)
-	warming, err := r.server.history().Warm(r.context(), draft)
+	warming, err := r.server.node.History().Warm(r.context(), draft)
 	r.must(err)
 	record := journal.Record{Kind: journal.WarmBegin, Name: name, Key: "key-of-" + name}
-	begin, err := r.server.log.append(r.context(), record)
+	begin, err := r.server.node.Log().Submit(r.context(), record)
 	r.must(err)
 	record.Kind = journal.WarmState
-	record.Body, _, err = warming.Save(r.context(), begin)
+	record.Body, _, err = warming.Save(r.context(), begin.Sequence)
 	r.must(err)
-	_, err = r.server.log.append(r.context(), record)
+	err = r.server.node.Log().Append(r.context(), record)
 	r.must(err)
 	record.Kind, record.Body = journal.WarmCommit, []byte(draft.Text())
 	return record
@@ -125,7 +124,7 @@ func TestWarmStartAcrossSnapshot(t *testing.T) {
 	r.publish(`<pay id="1"/>`)
 	r.publish(`<order id="3"/>`)
 	r.trimLog()
-	_, err := r.server.command(r.context(), commit, nil)
+	err := r.command(commit)
 	r.must(err)
 	r.settle()
 	r.abort()
@@ -144,7 +143,7 @@ func TestUnfinishedWarmStartChangesNothing(t *testing.T) {
 	r.start()
 	r.publish(`<pay id="1"/>`)
 	r.warm("echo", echoQuery)
-	_, err := r.server.command(r.context(), commit, nil)
+	err := r.command(commit)
 	wantError(t, err, "overtaken")
 	r.publish(`<pay id="2"/>`)
 	r.wantStored(`<paid id="1"/>`, `<paid id="2"/>`)
@@ -155,9 +154,10 @@ func TestWarmStartKeepsTimers(t *testing.T) {
 	r := startRig(t, Options{})
 	r.publish(`<order id="1"/>`)
 	r.warm("unpaid", unpaidQuery("1h"))
-	pending, err := inspect(r.context(), r.server.processor, (*core.Engine).Pending)
-	r.must(err)
-	order, err := r.server.log.Next(r.context(), 1, "xml.in")
+	var pending []core.PendingTimers
+	r.settle()
+	r.onEngine(func(e *core.Engine) { pending = e.Pending() })
+	order, err := r.server.node.Log().Next(r.context(), 1, "xml.in")
 	r.must(err)
 	if len(pending) != 1 || pending[0].Next.Sub(order.Time).Hours() != 1 {
 		t.Errorf("the timers are %v, for an order at %v", pending, order.Time)
@@ -200,7 +200,7 @@ func TestWarmStartBringsItsTableChanges(t *testing.T) {
 	r.publish(`<e room="early" state="in"/>`)
 	commit := r.beginWarming("enter", `WHERE <e room=$r state="in"/> #E SET rooms[$r] = <in room=$r/>`)
 	r.publish(`<e room="late" state="in"/>`)
-	_, err := r.server.command(r.context(), commit, nil)
+	err := r.command(commit)
 	r.must(err)
 	var keys []string
 	for key, err := range r.api.Keys(r.context(), "rooms") {

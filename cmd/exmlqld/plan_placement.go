@@ -30,7 +30,7 @@ func (s *catalogSource) placements(command *cobra.Command, catalog *compose.Cata
 			return nil, err
 		}
 	}
-	directory := partition.NewDirectory(max(partitions, 1))
+	directory := partition.NewPlacer(max(partitions, 1))
 	for service := range catalog.Search(compose.Filter{}, "") {
 		if !service.Declared {
 			_ = directory.Put(service.Name, service.Query) // What a server would refuse has no place.

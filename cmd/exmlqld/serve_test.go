@@ -18,7 +18,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
-	"github.com/exmlql/exmlqld/internal/stream"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
@@ -139,7 +138,7 @@ func TestKills(t *testing.T) {
 	})
 }
 
-type replayCheck func(testing.TB, *nats.Conn) (log, out []stream.Message)
+type replayCheck func(testing.TB, *nats.Conn) (log, out []wire.Message)
 
 func killAtRandom(t *testing.T, text string, check replayCheck, flags ...string) {
 	kills, err := strconv.Atoi(cmp.Or(os.Getenv("EXMLQLD_TEST_KILLS"), "10"))

@@ -18,8 +18,8 @@ import (
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/stream"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
@@ -142,7 +142,7 @@ func (p *siteProcess) log() (entries []journal.Entry) {
 	return entries
 }
 
-func (p *siteProcess) out() []stream.Message {
+func (p *siteProcess) out() []wire.Message {
 	_, out := servertest.CheckAgainstReplay(p.t, p.conn)
 	return out
 }
@@ -165,7 +165,7 @@ func (p *siteProcess) checkAgainstCentral(sites ...*siteProcess) int {
 		want[r.Subscription] = append(want[r.Subscription], fmt.Sprint(r.Start.Format(time.RFC3339Nano), r.Finish.Format(time.RFC3339Nano), string(r.XML)))
 	}})
 	for i := range merged {
-		_, _ = machine.Apply(&merged[i])
+		_ = machine.Apply(&merged[i])
 	}
 	if err := machine.Engine().Drain(); err != nil {
 		p.t.Fatal(err)

@@ -5,23 +5,13 @@ package journal
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
-	"github.com/exmlql/exmlqld/internal/stream"
 )
-
-// Format is the version of the records that this program writes, and the newest that it reads.
-const Format = "1"
-
-// ErrNewerFormat matches the error for a record that a later release wrote.
-var ErrNewerFormat = errors.New("written by a newer exmlqld; run that release or a later one")
 
 // Kind says what an entry is. For a record it is the end of the subject.
 type Kind string
@@ -76,8 +66,9 @@ func LimitsRecord(limits core.Limits) Record {
 }
 
 // Message returns r as it is published to the log.
-func (r Record) Message() *nats.Msg {
-	header := nats.Header{wire.Format: {Format}}
+func (r Record) Message() wire.Message {
+	message := wire.OwnMessage(wire.LogPrefix+string(r.Kind), r.Body)
+	header := message.Header
 	if r.Name != "" {
 		header.Set(nameHeader, r.Name)
 	}
@@ -87,12 +78,12 @@ func (r Record) Message() *nats.Msg {
 	if r.Token != "" {
 		header.Set(tokenHeader, r.Token)
 	}
-	return &nats.Msg{Subject: wire.LogPrefix + string(r.Kind), Header: header, Data: r.Body}
+	return message
 }
 
 // Entry is a decoded message of the log.
 type Entry struct {
-	stream.Position
+	wire.Position
 	Record
 	// Document is set for the kind Document, and Limits for SetLimits.
 	Document core.Document
@@ -100,25 +91,24 @@ type Entry struct {
 	// Merged is set in the log of a site.
 	Merged *Merged
 
-	message  stream.Message
+	message  wire.Message
 	badStart error
-	scanned  *core.Scanned
 }
 
 // Decode reads a message of the log. It fails only for a record that this release cannot read.
-func Decode(message stream.Message) (Entry, error) {
+func Decode(message wire.Message) (Entry, error) {
 	entry, err := decode(message)
 	entry.message = message
 	return entry, err
 }
 
-func decode(message stream.Message) (Entry, error) {
+func decode(message wire.Message) (Entry, error) {
 	if !strings.HasPrefix(message.Subject, wire.Root) {
 		return decodeDocument(message), nil
 	}
 	entry := Entry{Position: message.Position, Record: Record{Kind: Stray}}
 	kind, isInternal := strings.CutPrefix(message.Subject, wire.LogPrefix)
-	if !isInternal || message.Header.Get(wire.Format) == "" {
+	if !isInternal || !message.IsOwn() {
 		return entry, nil
 	}
 	if err := entry.decodeRecord(Kind(kind), message); err != nil {
@@ -127,9 +117,9 @@ func decode(message stream.Message) (Entry, error) {
 	return entry, nil
 }
 
-func (e *Entry) decodeRecord(kind Kind, message stream.Message) (err error) {
-	if format := message.Header.Get(wire.Format); format != Format {
-		return fmt.Errorf("it has format %s, %w", format, ErrNewerFormat)
+func (e *Entry) decodeRecord(kind Kind, message wire.Message) (err error) {
+	if err := message.CheckFormat(); err != nil {
+		return err
 	}
 	e.Record = Record{Kind: kind, Name: message.Header.Get(nameHeader), Body: message.Data, Token: message.Header.Get(tokenHeader)}
 	switch kind {
@@ -140,7 +130,7 @@ func (e *Entry) decodeRecord(kind Kind, message stream.Message) (err error) {
 	case SetLimits:
 		err = json.Unmarshal(message.Data, &e.Limits)
 	default:
-		err = fmt.Errorf("it is of an unknown kind, %w", ErrNewerFormat)
+		err = fmt.Errorf("it is of an unknown kind, %w", wire.ErrNewerFormat)
 	}
 	if err != nil {
 		return err
@@ -148,7 +138,7 @@ func (e *Entry) decodeRecord(kind Kind, message stream.Message) (err error) {
 	return e.decodeMerged(message.Header)
 }
 
-func decodeDocument(message stream.Message) Entry {
+func decodeDocument(message wire.Message) Entry {
 	entry := Entry{Position: message.Position, Record: Record{Kind: Document}}
 	entry.Document = core.Document{
 		Subject:  message.Subject,
@@ -164,7 +154,7 @@ func decodeDocument(message stream.Message) Entry {
 }
 
 // startHeader finds the header in any case. Of several spellings it takes the same one every time.
-func startHeader(header nats.Header) (text string, found bool) {
+func startHeader(header wire.Header) (text string, found bool) {
 	var spelling string
 	for name, values := range header {
 		if strings.EqualFold(name, wire.Start) && len(values) > 0 && (!found || name < spelling) {
@@ -185,11 +175,8 @@ func parseStart(text string) (time.Time, error) {
 	return start, nil
 }
 
-// Scan checks a document ahead of Machine.Apply, and may run on any goroutine. The limits
-// must be those in force at the entry, and room is in use until the entry has been applied.
-func (e *Entry) Scan(room *core.Scanned, limits core.Limits) {
-	if e.Kind == Document && e.badStart == nil {
-		room.Scan(e.Document, limits)
-		e.scanned = room
-	}
+// Size is about what the entry takes in the log.
+func (e *Entry) Size() int {
+	const overhead = 64
+	return len(e.Document.XML) + len(e.Body) + overhead
 }

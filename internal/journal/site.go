@@ -9,12 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/exmlql/exmlqld/internal/base/codec"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
-	"github.com/exmlql/exmlqld/internal/stream"
 )
 
 // The kinds of record that only a site's log has.
@@ -56,7 +53,7 @@ func (g Gaps) Since(start time.Time) Gaps {
 }
 
 // Stamp adds m to a record's message.
-func (m Merged) Stamp(header nats.Header) {
+func (m Merged) Stamp(header wire.Header) {
 	text, _ := json.Marshal(m) // it is plain data
 	header.Set(mergedHeader, string(text))
 }
@@ -68,7 +65,7 @@ type Travelling struct {
 	Finish   int64
 	Sequence uint64
 	Subject  string
-	Header   nats.Header
+	Header   wire.Header
 	XML      []byte
 }
 
@@ -91,7 +88,7 @@ func (t *Travelling) Encode(w *codec.Writer) {
 
 // DecodeTravelling reads what Encode wrote.
 func DecodeTravelling(r *codec.Reader) *Travelling {
-	t := &Travelling{Origin: r.String(), Finish: r.Int(), Sequence: r.Uint(), Subject: r.String(), Header: nats.Header{}}
+	t := &Travelling{Origin: r.String(), Finish: r.Int(), Sequence: r.Uint(), Subject: r.String(), Header: wire.Header{}}
 	for range r.Count() {
 		name := r.String()
 		for range r.Count() {
@@ -104,14 +101,14 @@ func DecodeTravelling(r *codec.Reader) *Travelling {
 
 // Entry returns t as an entry of a log, with its origin as a header.
 func (t *Travelling) Entry(sequence uint64) Entry {
-	header := nats.Header{wire.Site: {t.Origin}}
+	header := wire.Header{wire.Site: {t.Origin}}
 	for name, values := range t.Header {
 		if !strings.EqualFold(name, wire.Site) {
 			header[name] = values
 		}
 	}
-	at := stream.Position{Sequence: sequence, Time: time.Unix(0, t.Finish).UTC()}
-	return decodeDocument(stream.Message{Position: at, Subject: t.Subject, Header: header, Data: t.XML})
+	at := wire.Position{Sequence: sequence, Time: time.Unix(0, t.Finish).UTC()}
+	return decodeDocument(wire.Message{Position: at, Subject: t.Subject, Header: header, Data: t.XML})
 }
 
 // IsUsable reports whether a document is given to the engine, rather than set aside for its headers.
@@ -127,7 +124,7 @@ func RelayRecord(r core.Relayed) Record {
 }
 
 // decodeMerged finishes the decoding of a record that a site has written.
-func (e *Entry) decodeMerged(header nats.Header) error {
+func (e *Entry) decodeMerged(header wire.Header) error {
 	text := header.Get(mergedHeader)
 	if text == "" {
 		return nil
@@ -149,12 +146,6 @@ func (e *Entry) Happened() time.Time {
 		return e.Merged.At
 	}
 	return e.Time
-}
-
-// TimeOf returns when a message of the log happened, which at a site is before it was stored.
-func TimeOf(message stream.Message) time.Time {
-	entry, _ := Decode(message) // one that cannot be read has its time of storing
-	return entry.Happened()
 }
 
 // beginMerged prepares for an entry of a site's log.

@@ -10,12 +10,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/exmlql/exmlqld/internal/base/codec"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/core/warm"
-	"github.com/exmlql/exmlqld/internal/stream"
 )
 
 // A warm start that is not committed within these is dropped, as its writer may have died.
@@ -36,7 +34,7 @@ type warming struct {
 	began time.Time
 	saved []byte
 
-	backlog []stream.Message
+	backlog []wire.Message
 	bytes   int
 }
 
@@ -56,7 +54,7 @@ func (w *warming) follow(entry *Entry) bool {
 	return w.bytes <= backlogBytes && entry.Time.Sub(w.began) <= warmingPatience
 }
 
-func (w *warming) keep(message stream.Message) {
+func (w *warming) keep(message wire.Message) {
 	w.backlog = append(w.backlog, message)
 	w.bytes += len(message.Data) + backlogOverhead
 }
@@ -107,18 +105,12 @@ func (w *warming) adopt(live *core.Engine, name string) error {
 	return warm.Adopt(live, exported)
 }
 
-func (m *Machine) commitWarming(commit *Entry) (Outcome, error) {
+func (m *Machine) commitWarming(commit *Entry) error {
 	w, err := m.warmer.commit(commit)
-	if err != nil {
-		return "", err
-	} else if m.onlyCommands {
-		return m.putSubscription(commit.Name, string(commit.Body))
+	if old, _ := m.engine.Status(commit.Name); err != nil || old.Text == string(commit.Body) {
+		return err
 	}
-	old, existed := m.engine.Status(commit.Name)
-	if existed && old.Text == string(commit.Body) {
-		return Unchanged, nil
-	}
-	return creation(existed), w.adopt(m.engine, commit.Name)
+	return w.adopt(m.engine, commit.Name)
 }
 
 // catchUp brings the run to the present, and exports its subscription.
@@ -134,7 +126,7 @@ func (w *warming) catchUp(name string, now time.Time) ([]byte, error) {
 			return nil, err
 		}
 		if !entry.Kind.IsOfSubscription() || entry.Name != name {
-			_, _ = scratch.Apply(&entry) // a refused command changes nothing here either
+			_ = scratch.Apply(&entry)
 		}
 	}
 	scratch.engine.Advance(now)
@@ -211,10 +203,11 @@ func CutWarmer(snapshot []byte) (w Warmer, rest []byte, err error) {
 func decodeWarming(r *codec.Reader) *warming {
 	w := &warming{id: r.String(), began: time.Unix(0, r.Int()).UTC(), saved: slices.Clip(r.Blob())}
 	for r.Bool() {
-		position := stream.Position{Sequence: r.Uint(), Time: time.Unix(0, r.Int()).UTC()}
-		message := stream.Message{Position: position, Subject: r.String(), Data: r.Blob(), Header: nats.Header{}}
+		position := wire.Position{Sequence: r.Uint(), Time: time.Unix(0, r.Int()).UTC()}
+		message := wire.Message{Position: position, Subject: r.String(), Data: r.Blob(), Header: wire.Header{}}
 		for r.Bool() {
-			message.Header.Add(r.String(), r.String())
+			name := r.String()
+			message.Header[name] = append(message.Header[name], r.String())
 		}
 		w.keep(message)
 	}

@@ -5,17 +5,17 @@ import (
 	"testing"
 	"time"
 
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/core/warm"
-	"github.com/exmlql/exmlqld/internal/stream"
 )
 
 const warmQuery = `WHERE <order/> #O, <pay/> #P, #O ; #P CONSTRUCT <paid/>`
 
-func applyAt(t *testing.T, m *Machine, at time.Duration, record Record) (Outcome, error) {
+func applyAt(t *testing.T, m *Machine, at time.Duration, record Record) error {
 	t.Helper()
 	msg := record.Message()
-	entry, err := Decode(stream.Message{Position: stream.Position{Sequence: 1, Time: time.Unix(0, 0).Add(at)}, Subject: msg.Subject, Header: msg.Header, Data: msg.Data})
+	entry, err := Decode(wire.Message{Position: wire.Position{Sequence: 1, Time: time.Unix(0, 0).Add(at)}, Subject: msg.Subject, Header: msg.Header, Data: msg.Data})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,7 +40,7 @@ func beginWarming(t *testing.T, cut int) *Machine {
 		{Kind: WarmState, Key: "other", Body: []byte("of an overtaken warm start")},
 		{Kind: WarmState, Key: "k", Body: saved[10 : len(saved)-cut]},
 	} {
-		if _, err := applyAt(t, m, 0, record); err != nil {
+		if err := applyAt(t, m, 0, record); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -61,10 +61,10 @@ func TestWarmCommit(t *testing.T) {
 		"after a reset":    {between: Record{Kind: ResetClock}, isRefused: true},
 	} {
 		m := beginWarming(t, c.cut)
-		if _, err := applyAt(t, m, 0, c.between); err != nil {
+		if err := applyAt(t, m, 0, c.between); err != nil {
 			t.Fatal(err)
 		}
-		_, err := applyAt(t, m, c.at, Record{Kind: WarmCommit, Name: "paid", Key: "k", Body: []byte(warmQuery)})
+		err := applyAt(t, m, c.at, Record{Kind: WarmCommit, Name: "paid", Key: "k", Body: []byte(warmQuery)})
 		if _, isInForce := m.Engine().Status("paid"); (err != nil) != c.isRefused || isInForce == c.isRefused {
 			t.Errorf("%s: the error is %v, and in force is %v", name, err, isInForce)
 		}

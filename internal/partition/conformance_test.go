@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/inspect/cases"
 	"github.com/exmlql/exmlqld/internal/inspect/corpus"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/stream"
 )
 
 // caseLog builds the log of a conformance case.
@@ -22,7 +22,7 @@ type caseLog struct {
 }
 
 func (l *caseLog) add(record journal.Record) *journal.Entry {
-	l.entries = append(l.entries, journal.Entry{Position: stream.Position{Sequence: uint64(len(l.entries) + 1), Time: l.now}, Record: record})
+	l.entries = append(l.entries, journal.Entry{Position: wire.Position{Sequence: uint64(len(l.entries) + 1), Time: l.now}, Record: record})
 	return &l.entries[len(l.entries)-1]
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/stream"
 )
 
 // Documents that no lane has got to are as if they were ticks, through any changes of lanes and owners.
@@ -21,11 +20,7 @@ func TestFatalDocumentsArePassedOver(t *testing.T) {
 			without, fatal := slices.Clone(s.log), []uint64{}
 			_, snapshot := runAlone(s.log, 0)
 			for index := range 2 {
-				p, err := Seed(core.Share{Index: index, Count: 2}, snapshot, stream.Position{})
-				s.must(err)
-				o := &owner{Partition: p}
-				o.snapshot, o.cursors = p.Snapshot()
-				s.owners = append(s.owners, o)
+				s.seed(core.Share{Index: index, Count: 2}, snapshot, 0)
 			}
 			s.runThrough(60)
 			var warmer journal.Warmer
@@ -37,11 +32,11 @@ func TestFatalDocumentsArePassedOver(t *testing.T) {
 			}
 			for _, o := range s.owners {
 				for _, sequence := range fatal {
-					if !o.SetAside(sequence, "fatal") || o.SetAside(sequence, "fatal") {
+					if !o.SetAside(sequence, "fatal", nil) || o.SetAside(sequence, "fatal", nil) {
 						t.Fatalf("entry %d is not set aside just once", sequence)
 					}
 				}
-				o.snapshot, o.cursors = o.Snapshot()
+				o.snapshot = o.Snapshot()
 			}
 			s.runThrough(len(s.log))
 			want, _ := runAlone(without, 0)

@@ -8,14 +8,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/stream"
 )
-
-// Cursor is a place in a lane's messages: after all that earlier log entries caused, and Count of those of Cause.
-type Cursor struct {
-	Cause uint64 `json:"cause"`
-	Count int    `json:"count,omitempty"`
-}
 
 // Message is an aside, or else a result.
 type Message struct {
@@ -24,9 +17,8 @@ type Message struct {
 	Clock  time.Time
 	Result core.Result
 	Aside  *core.Aside
-	// After is the cursor of the lane with the ID Lane, once the message is stored.
-	Lane  int
-	After Cursor
+	// Watermark says that the partition has sent all that the log entries before this one cause.
+	Watermark uint64
 }
 
 // A step is what a lane does when it gets to a command.
@@ -37,6 +29,8 @@ type step struct {
 	// Confined limits what is added to the partition's share. From lists the partitions to take from.
 	Confined bool  `json:"confined,omitempty"`
 	From     []int `json:"from,omitempty"`
+	// IsGuest marks a step of the tied lane for a subscription that is not tied.
+	IsGuest bool `json:"guest,omitempty"`
 	// Warmed is the state of a warm start, for all shares.
 	Warmed []byte `json:"warmed,omitempty"`
 }
@@ -58,15 +52,12 @@ type Lane struct {
 	partition *Partition
 	priority  int
 	machine   *journal.Machine
-	position  stream.Position
+	position  wire.Position
 	agenda    []step
 	confined  map[string]bool
 	fatal     []fatalEntry
-	// stored is how far an earlier owner has stored its messages.
-	stored Cursor
 
 	clock    time.Time
-	sent     int // for the entry at hand
 	ordinals map[ordinalKey]uint32
 }
 
@@ -75,8 +66,8 @@ type ordinalKey struct {
 	aside        bool
 }
 
-func (p *Partition) newLane(priority int, position stream.Position) *Lane {
-	l := &Lane{ID: p.nextID, partition: p, priority: priority, position: position, confined: map[string]bool{}}
+func (p *Partition) newLane(priority int, position wire.Position) *Lane {
+	l := &Lane{ID: p.nextID, partition: p, priority: priority, position: position, confined: map[string]bool{}, ordinals: map[ordinalKey]uint32{}}
 	p.nextID++
 	p.lanes = append(p.lanes, l)
 	return l
@@ -90,12 +81,12 @@ func (l *Lane) config() core.Config {
 func (l *Lane) Engine() *core.Engine { return l.machine.Engine() }
 
 // Position is the last entry that the lane has had.
-func (l *Lane) Position() stream.Position { return l.position }
+func (l *Lane) Position() wire.Position { return l.position }
 
 // Priority is that of the lane's subscriptions.
 func (l *Lane) Priority() int {
 	if l.isTied() {
-		return l.partition.directory.tiedPriority()
+		return l.partition.placer.tiedPriority()
 	}
 	return l.priority
 }
@@ -104,12 +95,9 @@ func (l *Lane) isTied() bool { return l == l.partition.tied }
 
 func (l *Lane) isEmpty() bool { return l.Engine().Stats().Subscriptions == 0 }
 
-// isMuted reports whether some of what the lane has yet to send is stored already.
-func (l *Lane) isMuted() bool { return l.isKnownPast(l.position.Sequence + 1) }
-
 // Skip passes over missing entries.
 func (l *Lane) Skip(through uint64) {
-	l.position = stream.Position{Sequence: through}
+	l.position = wire.Position{Sequence: through}
 	l.agenda = slices.DeleteFunc(l.agenda, func(s step) bool { return s.Sequence <= through })
 	l.forgetFatal(through)
 }
@@ -117,39 +105,52 @@ func (l *Lane) Skip(through uint64) {
 // Apply takes the next entry, unless it must first be supplied with the state that it returns the names of.
 // After an error the partition is of no more use.
 func (l *Lane) Apply(entry *journal.Entry) (awaited []Handover, err error) {
-	p := l.partition
-	p.Foresee(entry)
+	l.partition.Foresee(entry)
 	if awaited = l.awaited(entry.Sequence); len(awaited) > 0 {
 		return awaited, nil
 	}
-	l.position, l.clock, l.sent, l.ordinals = entry.Position, l.machine.Clock(entry), 0, nil
-	before := len(p.output.Messages)
+	l.position, l.clock = entry.Position, l.machine.Clock(entry)
+	if len(l.ordinals) > fewOrdinals {
+		l.ordinals = map[ordinalKey]uint32{}
+	}
+	clear(l.ordinals)
 	err = l.apply(entry)
 	l.reportFatal(entry)
-	if messages := p.output.Messages[before:]; len(messages) > 0 {
-		messages[len(messages)-1].After = Cursor{Cause: entry.Sequence + 1}
-	}
 	return nil, err
 }
+
+// fewOrdinals is the largest map that is used again, since clearing one costs as much as it once held.
+const fewOrdinals = 64
 
 func (l *Lane) apply(entry *journal.Entry) error {
 	switch {
 	case entry.Kind == journal.PutSubscription || entry.Kind == journal.DeleteSubscription || entry.Kind.IsOfWarmStart():
-		l.Engine().Advance(l.clock)
+		l.machine.Pass(entry)
 		for ; len(l.agenda) > 0 && l.agenda[0].Sequence == entry.Sequence; l.agenda = l.agenda[1:] {
 			if err := l.carryOut(l.agenda[0], entry); err != nil {
 				return fmt.Errorf("log entry %d, subscription %s: %w", entry.Sequence, l.agenda[0].Name, err)
 			}
 		}
 	case entry.Kind == journal.Document && (!l.isTied() && l.isEmpty() || l.isFatal(entry.Sequence)):
-		l.Engine().Advance(l.clock)
+		l.machine.Pass(entry)
+	case entry.Kind == journal.Relay && l.confined[entry.Name] && !l.partition.share.Holds(entry.Name):
+		l.machine.Pass(entry) // One share sends on what a detector has given at another site.
+	case entry.Kind.IsOfDetector() && !l.has(entry.Name):
+		l.machine.Pass(entry)
 	default:
-		_, _ = l.machine.Apply(entry) // A refused command changes nothing, in any lane.
+		_ = l.machine.Apply(entry)
 		if entry.Kind == journal.ResetClock {
 			l.confineAgain()
+		} else if entry.Kind == journal.Return && l.confined[entry.Name] {
+			l.keepShare(entry.Name)
 		}
 	}
 	return nil
+}
+
+func (l *Lane) has(name string) bool {
+	_, found := l.Engine().Status(name)
+	return found
 }
 
 func (l *Lane) awaited(sequence uint64) (missing []Handover) {
@@ -180,7 +181,7 @@ func (l *Lane) carryOut(s step, entry *journal.Entry) error {
 		l.drop(s.Name)
 	case give:
 		state, _ := l.Engine().Export(s.Name, nil)
-		p.output.Gifts = append(p.output.Gifts, Gift{Handover{s.Sequence, p.share.Index, s.Name}, state})
+		p.Sink.Hand(Handover{s.Sequence, p.share.Index, s.Name}, state)
 		l.drop(s.Name)
 		// The name may since have been given to a subscription that is still to come.
 		if p.homes[s.Name] == l && !slices.ContainsFunc(l.agenda[1:], func(later step) bool { return later.Name == s.Name }) {
@@ -201,7 +202,7 @@ func (l *Lane) carryOut(s step, entry *journal.Entry) error {
 
 func (l *Lane) add(s step, entry *journal.Entry) error {
 	if s.Warmed == nil || l.isFatal(entry.Sequence) || !l.adopt(s, entry) {
-		compiled, err := l.partition.directory.compiler.ParseOne(s.Name, string(entry.Body))
+		compiled, err := l.partition.placer.compiler.ParseOne(s.Name, string(entry.Body))
 		if err == nil {
 			err = l.Engine().Add(compiled)
 		}
@@ -210,8 +211,7 @@ func (l *Lane) add(s step, entry *journal.Entry) error {
 		}
 	}
 	if s.Confined {
-		l.confine(s.Name)
-		l.Engine().Shed(s.Name)
+		l.keepShare(s.Name)
 	}
 	return nil
 }
@@ -235,6 +235,12 @@ func (l *Lane) confine(name string) {
 	l.Engine().Confine(name, l.partition.share)
 }
 
+// keepShare confines a subscription that has the state of all shares.
+func (l *Lane) keepShare(name string) {
+	l.confine(name)
+	l.Engine().Shed(name)
+}
+
 // confineAgain follows the making of a new engine.
 func (l *Lane) confineAgain() {
 	for _, name := range sortedKeys(l.confined) {
@@ -255,16 +261,11 @@ func (l *Lane) sendAside(aside core.Aside) {
 
 func (l *Lane) send(m Message, key ordinalKey) {
 	p, cause := l.partition, l.position.Sequence
-	if cause < l.stored.Cause {
-		return
-	}
-	if l.ordinals == nil {
-		l.ordinals = map[ordinalKey]uint32{}
-	}
 	m.ID = wire.Identity{Subscription: key.subscription, Partition: uint32(p.share.Index), Cause: cause, Ordinal: l.ordinals[key], Aside: key.aside}
 	l.ordinals[key]++
-	if l.sent++; cause > l.stored.Cause || l.sent > l.stored.Count {
-		m.Clock, m.Lane, m.After = l.clock, l.ID, Cursor{cause, l.sent}
-		p.output.Messages = append(p.output.Messages, m)
+	m.Clock, m.Watermark = l.clock, cause
+	for _, other := range p.lanes {
+		m.Watermark = min(m.Watermark, other.position.Sequence+1)
 	}
+	p.Sink.Send(m)
 }

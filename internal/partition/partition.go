@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
@@ -17,15 +18,21 @@ import (
 // Partition is for one goroutine.
 //
 // It decides what a command means for its lanes when it first sees it, which may be long before a lane gets
-// there, and leaves a step on that lane's agenda. Until the next Rearrange, those decisions depend on the log
-// alone. So after a Restore each lane sends the same messages again, and one Cursor says which of them are stored.
+// there, and leaves a step on that lane's agenda. Which lane runs a subscription depends on timing, but what
+// it sends, and under which identities, depends on the log alone.
+//
+// A system's only partition keeps other subscriptions of the tied lane's priority in that lane too, as guests.
+// So with one priority there is one engine, and one order of results.
 type Partition struct {
-	share     core.Share
-	directory *Directory
-	// foreseen is the log entry up to which the directory has had every command.
+	// Sink must be set before a lane takes an entry.
+	Sink Sink
+
+	share  core.Share
+	placer *Placer
+	// foreseen is the log entry up to which the placer has had every command.
 	foreseen uint64
 	warmer   journal.Warmer
-	// lanes are in order of ID. At least one is not the tied one.
+	// lanes are in order of ID. With several partitions, at least one is not the tied one.
 	lanes  []*Lane
 	tied   *Lane // nil outside TiedPartition
 	nextID int
@@ -35,13 +42,13 @@ type Partition struct {
 	misplaced map[string]bool
 
 	supplied map[Handover][]byte
-	output   Output
 }
 
-// Output is what lanes have sent. It must be stored before any later snapshot.
-type Output struct {
-	Messages []Message
-	Gifts    []Gift
+// Sink takes what lanes send. All of it must be stored, in order, before any later snapshot.
+type Sink interface {
+	Send(Message)
+	// Hand takes state for the tied lane, which waits until it is supplied with it.
+	Hand(Handover, []byte)
 }
 
 // Handover names the state that a subscription had in a partition when a log entry tied it.
@@ -51,15 +58,24 @@ type Handover struct {
 	Name      string
 }
 
-// Gift is state for the tied lane, which waits until it is supplied with it.
-type Gift struct {
-	Handover
-	State []byte
+// New returns a partition for the start of a log.
+func New(share core.Share) *Partition {
+	p := newPartition(share)
+	if share.Index == TiedPartition {
+		p.tied = p.newLane(0, wire.Position{})
+	}
+	if share.Count > 1 {
+		p.newLane(0, wire.Position{})
+	}
+	for _, l := range p.lanes {
+		l.machine = journal.NewMachine(l.config())
+	}
+	return p
 }
 
 func newPartition(share core.Share) *Partition {
 	return &Partition{
-		share: share, directory: NewDirectory(share.Count),
+		share: share, placer: NewPlacer(share.Count),
 		homes: map[string]*Lane{}, misplaced: map[string]bool{}, supplied: map[Handover][]byte{},
 	}
 }
@@ -67,15 +83,15 @@ func newPartition(share core.Share) *Partition {
 // Lanes returns the lanes as they are until the next Rearrange.
 func (p *Partition) Lanes() []*Lane { return p.lanes }
 
-// Directory returns the placements as of the last command foreseen.
-func (p *Partition) Directory() *Directory { return p.directory }
+// Placer returns the placements as of the last command foreseen.
+func (p *Partition) Placer() *Placer { return p.placer }
 
 // Tied returns the lane that has the tables which subscriptions change, or nil if that is in another partition.
 func (p *Partition) Tied() *Lane { return p.tied }
 
 // LaneOf returns the lane that runs a subscription, or will when it gets that far. It is nil if none here does.
 func (p *Partition) LaneOf(name string) *Lane {
-	m := p.directory.members[name]
+	m := p.placer.members[name]
 	if m == nil {
 		return nil
 	} else if l := p.homes[name]; l != nil && (m.Kind != Tied || p.tied == nil) {
@@ -86,15 +102,8 @@ func (p *Partition) LaneOf(name string) *Lane {
 	return nil
 }
 
-// TakeOutput returns what has been sent since the last call.
-func (p *Partition) TakeOutput() Output {
-	output := p.output
-	p.output = Output{}
-	return output
-}
-
 // Supply gives the tied lane what it awaits.
-func (p *Partition) Supply(gift Gift) { p.supplied[gift.Handover] = gift.State }
+func (p *Partition) Supply(h Handover, state []byte) { p.supplied[h] = state }
 
 // Foreseen returns the log entry up to which all commands have been seen.
 func (p *Partition) Foreseen() uint64 { return p.foreseen }
@@ -110,6 +119,10 @@ func (p *Partition) Foresee(entry *journal.Entry) {
 	}
 	p.foreseen = entry.Sequence
 	warmed := p.warmer.Follow(entry)
+	if !entry.Kind.IsOfSubscription() {
+		return
+	}
+	defer p.evictGuests(p.placer.tiedPriority())
 	switch entry.Kind {
 	case journal.PutSubscription:
 		p.planPut(entry, nil)
@@ -118,11 +131,23 @@ func (p *Partition) Foresee(entry *journal.Entry) {
 			p.planPut(entry, warmed)
 		}
 	case journal.DeleteSubscription:
-		p.planRemoval(entry.Name, p.directory.remove(entry.Name))
+		p.planRemoval(entry.Name, p.placer.remove(entry.Name))
 	case journal.SetPriority:
 		if priority, err := strconv.Atoi(string(entry.Body)); err == nil {
-			p.directory.setPriority(entry.Name, priority)
+			p.placer.setPriority(entry.Name, priority)
 			p.misplaced[entry.Name] = true
+		}
+	}
+}
+
+// evictGuests follows a command that may have changed the tied lane's priority.
+func (p *Partition) evictGuests(before int) {
+	if p.placer.tiedPriority() == before {
+		return
+	}
+	for name, l := range p.homes {
+		if l.isTied() {
+			p.misplaced[name] = true
 		}
 	}
 }
@@ -133,7 +158,7 @@ func (p *Partition) plan(l *Lane, s step) {
 }
 
 func (p *Partition) planPut(entry *journal.Entry, warmed []byte) {
-	if change, err := p.directory.put(entry.Name, string(entry.Body)); err == nil && change.added != nil {
+	if change, err := p.placer.put(entry.Name, string(entry.Body)); err == nil && change.added != nil {
 		p.planRemoval(entry.Name, change.old)
 		p.planJoins(change.joiners)
 		p.planAddition(entry.Name, change.added, warmed)
@@ -146,7 +171,7 @@ func (p *Partition) planRemoval(name string, old *member) {
 	case old.Kind == Tied:
 		p.plan(p.tied, step{Op: remove, Name: name})
 	default:
-		p.plan(p.homes[name], step{Op: remove, Name: name})
+		p.plan(p.homes[name], step{Op: remove, Name: name, IsGuest: true})
 	}
 	delete(p.homes, name)
 }
@@ -154,6 +179,10 @@ func (p *Partition) planRemoval(name string, old *member) {
 func (p *Partition) planJoins(joiners map[string]Placement) {
 	for _, name := range slices.Sorted(maps.Keys(joiners)) {
 		was := joiners[name]
+		if p.tied != nil && p.homes[name] == p.tied {
+			delete(p.homes, name) // The guest stays for good.
+			continue
+		}
 		if was.isIn(p.share.Index) {
 			p.plan(p.homes[name], step{Op: give, Name: name})
 			p.misplaced[name] = true // The tied lane will wait for it.
@@ -178,20 +207,29 @@ func (p *Partition) planAddition(name string, m *member, warmed []byte) {
 		p.plan(p.tied, step{Op: add, Name: name, Warmed: warmed})
 	default:
 		l := p.laneFor(m.Priority)
-		if p.homes[name] = l; l.priority != m.Priority {
+		p.homes[name] = l
+		if l.Priority() != m.Priority {
 			p.misplaced[name] = true
 		}
-		p.plan(l, step{Op: add, Name: name, Warmed: warmed, Confined: m.Kind == Split && p.share.Count > 1})
+		p.plan(l, step{Op: add, Name: name, Warmed: warmed, IsGuest: true, Confined: m.Kind == Split && p.share.Count > 1})
 	}
 }
 
 // laneFor returns a lane of a priority, or else that of the highest, which is likely to be the most current.
 func (p *Partition) laneFor(priority int) *Lane {
-	free := p.freeLanes()
-	if i := slices.IndexFunc(free, func(l *Lane) bool { return l.priority == priority }); i >= 0 {
-		return free[i]
+	hosts := p.hosts()
+	if i := slices.IndexFunc(hosts, func(l *Lane) bool { return l.Priority() == priority }); i >= 0 {
+		return hosts[i]
 	}
-	return slices.MaxFunc(free, func(a, b *Lane) int { return cmp.Compare(a.priority, b.priority) })
+	return slices.MaxFunc(hosts, func(a, b *Lane) int { return cmp.Compare(a.Priority(), b.Priority()) })
+}
+
+// hosts are the lanes that can run a subscription that is not tied.
+func (p *Partition) hosts() []*Lane {
+	if p.share.Count == 1 {
+		return p.lanes
+	}
+	return p.freeLanes()
 }
 
 func (p *Partition) freeLanes() []*Lane {

@@ -11,12 +11,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/core/warm"
+	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/stream"
 )
 
 const twoBlocks = `WHERE <a k=$k j=$j/> #A, <b k=$k j=$j/> #B, `
@@ -45,7 +44,7 @@ var queries = []struct{ text, placed string }{
 
 func TestPlacement(t *testing.T) {
 	for _, q := range queries {
-		d := NewDirectory(3)
+		d := NewPlacer(3)
 		if err := d.Put("q", q.text); err != nil {
 			t.Fatal(err)
 		}
@@ -56,7 +55,7 @@ func TestPlacement(t *testing.T) {
 }
 
 func TestTiedTakeTheirHighestPriority(t *testing.T) {
-	d := NewDirectory(3)
+	d := NewPlacer(3)
 	_ = d.Put("s0", `WHERE <a k=$k/> BY $k CONSTRUCT <x k=$k/>`)
 	_ = d.Put("reader", `WHERE <x/> IN "exmlql.out.s0" PRIORITY 7`)
 	if got, _ := d.Placement("s0"); got.Kind != Tied || got.Priority != 7 {
@@ -70,7 +69,7 @@ func randomLog(random *rand.Rand, length int) (log []journal.Entry) {
 	var toCome []journal.Record
 	for len(log) < length {
 		now = now.Add(time.Duration(random.IntN(3)) * 400 * time.Millisecond)
-		at := stream.Position{Sequence: uint64(len(log) + 1), Time: now}
+		at := wire.Position{Sequence: uint64(len(log) + 1), Time: now}
 		record := journal.Record{Name: fmt.Sprint("s", random.IntN(8))}
 		switch n := random.IntN(100); {
 		case n < 4 || len(log) < 8:
@@ -90,7 +89,7 @@ func randomLog(random *rand.Rand, length int) (log []journal.Entry) {
 		case n < 45 && len(toCome) > 0:
 			record, toCome = toCome[0], toCome[1:]
 		default:
-			log = append(log, decode(at, &nats.Msg{Subject: "xml.in", Data: randomDocument(random, at)}))
+			log = append(log, decode(at, wire.Message{Subject: "xml.in", Data: randomDocument(random, at)}))
 			continue
 		}
 		log = append(log, decode(at, record.Message()))
@@ -98,8 +97,8 @@ func randomLog(random *rand.Rand, length int) (log []journal.Entry) {
 	return log
 }
 
-func decode(at stream.Position, msg *nats.Msg) journal.Entry {
-	entry, _ := journal.Decode(stream.Message{Position: at, Subject: msg.Subject, Header: msg.Header, Data: msg.Data})
+func decode(at wire.Position, msg wire.Message) journal.Entry {
+	entry, _ := journal.Decode(wire.Message{Position: at, Subject: msg.Subject, Header: msg.Header, Data: msg.Data})
 	return entry
 }
 
@@ -113,7 +112,7 @@ func restOfWarmStart(begin journal.Record, text string, log []journal.Entry) []j
 	}
 	for i := range log {
 		if !log[i].Kind.IsOfSubscription() {
-			_, _ = scratch.Apply(&log[i])
+			_ = scratch.Apply(&log[i])
 		}
 	}
 	state, commit := begin, begin
@@ -122,7 +121,7 @@ func restOfWarmStart(begin journal.Record, text string, log []journal.Entry) []j
 	return []journal.Record{state, commit}
 }
 
-func randomDocument(random *rand.Rand, at stream.Position) []byte {
+func randomDocument(random *rand.Rand, at wire.Position) []byte {
 	xml := []byte("<all>")
 	for range 1 + random.IntN(3) {
 		xml = fmt.Appendf(xml, `<%c k="%d" j="%d" t="%d"/>`, 'a'+random.IntN(2), random.IntN(5), random.IntN(2), at.Time.Unix()-random.Int64N(8))
@@ -152,7 +151,7 @@ func runAlone(log []journal.Entry, first int) (sent []string, seed []byte) {
 			sent, seed = nil, m.AppendSnapshot(nil)
 		}
 		cause = log[i].Sequence
-		_, _ = m.Apply(&log[i])
+		_ = m.Apply(&log[i])
 	}
 	return sent, seed
 }
@@ -167,10 +166,31 @@ type system struct {
 	stored map[string]string // by identity
 }
 
+// An owner has what its partition has sent, and a ledger of what earlier owners have stored.
 type owner struct {
 	*Partition
 	snapshot []byte
-	cursors  map[int]Cursor
+	sent     []Message
+	gifts    map[Handover][]byte
+	ledger   durable.Ledger
+	stamps   []durable.Stamp
+}
+
+func (o *owner) Send(m Message)                { o.sent = append(o.sent, m) }
+func (o *owner) Hand(h Handover, state []byte) { o.gifts[h] = state }
+
+func (s *system) addOwner(p *Partition) {
+	o := &owner{Partition: p, snapshot: p.Snapshot(), gifts: map[Handover][]byte{}}
+	p.Sink, s.owners = o, append(s.owners, o)
+}
+
+func (s *system) seed(share core.Share, snapshot []byte, at uint64) {
+	p, err := Seed(snapshot, wire.Position{Sequence: at})
+	s.must(err)
+	if share.Count > 1 {
+		s.must(p.Reshare(share))
+	}
+	s.addOwner(p)
 }
 
 func (s *system) must(err error) {
@@ -183,16 +203,14 @@ func (s *system) must(err error) {
 func (s *system) act(o *owner) {
 	switch n := s.random.IntN(100); {
 	case n < 3:
-		o.snapshot, o.cursors = o.Snapshot()
+		o.snapshot = o.Snapshot()
 	case n < 13:
 		for i := range s.log[:min(len(s.log), int(o.Foreseen())+s.random.IntN(30))] {
 			o.Foresee(&s.log[i])
 		}
 	case n < 35:
-		changed, err := o.Rearrange()
-		if s.must(err); changed {
-			o.snapshot, o.cursors = o.Snapshot()
-		}
+		_, err := o.Rearrange()
+		s.must(err)
 	default:
 		s.advance(o, o.lanes[s.random.IntN(len(o.lanes))])
 		s.store(o, s.random.IntN(12) == 0)
@@ -204,31 +222,39 @@ func (s *system) advance(o *owner, l *Lane) {
 		awaited, err := l.Apply(&s.log[l.position.Sequence])
 		s.must(err)
 		for _, h := range awaited {
-			o.Supply(Gift{h, s.gifts[h]})
+			o.Supply(h, s.gifts[h])
 		}
 	}
 }
 
 func (s *system) store(o *owner, dies bool) {
-	output := o.TakeOutput()
 	if dies {
-		output = Output{Messages: output.Messages[:s.random.IntN(len(output.Messages)+1)]}
+		o.sent = o.sent[:s.random.IntN(len(o.sent)+1)]
+		clear(o.gifts)
 	}
-	for _, gift := range output.Gifts {
-		if s.gifts[gift.Handover] == nil {
-			s.gifts[gift.Handover] = gift.State
+	for h, state := range o.gifts {
+		if s.gifts[h] == nil {
+			s.gifts[h] = state
 		}
 	}
-	for _, m := range output.Messages {
-		if s.stored[m.ID.String()] != "" {
+	for _, m := range o.sent {
+		stamp := durable.Stamp{ID: m.ID, Clock: m.Clock, Watermark: m.Watermark}
+		if o.ledger.Has(stamp) {
+			continue
+		} else if s.stored[m.ID.String()] != "" {
 			s.Fatalf("%s is sent twice", m.ID)
 		}
-		s.stored[m.ID.String()], o.cursors[m.Lane] = describe(m.ID.Cause, &m.Result, m.Aside), m.After
+		s.stored[m.ID.String()], o.stamps = describe(m.ID.Cause, &m.Result, m.Aside), append(o.stamps, stamp)
 	}
+	o.sent = nil
 	if dies {
 		var err error
-		o.Partition, err = Restore(o.share, o.snapshot, o.cursors)
+		o.Partition, err = Restore(o.share, o.snapshot)
 		s.must(err)
+		o.Sink, o.ledger = o, durable.Ledger{}
+		for _, stamp := range o.stamps {
+			o.ledger.Add(stamp)
+		}
 	}
 }
 
@@ -250,11 +276,7 @@ func checkLog(t *testing.T, random *rand.Rand, log []journal.Entry, first, count
 	s := &system{T: t, random: random, log: log, gifts: map[Handover][]byte{}, stored: map[string]string{}}
 	want, snapshot := runAlone(log, first)
 	for index := range count {
-		p, err := Seed(core.Share{Index: index, Count: count}, snapshot, stream.Position{Sequence: uint64(first)})
-		s.must(err)
-		o := &owner{Partition: p}
-		o.snapshot, o.cursors = p.Snapshot()
-		s.owners = append(s.owners, o)
+		s.seed(core.Share{Index: index, Count: count}, snapshot, uint64(first))
 	}
 	if count == 1 {
 		s.runThrough(max(first, len(log)*2/3))
@@ -275,15 +297,13 @@ func (s *system) runThrough(last int) {
 }
 
 func (s *system) reshare(count int) {
-	snapshot, cursors := s.owners[0].Snapshot()
+	snapshot := s.owners[0].Snapshot()
 	s.owners = nil
 	for index := range count {
-		p, err := Restore(core.Share{Count: 1}, snapshot, cursors)
+		p, err := Restore(core.Share{Count: 1}, snapshot)
 		s.must(err)
 		s.must(p.Reshare(core.Share{Index: index, Count: count}))
-		o := &owner{Partition: p}
-		o.snapshot, o.cursors = p.Snapshot()
-		s.owners = append(s.owners, o)
+		s.addOwner(p)
 	}
 }
 

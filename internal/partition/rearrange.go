@@ -7,21 +7,12 @@ import (
 	"math"
 	"slices"
 
-	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
 
-// Rearrange moves subscriptions to lanes of their priorities, and joins the lanes that have met. If anything
-// has changed, earlier cursors mean nothing, and a snapshot must be stored before any further message.
-//
+// Rearrange moves subscriptions to lanes of their priorities, and joins the lanes that have met.
 // A subscription that leaves a lane goes on from that lane's place in the log, and catches up by itself.
 func (p *Partition) Rearrange() (changed bool, err error) {
-	// The commands that an earlier owner has seen must go to the lanes that they went to then.
-	if slices.ContainsFunc(p.lanes, func(l *Lane) bool {
-		return l.stored.Cause > p.foreseen+1 || l.stored.Cause > p.foreseen && l.stored.Count > 0
-	}) {
-		return false, nil
-	}
 	before := p.nextID
 	if err := p.forkMisplaced(); err != nil {
 		return true, err
@@ -43,11 +34,11 @@ func (p *Partition) forkMisplaced() error {
 	names := map[route][]string{}
 	for _, name := range sortedKeys(p.misplaced) {
 		l := p.homes[name]
-		if l != nil && l.isMuted() && l.stored.Count > 0 {
-			continue // The count is of the messages of all its subscriptions.
+		if l != nil && l.isTied() && slices.ContainsFunc(l.agenda, func(s step) bool { return s.Name == name && !s.IsGuest }) {
+			continue // The lane still runs a tied subscription of that name.
 		}
 		delete(p.misplaced, name)
-		if placement, _ := p.directory.Placement(name); l != nil && placement.Priority != l.priority {
+		if placement, _ := p.placer.Placement(name); l != nil && placement.Priority != l.Priority() {
 			r := route{l, placement.Priority}
 			if names[r] = append(names[r], name); len(names[r]) == 1 {
 				routes = append(routes, r)
@@ -69,37 +60,22 @@ func (p *Partition) forkMisplaced() error {
 // fork returns a lane at the same place, with the same tables and no subscriptions.
 func (l *Lane) fork(priority int) (*Lane, error) {
 	to := l.partition.newLane(priority, l.position)
-	to.stored, to.machine = l.stored, journal.NewMachine(to.config())
+	to.machine = journal.NewMachine(to.config())
 	for _, f := range l.fatal {
 		to.fatal = append(to.fatal, fatalEntry{Sequence: f.Sequence})
 	}
-	return to, copyTables(l.Engine(), to.Engine())
-}
-
-// copyTables gives a new engine the time, the limits and the tables of another.
-func copyTables(from, to *core.Engine) error {
-	if now := from.Now(); !now.IsZero() {
-		to.Advance(now)
+	if now := l.Engine().Now(); !now.IsZero() {
+		to.Engine().Advance(now)
 	}
-	// What was accepted once passes again, even if the limits have been lowered since.
-	to.SetLimits(journal.NoLimitsOnInput)
-	defer to.SetLimits(from.Limits())
-	for _, table := range from.Tables() {
-		for _, key := range from.Keys(table.Name, "", math.MaxInt32) {
-			xml, _ := from.Entry(table.Name, key)
-			if err := to.PutEntry(table.Name, key, xml); err != nil {
-				return fmt.Errorf("table %s, key %q: %w", table.Name, key, err)
-			}
-		}
-	}
-	return nil
+	return to, journal.CopyTables(l.Engine(), to.Engine())
 }
 
 // move takes subscriptions, with their state and their steps, to a lane at the same place.
 func (l *Lane) move(names []string, to *Lane) error {
 	moving := map[string]bool{}
 	for _, name := range names {
-		if moving[name] = true; l.partition.homes[name] == l {
+		moving[name] = true
+		if l.partition.homes[name] == l {
 			l.partition.homes[name] = to
 		}
 		state, isHere := l.Engine().Export(name, nil)
@@ -126,7 +102,7 @@ func (l *Lane) move(names []string, to *Lane) error {
 
 // retireLanes ends those that have nothing to do, or that another can take over.
 func (p *Partition) retireLanes() error {
-	for i := len(p.freeLanes()) - 1; i >= 0 && len(p.freeLanes()) > 1; i-- {
+	for i := len(p.freeLanes()) - 1; i >= 0 && len(p.hosts()) > 1; i-- {
 		l := p.freeLanes()[i]
 		if len(l.fatal) > 0 { // It may have one to report.
 			continue
@@ -143,11 +119,14 @@ func (p *Partition) retireLanes() error {
 	return nil
 }
 
-// heirOf finds a lane of the same priority at the same place. The one that stores less is the one to move.
+// heirOf finds a lane of the same priority at the same place. The one that stores less is the one to move,
+// except into the tied lane, which takes guests only while neither has a step to come.
 func (p *Partition) heirOf(l *Lane) *Lane {
-	for _, other := range p.freeLanes() {
-		if other != l && other.priority == l.priority && other.position.Sequence == l.position.Sequence &&
-			!other.isMuted() && !l.isMuted() && other.weight() >= l.weight() {
+	for _, other := range p.hosts() {
+		if other == l || other.Priority() != l.priority || other.position.Sequence != l.position.Sequence {
+			continue
+		}
+		if other.isTied() && len(l.agenda)+len(other.agenda) == 0 || !other.isTied() && other.weight() >= l.weight() {
 			return other
 		}
 	}

@@ -1,36 +1,37 @@
 package partition
 
 import (
-	"errors"
+	"slices"
 
 	"github.com/exmlql/exmlqld/internal/core"
 )
 
-// ErrUnsettled says that a partition is in the middle of a command, or of what one log entry sends.
-var ErrUnsettled = errors.New("its work was interrupted")
-
 // Reshare makes a system's only partition one of several. It keeps just that one's subscriptions and keys.
+// All lanes must be at the last entry that has been foreseen.
 func (p *Partition) Reshare(share core.Share) error {
-	for _, l := range p.lanes {
-		if len(l.agenda)+len(l.fatal) > 0 || l.isMuted() && l.stored.Count > 0 {
-			return ErrUnsettled
-		}
+	free, err := p.tied.fork(0)
+	if err != nil {
+		return err
 	}
-	p.share, p.directory.count = share, share.Count
+	guests := slices.DeleteFunc(sortedKeys(p.homes), func(name string) bool { return !p.homes[name].isTied() })
+	if err := p.tied.move(guests, free); err != nil {
+		return err
+	}
+	p.share, p.placer.count = share, share.Count
 	if share.Index != TiedPartition {
 		p.lanes, p.tied = p.freeLanes(), nil
 	}
 	for _, name := range sortedKeys(p.homes) {
-		l, m := p.homes[name], p.directory.members[name]
+		l, m := p.homes[name], p.placer.members[name]
 		if m.Kind == Whole {
 			m.Partition = core.Spread(name, share.Count)
 		}
+		p.misplaced[name] = true
 		if !m.isIn(share.Index) {
 			l.drop(name)
 			delete(p.homes, name)
 		} else if m.Kind == Split {
-			l.confine(name)
-			l.Engine().Shed(name)
+			l.keepShare(name)
 		}
 	}
 	return nil

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/exmlql/exmlqld/internal/base/codec"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/stream"
 )
 
 // A snapshot is any warm start under way, a layout in JSON, and then the snapshot of each lane's engine.
@@ -29,27 +30,23 @@ type layout struct {
 type laneLayout struct {
 	ID       int             `json:"id"`
 	Priority int             `json:"priority"`
-	Position stream.Position `json:"position"`
+	Position wire.Position   `json:"position"`
 	Agenda   []step          `json:"agenda"`
 	Confined map[string]bool `json:"confined"`
 	Fatal    []fatalEntry    `json:"fatal,omitempty"`
 }
 
-// Snapshot returns all of the partition's state, and the cursors of the lanes whose messages are stored beyond it.
-func (p *Partition) Snapshot() (snapshot []byte, ahead map[int]Cursor) {
+// Snapshot returns all of the partition's state.
+func (p *Partition) Snapshot() []byte {
 	described := layout{
-		Format: snapshotFormat, Foreseen: p.foreseen, Members: p.directory.members, Written: p.directory.written,
+		Format: snapshotFormat, Foreseen: p.foreseen, Members: p.placer.members, Written: p.placer.written,
 		NextID: p.nextID, Homes: map[string]int{}, Misplaced: p.misplaced,
 	}
 	for name, l := range p.homes {
 		described.Homes[name] = l.ID
 	}
-	ahead = map[int]Cursor{}
 	for _, l := range p.lanes {
 		described.Lanes = append(described.Lanes, laneLayout{l.ID, l.priority, l.position, l.agenda, l.confined, l.fatal})
-		if l.isMuted() {
-			ahead[l.ID] = l.stored
-		}
 	}
 	w := codec.Writer{Bytes: p.warmer.AppendSnapshot(nil)}
 	text, _ := json.Marshal(described) // It is plain data.
@@ -57,11 +54,11 @@ func (p *Partition) Snapshot() (snapshot []byte, ahead map[int]Cursor) {
 	for _, l := range p.lanes {
 		w.Blob(l.Engine().AppendSnapshot(nil))
 	}
-	return w.Bytes, ahead
+	return w.Bytes
 }
 
 // Hindmost returns the position of the lane that is furthest behind.
-func (p *Partition) Hindmost() stream.Position {
+func (p *Partition) Hindmost() wire.Position {
 	hindmost := p.lanes[0].position
 	for _, l := range p.lanes {
 		if l.position.Sequence < hindmost.Sequence {
@@ -71,8 +68,30 @@ func (p *Partition) Hindmost() stream.Position {
 	return hindmost
 }
 
-// Restore returns a partition that goes on from a snapshot, and sends only what lies after the cursors.
-func Restore(share core.Share, snapshot []byte, stored map[int]Cursor) (*Partition, error) {
+// Foremost returns the position of the lane that is furthest ahead, or else of a command that has been foreseen.
+func (p *Partition) Foremost() wire.Position {
+	foremost := wire.Position{Sequence: p.foreseen}
+	for _, l := range p.lanes {
+		if l.position.Sequence >= foremost.Sequence {
+			foremost = l.position
+		}
+	}
+	return foremost
+}
+
+// Rewind keeps the state, and goes on after an earlier entry. It is for a log that has lost its end.
+func (p *Partition) Rewind(last uint64) {
+	p.foreseen, p.warmer = min(p.foreseen, last), journal.Warmer{}
+	for _, l := range p.lanes {
+		if l.position.Sequence >= last {
+			l.position = wire.Position{Sequence: last}
+		}
+		l.agenda = slices.DeleteFunc(l.agenda, func(s step) bool { return s.Sequence > last })
+	}
+}
+
+// Restore returns a partition that goes on from a snapshot.
+func Restore(share core.Share, snapshot []byte) (*Partition, error) {
 	warmer, snapshot, err := journal.CutWarmer(snapshot)
 	if err != nil {
 		return nil, err
@@ -85,12 +104,12 @@ func Restore(share core.Share, snapshot []byte, stored map[int]Cursor) (*Partiti
 		return nil, core.ErrNewerSnapshot
 	}
 	p, byID := newPartition(share), map[int]*Lane{}
-	if err := p.directory.restore(described.Members, described.Written); err != nil {
+	if err := p.placer.restore(described.Members, described.Written); err != nil {
 		return nil, err
 	}
 	for _, d := range described.Lanes {
 		l := p.newLane(d.Priority, d.Position)
-		l.ID, l.agenda, l.confined, l.stored, byID[d.ID] = d.ID, d.Agenda, d.Confined, stored[d.ID], l
+		l.ID, l.agenda, l.confined, byID[d.ID] = d.ID, d.Agenda, d.Confined, l
 		l.fatal = d.Fatal
 		if err := l.restore(r.Blob()); err != nil {
 			return nil, err
@@ -112,7 +131,7 @@ func (l *Lane) restore(snapshot []byte) (err error) {
 	return err
 }
 
-func (d *Directory) restore(members map[string]*member, written map[string]bool) error {
+func (d *Placer) restore(members map[string]*member, written map[string]bool) error {
 	d.written = written
 	for _, name := range sortedKeys(members) {
 		m := members[name]
@@ -134,45 +153,29 @@ func (d *Directory) restore(members map[string]*member, written map[string]bool)
 	return nil
 }
 
-// Seed returns a partition with its part of a single machine's snapshot, which was taken at a position.
-func Seed(share core.Share, snapshot []byte, at stream.Position) (*Partition, error) {
+// Seed returns the only partition of a system, from the snapshot that one machine had at a position.
+func Seed(snapshot []byte, at wire.Position) (*Partition, error) {
 	warmer, snapshot, err := journal.CutWarmer(snapshot)
 	if err != nil {
 		return nil, err
 	}
-	p := newPartition(share)
-	if share.Index == TiedPartition {
-		p.tied = p.newLane(0, at)
-	}
-	free := p.newLane(0, at)
-	for _, l := range p.lanes {
-		if err := l.restore(snapshot); err != nil {
-			return nil, err
-		}
-	}
-	p.warmer, p.foreseen = warmer, at.Sequence
-	if err := p.directory.seed(free.Engine()); err != nil {
+	p := New(core.Share{Count: 1})
+	p.warmer, p.foreseen, p.tied.position = warmer, at.Sequence, at
+	if err := p.tied.restore(snapshot); err != nil {
 		return nil, err
 	}
-	for _, name := range sortedKeys(p.directory.members) {
-		m := p.directory.members[name]
-		if p.tied != nil && m.Kind != Tied {
-			p.tied.drop(name)
-		}
-		if m.Kind == Tied || !m.isIn(share.Index) {
-			free.drop(name)
-			continue
-		}
-		p.homes[name], p.misplaced[name] = free, true
-		if m.Kind == Split && share.Count > 1 {
-			free.confine(name)
-			free.Engine().Shed(name)
+	if err := p.placer.seed(p.tied.Engine()); err != nil {
+		return nil, err
+	}
+	for name, m := range p.placer.members {
+		if m.Kind != Tied {
+			p.homes[name], p.misplaced[name] = p.tied, true
 		}
 	}
 	return p, nil
 }
 
-func (d *Directory) seed(e *core.Engine) error {
+func (d *Placer) seed(e *core.Engine) error {
 	for _, table := range e.ClaimedTables() {
 		d.written[table] = true
 	}

@@ -6,8 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
@@ -63,7 +61,7 @@ func (w *world) play(c *cases.Case) {
 				w.push()
 				w.now = w.now.Add(min(max(gap, 0), 48*time.Hour))
 			}
-			header := nats.Header{}
+			header := wire.Header{}
 			for name, values := range stamp.Header {
 				header[name] = slices.Clone(values)
 			}
@@ -73,7 +71,7 @@ func (w *world) play(c *cases.Case) {
 			if previous = stamp.Finish; sources[i] == nil {
 				sources[i] = w.any()
 			}
-			w.publishMessage(sources[i], &nats.Msg{Subject: stamp.Subject, Header: header, Data: d.XML})
+			w.publishMessage(sources[i], wire.Message{Subject: stamp.Subject, Header: header, Data: d.XML})
 		}
 		w.push()
 		w.now = w.now.Add(48 * time.Hour)

@@ -9,7 +9,6 @@ import (
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
 	"github.com/exmlql/exmlqld/internal/site/placement"
-	"github.com/exmlql/exmlqld/internal/stream"
 )
 
 // mostDetectors bounds a site's subscriptions that can move, as each has an engine of its own. Further ones stay at home.
@@ -77,7 +76,7 @@ func (h *homes) checker(limits core.Limits) *core.Engine {
 	return h.chains
 }
 
-func (s *Site) takeCommand(message stream.Message) error {
+func (s *Site) takeCommand(message wire.Message) error {
 	entry, err := journal.Decode(message)
 	if err != nil || entry.Kind == journal.Stray {
 		return err
@@ -93,7 +92,9 @@ func (s *Site) takeCommand(message stream.Message) error {
 		s.Homes.checker(s.Limits).Remove(entry.Name)
 		it.Ends = s.endHome(entry.Name)
 	case journal.PutSubscription:
-		s.putHome(it, entry.Name, string(entry.Body))
+		s.putHome(it, entry.Name, string(entry.Body), false)
+	case journal.WarmCommit:
+		s.putHome(it, entry.Name, string(entry.Body), true)
 	}
 	s.Homes.Commands = append(s.Homes.Commands, &command{Item: it})
 	return nil
@@ -109,7 +110,8 @@ func (s *Site) endHome(name string) (id string) {
 }
 
 // putHome does nothing for a query that the engine will refuse, or has already.
-func (s *Site) putHome(it *item, name, text string) {
+// One that starts warm stays at home, since only the server's engine gets its state.
+func (s *Site) putHome(it *item, name, text string, isWarm bool) {
 	compiled, err := compile(name, text)
 	if err != nil || s.Homes.find(func(h *home) bool { return h.Name == name && h.Text == text && !h.IsEnding }) != nil {
 		return
@@ -123,7 +125,8 @@ func (s *Site) putHome(it *item, name, text string) {
 	}
 	it.Begins, it.Ends = h.ID, s.endHome(name)
 	s.note("decomposition", name, s.Name())
-	if h.HasDetector = s.canMove(h, compiled.Plan); h.HasDetector {
+	h.HasDetector = !isWarm && s.canMove(h, compiled.Plan)
+	if h.HasDetector {
 		h.IsReplicated = dividesBySite(compiled) && !s.Homes.isRead(name)
 		d := s.addDetector(Charter{ID: h.ID, Name: name, Text: text, Limits: s.Limits, IsReplica: h.IsReplicated}, nil)
 		d.IsShadow = !h.IsReplicated

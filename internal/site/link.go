@@ -6,9 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/exmlql/exmlqld/internal/base/codec"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/site/placement"
 )
@@ -98,7 +97,7 @@ func (s *Site) send(l *link, record []byte) {
 	number := s.next()
 	l.Out.add(record)
 	l.Given.add(Record{number, record})
-	s.outputs = append(s.outputs, Output{Number: number, Link: l.ID, Msg: &nats.Msg{Data: record}})
+	s.outputs = append(s.outputs, Output{Number: number, Link: l.ID, Message: wire.Message{Data: record}})
 }
 
 func (s *Site) tell(l *link, c control) { s.send(l, c.encode()) }

@@ -224,6 +224,6 @@ func (s *Site) log(it *item) {
 		gaps[name] = max(gaps[name], until)
 	}
 	journal.Merged{At: timeOf(it.At), Late: it.IsLate, Gaps: gaps}.Stamp(msg.Header)
-	s.outputs = append(s.outputs, Output{Number: s.next(), Msg: msg})
+	s.outputs = append(s.outputs, Output{Number: s.next(), Message: msg})
 	s.changeHomes(it)
 }

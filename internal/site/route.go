@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/site/placement"
-	"github.com/exmlql/exmlqld/internal/stream"
 )
 
 // mostListBytes is about the most that one record takes of a list of filters or advertisements, so that it fits in a message.
@@ -217,7 +217,7 @@ func (s *Site) sendWanting(l *link, change wanting) {
 	s.tell(l, control{Want: &change})
 }
 
-func (s *Site) takeLocal(message stream.Message) {
+func (s *Site) takeLocal(message wire.Message) {
 	// One byte over the limit is enough to be refused, and leaves room to wrap it.
 	xml := message.Data[:min(len(message.Data), s.Limits.DocumentBytes+1)]
 	s.route(&journal.Travelling{

@@ -11,16 +11,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
-
-	"github.com/nats-io/nats.go"
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/stream"
 )
 
 // IntakePrefix begins the subjects of what the server itself puts in the intake.
@@ -32,6 +30,7 @@ const (
 	frameSubject    = IntakePrefix + "frame"
 	forgetSubject   = IntakePrefix + "forget"
 	restoreSubject  = IntakePrefix + "restore"
+	renumberSubject = IntakePrefix + "renumber"
 	commandPrefix   = IntakePrefix + "command."
 )
 
@@ -51,32 +50,33 @@ func (s Settings) TickInterval() time.Duration {
 }
 
 // Message returns s for the intake.
-func (s Settings) Message() *nats.Msg {
+func (s Settings) Message() wire.Message {
 	body, _ := json.Marshal(s) // it is plain data
-	return intakeMessage(settingsSubject, body)
+	return wire.OwnMessage(settingsSubject, body)
 }
 
 // TickMessage returns what tells a site that time has passed.
-func TickMessage() *nats.Msg { return intakeMessage(tickSubject, nil) }
+func TickMessage() wire.Message { return wire.OwnMessage(tickSubject, nil) }
 
 // FrameMessage returns a neighbour's frame for the intake.
-func FrameMessage(frame []byte) *nats.Msg { return intakeMessage(frameSubject, frame) }
+func FrameMessage(frame []byte) wire.Message { return wire.OwnMessage(frameSubject, frame) }
 
 // ForgetMessage returns what makes a site give up a neighbour, and all that it owes it.
-func ForgetMessage(name string) *nats.Msg { return intakeMessage(forgetSubject, []byte(name)) }
+func ForgetMessage(name string) wire.Message { return wire.OwnMessage(forgetSubject, []byte(name)) }
 
 // RestoreMessage returns what tells a site that it has gone back to a backup, which its neighbours have not.
-func RestoreMessage() *nats.Msg { return intakeMessage(restoreSubject, nil) }
+func RestoreMessage() wire.Message { return wire.OwnMessage(restoreSubject, nil) }
+
+// RenumberMessage returns what makes a site go on after a number that its lost past has used.
+func RenumberMessage(last uint64) wire.Message {
+	return wire.OwnMessage(renumberSubject, strconv.AppendUint(nil, last, 10))
+}
 
 // CommandMessage returns a record for the intake, from where it goes to the log in its turn.
-func CommandMessage(record journal.Record) *nats.Msg {
+func CommandMessage(record journal.Record) wire.Message {
 	msg := record.Message()
 	msg.Subject = commandPrefix + msg.Subject
 	return msg
-}
-
-func intakeMessage(subject string, body []byte) *nats.Msg {
-	return &nats.Msg{Subject: subject, Header: nats.Header{wire.Format: {journal.Format}}, Data: body}
 }
 
 // Output is a message for the log, or a record for a link.
@@ -85,7 +85,7 @@ type Output struct {
 	Number uint64
 	// Link is a Link's ID, or zero for the log. A link's record is in Data.
 	Link uint64
-	*nats.Msg
+	wire.Message
 }
 
 // state is what a snapshot holds. All times are in Unix nanoseconds.
@@ -93,7 +93,7 @@ type state struct {
 	Settings Settings
 	Limits   core.Limits
 	// At is the last entry of the intake that has been applied.
-	At stream.Position
+	At wire.Position
 	// Now is the site's clock, which never goes back. Horizon is also past every document seen so far.
 	Now, Horizon, LastTick int64
 	// Serial numbers the outputs, and whatever else needs an order or an identity.
@@ -129,7 +129,10 @@ func New() *Site { return &Site{state: state{Limits: core.DefaultLimits()}} }
 func (s *Site) Name() string { return s.Settings.Name }
 
 // Position is the last entry that has been applied.
-func (s *Site) Position() stream.Position { return s.At }
+func (s *Site) Position() wire.Position { return s.At }
+
+// SkipTo goes on after another entry than the last, when the intake has lost some.
+func (s *Site) SkipTo(sequence uint64) { s.At = wire.Position{Sequence: sequence} }
 
 // Outputs returns those since the last call, in order.
 func (s *Site) Outputs() []Output {
@@ -139,7 +142,7 @@ func (s *Site) Outputs() []Output {
 }
 
 // Apply takes the next entry of the intake. An error says what in it could not be used; the site goes on.
-func (s *Site) Apply(message stream.Message) error {
+func (s *Site) Apply(message wire.Message) error {
 	s.At, s.Now = message.Position, max(s.Now, message.Time.UnixNano())
 	s.Horizon = max(s.Horizon, s.Now)
 	if !strings.HasPrefix(message.Subject, wire.Root) {
@@ -157,7 +160,7 @@ func (s *Site) Apply(message stream.Message) error {
 	return err
 }
 
-func (s *Site) takeOwn(message stream.Message) error {
+func (s *Site) takeOwn(message wire.Message) error {
 	switch message.Subject {
 	case settingsSubject:
 		return s.takeSettings(message.Data)
@@ -168,6 +171,10 @@ func (s *Site) takeOwn(message stream.Message) error {
 		return s.takeFrame(message.Data)
 	case forgetSubject:
 		s.forget(string(message.Data))
+	case renumberSubject:
+		last, err := strconv.ParseUint(string(message.Data), 10, 64)
+		s.Serial = max(s.Serial, last)
+		return err
 	case restoreSubject:
 		s.forgetAll()
 	default:

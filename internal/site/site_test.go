@@ -9,11 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/stream"
 )
 
 var seeds = flag.Uint64("seeds", 5, "how many random histories TestEqualsCentral runs")
@@ -403,8 +401,8 @@ func FuzzFrame(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, frame []byte) {
 		s := New()
-		for _, msg := range []*nats.Msg{Settings{Name: "s", Timeout: timeout}.Message(), FrameMessage(frame), {Subject: "xml.a", Data: []byte("<a/>")}, TickMessage()} {
-			_ = s.Apply(stream.Message{Position: stream.Position{Time: time.Unix(1, 0)}, Subject: msg.Subject, Header: msg.Header, Data: msg.Data})
+		for _, msg := range []wire.Message{Settings{Name: "s", Timeout: timeout}.Message(), FrameMessage(frame), {Subject: "xml.a", Data: []byte("<a/>")}, TickMessage()} {
+			_ = s.Apply(wire.Message{Position: wire.Position{Time: time.Unix(1, 0)}, Subject: msg.Subject, Header: msg.Header, Data: msg.Data})
 		}
 		if _, err := s.Snapshot(); err != nil {
 			t.Fatal(err)

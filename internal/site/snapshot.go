@@ -3,11 +3,10 @@ package site
 import (
 	"bytes"
 	"encoding/gob"
-	"errors"
 	"fmt"
 
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
-	"github.com/exmlql/exmlqld/internal/journal"
 )
 
 // snapshotFormat is a snapshot's first byte. The rest is the state, by the names of its fields.
@@ -31,13 +30,13 @@ func (s *Site) Snapshot() ([]byte, error) {
 // Restore returns the site that a snapshot holds.
 func Restore(snapshot []byte) (*Site, error) {
 	if len(snapshot) == 0 {
-		return nil, errors.New("the snapshot is empty")
+		return nil, fmt.Errorf("%w: it is empty", core.ErrDamagedSnapshot)
 	} else if snapshot[0] != snapshotFormat {
-		return nil, fmt.Errorf("the snapshot has format %d, %w", snapshot[0], journal.ErrNewerFormat)
+		return nil, fmt.Errorf("the snapshot has format %d, %w", snapshot[0], wire.ErrNewerFormat)
 	}
 	s := &Site{}
 	if err := gob.NewDecoder(bytes.NewReader(snapshot[1:])).Decode(&s.state); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: %w", core.ErrDamagedSnapshot, err)
 	}
 	for _, d := range s.Detectors {
 		if d.Snapshot == nil {

@@ -10,11 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/stream"
 )
 
 const timeout = 2 * time.Second
@@ -43,12 +41,12 @@ type node struct {
 
 	// What a crash goes back to, and what must then come out again.
 	snapshot []byte
-	intake   []stream.Message
+	intake   []wire.Message
 	outputs  []Output
 	sequence uint64
 
 	machine *journal.Machine
-	log     []stream.Message
+	log     []wire.Message
 	results []core.Result
 	asides  []core.Aside
 }
@@ -88,9 +86,9 @@ func (n *node) config() core.Config {
 	}
 }
 
-func (w *world) give(n *node, msg *nats.Msg) {
+func (w *world) give(n *node, msg wire.Message) {
 	w.now, n.sequence = w.now.Add(time.Duration(w.random.IntN(3))*time.Microsecond), n.sequence+1
-	m := stream.Message{Position: stream.Position{Sequence: n.sequence, Time: w.now.Add(n.skew)}, Subject: msg.Subject, Header: msg.Header, Data: msg.Data}
+	m := wire.Message{Position: wire.Position{Sequence: n.sequence, Time: w.now.Add(n.skew)}, Subject: msg.Subject, Header: msg.Header, Data: msg.Data}
 	n.intake = append(n.intake, m)
 	if err := n.Apply(m); err != nil && w.expected != "" && strings.Contains(err.Error(), w.expected) {
 		w.wasExpected = true
@@ -102,11 +100,11 @@ func (w *world) give(n *node, msg *nats.Msg) {
 			n.owed[o.Link] = append(n.owed[o.Link], Record{o.Number, o.Data})
 			continue
 		}
-		stored := stream.Message{Position: stream.Position{Sequence: uint64(len(n.log) + 1), Time: m.Time}, Subject: o.Subject, Header: o.Header, Data: o.Data}
+		stored := wire.Message{Position: wire.Position{Sequence: uint64(len(n.log) + 1), Time: m.Time}, Subject: o.Subject, Header: o.Header, Data: o.Data}
 		n.log = append(n.log, stored)
 		entry, err := journal.Decode(stored)
 		w.check(err)
-		if _, refusal := n.machine.Apply(&entry); entry.Kind != journal.PutSubscription {
+		if refusal := n.machine.Apply(&entry); entry.Kind != journal.PutSubscription {
 			w.check(refusal)
 		}
 	}
@@ -120,10 +118,10 @@ func (w *world) check(err error) {
 }
 
 func (w *world) publish(n *node, subject, format string, args ...any) {
-	w.publishMessage(n, &nats.Msg{Subject: subject, Data: fmt.Appendf(nil, format, args...)})
+	w.publishMessage(n, wire.Message{Subject: subject, Data: fmt.Appendf(nil, format, args...)})
 }
 
-func (w *world) publishMessage(n *node, msg *nats.Msg) {
+func (w *world) publishMessage(n *node, msg wire.Message) {
 	w.give(n, msg)
 	w.published = append(w.published, &journal.Travelling{
 		Origin: n.Name(), Finish: n.Now, Sequence: n.sequence, Subject: msg.Subject, Header: msg.Header, XML: msg.Data,
@@ -230,7 +228,7 @@ func (w *world) central(n *node) *node {
 	var centre node
 	centre.machine = journal.NewMachine(centre.config())
 	for i := range entries {
-		_, _ = centre.machine.Apply(&entries[i])
+		_ = centre.machine.Apply(&entries[i])
 	}
 	return &centre
 }

@@ -1,6 +1,8 @@
 package wire
 
-import "strings"
+import (
+	"strings"
+)
 
 // Matches reports whether a subject passes a filter, in which * stands for one token and > for the rest.
 func Matches(filter, subject string) bool {

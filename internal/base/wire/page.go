@@ -1,5 +1,10 @@
 package wire
 
+import (
+	"bytes"
+	"encoding/json"
+)
+
 // Page asks for part of a list: at most Limit items, from the one after After.
 type Page struct {
 	After string `json:"after,omitempty"`
@@ -24,4 +29,15 @@ type KeyPage struct {
 	Entries int      `json:"entries"`
 	Keys    []string `json:"keys"`
 	Next    string   `json:"next,omitempty"`
+}
+
+// JSON encodes plain data. It leaves < and > as they are, for those who read replies with the nats command.
+func JSON(value any) []byte {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		panic(err)
+	}
+	return bytes.TrimSuffix(text.Bytes(), []byte("\n"))
 }

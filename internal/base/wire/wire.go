@@ -50,8 +50,9 @@ const (
 	Start        = "Exmlql-Start"
 	Finish       = "Exmlql-Finish"
 	// Clock is the arrival clock at the log entry that caused a message. It is left out when it equals Finish.
-	Clock       = "Exmlql-Clock"
-	Cursor      = "Exmlql-Cursor" // how far a result takes its lane, on a divided server that is alone
+	Clock = "Exmlql-Clock"
+	// Cursor is a message's watermark, for recovery. It is left out when it equals the cause.
+	Cursor      = "Exmlql-Cursor"
 	Members     = "Exmlql-Members"
 	MemberCount = "Exmlql-Member-Count"
 	Faults      = "Exmlql-Faults" // how many unreadable values a result's aggregates skipped

@@ -41,3 +41,11 @@ func Printable(text string) string {
 	}
 	return b.String()
 }
+
+// Cut shortens text to about n bytes, between two characters.
+func Cut(text string, n int) string {
+	if len(text) <= n {
+		return text
+	}
+	return strings.ToValidUTF8(text[:max(n, 0)], "") + "…"
+}

@@ -8,9 +8,9 @@ import (
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/core/warm"
+	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/inspect/explain"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/stream"
 )
 
 // Stretch is a part of the log, with both its ends. A zero Since is the log's start.
@@ -117,10 +117,7 @@ func (h History) Backtest(ctx context.Context, draft *exmlql.Subscription, stret
 
 // Compare backtests a draft and the present text of the subscription against, and returns how their results differ.
 func (h History) Compare(ctx context.Context, draft *exmlql.Subscription, against string, stretch Stretch) (*Difference, error) {
-	now, err := h.copyPresent(ctx, against, false)
-	if err != nil {
-		return nil, err
-	}
+	now := h.copyPresent(against, false)
 	text, ok := now.texts[against]
 	if !ok {
 		return nil, fmt.Errorf("%w: %s", explain.ErrNoSubscription, against)

@@ -15,10 +15,7 @@ const leadIn = 100_000
 
 // Explain tells what a subscription has done since options.Since, in the versions that it had at the time.
 func (h History) Explain(ctx context.Context, name string, options explain.Options) (*explain.Explanation, error) {
-	now, err := h.copyPresent(ctx, name, false)
-	if err != nil {
-		return nil, err
-	}
+	now := h.copyPresent(name, false)
 	s, err := h.survey(ctx)
 	if err != nil {
 		return nil, err

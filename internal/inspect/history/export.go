@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/inspect/corpus"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/stream"
 )
 
 // Bookmark is how far an export has come.
@@ -53,10 +53,7 @@ func (h History) BeginExport(ctx context.Context, stretch Stretch) (at Bookmark,
 
 // Export writes the documents from a bookmark on as a corpus, up to a size.
 func (h History) Export(ctx context.Context, from Bookmark, room int) (*Excerpt, error) {
-	now, err := h.copyPresent(ctx, "", false)
-	if err != nil {
-		return nil, err
-	}
+	now := h.copyPresent("", false)
 	x := &exporter{Excerpt: Excerpt{Rest: from}, room: room}
 	x.checker = journal.NewMachine(core.Config{Limits: now.limits, OnAside: func(core.Aside) { x.isRefused = true }})
 	missing, err := h.entries(ctx, from.Next, from.Last, x.take)
@@ -81,7 +78,8 @@ func (x *exporter) take(entry *journal.Entry) error {
 	}
 	if entry.Kind == journal.Document {
 		x.isRefused = false
-		if _, _ = x.checker.Apply(entry); x.isRefused {
+		_ = x.checker.Apply(entry)
+		if x.isRefused {
 			x.Refused++
 		} else if !x.write(entry.Document) {
 			return stream.ErrEnough

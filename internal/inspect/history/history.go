@@ -9,19 +9,17 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
-	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/stream"
 )
 
 // History is all that this package knows of a server. It is safe for use by several goroutines.
 type History struct {
 	Log stream.Stream
-	// Look runs look on the live engine, between two entries. It is used only to read the limits,
-	// the subscriptions' texts and the tables, for what the log no longer shows.
-	Look func(ctx context.Context, look func(*core.Engine)) error
+	// Look runs look on the live directory, for what the log no longer shows.
+	Look func(look func(*journal.Directory))
 	// IsFatal tells the entries that the server has set aside because they kill the process.
-	IsFatal func(stream.Position) bool
+	IsFatal func(wire.Position) bool
 }
 
 // Mistake marks an error that is the fault of the question.
@@ -44,8 +42,8 @@ func (h History) commands(ctx context.Context, first, last uint64, visit func(*j
 	}))
 }
 
-func (h History) decoded(visit func(*journal.Entry) error) func(stream.Message) error {
-	return func(message stream.Message) error {
+func (h History) decoded(visit func(*journal.Entry) error) func(wire.Message) error {
+	return func(message wire.Message) error {
 		entry, err := journal.Decode(message)
 		if err != nil {
 			return err

@@ -42,10 +42,7 @@ func (s *survey) newScratch(ctx context.Context, name string, leads []*exmlql.Su
 	c := newCast(leads)
 	now := &present{}
 	if s.isTrimmed() {
-		var err error
-		if now, err = s.copyPresent(ctx, name, !c.isEmpty()); err != nil {
-			return nil, err
-		}
+		now = s.copyPresent(name, !c.isEmpty())
 		// The survey must know of every command that the copy shows.
 		if err := s.extend(ctx); err != nil {
 			return nil, err
@@ -184,7 +181,7 @@ func (r *scratch) take(entry *journal.Entry) {
 	if r.recorder != nil {
 		r.recorder.ExpectWarm(entry.Kind == journal.WarmCommit)
 	}
-	_, _ = r.machine.Apply(entry) // the live engine refused it too
+	_ = r.machine.Apply(entry)
 }
 
 // warnOfAbsentFeeders tells of what the draft depends on that was not there yet at its first document.

@@ -5,9 +5,10 @@ import (
 	"math"
 	"time"
 
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/stream"
 )
 
 // A survey is what the commands of the retained log have changed. All else is as it was when that log begins.
@@ -21,7 +22,7 @@ type survey struct {
 	changed map[core.TableKey]time.Time
 	dropped map[string]time.Time
 	// reset is the last entry that reset the clock, which dropped all matches in progress.
-	reset stream.Position
+	reset wire.Position
 	// begun is the last WarmBegin.
 	begun uint64
 }
@@ -83,7 +84,7 @@ func keepFirst[K comparable](times map[K]time.Time, key K, t time.Time) {
 
 func (s *survey) isTrimmed() bool { return s.log.First > 1 }
 
-// present is a copy of what the live engine has been told.
+// present is a copy of what the live directory has been told.
 type present struct {
 	limits  core.Limits
 	texts   map[string]string
@@ -91,21 +92,22 @@ type present struct {
 }
 
 // copyPresent copies the limits and one subscription or, with all, every subscription and table.
-func (h History) copyPresent(ctx context.Context, name string, all bool) (*present, error) {
+func (h History) copyPresent(name string, all bool) *present {
 	p := &present{texts: map[string]string{}, entries: map[core.TableKey][]byte{}}
-	return p, h.Look(ctx, func(e *core.Engine) {
-		p.limits = e.Limits()
+	h.Look(func(d *journal.Directory) {
+		p.limits = d.Tables().Limits()
 		names := []string{name}
 		if all {
-			names = e.Subscriptions("", math.MaxInt32)
-			p.copyTables(e)
+			names = d.Subscriptions("", math.MaxInt32)
+			p.copyTables(d.Tables())
 		}
 		for _, name := range names {
-			if status, ok := e.Status(name); ok {
-				p.texts[name] = status.Text
+			if text, ok := d.Text(name); ok {
+				p.texts[name] = text
 			}
 		}
 	})
+	return p
 }
 
 func (p *present) copyTables(e *core.Engine) {

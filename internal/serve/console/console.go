@@ -15,7 +15,8 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/client"
-	"github.com/exmlql/exmlqld/internal/stream"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/durable/stream"
 )
 
 // Server is what the console needs of a server.
@@ -29,7 +30,7 @@ type Server interface {
 // Stream is the part of a stream.Stream that the console reads.
 type Stream interface {
 	State(ctx context.Context) (stream.State, error)
-	Next(ctx context.Context, sequence uint64, filter string) (stream.Message, error)
+	Next(ctx context.Context, sequence uint64, filter string) (wire.Message, error)
 }
 
 const (

@@ -7,7 +7,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/exmlql/exmlqld/internal/stream"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/durable/stream"
 )
 
 // maxShownBytes is how much of a stored message the console keeps.
@@ -15,7 +16,7 @@ const maxShownBytes = 16 << 10
 
 // stored is the start of a message, with its whole size.
 type stored struct {
-	stream.Message
+	wire.Message
 	size int
 }
 

@@ -10,12 +10,11 @@ import (
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/stream"
 )
 
 // CheckSetAgainstReplay is CheckAgainstReplay for partitions, which give the same results in another order.
 // Each must have an identity of its own, and those of one subscription in one partition must be in the log's order.
-func CheckSetAgainstReplay(t testing.TB, conn *nats.Conn) (log, out []stream.Message) {
+func CheckSetAgainstReplay(t testing.TB, conn *nats.Conn) (log, out []wire.Message) {
 	t.Helper()
 	log = Read(t, conn, wire.LogStream)
 	if len(log) == 0 || log[0].Sequence != 1 {
@@ -23,7 +22,7 @@ func CheckSetAgainstReplay(t testing.TB, conn *nats.Conn) (log, out []stream.Mes
 	}
 	want := replay(t, log)
 	for deadline := time.Now().Add(2 * Patience); len(out) < len(want) && time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		out = slices.DeleteFunc(Read(t, conn, wire.OutStream), func(m stream.Message) bool {
+		out = slices.DeleteFunc(Read(t, conn, wire.OutStream), func(m wire.Message) bool {
 			id, ok := wire.ParseIdentity(m.Header.Get(nats.MsgIdHdr))
 			return !ok || id.Cause > log[len(log)-1].Sequence // a commit, or what a later tick caused
 		})
@@ -57,7 +56,7 @@ func withoutPlace(described string) string {
 }
 
 // checkOrder takes a replacement for another subscription, as it may have a higher priority than the old one's backlog.
-func checkOrder(t testing.TB, log, out []stream.Message) {
+func checkOrder(t testing.TB, log, out []wire.Message) {
 	t.Helper()
 	puts := map[string][]uint64{}
 	for _, message := range log {

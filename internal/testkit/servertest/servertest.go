@@ -4,6 +4,7 @@ package servertest
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,8 +13,8 @@ import (
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/journal"
-	"github.com/exmlql/exmlqld/internal/stream"
 )
 
 // Patience is how long a test waits for something that should happen.
@@ -30,7 +31,7 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 }
 
 // Read returns all that a stream holds.
-func Read(t testing.TB, conn *nats.Conn, name string) []stream.Message {
+func Read(t testing.TB, conn *nats.Conn, name string) []wire.Message {
 	t.Helper()
 	from := stream.Stream{Conn: conn, Name: name}
 	state, err := from.State(t.Context())
@@ -43,20 +44,26 @@ func Read(t testing.TB, conn *nats.Conn, name string) []stream.Message {
 	ctx, cancel := context.WithTimeout(t.Context(), 4*Patience)
 	defer cancel()
 	c := &collector{last: state.Last, done: cancel}
-	if err := from.Follow(ctx, stream.Position{}, c); !c.complete {
+	if err := from.Follow(ctx, wire.Position{}, c); !c.complete {
 		t.Fatalf("reading %s: %v", name, err)
 	}
 	return c.messages
 }
 
+// Results returns the results and asides that are stored, without commits and stray acknowledgements.
+func Results(t testing.TB, conn *nats.Conn) []wire.Message {
+	t.Helper()
+	return slices.DeleteFunc(Read(t, conn, wire.OutStream), func(m wire.Message) bool { return m.Header.Get(nats.MsgIdHdr) == "" })
+}
+
 type collector struct {
-	messages []stream.Message
+	messages []wire.Message
 	last     uint64
 	complete bool
 	done     func()
 }
 
-func (c *collector) Message(message stream.Message) {
+func (c *collector) Message(message wire.Message) {
 	if message.Sequence <= c.last {
 		c.messages = append(c.messages, message)
 	}
@@ -74,7 +81,7 @@ func (*collector) Trouble(error) {}
 
 // CheckAgainstReplay waits for the results of the whole log, and fails unless they are exactly those
 // that a fresh engine gives for it, in order. It returns the log and the results.
-func CheckAgainstReplay(t testing.TB, conn *nats.Conn) (log, out []stream.Message) {
+func CheckAgainstReplay(t testing.TB, conn *nats.Conn) (log, out []wire.Message) {
 	t.Helper()
 	log = Read(t, conn, wire.LogStream)
 	if len(log) == 0 || log[0].Sequence != 1 {
@@ -82,7 +89,7 @@ func CheckAgainstReplay(t testing.TB, conn *nats.Conn) (log, out []stream.Messag
 	}
 	want := replay(t, log)
 	for deadline := time.Now().Add(Patience); len(out) < len(want) && time.Now().Before(deadline); {
-		out = Read(t, conn, wire.OutStream)
+		out = Results(t, conn)
 	}
 	for i, message := range out {
 		got := describe(message)
@@ -100,7 +107,7 @@ func CheckAgainstReplay(t testing.TB, conn *nats.Conn) (log, out []stream.Messag
 	return log, out[:len(want)]
 }
 
-func describe(m stream.Message) string {
+func describe(m wire.Message) string {
 	id, h := m.Header.Get(nats.MsgIdHdr), m.Header
 	if strings.HasPrefix(m.Subject, wire.AsidePrefix) {
 		return fmt.Sprintln(id, m.Subject, h.Get(wire.Error), string(m.Data))
@@ -109,7 +116,7 @@ func describe(m stream.Message) string {
 	return fmt.Sprintln(id, m.Subject, h.Get(wire.Start), h.Get(wire.Finish), members, string(m.Data))
 }
 
-func replay(t testing.TB, log []stream.Message) (described []string) {
+func replay(t testing.TB, log []wire.Message) (described []string) {
 	var cause uint64
 	counts := map[wire.Identity]uint32{}
 	identify := func(subscription string, aside bool) wire.Identity {
@@ -135,7 +142,7 @@ func replay(t testing.TB, log []stream.Message) (described []string) {
 		}
 		cause = entry.Sequence
 		clear(counts)
-		_, _ = machine.Apply(&entry) // a refused command is part of the log too
+		_ = machine.Apply(&entry)
 	}
 	return described
 }

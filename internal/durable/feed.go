@@ -1,0 +1,98 @@
+package durable
+
+import (
+	"sync"
+
+	"github.com/exmlql/exmlqld/internal/durable/task"
+	"github.com/exmlql/exmlqld/internal/journal"
+)
+
+// A feed keeps at most mostEntries of the newest entries, and about mostBytes.
+const (
+	mostEntries = 1 << 15
+	mostBytes   = 64 << 20
+)
+
+// Feed shares what one reader takes from the log with all the lanes of a node that keep up. It never waits for a listener.
+type Feed struct {
+	mu   sync.Mutex
+	ring []journal.Entry
+	// It holds the entries from first up to next.
+	first, next uint64
+	bytes       int
+	// lastCommand is at or after the last command about a subscription.
+	lastCommand uint64
+	listeners   map[Listener]bool
+}
+
+// Listener is told of each entry, and of each command about a subscription.
+type Listener struct{ Entry, Command task.Signal }
+
+// NewFeed returns an empty feed.
+func NewFeed() *Feed {
+	return &Feed{ring: make([]journal.Entry, mostEntries), listeners: map[Listener]bool{}}
+}
+
+// Listen adds a listener.
+func (f *Feed) Listen(l Listener) (stop func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.listeners[l] = true
+	return func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		delete(f.listeners, l)
+	}
+}
+
+// SkipThrough notes entries that the feed will not be given.
+func (f *Feed) SkipThrough(last uint64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	clear(f.ring)
+	f.first, f.next, f.bytes, f.lastCommand = last+1, last+1, 0, last
+	for l := range f.listeners {
+		l.Entry.Raise()
+		l.Command.Raise()
+	}
+}
+
+// Add takes the next entry.
+func (f *Feed) Add(entry *journal.Entry) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	isCommand := entry.Kind.IsOfSubscription()
+	if isCommand {
+		f.lastCommand = entry.Sequence
+	}
+	for ; f.first < f.next && (f.next-f.first == mostEntries || f.bytes > mostBytes); f.first++ {
+		oldest := &f.ring[f.first%mostEntries]
+		f.bytes -= oldest.Size()
+		*oldest = journal.Entry{}
+	}
+	f.ring[entry.Sequence%mostEntries], f.next = *entry, entry.Sequence+1
+	f.bytes += entry.Size()
+	for l := range f.listeners {
+		l.Entry.Raise()
+		if isCommand {
+			l.Command.Raise()
+		}
+	}
+}
+
+// Get copies an entry if it has it, and otherwise says whether that is because it is too old.
+func (f *Feed) Get(sequence uint64, into *journal.Entry) (found, isTooOld bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if found = f.first <= sequence && sequence < f.next; found {
+		*into = f.ring[sequence%mostEntries]
+	}
+	return found, sequence < f.first
+}
+
+// Extent returns the last entry, and one that is at or after the last command about a subscription.
+func (f *Feed) Extent() (last, lastCommand uint64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.next - 1, f.lastCommand
+}

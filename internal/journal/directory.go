@@ -1,0 +1,227 @@
+package journal
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/base/codec"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/core/warm"
+)
+
+// Outcome says what a command did.
+type Outcome string
+
+// The outcomes. Documents and ticks have none.
+const (
+	Created   Outcome = "created"
+	Replaced  Outcome = "replaced"
+	Unchanged Outcome = "unchanged"
+	Deleted   Outcome = "deleted"
+	NotFound  Outcome = "not found"
+)
+
+func creation(existed bool) Outcome {
+	if existed {
+		return Replaced
+	}
+	return Created
+}
+
+func deletion(existed bool) Outcome {
+	if existed {
+		return Deleted
+	}
+	return NotFound
+}
+
+// Directory knows what a log's commands have put in force: the subscriptions, the limits, and the tables that users
+// load. It passes over documents, so it keeps up with any log, and says what each command has done.
+type Directory struct {
+	// tables is an engine with no subscriptions and no time.
+	tables *core.Engine
+	texts  btree.Map[string, string]
+	// readers has the subscriptions that read results, and refuses the cycles that any engine will.
+	readers *core.Engine
+	// written has the tables that a subscription has ever been able to change. The directory has only what users put in them.
+	written  map[string]bool
+	compiler exmlql.Compiler
+	warmer   Warmer
+	position wire.Position
+	now      time.Time
+}
+
+// NewDirectory returns a directory for the start of a log.
+func NewDirectory() *Directory {
+	return &Directory{
+		tables: core.New(core.Config{}), readers: core.New(core.Config{}), written: map[string]bool{},
+		// A query has passed the limits before it enters the log.
+		compiler: exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32, Stored: true},
+	}
+}
+
+// Position is the last entry that the directory has had.
+func (d *Directory) Position() wire.Position { return d.position }
+
+// Now is the arrival clock at that entry.
+func (d *Directory) Now() time.Time { return d.now }
+
+// Tables returns an engine that has the limits and the tables, to be read until the next Apply.
+func (d *Directory) Tables() *core.Engine { return d.tables }
+
+// HoldsState reports whether a subscription has ever been able to change a table or, with no name, any table.
+func (d *Directory) HoldsState(table string) bool {
+	return d.written[table] || table == "" && len(d.written) > 0
+}
+
+// Text returns the query of a subscription, if there is one of that name.
+func (d *Directory) Text(name string) (string, bool) { return d.texts.Get(name) }
+
+// Count is the number of subscriptions.
+func (d *Directory) Count() int { return d.texts.Len() }
+
+// Subscriptions returns up to n names, in order, from the one after a name.
+func (d *Directory) Subscriptions(after string, n int) (names []string) {
+	d.texts.Ascend(after, func(name, _ string) bool {
+		if name != after {
+			names = append(names, name)
+		}
+		return len(names) < n
+	})
+	return names
+}
+
+// SkipTo goes on after another entry than the last, when the log has lost some.
+func (d *Directory) SkipTo(sequence uint64) { d.position = wire.Position{Sequence: sequence} }
+
+// Apply takes the next entry. An error is the refusal of a command, which then changes nothing.
+func (d *Directory) Apply(entry *Entry) (Outcome, error) {
+	d.position = entry.Position
+	if entry.Kind == ResetClock || entry.Kind != Stray && entry.Happened().After(d.now) {
+		d.now = entry.Happened()
+	}
+	d.warmer.follow(entry)
+	switch entry.Kind {
+	case PutSubscription:
+		return d.put(entry.Name, string(entry.Body))
+	case WarmCommit:
+		if _, err := d.warmer.commit(entry); err != nil {
+			return "", err
+		}
+		return d.put(entry.Name, string(entry.Body))
+	case DeleteSubscription:
+		d.tables.DeleteEntry(wire.CatalogTable, wire.LabelsKey+entry.Name)
+		d.readers.Remove(entry.Name)
+		_, existed := d.texts.Delete(entry.Name)
+		return deletion(existed), nil
+	case SetPriority:
+		if _, exists := d.texts.Get(entry.Name); !exists {
+			return NotFound, nil
+		}
+		return Replaced, nil
+	case PutEntry:
+		_, existed := d.tables.Entry(entry.Name, entry.Key)
+		return creation(existed), d.tables.PutEntry(entry.Name, entry.Key, entry.Body)
+	case DeleteEntry:
+		return deletion(d.tables.DeleteEntry(entry.Name, entry.Key)), nil
+	case DeleteTable:
+		return deletion(d.tables.DeleteTable(entry.Name)), nil
+	case SetLimits:
+		d.tables.SetLimits(entry.Limits)
+	}
+	return "", nil
+}
+
+func (d *Directory) put(name, text string) (Outcome, error) {
+	old, existed := d.texts.Get(name)
+	if existed && old == text {
+		return Unchanged, nil
+	}
+	compiled, err := d.compiler.ParseOne(name, text)
+	if err != nil {
+		return "", err
+	}
+	ties := warm.TiesOf(compiled)
+	if len(ties.Results) == 0 {
+		d.readers.Remove(name)
+	} else if err := d.readers.Add(compiled); err != nil {
+		return "", err
+	}
+	for _, table := range ties.Changes {
+		d.written[table] = true
+	}
+	d.texts.Set(name, text)
+	return creation(existed), nil
+}
+
+// Snapshot returns all of the directory's state but its position.
+func (d *Directory) Snapshot() []byte {
+	w := codec.Writer{Bytes: d.warmer.AppendSnapshot(nil)}
+	w.Blob(d.tables.AppendSnapshot(nil))
+	w.Int(d.now.Unix())
+	w.Int(int64(d.now.Nanosecond()))
+	w.Count(len(d.written))
+	for _, table := range slices.Sorted(maps.Keys(d.written)) {
+		w.String(table)
+	}
+	w.Count(d.texts.Len())
+	d.texts.Scan(func(name, text string) bool {
+		_, isReader := d.readers.Status(name)
+		w.String(name)
+		w.String(text)
+		w.Bool(isReader)
+		return true
+	})
+	return w.Bytes
+}
+
+// RestoreDirectory returns the directory whose snapshot was taken at a position.
+func RestoreDirectory(snapshot []byte, at wire.Position) (d *Directory, err error) {
+	d = NewDirectory()
+	if d.warmer, snapshot, err = CutWarmer(snapshot); err != nil {
+		return nil, err
+	}
+	r := codec.NewReader(snapshot)
+	if d.tables, err = core.Restore(r.Blob(), core.Config{}); err != nil {
+		return nil, err
+	}
+	d.position, d.now = at, time.Unix(r.Int(), r.Int()).UTC()
+	for range r.Count() {
+		d.written[r.String()] = true
+	}
+	for range r.Count() {
+		name, text, isReader := r.String(), r.String(), r.Bool()
+		if !isReader {
+			d.texts.Set(name, text)
+		} else if _, err := d.put(name, text); err != nil {
+			r.Fail(err)
+		}
+	}
+	if r.Err() != nil {
+		return nil, fmt.Errorf("%w: %w", core.ErrDamagedSnapshot, r.Err())
+	}
+	return d, nil
+}
+
+// Directory returns what a directory would know at the machine's position.
+func (m *Machine) Directory(at wire.Position, stateTables []string) (*Directory, error) {
+	d := NewDirectory()
+	for _, table := range stateTables {
+		d.written[table] = true
+	}
+	d.warmer, d.position, d.now = m.warmer, at, m.engine.Now()
+	for _, name := range m.engine.Subscriptions("", math.MaxInt32) {
+		status, _ := m.engine.Status(name)
+		if _, err := d.put(name, status.Text); err != nil {
+			return nil, err
+		}
+	}
+	return d, CopyTables(m.engine, d.tables)
+}

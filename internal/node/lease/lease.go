@@ -1,0 +1,193 @@
+// Package lease shares partitions out among the nodes that are there.
+//
+// That is all that leases do: what keeps two nodes from storing the same results is a durable.Fence.
+package lease
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/durable"
+	"github.com/exmlql/exmlqld/internal/durable/stream"
+)
+
+const (
+	// Renewal is how often a node renews its lease.
+	Renewal = 400 * time.Millisecond
+	// leaseTime is how long after its last renewal a node counts as gone, by NATS's clock.
+	leaseTime = 3 * time.Second
+	// leaseSettling is how long after NATS is back the others have to renew their leases.
+	leaseSettling = 1500 * time.Millisecond
+	// cutOffTime without a renewal is more than an election takes.
+	cutOffTime = 15 * time.Second
+	// Kept is when NATS forgets a lease.
+	Kept = time.Minute
+)
+
+// A lease says that a node is there, and which partitions it runs.
+type lease struct {
+	Node      string `json:"node"`
+	Holds     []int  `json:"holds"`
+	IsGone    bool   `json:"gone,omitempty"`
+	LacksRoom bool   `json:"lacks_room,omitempty"`
+
+	renewed time.Time
+}
+
+// Holder is a node's view of all the leases.
+type Holder struct {
+	Node       string
+	Partitions int
+	// Link is nil for a node that is alone.
+	Link *durable.Link
+
+	// Any goroutine may say that this node's disk is nearly full, and read whether another's is.
+	LacksRoom, OtherLacksRoom atomic.Bool
+
+	// Renewals have worked without a break from since to last.
+	since, last time.Time
+	// failingSince is nil while renewals work.
+	failingSince atomic.Pointer[time.Time]
+}
+
+// IsCutOff reports, to any goroutine, whether the lease has long been impossible to renew.
+func (l *Holder) IsCutOff() bool {
+	since := l.failingSince.Load()
+	return since != nil && time.Since(*since) > cutOffTime
+}
+
+// Verdict says what a node is to do with the partitions.
+type Verdict struct {
+	// Lost are those that another node has taken while this one was out of touch.
+	Lost []int
+	// If IsKnown, Wanted are this node's to run, and Free are those that no other runs.
+	IsKnown      bool
+	Wanted, Free []int
+}
+
+// Renew says that this node is there, with the partitions that it holds.
+func (l *Holder) Renew(ctx context.Context, held []int) (v Verdict) {
+	me := lease{Node: l.Node, Holds: held, LacksRoom: l.LacksRoom.Load()}
+	var others []lease
+	if l.Link != nil {
+		var isSettled bool
+		if others, v.Lost, isSettled = l.meet(ctx, me); !isSettled {
+			return v
+		}
+	}
+	v.IsKnown = true
+	for number, node := range assign(l.Partitions, append(others, me)) {
+		if node == me.Node {
+			v.Wanted = append(v.Wanted, number)
+		}
+		if !isHeld(others, number) {
+			v.Free = append(v.Free, number)
+		}
+	}
+	return v
+}
+
+func isHeld(leases []lease, number int) bool {
+	return slices.ContainsFunc(leases, func(l lease) bool { return slices.Contains(l.Holds, number) })
+}
+
+// meet returns the other nodes' leases. After a break, this node first looks at what they have done meanwhile.
+func (l *Holder) meet(ctx context.Context, me lease) (others []lease, lost []int, isSettled bool) {
+	isBack, held := time.Since(l.last) > leaseTime-Renewal, me.Holds
+	if isBack {
+		me.Holds = nil
+	}
+	others, lapsed, err := l.exchange(ctx, me)
+	if err != nil {
+		l.failingSince.CompareAndSwap(nil, new(time.Now()))
+		return nil, nil, false
+	}
+	l.failingSince.Store(nil)
+	l.OtherLacksRoom.Store(slices.ContainsFunc(others, func(other lease) bool { return other.LacksRoom }))
+	l.last = time.Now()
+	if isBack {
+		l.since = l.last
+		lost = slices.DeleteFunc(slices.Clone(held), func(number int) bool { return !isHeld(others, number) })
+	}
+	isOnlyNode := len(others)+lapsed == 0 && !l.Link.IsClustered
+	return others, lost, isOnlyNode || l.last.Sub(l.since) >= leaseSettling
+}
+
+// exchange stores this node's lease, returns those of others that are in force, and counts those that have run out.
+func (l *Holder) exchange(ctx context.Context, me lease) (live []lease, lapsed int, err error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	stored, err := l.Link.Put(ctx, stream.ValueMessage(wire.NodePrefix+me.Node, me))
+	if err != nil {
+		return nil, 0, err
+	}
+	all, now := map[string]lease{}, time.Time{}
+	for sequence := uint64(1); ; {
+		message, err := l.Link.Stream(wire.NodeStream).Next(ctx, sequence, wire.NodePrefix+"*")
+		if errors.Is(err, stream.ErrNoMessage) {
+			break
+		} else if err != nil {
+			return nil, 0, err
+		}
+		sequence = message.Sequence + 1
+		if message.Sequence == stored {
+			now = message.Time
+		}
+		other := lease{renewed: message.Time}
+		if message.IsOwn() && json.Unmarshal(message.Data, &other) == nil {
+			all[other.Node] = other
+		}
+	}
+	if now.IsZero() {
+		return nil, 0, errors.New("the lease was replaced")
+	}
+	for _, other := range all {
+		switch {
+		case other.IsGone || other.Node == me.Node:
+		case now.Sub(other.renewed) < leaseTime:
+			live = append(live, other)
+		default:
+			lapsed++
+		}
+	}
+	return live, lapsed, nil
+}
+
+// GiveUp spares the others the wait for the lease to run out.
+func (l *Holder) GiveUp() {
+	if l.Link != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_, _ = l.Link.Put(ctx, stream.ValueMessage(wire.NodePrefix+l.Node, lease{Node: l.Node, IsGone: true})) // or else it runs out
+	}
+}
+
+// assign returns the node for each partition. Every node gets an even share, and keeps as much as that allows.
+func assign(partitions int, live []lease) []string {
+	live = slices.SortedFunc(slices.Values(live), func(a, b lease) int {
+		return cmp.Or(cmp.Compare(len(b.Holds), len(a.Holds)), cmp.Compare(a.Node, b.Node))
+	})
+	nodes, room := make([]string, partitions), make([]int, len(live))
+	for i, l := range live {
+		if room[i] = partitions / len(live); i < partitions%len(live) {
+			room[i]++
+		}
+		for _, number := range l.Holds {
+			if room[i] > 0 && number < partitions && nodes[number] == "" {
+				nodes[number], room[i] = l.Node, room[i]-1
+			}
+		}
+	}
+	for number := range nodes {
+		if i := slices.IndexFunc(room, func(n int) bool { return n > 0 }); nodes[number] == "" && i >= 0 {
+			nodes[number], room[i] = live[i].Node, room[i]-1
+		}
+	}
+	return nodes
+}

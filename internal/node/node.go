@@ -1,0 +1,209 @@
+// Package node is the one runtime. Every server is a node of a system that has one log and one or more partitions.
+//
+// A node reads the whole log. Its directory takes the commands, so that any node can answer for the system, and
+// its feed passes all entries on to the partitions that it owns. Each partition is a machine of package durable.
+// A server that is alone owns them all. At a site, the merge is one more such machine, in front of the log.
+package node
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/durable"
+	"github.com/exmlql/exmlqld/internal/durable/task"
+	"github.com/exmlql/exmlqld/internal/inspect/history"
+	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/node/broker"
+	"github.com/exmlql/exmlqld/internal/node/sitenet"
+	"github.com/exmlql/exmlqld/internal/partition"
+)
+
+// Config sets up a node.
+type Config struct {
+	Name string
+	// Partitions is 0 to take the system as it is. With MustJoin the node then waits for one, and otherwise makes it.
+	Partitions int
+	MustJoin   bool
+	Inputs     []string
+	// Limits and Subscriptions are put in force at the start.
+	Limits        core.Limits
+	Subscriptions []journal.Record
+
+	Retention, SnapshotInterval, Grace  time.Duration
+	MaxBytes, MaxOutBytes, MinFreeBytes int64
+	ResetClock, AcceptLoss              bool
+
+	// Broker is nil on an existing NATS.
+	Broker *broker.Broker
+	// Site is nil unless the server is one.
+	Site    *sitenet.Config
+	Crashes *durable.CrashRecord
+	Metrics *Metrics
+	// OnCommand is told of each command that has changed something.
+	OnCommand func(*journal.Entry)
+}
+
+// Node is a running node. Its methods are for any goroutine.
+type Node struct {
+	config Config
+	link   *durable.Link
+	group  *task.Group
+	log    *Log
+	reader *reader
+	losses *losses
+	roster *roster
+	system system
+}
+
+// Start returns once the node has recovered. It runs until the group shuts down.
+func Start(group *task.Group, link *durable.Link, config Config) (*Node, error) {
+	n := &Node{config: config, link: link, group: group, losses: &losses{logger: link.Logger, metrics: config.Metrics}}
+	n.log = &Log{Stream: link.Stream(wire.LogStream), link: link, inputs: config.Inputs, maxBytes: config.MaxBytes}
+	for _, step := range []func(context.Context) error{n.openSystem, n.startSite, n.startReader, n.divide, n.startPartitions, n.applyOptions} {
+		if err := step(group.Life); err != nil {
+			return nil, err
+		}
+	}
+	keeper := &keeper{config: &n.config, link: link, log: n.log, roster: n.roster, losses: n.losses}
+	group.Go("keeping the streams", keeper.run)
+	group.Go("watching the disk", (&watchman{config: &n.config, log: n.log, reader: n.reader, roster: n.roster}).run)
+	return n, nil
+}
+
+// StartTicking lets timers fire in silence. It comes when clients can connect, from which the grace counts.
+func (n *Node) StartTicking() {
+	t := &ticker{log: n.log, reader: n.reader, roster: n.roster, grace: n.config.Grace}
+	if n.reader.startedAt > 0 {
+		t.notBefore = time.Now().Add(t.grace)
+	}
+	n.group.Go("ticking", t.run)
+}
+
+func (n *Node) startSite(ctx context.Context) error {
+	if n.log.site == nil {
+		return nil
+	}
+	ready := task.NewSignal()
+	n.group.Go("running the site", func(ctx context.Context) error { return n.log.site.Run(ctx, ready.Raise) })
+	_, err := task.Receive(ctx, ready)
+	return err
+}
+
+func (n *Node) startReader(ctx context.Context) error {
+	n.reader = &reader{config: &n.config, link: n.link, log: n.log, losses: n.losses, feed: durable.NewFeed()}
+	if err := n.link.WhileStarting(ctx, n.reader.start); err != nil {
+		return fmt.Errorf("recovering: %w", err)
+	}
+	n.group.Go("reading the log", n.reader.run)
+	return task.Await(ctx, func() bool { return n.reader.sequence.Load() >= n.reader.startedAt })
+}
+
+// startPartitions waits for them if they are all this node's. Lanes of lower priorities may still be behind.
+func (n *Node) startPartitions(ctx context.Context) error {
+	n.roster = n.newRoster()
+	n.group.Go("running partitions", n.roster.run)
+	if n.link.IsShared {
+		return nil
+	}
+	return task.Await(ctx, func() bool { return n.roster.totals().recovered == n.system.Partitions })
+}
+
+// applyOptions writes to the log only what differs from the directory, since any record lets overdue timers fire.
+func (n *Node) applyOptions(ctx context.Context) error {
+	return n.link.WhileStarting(ctx, func(ctx context.Context) error {
+		var records []journal.Record
+		n.Look(func(d *journal.Directory) { records = n.optionRecords(d) })
+		for _, record := range records {
+			if n.log.site != nil && record.Kind == journal.SetLimits { // It comes before any document, and a neighbour may be away for long.
+				if err := n.log.Append(ctx, record); err != nil {
+					return err
+				}
+			} else if done, err := n.log.Submit(ctx, record); err != nil {
+				return err
+			} else if done.Refusal != nil {
+				return fmt.Errorf("putting the options in force: %w", done.Refusal)
+			}
+		}
+		return nil
+	})
+}
+
+func (n *Node) optionRecords(d *journal.Directory) (records []journal.Record) {
+	if n.config.ResetClock && isAhead(d.Now()) {
+		n.link.Logger.Warn().Time("from", d.Now()).Msg("resetting the clock, and dropping all matches in progress")
+		records = append(records, journal.Record{Kind: journal.ResetClock})
+	}
+	// A log begins with its limits, so that it means the same to a release with other defaults.
+	if d.Tables().Limits() != n.config.Limits || d.Position().Sequence == 0 {
+		records = append(records, journal.LimitsRecord(n.config.Limits))
+	}
+	for _, record := range n.config.Subscriptions {
+		if text, ok := d.Text(record.Name); !ok || text != string(record.Body) {
+			records = append(records, record)
+		}
+	}
+	return records
+}
+
+// Log returns the system's log.
+func (n *Node) Log() *Log { return n.log }
+
+// Site returns nil unless the server is one.
+func (n *Node) Site() *sitenet.Node { return n.log.site }
+
+// Look runs look on the directory, between two entries. The log waits meanwhile.
+func (n *Node) Look(look func(*journal.Directory)) { n.reader.look(look) }
+
+// History returns the way to explain, backtest, export and warm from the log.
+func (n *Node) History() history.History {
+	return history.History{Log: n.log.Stream, IsFatal: n.config.Crashes.IsFatal, Look: n.Look}
+}
+
+// CatchUp lets this node's directory include what another node has just put in force.
+func (n *Node) CatchUp(ctx context.Context) error {
+	if !n.link.IsShared {
+		return nil
+	}
+	state, err := n.log.State(ctx)
+	if err != nil {
+		return err
+	}
+	return task.Await(ctx, func() bool { return n.reader.sequence.Load() >= state.Last })
+}
+
+// Handled returns the last entry that the directory and this node's partitions have had, and whose results are stored.
+func (n *Node) Handled() uint64 { return min(n.reader.sequence.Load(), n.roster.totals().sequence) }
+
+// WhyNotReady returns "" if the node can take documents and do its share of the work.
+func (n *Node) WhyNotReady() string {
+	totals := n.roster.totals()
+	switch {
+	case !n.link.Conn.IsConnected():
+		return "not connected to NATS"
+	case n.log.IsFull():
+		return "the log or the disk is full"
+	case totals.isStalled:
+		return "results cannot be stored"
+	case n.roster.leases.IsCutOff():
+		return "cut off from the majority of the cluster"
+	case n.roster.isBehind.Load():
+		return "its copy of the log is behind"
+	case totals.loading > 0:
+		return "loading a partition"
+	case n.config.Broker != nil && !n.config.Broker.HasCaughtUp():
+		return "its replicas are catching up"
+	}
+	return ""
+}
+
+// BetweenRounds runs a function on one of this node's partitions, which waits meanwhile.
+func (n *Node) BetweenRounds(ctx context.Context, number int, look func(*partition.Partition)) error {
+	if err := task.Await(ctx, func() bool { return n.roster.owner(number) != nil }); err != nil {
+		return err
+	}
+	o := n.roster.owner(number)
+	return o.do(ctx, func() { look(o.partition) })
+}

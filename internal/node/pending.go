@@ -1,0 +1,76 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/inspect/explain"
+)
+
+// Pending lists a page of what a subscription is waiting with. It fills that from the partitions in turn,
+// and its cursor is a partition, a dot, and that one's own.
+func (n *Node) Pending(ctx context.Context, name string, request explain.PageRequest) (*explain.Page, error) {
+	digits, after, hasDot := strings.Cut(cmp.Or(request.After, "0."), ".")
+	first, err := strconv.Atoi(digits)
+	if err != nil || !hasDot || first < 0 || first >= n.system.Partitions {
+		return nil, Refuse(http.StatusBadRequest, "%.40q is not where a page ended", request.After)
+	}
+	parts, err := eachPartition(n, func(number int) (*explain.Page, error) {
+		own := request
+		own.After = ""
+		if number < first {
+			own.Limit = 1 // only for its count
+		} else if number == first {
+			own.After = after
+		}
+		return ask(ctx, n, number, askPending, question{Names: []string{name}, Pending: own})
+	})
+	page := &explain.Page{Subscription: name, Waiting: []explain.Waiting{}}
+	room := n.link.ReplyRoom()
+	for number, part := range parts {
+		if part == nil {
+			continue
+		}
+		page.Stored, page.Time, page.DocumentTime = page.Stored+part.Stored, part.Time, part.DocumentTime
+		switch size := len(wire.JSON(part)); {
+		case number < first || page.Next != "":
+		case len(page.Waiting)+len(part.Waiting) > request.Size() || len(page.Waiting) > 0 && size > room:
+			page.Next = strconv.Itoa(number) + "."
+		default:
+			page.Waiting, room = append(page.Waiting, part.Waiting...), room-size
+			if part.Next != "" {
+				page.Next = strconv.Itoa(number) + "." + part.Next
+			}
+		}
+	}
+	return page, err
+}
+
+// answerPending returns nil if the subscription is not in this partition.
+func (o *owner) answerPending(ctx context.Context, q question) (*explain.Page, error) {
+	if len(q.Names) != 1 {
+		return nil, Refuse(http.StatusBadRequest, "this is no question about what is pending")
+	}
+	return look(ctx, o, q, catchUpTime, func() (*explain.Page, error) {
+		l := o.partition.LaneOf(q.Names[0])
+		if l == nil {
+			return nil, nil
+		}
+		page, err := explain.Pending(l.Engine(), q.Names[0], q.Pending)
+		for request := q.Pending; err == nil && len(page.Waiting) > 1 && len(wire.JSON(page)) > o.roster.link.ReplyRoom(); {
+			request.Limit = len(page.Waiting) / 2
+			page, err = explain.Pending(l.Engine(), q.Names[0], request)
+		}
+		if errors.Is(err, explain.ErrNoSubscription) {
+			return nil, nil
+		} else if err != nil {
+			return nil, Refuse(http.StatusBadRequest, "%v", err)
+		}
+		return page, nil
+	})
+}

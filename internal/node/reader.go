@@ -1,0 +1,145 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/durable"
+	"github.com/exmlql/exmlqld/internal/journal"
+)
+
+var errPassed = errors.New("the log has been trimmed past this node")
+
+// reader follows the log for a node. It gives each entry to the directory, and then to the feed.
+type reader struct {
+	config *Config
+	link   *durable.Link
+	log    *Log
+	losses *losses
+	feed   *durable.Feed
+	// startedAt is the log's last entry when the node started.
+	startedAt uint64
+	// restoredFor is the end of the last gap for which a later snapshot has been sought.
+	restoredFor uint64
+
+	mu        sync.Mutex
+	directory *journal.Directory
+	// sequence and now, in Unix nanoseconds, are the directory's.
+	sequence atomic.Uint64
+	now      atomic.Int64
+
+	ctx  context.Context
+	fail context.CancelCauseFunc
+}
+
+// damageOnly leaves the reporting of losses to the partitions, which meet the same ones.
+type damageOnly struct{ *losses }
+
+func (damageOnly) Loss(string, ...any) {}
+
+func (r *reader) start(ctx context.Context) error {
+	if err := r.restore(ctx); err != nil {
+		return err
+	}
+	state, err := r.log.State(ctx)
+	r.startedAt = state.Last
+	return err
+}
+
+func (r *reader) restore(ctx context.Context) error {
+	var restored *journal.Directory
+	start, err := r.link.Series(directorySeries).Recover(ctx, durable.Recovery{
+		Input: r.log.Stream, AcceptLoss: r.config.AcceptLoss, Report: damageOnly{r.losses},
+		Restore: func(snapshot []byte, m durable.Manifest) (err error) {
+			restored, err = journal.RestoreDirectory(snapshot, m.Log)
+			return err
+		},
+	})
+	if err != nil {
+		return err
+	}
+	if len(start.Chunks) == 0 {
+		restored = journal.NewDirectory()
+	} else if start.IsRewound {
+		restored.SkipTo(start.RewoundTo)
+	}
+	r.look(func(*journal.Directory) {
+		r.directory = restored
+		r.publish()
+	})
+	r.feed.SkipThrough(restored.Position().Sequence)
+	return nil
+}
+
+func (r *reader) run(ctx context.Context) error {
+	for {
+		r.ctx, r.fail = context.WithCancelCause(ctx)
+		r.fail(r.log.Follow(r.ctx, r.directory.Position(), r))
+		if err := context.Cause(r.ctx); !errors.Is(err, errPassed) {
+			return err
+		}
+		if err := r.link.Patiently(ctx, "catching up with the log", r.restore); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *reader) look(look func(*journal.Directory)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	look(r.directory)
+}
+
+func (r *reader) publish() {
+	if now := r.directory.Now(); !now.IsZero() {
+		r.now.Store(now.UnixNano())
+	}
+	r.sequence.Store(r.directory.Position().Sequence)
+}
+
+func (r *reader) Message(message wire.Message) {
+	entry, err := journal.Decode(message)
+	if err != nil {
+		r.fail(err)
+	}
+	if r.ctx.Err() != nil {
+		return
+	}
+	r.mu.Lock()
+	outcome, refusal := r.directory.Apply(&entry)
+	r.publish()
+	r.mu.Unlock()
+	r.feed.Add(&entry)
+	if entry.Kind == journal.Document {
+		r.config.Metrics.documents.Inc()
+		return
+	}
+	if refusal == nil && outcome != journal.Unchanged {
+		r.config.OnCommand(&entry)
+	}
+	r.log.notify(entry.Token, Applied{entry.Position, outcome, refusal})
+}
+
+// Gap goes on from a later snapshot if there is one, as when this node was cut off for long. Otherwise the partitions report it.
+func (r *reader) Gap(_, last uint64) {
+	if r.ctx.Err() != nil {
+		return
+	}
+	if r.link.IsShared && last > r.restoredFor {
+		r.restoredFor = last
+		r.fail(errPassed)
+		return
+	}
+	r.look(func(d *journal.Directory) {
+		d.SkipTo(last)
+		r.publish()
+	})
+	r.feed.SkipThrough(last)
+}
+
+func (r *reader) Trouble(err error) {
+	r.link.Logger.Warn().Err(err).Msg("reading the log was interrupted, and goes on")
+}

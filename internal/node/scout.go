@@ -1,0 +1,92 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/durable/stream"
+	"github.com/exmlql/exmlqld/internal/durable/task"
+	"github.com/exmlql/exmlqld/internal/journal"
+)
+
+// During a warm start the scout reads every entry, in runs that end at one of these.
+const (
+	scoutEntries = 4096
+	scoutBytes   = 4 << 20
+)
+
+// commandSubjects are those of the commands that a partition must foresee outside a warm start.
+var commandSubjects = []string{wire.LogPrefix + "sub.*", wire.LogPrefix + string(journal.WarmBegin)}
+
+// scout gives the partition each command about a subscription as soon as it is in the log.
+func (o *owner) scout(ctx context.Context) error {
+	for {
+		last, lastCommand := o.roster.reader.feed.Extent()
+		if err := o.scoutThrough(ctx, last, lastCommand); errors.Is(err, wire.ErrNewerFormat) {
+			return err
+		} // The next turn makes up for any other failure.
+		select {
+		case <-o.commands:
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return nil
+		}
+		task.Sleep(ctx, 10*time.Millisecond) // A lane that keeps up will have had it by then.
+	}
+}
+
+func (o *owner) scoutThrough(ctx context.Context, last, lastCommand uint64) error {
+	p := o.partition
+	for next, isWarming := o.foreseen.Load()+1, false; next <= last; {
+		run, err := []journal.Entry{{Position: wire.Position{Sequence: last}}}, error(nil)
+		if isWarming {
+			run, err = o.readRun(ctx, next, last)
+		} else if next <= lastCommand {
+			run[0], err = o.nextCommand(ctx, next, last)
+		}
+		if err != nil || len(run) == 0 {
+			return err
+		}
+		if err := o.do(ctx, func() {
+			if isWarming || !p.IsWarming() { // Otherwise it needs the entries that were passed over.
+				for i := range run {
+					p.Foresee(&run[i])
+				}
+			}
+			next, isWarming = p.Foreseen()+1, p.IsWarming()
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// nextCommand returns the first from one entry through another or, if there is none, an empty entry at the end.
+func (o *owner) nextCommand(ctx context.Context, first, last uint64) (journal.Entry, error) {
+	entry := journal.Entry{Position: wire.Position{Sequence: last}}
+	for _, subject := range commandSubjects {
+		message, err := o.roster.log.Next(ctx, first, subject)
+		if err == nil && message.Sequence <= entry.Sequence {
+			entry, err = journal.Decode(message)
+		}
+		if err != nil && !errors.Is(err, stream.ErrNoMessage) {
+			return entry, err
+		}
+	}
+	return entry, nil
+}
+
+func (o *owner) readRun(ctx context.Context, first, last uint64) (run []journal.Entry, err error) {
+	bytes := 0
+	_, err = o.roster.log.Read(ctx, first, min(last, first+scoutEntries), func(message wire.Message) error {
+		entry, err := journal.Decode(message)
+		run, bytes = append(run, entry), bytes+len(message.Data)
+		if err == nil && bytes >= scoutBytes {
+			return stream.ErrEnough
+		}
+		return err
+	})
+	return run, err
+}

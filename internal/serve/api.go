@@ -1,0 +1,223 @@
+// Package serve is what users ask of a node: the API over NATS, and HTTP with the console, health checks and metrics.
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+	"github.com/rs/zerolog"
+
+	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/base/words"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/durable"
+	"github.com/exmlql/exmlqld/internal/durable/task"
+	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/node"
+)
+
+// apiTimeout is below a client's usual patience, so that it hears why there is no answer.
+const apiTimeout = 8 * time.Second
+
+// maxErrorBytes bounds the header of a refusal.
+const maxErrorBytes = 4 << 10
+
+// Config has those of a server's options that are for the API and HTTP.
+type Config struct {
+	Version string
+	Inputs  []string
+	Limits  core.Limits
+	// HTTP is an address, or empty.
+	HTTP, HTTPToken string
+	HTTPHosts       []string
+	Insecure        bool
+	Logger          zerolog.Logger
+}
+
+// API answers requests over NATS.
+type API struct {
+	config  *Config
+	life    context.Context
+	conn    *nats.Conn
+	node    *node.Node
+	meter   *Meter
+	catalog catalog
+	// replyRoom is the size that a reply which can be cut aims for.
+	replyRoom int
+}
+
+var errBusy = errors.New("the engine is busy, or behind the log")
+
+// request is a call of the API. The name and the key come from the end of its subject.
+type request struct {
+	name, key string
+	hasKey    bool
+	body      []byte
+}
+
+// endpoint answers a request with a value for JSON.
+type endpoint func(context.Context, request) (any, error)
+
+var semanticVersion = regexp.MustCompile(`^(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)`)
+
+// StartAPI answers until the group shuts down.
+func StartAPI(group *task.Group, config *Config, link *durable.Link, n *node.Node, meter *Meter) error {
+	s := &API{config: config, life: group.Life, conn: link.Conn, node: n, meter: meter, replyRoom: link.ReplyRoom()}
+	if link.IsShared { // Some partitions may have no owner yet.
+		group.Go("reading the counters", s.markCounters)
+	} else if err := s.markCounters(s.life); err != nil {
+		return err
+	}
+	version := semanticVersion.FindString(strings.TrimPrefix(s.config.Version, "v"))
+	if version == "" {
+		version = "0.0.0"
+	}
+	service, err := micro.AddService(s.conn, micro.Config{Name: "exmlqld", Version: version, Description: "Composite events in XML"})
+	if err != nil {
+		return fmt.Errorf("starting the API: %w", err)
+	}
+	group.Defer(func() { _ = service.Stop() }) // it fails only if the connection is gone
+	for _, route := range []struct {
+		subject, wildcard string
+		answer            endpoint
+	}{
+		{wire.SubPut, ".>", s.putSubscription},
+		{wire.SubGet, ".>", s.getSubscription},
+		{wire.SubDelete, ".>", s.deleteSubscription},
+		{wire.SubPriority, ".>", s.setPriority},
+		{wire.SubList, "", s.listSubscriptions},
+		{wire.SubWarm, ".>", s.warmSubscription},
+		{wire.SubExplain, ".>", s.explainSubscription},
+		{wire.SubPending, ".>", s.listPending},
+		{wire.SubBacktest, ".>", s.backtestSubscription},
+		{wire.LogExport, "", s.exportLog},
+		{wire.TablePut, ".>", s.putEntry},
+		{wire.TableGet, ".>", s.getTableOrEntry},
+		{wire.TableDelete, ".>", s.deleteTableOrEntry},
+		{wire.TableList, "", s.listTables},
+		{wire.CatalogList, "", s.listServices},
+		{wire.CatalogGet, ".>", s.getService},
+		{wire.CatalogPlan, ".>", s.planService},
+		{wire.CatalogPut, ".>", s.declareService},
+		{wire.CatalogLabel, ".>", s.labelService},
+		{wire.CatalogDelete, ".>", s.deleteService},
+		{wire.SiteGet, "", s.getSite},
+		{wire.SiteForget, ".>", s.forgetSite},
+		{wire.Status, "", s.status},
+	} {
+		name := strings.ReplaceAll(strings.TrimPrefix(route.subject, wire.APIPrefix), ".", "-")
+		err := service.AddEndpoint(name, s.handler(route.subject, route.answer), micro.WithEndpointSubject(route.subject+route.wildcard))
+		if err != nil {
+			return fmt.Errorf("starting the API: %w", err)
+		}
+	}
+	return s.conn.Flush()
+}
+
+func (s *API) handler(subject string, answer endpoint) micro.HandlerFunc {
+	return func(call micro.Request) {
+		if !s.isClientReply(call.Reply()) {
+			return
+		}
+		reply, err := s.answer(s.upToDate(subject, answer), strings.TrimPrefix(call.Subject(), subject), call.Data())
+		if err == nil {
+			err = call.Respond(reply)
+		}
+		if err != nil {
+			respondWithError(call, err)
+		}
+	}
+}
+
+// upToDate lets this node's answer include what another node has just put in force.
+func (s *API) upToDate(subject string, answer endpoint) endpoint {
+	if subject == wire.Status {
+		return answer
+	}
+	return func(ctx context.Context, r request) (any, error) {
+		if err := s.node.CatchUp(ctx); err != nil {
+			return nil, err
+		}
+		return answer(ctx, r)
+	}
+}
+
+// isClientReply tells a client's own request from a message that NATS was made to send here, such as an
+// acknowledgement, and from one that would have the server publish on its own subjects or into the log.
+func (s *API) isClientReply(reply string) bool {
+	if slices.ContainsFunc(s.config.Inputs, func(input string) bool { return wire.Matches(input, reply) }) {
+		return false
+	}
+	return reply != "" && !strings.HasPrefix(reply, "$") && (!strings.HasPrefix(reply, wire.Root) || strings.HasPrefix(reply, wire.InboxPrefix+"."))
+}
+
+func (s *API) answer(answer endpoint, suffix string, body []byte) (reply []byte, err error) {
+	defer func() {
+		if failure := recover(); failure != nil {
+			s.config.Logger.Error().Interface("panic", failure).Msg("a request to the API failed")
+			err = node.Refuse(http.StatusInternalServerError, "internal error: %v", failure)
+		}
+	}()
+	r := request{body: body}
+	r.name, r.key, r.hasKey = strings.Cut(strings.TrimPrefix(suffix, "."), ".")
+	if r.key, err = wire.UnescapeKey(r.key); err != nil {
+		return nil, node.Refuse(http.StatusBadRequest, "%v", err)
+	}
+	ctx, cancel := context.WithTimeoutCause(s.life, apiTimeout, errBusy)
+	defer cancel()
+	value, err := answer(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	if reply = wire.JSON(value); int64(len(reply)) > s.conn.MaxPayload() {
+		return nil, node.Refuse(http.StatusRequestEntityTooLarge, "the reply of %d bytes is over NATS's max_payload", len(reply))
+	}
+	return reply, nil
+}
+
+func respondWithError(call micro.Request, err error) {
+	refusal, ok := errors.AsType[*client.Error](err)
+	if !ok {
+		refusal = &client.Error{Code: http.StatusServiceUnavailable, Message: err.Error()}
+	}
+	refusal.Message = words.Cut(refusal.Message, 8*maxErrorBytes)
+	firstLine, _, _ := strings.Cut(refusal.Message, "\n")
+	_ = call.Error(strconv.Itoa(refusal.Code), words.Cut(firstLine, maxErrorBytes), wire.JSON(refusal)) // the caller then times out
+}
+
+// command puts a record in force. missing is the message if it finds nothing to delete.
+func (s *API) command(ctx context.Context, record journal.Record, missing error) (client.Change, error) {
+	done, err := s.node.Log().Submit(ctx, record)
+	switch {
+	case errors.Is(err, nats.ErrMaxPayload):
+		err = node.Refuse(http.StatusRequestEntityTooLarge, "%d bytes are too near NATS's max_payload to be stored", len(record.Body))
+	case done.Refusal != nil:
+		err = node.Refuse(http.StatusBadRequest, "%v", done.Refusal)
+	case done.Outcome == journal.NotFound:
+		err = missing
+	}
+	return client.Change{Name: record.Name, Key: record.Key, Outcome: string(done.Outcome), Sequence: done.Sequence}, err
+}
+
+func (s *API) status(ctx context.Context, _ request) (any, error) {
+	log, err := s.node.Log().State(ctx)
+	status := client.Status{
+		Version: s.config.Version, Inputs: s.config.Inputs, Full: s.node.Log().IsFull(),
+		Sequence: s.node.Handled(), Partitions: s.node.Partitions(ctx),
+	}
+	for _, p := range status.Partitions {
+		status.Sequence = min(status.Sequence, p.Sequence)
+	}
+	status.Lag = log.Last - min(status.Sequence, log.Last)
+	return status, err
+}

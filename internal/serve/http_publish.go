@@ -1,0 +1,110 @@
+package serve
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/base/words"
+	"github.com/exmlql/exmlqld/internal/inspect/corpus"
+	"github.com/exmlql/exmlqld/internal/node"
+)
+
+// uploadTimeout bounds how long a document may take to arrive over HTTP.
+const uploadTimeout = time.Minute
+
+// publishOverHTTP answers POST /publish/<subject> once the document is stored.
+func (s *Web) publishOverHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	sequence, err := s.storeUpload(w, r)
+	var reply any = struct {
+		Sequence uint64 `json:"sequence"`
+	}{sequence}
+	if err != nil {
+		refusal, ok := errors.AsType[*client.Error](err)
+		if !ok {
+			refusal = &client.Error{Code: http.StatusServiceUnavailable, Message: err.Error()}
+			w.Header().Set("Retry-After", "1")
+		}
+		w.WriteHeader(refusal.Code)
+		reply = refusal
+	}
+	_, _ = w.Write(append(wire.JSON(reply), '\n')) // a sender that is gone has to try again
+}
+
+func (s *Web) storeUpload(w http.ResponseWriter, r *http.Request) (uint64, error) {
+	document := client.Document{Subject: r.PathValue("subject"), Header: map[string][]string{}}
+	if err := cmp.Or(s.checkInputSubject(document.Subject), checkUploadHeaders(r.Header)); err != nil {
+		return 0, err
+	}
+	if !s.isReady() {
+		return 0, errNotReady
+	}
+	for _, name := range []string{wire.ContentType, wire.Start, nats.MsgIdHdr} {
+		if value := r.Header.Get(name); value != "" {
+			document.Header[name] = []string{value}
+		}
+	}
+	var err error
+	if document.XML, err = s.readUpload(w, r); err != nil {
+		return 0, err
+	}
+	api, err := client.New(s.conn, client.Options{Timeout: apiTimeout})
+	if err != nil {
+		return 0, err
+	}
+	sequence, err := api.Publish(r.Context(), document)
+	if errors.Is(err, nats.ErrMaxPayload) {
+		err = node.Refuse(http.StatusRequestEntityTooLarge, "%v", err)
+	}
+	return sequence, err
+}
+
+// checkInputSubject matters because the server's own connection may publish on any subject.
+func (s *Web) checkInputSubject(subject string) error {
+	if err := corpus.CheckSubject(subject); err != nil {
+		return node.Refuse(http.StatusBadRequest, "%v", err)
+	}
+	if len(subject) > wire.MaxSubjectBytes || words.Printable(subject) != subject {
+		return node.Refuse(http.StatusBadRequest, "a subject has at most %d bytes, and no control characters", wire.MaxSubjectBytes)
+	}
+	if !slices.ContainsFunc(s.config.Inputs, func(input string) bool { return wire.Matches(input, subject) }) {
+		return node.Refuse(http.StatusNotFound, "%.80q takes no documents; the inputs are %s", subject, strings.Join(s.config.Inputs, ", "))
+	}
+	return nil
+}
+
+func checkUploadHeaders(header http.Header) error {
+	if encoding := header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
+		return node.Refuse(http.StatusUnsupportedMediaType, "send the document as it is, with no Content-Encoding")
+	}
+	if start := header.Get(wire.Start); start != "" {
+		if _, err := time.Parse(time.RFC3339Nano, start); err != nil {
+			return node.Refuse(http.StatusBadRequest, "the header %s is %.80q; write a time in RFC 3339, such as 2026-03-01T09:00:00Z", wire.Start, start)
+		}
+	}
+	return nil
+}
+
+func (s *Web) readUpload(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(uploadTimeout)) // without it there is only no deadline
+	limit := s.config.Limits.DocumentBytes
+	xml, err := io.ReadAll(http.MaxBytesReader(w, r.Body, int64(limit)))
+	switch {
+	case errors.As(err, new(*http.MaxBytesError)):
+		return nil, node.Refuse(http.StatusRequestEntityTooLarge, "the document size limit of %d bytes is passed", limit)
+	case err != nil:
+		return nil, node.Refuse(http.StatusBadRequest, "reading the document: %v", err)
+	case len(xml) == 0:
+		return nil, node.Refuse(http.StatusBadRequest, "the body is empty; send one XML document")
+	}
+	return xml, nil
+}

@@ -1,0 +1,124 @@
+package serve
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/node"
+)
+
+// SubscriptionRecord checks a query before it enters the log, where a later release might read it differently.
+func SubscriptionRecord(name, text string, limits core.Limits) (record journal.Record, warnings []string, err error) {
+	if err := checkName(name); err != nil {
+		return record, nil, err
+	}
+	compiler := exmlql.Compiler{MaxBytes: limits.QueryBytes, MaxDepth: limits.QueryDepth}
+	subscription, err := compiler.ParseOne(name, text)
+	if err != nil {
+		return record, nil, node.Refuse(http.StatusBadRequest, "%v", err)
+	}
+	for _, warning := range subscription.Warnings() {
+		warnings = append(warnings, warning.Error())
+	}
+	return journal.Record{Kind: journal.PutSubscription, Name: name, Body: []byte(subscription.Text())}, warnings, nil
+}
+
+func checkName(name string) error {
+	if !exmlql.ValidName(name) {
+		return node.Refuse(http.StatusBadRequest, "%q is no name: use letters, digits, _ and -", name)
+	}
+	return nil
+}
+
+func (r request) checkSubscriptionName() error {
+	if r.hasKey {
+		return checkName(r.name + "." + r.key)
+	}
+	return checkName(r.name)
+}
+
+func noSubscription(name string) error {
+	return node.Refuse(http.StatusNotFound, "there is no subscription %q", name)
+}
+
+func (s *API) putSubscription(ctx context.Context, r request) (any, error) {
+	if err := r.checkSubscriptionName(); err != nil {
+		return nil, err
+	}
+	record, warnings, err := SubscriptionRecord(r.name, string(r.body), s.config.Limits)
+	if err != nil {
+		return nil, err
+	}
+	change, err := s.command(ctx, record, nil)
+	change.Warnings = warnings
+	return change, err
+}
+
+func (s *API) deleteSubscription(ctx context.Context, r request) (any, error) {
+	if err := r.checkSubscriptionName(); err != nil {
+		return nil, err
+	}
+	return s.command(ctx, journal.Record{Kind: journal.DeleteSubscription, Name: r.name}, noSubscription(r.name))
+}
+
+func (s *API) setPriority(ctx context.Context, r request) (any, error) {
+	if err := r.checkSubscriptionName(); err != nil {
+		return nil, err
+	}
+	priority, err := strconv.ParseInt(strings.TrimSpace(string(r.body)), 10, 32)
+	if err != nil {
+		return nil, node.Refuse(http.StatusBadRequest, "the body must be a whole number, such as 10 or -1; higher goes first")
+	}
+	record := journal.Record{Kind: journal.SetPriority, Name: r.name, Body: strconv.AppendInt(nil, priority, 10)}
+	return s.command(ctx, record, noSubscription(r.name))
+}
+
+// text returns the query that is in force under a name, or "".
+func (s *API) text(name string) (text string) {
+	s.node.Look(func(d *journal.Directory) { text, _ = d.Text(name) })
+	return text
+}
+
+func (s *API) names(after string, n int) (names []string) {
+	s.node.Look(func(d *journal.Directory) { names = d.Subscriptions(after, n) })
+	return names
+}
+
+func (s *API) describe(ctx context.Context, names ...string) ([]client.Subscription, error) {
+	found, err := s.node.Counters(ctx, names)
+	for i := range found {
+		found[i].Away = s.elsewhere(found[i].Name) != ""
+	}
+	return found, err
+}
+
+func (s *API) getSubscription(ctx context.Context, r request) (any, error) {
+	if err := r.checkSubscriptionName(); err != nil {
+		return nil, err
+	}
+	text := s.text(r.name)
+	if text == "" {
+		return nil, noSubscription(r.name)
+	}
+	found, err := s.describe(ctx, r.name)
+	found[0].Text = text
+	return found[0], err
+}
+
+func (s *API) listSubscriptions(ctx context.Context, r request) (any, error) {
+	page, err := r.page()
+	if err != nil {
+		return nil, err
+	}
+	found, err := s.describe(ctx, s.names(page.After, page.Limit+1)...)
+	var reply wire.SubscriptionPage[client.Subscription]
+	reply.Subscriptions, reply.Next = fitPage(found, page.Limit, s.conn.MaxPayload(), func(s client.Subscription) string { return s.Name })
+	return reply, err
+}

@@ -1,0 +1,77 @@
+package serve
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+
+	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/core/warm"
+	"github.com/exmlql/exmlqld/internal/journal"
+)
+
+// warmChunkBytes is small, as each of NATS's pooled buffers keeps the size of the largest entry that it has delivered.
+const warmChunkBytes = 16 << 10
+
+// warmSubscription needs no lock, as the API answers one request at a time on each subject.
+func (s *API) warmSubscription(_ context.Context, r request) (any, error) {
+	if err := r.checkSubscriptionName(); err != nil {
+		return nil, err
+	}
+	draft, warnings, err := s.compileDraft(r.name, string(r.body))
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := s.replayContext()
+	defer cancel()
+	change, err := s.warmStart(ctx, draft)
+	change.Warnings = append(warnings, change.Warnings...)
+	return change, asRefusal(err, r.name)
+}
+
+// compileDraft checks a query as if it were to be put in force.
+func (s *API) compileDraft(name, text string) (draft *exmlql.Subscription, warnings []string, err error) {
+	record, warnings, err := SubscriptionRecord(name, text, s.config.Limits)
+	if err == nil {
+		draft, err = warm.Compile(name, string(record.Body))
+	}
+	return draft, warnings, err
+}
+
+// warmStart puts a subscription in force with the state that the log gives it. Nothing changes before its last record.
+func (s *API) warmStart(ctx context.Context, draft *exmlql.Subscription) (client.Change, error) {
+	log, name := s.node.Log(), draft.Name()
+	// The tick lets the directory get past any earlier command.
+	done, err := log.Submit(ctx, journal.Record{Kind: journal.Tick})
+	old := s.text(name)
+	if err != nil || old == draft.Text() {
+		return client.Change{Name: name, Outcome: string(journal.Unchanged), Sequence: done.Sequence}, err
+	}
+	warming, err := s.node.History().Warm(ctx, draft)
+	if err != nil {
+		return client.Change{}, err
+	}
+	record := journal.Record{Kind: journal.WarmBegin, Name: name, Key: rand.Text()}
+	begin, err := log.Submit(ctx, record)
+	if err != nil {
+		return client.Change{}, err
+	}
+	saved, warnings, err := warming.Save(ctx, begin.Sequence)
+	if err != nil {
+		return client.Change{}, err
+	}
+	record.Kind = journal.WarmState
+	for record.Body = range slices.Chunk(saved, min(warmChunkBytes, int(s.conn.MaxPayload()/2)+1)) {
+		if err := log.Append(ctx, record); err != nil {
+			return client.Change{}, err
+		}
+	}
+	record.Kind, record.Body = journal.WarmCommit, []byte(draft.Text())
+	change, err := s.command(ctx, record, nil)
+	if err != nil && old != "" && s.node.Site() != nil && s.text(name) == old { // The site has taken it for a replacement.
+		_ = log.Append(ctx, journal.Record{Kind: journal.PutSubscription, Name: name, Body: []byte(old)})
+	}
+	change.Key, change.Warnings = "", warnings
+	return change, err
+}
