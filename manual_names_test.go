@@ -16,7 +16,7 @@ func TestTheManualHasEveryPromisedName(t *testing.T) {
 		{"cmd/exmlqld/testdata/help.txt", `(?m)^==== exmlqld (.+)$`},
 		{"testdata/api/wire.txt", `"(Exmlql-[A-Za-z-]+|EXMLQL_[A-Z]+)"`},
 		{"testdata/api/wire.txt", `json:"([a-z_0-9]+)`},
-		{"server/metrics.go", `"exmlqld_([a-z_]+)"`},
+		{"internal/node/metrics.go", `"exmlqld_([a-z_]+)"`},
 	} {
 		found := regexp.MustCompile(names.pattern).FindAllStringSubmatch(joined(t, names.files), -1)
 		if len(found) == 0 {

@@ -86,7 +86,7 @@ type Status struct {
 	Lag      uint64 `json:"lag"`
 	// Full says that documents are being refused for lack of room.
 	Full bool `json:"full"`
-	// Partitions are given if there are partitions or priorities. Sequence and Lag are then those of the hindmost.
+	// Partitions has them all. Sequence and Lag are those of the hindmost.
 	Partitions []Partition `json:"partitions,omitempty"`
 }
 

@@ -66,7 +66,7 @@ func backtestResult(r wire.BacktestResult) BacktestResult {
 	}
 	return BacktestResult{Change: r.Change, Message: Message{
 		Subject: r.Subject, Subscription: r.Subscription, XML: r.Bytes(), ContentType: contentType,
-		Start: r.Start, Finish: r.Finish, Members: r.Members, MemberCount: r.MemberCount,
+		Start: r.Start, Finish: r.Finish, Members: r.Members, MemberCount: r.MemberCount, Faults: r.Faults,
 	}}
 }
 

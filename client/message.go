@@ -27,6 +27,8 @@ type Message struct {
 	MemberCount int
 	// Incomplete names the sites that a result was decided without.
 	Incomplete []string
+	// Faults counts the unreadable values that its aggregates have skipped.
+	Faults int
 	// Aside is nil for a result.
 	Aside *Aside
 }
@@ -66,6 +68,7 @@ func decode(subject string, header nats.Header, data []byte) (Message, bool) {
 	m.Start, _ = time.Parse(time.RFC3339Nano, header.Get(wire.Start))
 	m.Finish, _ = time.Parse(time.RFC3339Nano, header.Get(wire.Finish))
 	m.MemberCount, _ = strconv.Atoi(header.Get(wire.MemberCount))
+	m.Faults, _ = strconv.Atoi(header.Get(wire.Faults))
 	if sites := header.Get(wire.Incomplete); sites != "" {
 		m.Incomplete = strings.Split(sites, ",")
 	}

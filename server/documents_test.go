@@ -187,3 +187,40 @@ func TestIdleSubscriberHoldsUpNoOne(t *testing.T) {
 		t.Errorf("%d results are stored", n)
 	}
 }
+
+func TestFaultsAreReportedAndCounted(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{HTTP: "127.0.0.1:0"})
+	r.subscribe("total", `WHERE <a v=$v/> #A, #A{2} CONSTRUCT <total>{sum($v)}</total>`)
+	r.publish("<a v='n/a'>\x01</a>")
+	r.publish(`<a v="2"/>`)
+	if m := r.next(r.watch(client.WatchOptions{FromStart: true})); m.Faults != 1 || string(m.XML) != "<total>2</total>" {
+		t.Errorf("got %s with %d faults", m.XML, m.Faults)
+	}
+	r.settle()
+	_, metrics := r.get("/metrics", "")
+	for _, want := range []string{"\nexmlqld_faults_total 1\n", "\nexmlqld_control_characters_total 1\n", `{reason="bad-value"} 1`} {
+		if !strings.Contains(metrics, want) {
+			t.Errorf("the metrics lack %q", want)
+		}
+	}
+}
+
+func TestRulesThatCanNeverWorkHereAreNamed(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{})
+	r.subscribe("echo", echoQuery)
+	_, err := r.api.PutEntry(r.context(), "known", "1", []byte("<e/>"))
+	r.must(err)
+	for query, want := range map[string]string{
+		`WHERE <a/>, <e/> IN TABLE known`:  "",
+		`WHERE <b/> IN "exmlql.out.echo"`:  "",
+		`WHERE <a/>, <e/> IN TABLE absent`: "absent",
+		`WHERE <b/> IN "exmlql.out.gone"`:  "gone",
+		`WHERE <a/> IN "json.in"`:          "json.in",
+	} {
+		if warnings := strings.Join(r.subscribe("draft", query).Warnings, ""); (want == "") != (warnings == "") || !strings.Contains(warnings, want) {
+			t.Errorf("%s gives the warnings %q", query, warnings)
+		}
+	}
+}

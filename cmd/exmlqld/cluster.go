@@ -18,7 +18,7 @@ func addClusterFlags(flags *pflag.FlagSet, o *server.Options) {
 	flags.StringSliceVar(&o.Routes, "routes", nil, "the --cluster `ADDRESSES` of the nodes, with commas")
 	flags.StringVar(&o.Node, "node", "", "`NAME` of this node (default the host's name and the --cluster port)")
 	flags.IntVar(&o.Replicas, "replicas", 0, "keep each stream on `N` nodes (default 3 with --cluster)")
-	flags.IntVar(&o.Partitions, "partitions", 0, "divide the work into `N` parts, for as many nodes; it cannot be changed later")
+	flags.IntVar(&o.Partitions, "partitions", 0, "divide the work into `N` parts, for as many nodes; more than one cannot be changed later")
 	flags.StringVar(&o.GrowFrom, "grow-from", "", "data `DIR` of a single server, to copy into a new cluster")
 }
 
@@ -34,9 +34,6 @@ func newPartitionsCommand() *cobra.Command {
 		status, err := api.Status(command.Context())
 		if err != nil {
 			return err
-		} else if len(status.Partitions) == 0 {
-			command.PrintErrln("the server has neither partitions nor priorities")
-			return nil
 		}
 		all := func(yield func(client.Partition, error) bool) {
 			for _, p := range status.Partitions {

@@ -15,13 +15,18 @@ func (s *catalogSource) placements(command *cobra.Command, catalog *compose.Cata
 	if partitions == 0 && s.asksServer(queries) {
 		err := s.remote.withClient(func(api *client.Client) error {
 			status, err := api.Status(command.Context())
-			if partitions = len(status.Partitions); err != nil || partitions == 0 || len(queries) > 0 {
+			if len(status.Partitions) > 1 {
+				partitions = len(status.Partitions)
+			}
+			if err != nil || len(queries) > 0 {
 				return err
 			}
 			// Only the server knows what was tied by a subscription that has since gone.
 			for subscription, err := range api.Subscriptions(command.Context()) {
-				if described[subscription.Name] = subscription.Placement; err != nil {
+				if err != nil {
 					return err
+				} else if subscription.Placement != "" {
+					described[subscription.Name] = subscription.Placement
 				}
 			}
 			return nil

@@ -114,7 +114,7 @@ func asResult(m client.Message) core.Result {
 	}
 	return core.Result{
 		Subscription: m.Subscription, Subject: m.Subject, XML: m.XML, Start: m.Start, Finish: m.Finish,
-		Members: m.Members, MemberCount: m.MemberCount, Forwarded: true, Charset: charset, Incomplete: m.Incomplete,
+		Members: m.Members, MemberCount: m.MemberCount, Forwarded: true, Charset: charset, Incomplete: m.Incomplete, Faults: m.Faults,
 	}
 }
 

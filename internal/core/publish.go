@@ -95,6 +95,7 @@ func (e *Engine) PublishScanned(s *Scanned) {
 		span.Start = min(span.Finish, instant(d.Start))
 	}
 	e.stats.Documents++
+	e.stats.Controls += uint64(s.Controls())
 	e.take(s, span, "")
 	e.takeResults()
 }

@@ -12,6 +12,8 @@ type Stats struct {
 	Subscriptions, Stored, StoredBytes int
 	// Faults counts the values that could not be read or computed.
 	Documents, Results, SetAside, Faults uint64
+	// Controls counts the control characters that were read as U+FFFD, since the engine was made or restored.
+	Controls uint64
 }
 
 // Stats returns the totals, which count from the engine's start and include subscriptions since removed.

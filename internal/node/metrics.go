@@ -17,8 +17,8 @@ import (
 type Metrics struct {
 	Registry *prometheus.Registry
 
-	documents, results, losses, clockJumps, snapshots, damagedSnapshots prometheus.Counter
-	logBytes, outBytes, snapshotPause, clockAhead                       prometheus.Gauge
+	documents, results, faults, controls, losses, clockJumps, snapshots, damagedSnapshots prometheus.Counter
+	logBytes, outBytes, snapshotPause, clockAhead                                         prometheus.Gauge
 
 	setAside *prometheus.CounterVec
 	latency  prometheus.Histogram
@@ -39,6 +39,8 @@ func NewMetrics() *Metrics {
 		Registry:         registry,
 		documents:        counter("exmlqld_documents_total", "Documents handled, also in recovery."),
 		results:          counter("exmlqld_results_total", "Results stored."),
+		faults:           counter("exmlqld_faults_total", "Values that could not be read or computed."),
+		controls:         counter("exmlqld_control_characters_total", "Control characters in documents that were read as U+FFFD."),
 		losses:           counter("exmlqld_losses_total", "Times that stored data was found missing."),
 		clockJumps:       counter("exmlqld_clock_jumps_total", "Jumps of the wall clock."),
 		snapshots:        counter("exmlqld_snapshots_total", "Snapshots stored."),
@@ -55,11 +57,21 @@ func NewMetrics() *Metrics {
 		}),
 	}
 	for _, reason := range []core.Reason{
-		core.Malformed, core.OverLimit, core.Late, core.Future, core.BadTime, core.Evicted, core.Failed, journal.Crashed, journal.Lost,
+		core.Malformed, core.OverLimit, core.Late, core.Future, core.BadTime, core.BadValue, core.Evicted, core.Failed, journal.Crashed, journal.Lost,
 	} {
 		m.setAside.WithLabelValues(string(reason)) // so that a rate exists before the first one
 	}
 	return m
+}
+
+// countRound takes a lane's totals from before and after a round. Only one lane counts what they all see.
+func (m *Metrics) countRound(before, after core.Stats, isTied bool) {
+	if after.Faults > before.Faults {
+		m.faults.Add(float64(after.Faults - before.Faults))
+	}
+	if after.Controls > before.Controls && isTied {
+		m.controls.Add(float64(after.Controls - before.Controls))
+	}
 }
 
 func (m *Metrics) countStored(messages []partition.Message) {

@@ -120,6 +120,7 @@ func (f *formatter) formatResult(o *partition.Message) {
 	}
 	f.set(wire.Members, string(f.scratch))
 	f.set(wire.MemberCount, strconv.Itoa(r.MemberCount))
+	f.setNumber(wire.Faults, uint64(r.Faults))
 	f.set(wire.Incomplete, strings.Join(r.Incomplete, ","))
 }
 

@@ -223,7 +223,7 @@ func (o *owner) skip(ctx context.Context, l *partition.Lane, through uint64) err
 
 // round gives a lane a run of entries, and passes on what it sends.
 func (o *owner) round(ctx context.Context, l *partition.Lane) error {
-	s := o.sources[l]
+	s, before := o.sources[l], l.Engine().Stats()
 	s.lastRound = time.Now()
 	for more := true; more; more = time.Since(s.lastRound) < roundTime && o.hasNext(ctx, l, s) {
 		awaited, err := o.apply(l, &s.next)
@@ -243,6 +243,7 @@ func (o *owner) round(ctx context.Context, l *partition.Lane) error {
 		s.next, s.hasNext = journal.Entry{}, false
 	}
 	o.outbox.flush()
+	o.roster.config.Metrics.countRound(before, l.Engine().Stats(), l == o.partition.Tied())
 	took := time.Since(s.lastRound)
 	o.busy += took
 	if took >= roundTime && len(o.sources)+o.share.Count > 2 {

@@ -93,7 +93,7 @@ func (p *backtestPager) add(r core.Result, change string) bool {
 	}
 	result := wire.BacktestResult{
 		Change: change, Subscription: r.Subscription, Subject: r.Subject, Start: r.Start.UTC(), Finish: r.Finish.UTC(),
-		Members: r.Members, MemberCount: r.MemberCount, Charset: r.Charset, Payload: wire.PayloadOf(r.XML),
+		Members: r.Members, MemberCount: r.MemberCount, Faults: r.Faults, Charset: r.Charset, Payload: wire.PayloadOf(r.XML),
 	}
 	if p.room -= len(wire.JSON(result)) + len(","); p.room < 0 && len(p.Results) > 0 {
 		p.Next = encodeCursor(backtestCursor{p.Stretch, p.seen - 1})

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"math"
 	"net/http"
 	"strconv"
 	"strings"
@@ -10,6 +11,8 @@ import (
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/core/warm"
+	"github.com/exmlql/exmlqld/internal/inspect/vet"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/node"
 )
@@ -57,8 +60,37 @@ func (s *API) putSubscription(ctx context.Context, r request) (any, error) {
 		return nil, err
 	}
 	change, err := s.command(ctx, record, nil)
-	change.Warnings = warnings
+	change.Warnings = append(warnings, s.vet(r.name, string(r.body))...)
 	return change, err
+}
+
+// vet names what keeps a query from ever working with what this server has.
+func (s *API) vet(name, text string) (warnings []string) {
+	compiled, err := warm.Compile(name, text)
+	if err != nil {
+		return nil
+	}
+	server := &vet.Server{Inputs: s.config.Inputs, Subscriptions: s.compiledSubscriptions}
+	if s.node.Site() != nil { // Other sites may have other inputs.
+		server.Inputs = nil
+	}
+	s.node.Look(func(d *journal.Directory) {
+		for _, table := range d.Tables().Tables() {
+			server.Tables = append(server.Tables, table.Name)
+		}
+	})
+	for _, warning := range server.Warnings(compiled) {
+		warnings = append(warnings, warning.Error())
+	}
+	return warnings
+}
+
+func (s *API) compiledSubscriptions(yield func(*exmlql.Subscription) bool) {
+	for _, name := range s.names("", math.MaxInt32) {
+		if compiled, err := warm.Compile(name, s.text(name)); err == nil && !yield(compiled) {
+			return
+		}
+	}
 }
 
 func (s *API) deleteSubscription(ctx context.Context, r request) (any, error) {

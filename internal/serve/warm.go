@@ -26,7 +26,7 @@ func (s *API) warmSubscription(_ context.Context, r request) (any, error) {
 	ctx, cancel := s.replayContext()
 	defer cancel()
 	change, err := s.warmStart(ctx, draft)
-	change.Warnings = append(warnings, change.Warnings...)
+	change.Warnings = slices.Concat(warnings, s.vet(r.name, string(r.body)), change.Warnings)
 	return change, asRefusal(err, r.name)
 }
 

@@ -35,6 +35,7 @@ type BacktestResult struct {
 	Finish       time.Time `json:"finish"`
 	Members      []uint64  `json:"members,omitempty"`
 	MemberCount  int       `json:"member_count"`
+	Faults       int       `json:"faults,omitempty"`
 	Charset      string    `json:"charset,omitempty"`
 	Payload
 }

@@ -58,7 +58,7 @@ func (t *trial) result(result core.Result) {
 }
 
 func (t *trial) aside(aside core.Aside) {
-	if !t.isCounted || aside.Subscription != t.name {
+	if !t.isCounted || aside.Subscription != t.name || aside.Reason == core.BadValue {
 		return
 	}
 	if t.totals.SetAside++; t.totals.SetAside == 1 {

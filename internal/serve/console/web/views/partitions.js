@@ -13,13 +13,14 @@ const SLIGHT_LAG = 100;
 /** @param {number} lag */
 export const behind = (lag) => lag > SLIGHT_LAG && chip(`${format.number(lag)} behind`, "warn");
 
-/** Stays empty for a server that has neither partitions nor priorities. @param {AbortSignal} signal */
+/** Stays empty for a server with one partition and one priority. @param {AbortSignal} signal */
 export function partitionsCard(signal) {
   const place = h("div", { class: "partitions" });
   poll(signal, async () => {
     /** @type {Status} */
     const { partitions, sequence, lag } = await get("status", signal);
-    refill(place, partitions && card("Partitions", table(COLUMNS, partitions.map((p) => row(p, sequence + lag)))));
+    const isDivided = partitions && (partitions.length > 1 || partitions[0].lanes?.length > 1);
+    refill(place, isDivided && card("Partitions", table(COLUMNS, partitions.map((p) => row(p, sequence + lag)))));
   }, 2000);
   return place;
 }
