@@ -37,6 +37,7 @@ func (g queryGenerator) newBlock() *block {
 	if g.OneIn(4) {
 		b.names = union(b.names, []string{proptest.Pick(g.Dice, elementNames...)})
 	}
+	b.isExtended = g.OneIn(8)
 	g.blocks = append(g.blocks, b)
 	return b
 }
@@ -285,8 +286,32 @@ type element struct {
 	number        int
 	name          string
 	j, due        int
-	ks, vs        []int
+	ks, vs        []int // vs are indexes of spellings
+	hasTwins      bool
 	start, finish int // what it says of itself, for document time
+}
+
+// A spelling is one way to write the content of a <v>.
+type spelling struct {
+	text  string
+	cents int // its value, if it is a number
+	// An amount is a plain decimal.
+	isNumber, isAmount, isNil bool
+}
+
+var spellings = []spelling{
+	{text: "1", cents: 100, isNumber: true, isAmount: true},
+	{text: "2", cents: 200, isNumber: true, isAmount: true},
+	{text: "3", cents: 300, isNumber: true, isAmount: true},
+	{text: "2.0", cents: 200, isNumber: true, isAmount: true},
+	{text: "2.00", cents: 200, isNumber: true, isAmount: true},
+	{text: "02", cents: 200, isNumber: true, isAmount: true},
+	{text: "10.50", cents: 1050, isNumber: true, isAmount: true},
+	{text: "PT2S", cents: 200, isNumber: true},
+	{text: ""},
+	{text: "1,500.50"},
+	{text: "N/A"},
+	{isNil: true},
 }
 
 type document struct {
@@ -304,6 +329,7 @@ const origin = 100
 func generateHistory(d proptest.Dice) []*document {
 	var history []*document
 	hasIntervals, hasBatches, hasRows := d.OneIn(2), d.OneIn(2), d.OneIn(2)
+	lastSpelling := proptest.Pick(d, 2, len(spellings)-1)
 	duration := func() int {
 		if hasIntervals {
 			return proptest.Pick(d, 0, 0, 0, 1, 1, 2, 3, 6)
@@ -318,7 +344,7 @@ func generateHistory(d proptest.Dice) []*document {
 		doc := &document{start: now - duration(), finish: now, tick: proptest.Pick(d, 0, 0, 0, 0, 1, 2, 3, 6), restarts: d.OneIn(8)}
 		for len(doc.elements) == 0 || hasBatches && len(doc.elements) < 3 && d.OneIn(4) {
 			number++
-			e := generateElement(d, number, hasRows)
+			e := generateElement(d, number, hasRows, lastSpelling)
 			e.finish = now - proptest.Pick(d, 0, 0, 1, 1, 2, 3, -1, 7)
 			if e.j == 2 || e.ks[0] == 2 {
 				e.finish -= lag
@@ -331,16 +357,17 @@ func generateHistory(d proptest.Dice) []*document {
 	return history
 }
 
-func generateElement(d proptest.Dice, number int, hasRows bool) *element {
+func generateElement(d proptest.Dice, number int, hasRows bool, lastSpelling int) *element {
 	e := &element{
 		number: number, name: proptest.Pick(d, elementNames...),
-		j: proptest.Pick(d, 1, 1, 1, 2), ks: []int{proptest.Pick(d, 1, 1, 1, 2)}, vs: []int{d.Between(1, 3)},
+		j: proptest.Pick(d, 1, 1, 1, 2), ks: []int{proptest.Pick(d, 1, 1, 1, 2)}, vs: []int{d.Between(0, lastSpelling)},
+		hasTwins: d.OneIn(8),
 	}
 	if hasRows && d.OneIn(8) {
 		e.ks = append(e.ks, 3-e.ks[0])
 	}
 	if hasRows && d.OneIn(4) {
-		e.vs = append(e.vs, d.Between(1, 3))
+		e.vs = append(e.vs, d.Between(0, lastSpelling))
 	}
 	return e
 }
@@ -351,7 +378,14 @@ func (e *element) String() string {
 		text += fmt.Sprintf("<k>%d</k>", k)
 	}
 	for _, v := range e.vs {
-		text += fmt.Sprintf("<v>%d</v>", v)
+		if spellings[v].isNil {
+			text += `<v xmlns:i="http://www.w3.org/2001/XMLSchema-instance" i:nil="true"/>`
+		} else {
+			text += "<v>" + spellings[v].text + "</v>"
+		}
+	}
+	if e.hasTwins {
+		text += `<k xmlns="urn:other">2</k><v xmlns="urn:other">3</v><note>5</note>`
 	}
 	return text + "</" + e.name + ">"
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // A step is the taking of one element, or the firing of one timer.
@@ -19,7 +20,17 @@ type member struct {
 }
 
 // A cell is a variable's value and the node that gave it. A key has no node.
-type cell struct{ value, node int }
+type cell struct {
+	value, node int
+	spelling    *spelling // of a <v>, in place of value
+}
+
+func (c cell) read() spelling {
+	if c.spelling != nil {
+		return *c.spelling
+	}
+	return spelling{text: fmt.Sprint(c.value), cents: 100 * c.value, isNumber: true, isAmount: true}
+}
 
 type row map[string]cell
 
@@ -139,8 +150,21 @@ func (p predicate) holds(r row) bool {
 	if p.right == "" {
 		right, hasRight = cell{value: p.constant}, true
 	}
-	a, b := left.value, right.value
-	return hasLeft && hasRight && map[string]bool{"<": a < b, "<=": a <= b, "=": a == b, "!=": a != b, ">=": a >= b}[p.operator]
+	a, b := left.read(), right.read()
+	order := strings.Compare(a.text, b.text)
+	switch isEquality := p.operator == "=" || p.operator == "!="; {
+	case !hasLeft || !hasRight:
+		return false
+	case isEquality && p.right != "":
+		if a.isAmount && b.isAmount && strings.Contains(a.text+b.text, ".") {
+			order = a.cents - b.cents
+		}
+	case a.isNumber != b.isNumber:
+		return false
+	case a.isNumber:
+		order = a.cents - b.cents
+	}
+	return map[string]bool{"<": order < 0, "<=": order <= 0, "=": order == 0, "!=": order != 0, ">=": order >= 0}[p.operator]
 }
 
 // fits reports whether x may join o as a guard's, a ⊥'s or a trigger's event.
@@ -169,9 +193,14 @@ func (q *query) occurrencesOf(m member) []*occurrence {
 		}
 		for i, v := range m.vs {
 			r := keyRow(o.keys)
-			r[b.variable("n")] = cell{m.number, m.number}
-			r[b.variable("due")] = cell{m.due, m.number}
-			r[b.variable("v")] = cell{v, 10*m.number + i}
+			r[b.variable("n")] = cell{value: m.number, node: m.number}
+			r[b.variable("due")] = cell{value: m.due, node: m.number}
+			if !spellings[v].isNil {
+				r[b.variable("v")] = cell{node: 10*m.number + i, spelling: &spellings[v]}
+			}
+			if b.isExtended && m.hasTwins {
+				r[b.variable("note")] = cell{value: 5, node: m.number}
+			}
 			o.rows = append(o.rows, r)
 		}
 		if o.rows = passing(o.rows, filters); len(o.rows) > 0 {

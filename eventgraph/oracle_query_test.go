@@ -32,6 +32,8 @@ type block struct {
 	keys  []string // of j and k
 	// A block that stands in two places can show nothing but its keys.
 	isHidden bool
+	// isExtended adds an optional extension, which only events with foreign twins match.
+	isExtended bool
 }
 
 func (b *block) String() string { return fmt.Sprintf("#B%d", b.id) }
@@ -193,6 +195,9 @@ func (q *query) columns() []string {
 	all := slices.Clone(q.top.keys())
 	for _, b := range q.top.shown() {
 		all = append(all, b.variable("n"), b.variable("v"))
+		if b.isExtended {
+			all = append(all, b.variable("note"))
+		}
 	}
 	return all
 }
@@ -313,6 +318,9 @@ func (q *query) source(b *block) string {
 	if q.onDocumentTime {
 		text += " s=$s@ f=$f@"
 		end += " AT $s@ TO $f@"
+	}
+	if b.isExtended {
+		end = strings.Replace(end, "</></>", "</></> ELEMENT_AS $e@", 1) + ", <note>$note@</>? IN $e@"
 	}
 	text += ">"
 	if slices.Contains(b.keys, "k") {

@@ -184,8 +184,8 @@ func (r *run) listRows(o *occurrence) string {
 		attributes, identity := "", ""
 		for _, name := range r.columns() {
 			if c, ok := row[name]; ok {
-				attributes += fmt.Sprintf(` %s="%d"`, name, c.value)
-				identity += fmt.Sprint(name, c)
+				attributes += fmt.Sprintf(` %s="%s"`, name, c.read().text)
+				identity += fmt.Sprint(name, c.value, " ", c.node)
 			}
 		}
 		if attributes != "" && !seen[identity] {

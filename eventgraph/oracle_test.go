@@ -134,6 +134,7 @@ func recording(transcripts map[string][]string) core.Config {
 			case "late":
 				transcripts[a.Subscription] = noteLate(transcripts[a.Subscription])
 			case "bad-time": // an UNTIL that names the other branch of a |
+			case "bad-value":
 			default:
 				transcripts[a.Subscription] = append(transcripts[a.Subscription], fmt.Sprint(a.Reason, ": ", a.Cause))
 			}

@@ -62,6 +62,8 @@ type Engine struct {
 	tracing *tracing
 	misses  *missWatcher
 	share   Share
+	// findSource is what LocateWith was given.
+	findSource func(name string) *exmlql.Subscription
 	// nextIsLate says that the next document has missed its place in the order.
 	nextIsLate bool
 

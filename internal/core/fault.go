@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/data/event"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
 	"github.com/exmlql/exmlqld/interval"
@@ -22,6 +23,8 @@ type faults struct {
 	step uint64
 	// reported is kept in a subscription's own counter, for the faults of its blocks and stem too.
 	reported quota
+	// places remembers, likewise, how each position in the shared plan is named in the subscription's own text.
+	places map[plan.Pos]string
 }
 
 func (f *faults) total() uint64 {
@@ -37,6 +40,7 @@ func (f *faults) String() string { return fmt.Sprintf("%q %s", f.sample, f.probl
 type badValue struct {
 	problem, sample string
 	column          plan.Var
+	at              plan.Pos
 }
 
 // sharedFaults are those that blocks and stems meet in the input at hand. They wait
@@ -54,7 +58,7 @@ func (e *Engine) countFault(at *plan.Expr, problem, sample string) {
 	f.count, f.problem, f.sample, f.step = f.count+1, problem, append(f.sample[:0], sample...), e.steps
 	e.stats.Faults += uint64(e.turn.sharers)
 
-	bad := badValue{problem, sample, plan.NoVar}
+	bad := badValue{problem, sample, plan.NoVar, at.Pos}
 	if at.Op == plan.Read {
 		bad.column = at.Var
 	}
@@ -124,6 +128,9 @@ func (e *Engine) reportFaultsSharedBy(s *subscription) {
 			if to != nil && bad.column != plan.NoVar {
 				bad.column = to.Vars[slices.Index(from.Vars, bad.column)]
 			}
+			if to != nil {
+				bad.at = bad.at.Among(from.Places, to.Places)
+			}
 			e.reportBadValue(s, bad)
 		}
 	}
@@ -148,7 +155,40 @@ func (e *Engine) reportBadValue(s *subscription, bad badValue) {
 	if bad.column != plan.NoVar && s.Plan.Vars[bad.column].Name != "" {
 		cause += ", in " + s.Plan.Vars[bad.column].Name
 	}
-	e.report(Aside{Reason: BadValue, Subscription: s.Name, Cause: cause})
+	e.report(Aside{Reason: BadValue, Subscription: s.Name, Cause: cause + e.placeOf(s, bad.at)})
+}
+
+// LocateWith has bad values name their place in the files that subscriptions
+// were read from, and not in each one's own text. It is not kept in a snapshot.
+func (e *Engine) LocateWith(find func(name string) *exmlql.Subscription) { e.findSource = find }
+
+// placeOf says where a position in the plan, which has those of the first text of its shape, is in that of s.
+func (e *Engine) placeOf(s *subscription, at plan.Pos) string {
+	place, isKnown := s.faults.places[at]
+	if isKnown || e.config.OnAside == nil {
+		return place
+	}
+	if source := e.sourceOf(s); source != nil {
+		if own := at.Among(s.program.places(), source.Unshared().Plan.Places()); own.Line != 0 {
+			origin, _ := source.Origin()
+			file, _ := origin.File(source.Subscription())
+			place = fmt.Sprintf(" at %s:%d:%d", file, own.Line, own.Column)
+		}
+	}
+	if s.faults.places == nil {
+		s.faults.places = map[plan.Pos]string{}
+	}
+	s.faults.places[at] = place
+	return place
+}
+
+func (e *Engine) sourceOf(s *subscription) *plan.Handle {
+	if e.findSource != nil {
+		return (*plan.Handle)(e.findSource(s.Name))
+	}
+	e.compiler.Stored = true
+	source, _ := e.compiler.ParseOne(s.Name, s.Text)
+	return (*plan.Handle)(source)
 }
 
 // A quota counts the faults of each kind that a subscription has reported in one minute of the arrival clock.

@@ -38,24 +38,33 @@ func TestEachSharerHearsOfABadValueInItsOwnWords(t *testing.T) {
 	for _, composite := range []string{"#A ; #B WITHIN 1h", "(#A ; #B) ; #C WITHIN 1h"} {
 		h := start(t, core.Limits{})
 		names := strings.Fields("p q r s u")
-		for _, name := range names {
+		for i, name := range names {
 			third := ""
 			if strings.Contains(composite, "#C") {
 				third = "<" + name + " k=$k/> #C,"
 			}
-			h.subscribe(name, fmt.Sprintf(`WHERE <a k=$k n=$%s/> #A, <b k=$k n=$%[1]s2 m=$%[1]s3/> #B, %s $%[1]s2 > 0, $%[1]s < $%[1]s3, %[3]s`, name, third, composite))
+			h.subscribe(name, strings.Repeat("\n", i)+fmt.Sprintf("WHERE <a k=$k n=$%s/> #A, <b k=$k n=$%[1]s2 m=$%[1]s3/> #B, %s\n$%[1]s2 > 0, $%[1]s < $%[1]s3, %[3]s", name, third, composite))
 		}
 		h.publish(`<b k="1" n="many" m="1"/>`)
-		for _, name := range names {
-			h.expectAside(core.BadValue, name, `"many" is not a number, in $`+name+"2")
+		for i, name := range names {
+			h.expectAside(core.BadValue, name, fmt.Sprintf(`"many" is not a number, in $%s2 at %[1]s:%d:1`, name, i+2))
 		}
 		h.publish(`<a k="1" n="1"/>`, `<b k="1" n="1" m="1,5"/>`)
 		slices.SortFunc(h.asides, func(a, b core.Aside) int { return strings.Compare(a.Subscription, b.Subscription) })
-		for _, name := range names {
-			h.expectAside(core.BadValue, name, `"1,5" is not a number, in $`+name+"3")
+		for i, name := range names {
+			h.expectAside(core.BadValue, name, fmt.Sprintf(`"1,5" is not a number, in $%s3 at %[1]s:%d:15`, name, i+2))
 		}
 		h.expect()
 	}
+}
+
+func TestSubscriptionsOfOneShapeEachNameTheirOwnPlace(t *testing.T) {
+	h := start(t, core.Limits{},
+		"long", `WHERE <a n=$n/>, $n != "a long text" CONSTRUCT <r>{1 / $n}</>`,
+		"short", `WHERE <a n=$n/>, $n != "a" CONSTRUCT <r>{1 / $n}</>`)
+	h.publish(`<a n="0"/>`)
+	h.expectAside(core.BadValue, "long", "divided by zero at long:1:54")
+	h.expectAside(core.BadValue, "short", "divided by zero at short:1:44")
 }
 
 func TestAResultCountsWhatItsAggregatesSkipped(t *testing.T) {

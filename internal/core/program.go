@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/exmlql/exmlqld/eventgraph"
@@ -29,6 +30,7 @@ type program struct {
 	// claims holds an entry for each table entry that SET has made.
 	claims   int
 	splitKey plan.Var
+	places   func() []plan.Pos
 }
 
 // The roles of the engine's own stores.
@@ -42,7 +44,7 @@ const (
 )
 
 func compile(p *plan.Plan) *program {
-	g := &program{Layout: state.Layout{Plan: p}, claims: noStore}
+	g := &program{Layout: state.Layout{Plan: p}, claims: noStore, places: sync.OnceValue(p.Places)}
 	g.splitKey, _ = p.SplitKey()
 	g.graph = eventgraph.Compile(&g.Layout)
 	g.outputs = patterns.Compile(&g.Layout, g.graph)

@@ -89,6 +89,7 @@ func Compile(source *syntax.Source, q *syntax.Query, needed Needed) *Compiled {
 	}
 	c.options()
 	c.outputs()
+	c.markQuoted()
 	c.finish()
 	c.warnOfDoubts()
 	compiled := c.Compiled // A pointer into c would keep the whole checker alive.

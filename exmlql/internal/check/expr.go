@@ -141,7 +141,10 @@ func (c *checker) variable(name syntax.Word, s site, need plan.Need) *plan.Expr 
 	if name.Text[0] == '#' {
 		syntax.Fail(name.At, "%s is a block and has no value; write finish(%[1]s) for its time, count(%[1]s) for its events, or bind its element with ELEMENT_AS", name.Text)
 	}
-	return c.readExpr(name.At, plan.Read, c.read(name, s, need))
+	read := c.readExpr(name.At, plan.Read, c.read(name, s, need))
+	col := c.columns[read.Var]
+	col.readers = append(col.readers, read)
+	return read
 }
 
 func (c *checker) constant(e *syntax.Expr, s site) *plan.Expr {

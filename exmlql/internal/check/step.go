@@ -160,6 +160,10 @@ func (c *checker) let(step *plan.Step, b *binding, s site) {
 		}
 	}
 	step.Reads = readsOf(step.Expr, step.Separator)
+	if _, isOwn := s.scope.names[b.Var.Text]; isOwn {
+		col := c.columns[step.Var]
+		col.lets = append(col.lets, step)
+	}
 	if slices.Contains(step.Reads, step.Var) {
 		c.warn(b.Var.At, "LET cannot change %s, so this only tests that it has that value; give the new value another name", b.Var.Text)
 	}

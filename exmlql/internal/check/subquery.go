@@ -64,7 +64,9 @@ func (c *checker) functionCall(call *syntax.Expr, at place) *plan.Item {
 			continue
 		}
 		let := &plan.Step{Pos: c.pos(arg.At), Kind: plan.Let, Expr: c.expr(arg, s), Var: c.newColumn(syntax.Word{At: arg.At})}
-		let.Reads, c.columns[let.Var].forms = readsOf(let.Expr), asComputed
+		let.Reads = readsOf(let.Expr)
+		col := c.columns[let.Var]
+		col.forms, col.lets = asComputed, []*plan.Step{let}
 		arguments, lets = append(arguments, let.Var), append(lets, let)
 	}
 	body := c.functionBody(f, arguments, at)

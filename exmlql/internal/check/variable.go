@@ -40,6 +40,9 @@ type column struct {
 	joinedOn varSet
 	// foundIn is the variable that a subquery searched to bind this one, or NoVar.
 	foundIn plan.Var
+	// lets are the steps that compute it, and readers the expressions that read its value.
+	lets    []*plan.Step
+	readers []*plan.Expr
 }
 
 func (col *column) keep(need plan.Need) {
@@ -161,6 +164,23 @@ func (c *checker) findKeys() {
 			for _, b := range col.binders {
 				c.blocks[b].Keys = append(c.blocks[b].Keys, v)
 			}
+		}
+	}
+}
+
+// markQuoted has a variable count as quoted if it is only computed, and from nothing but what counts as quoted.
+func (c *checker) markQuoted() {
+	isUnquoted := func(let *plan.Step) bool { return let.Kind != plan.Let || !let.Expr.IsQuoted() }
+	for changed := true; changed; {
+		changed = false
+		for _, col := range c.columns {
+			if col.forms != asComputed || col.lets == nil || slices.ContainsFunc(col.lets, isUnquoted) {
+				continue
+			}
+			for _, read := range col.readers {
+				read.Quoted = true
+			}
+			col.lets, changed = nil, true
 		}
 	}
 }

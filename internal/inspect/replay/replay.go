@@ -51,6 +51,7 @@ func Run(job Job) (Totals, error) {
 	r.config = core.Config{Limits: job.Limits, HoldDocumentTime: job.Sort, OnResult: r.result, OnAside: r.aside}
 	r.engine = core.New(r.config)
 	r.engine.WatchMisses(r.report.misses.add)
+	r.engine.LocateWith(r.subscription)
 	if err := r.load(r.engine); err != nil {
 		return Totals{}, err
 	}
@@ -100,6 +101,17 @@ type run struct {
 	report  *report
 	started bool             // the engine has had a document, which starts its subscriptions
 	current *corpus.Document // the one being handled, if any
+	byName  map[string]*exmlql.Subscription
+}
+
+func (r *run) subscription(name string) *exmlql.Subscription {
+	if r.byName == nil {
+		r.byName = map[string]*exmlql.Subscription{}
+		for _, s := range r.Subscriptions {
+			r.byName[s.Name()] = s
+		}
+	}
+	return r.byName[name]
 }
 
 func (r *run) result(result core.Result) {
@@ -122,6 +134,7 @@ func (r *run) stepped() {
 	if r.AfterStep != nil {
 		r.engine = r.AfterStep(r.engine, r.config)
 		r.engine.WatchMisses(r.report.misses.add)
+		r.engine.LocateWith(r.subscription)
 	}
 }
 

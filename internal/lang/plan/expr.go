@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/exmlql/exmlqld/internal/lang/value"
 	"github.com/exmlql/exmlqld/internal/xml/xpaths"
 	"github.com/exmlql/exmlqld/interval"
@@ -70,6 +72,8 @@ type Expr struct {
 	Aggregate *Aggregate
 	// Zone is that of the query's ZONE.
 	Zone value.Zone
+	// Quoted marks a Read of a variable that only ever holds what IsQuoted.
+	Quoted bool
 }
 
 // AggregateKind names an aggregate function.
@@ -109,7 +113,13 @@ type Identity struct {
 
 // IsQuoted reports whether text that e gives counts as a quoted literal.
 func (e *Expr) IsQuoted() bool {
-	return e.Op == Constant || e.Op == Literal || e.Op == Call && e.Name == "text"
+	switch e.Op {
+	case If:
+		return e.Args[1].IsQuoted() && e.Args[2].IsQuoted()
+	case Coalesce:
+		return !slices.ContainsFunc(e.Args, func(arg *Expr) bool { return !arg.IsQuoted() })
+	}
+	return e.Quoted || e.Op == Constant || e.Op == Literal || e.Op == Call && e.Name == "text"
 }
 
 // Visit calls f for e and every expression inside it.

@@ -17,6 +17,8 @@ type Signature struct {
 	// Vars and Params are those that it mentions, ascending. Those of an equal signature correspond to them in turn.
 	Vars   []Var
 	Params []Param
+	// Places are those of its expressions and steps, which correspond in the same way.
+	Places []Pos
 }
 
 // Sign returns the signature of a node, under which stand the given blocks, ascending. With no node it is that of the blocks.
@@ -32,10 +34,13 @@ func (p *Plan) Sign(n *Node, blocks []int) Signature {
 			s.write(reflect.ValueOf(p.Blocks[number]))
 		}
 	}
+	for _, number := range blocks {
+		s.Places = placesIn(p.Blocks[number], s.Places)
+	}
 	for _, v := range s.Vars {
 		fmt.Fprint(&s.text, " ", p.Vars[v].Key, p.Vars[v].Needs, p.Vars[v].KeptNeeds)
 	}
-	s.Text = s.text.String()
+	s.Text, s.Places = s.text.String(), placesIn(n, s.Places)
 	return s.Signature
 }
 

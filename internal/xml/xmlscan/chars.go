@@ -77,17 +77,6 @@ func skipChar(s string, i int) (int, *fault) {
 	return i + size, nil
 }
 
-// checkChars checks the characters of s[i:end].
-func checkChars(s string, i, end int) (f *fault) {
-	for f == nil {
-		if i = skip(s[:end], i, legal); i >= end {
-			break
-		}
-		i, f = skipChar(s, i)
-	}
-	return f
-}
-
 // IsName tells whether s is an XML name without a colon.
 func IsName(s string) bool { return s != "" && skipName(s, 0) == len(s) }
 

@@ -77,7 +77,7 @@ func (t *dtd) declarations(c *cursor) {
 	for c.space(); c.fault == nil && c.i < len(c.s) && !c.at("]"); c.space() {
 		switch {
 		case c.at(commentOpen) || c.at(instructionOpen):
-			c.advance(skipMarkup(c.s, c.i))
+			c.advance(unnoted.skipMarkup(c.s, c.i))
 			continue
 		case c.at("%"):
 			t.includeParameter(c, t.declarationsOfEntity)

@@ -86,7 +86,7 @@ func (c *cursor) literal() span {
 		return span{}
 	}
 	start := c.i + 1
-	c.advance(skipUntil(c.s, c.i, start, c.s[c.i:start], "quoted text"))
+	c.advance(unnoted.skipUntil(c.s, c.i, start, c.s[c.i:start], "quoted text"))
 	return span{start, c.i - 1}
 }
 

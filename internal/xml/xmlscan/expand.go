@@ -124,7 +124,7 @@ func (t *dtd) content(s string, i int) *fault {
 			f = unnoted.checkText(s, i, end)
 			t.copyText(s[i:end], "&#13;")
 		case next == '!' || next == '?':
-			if end, malformed = skipMarkup(s, i); malformed == nil {
+			if end, malformed = unnoted.skipMarkup(s, i); malformed == nil {
 				t.copyMarkup(s[i:end])
 			}
 		case next == '/':

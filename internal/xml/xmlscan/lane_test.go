@@ -66,7 +66,7 @@ func bodyWithoutLane(d *Document) *fault {
 			i, f = d.endTag(i)
 		case byteAt(s, i+1) == '!' || byteAt(s, i+1) == '?':
 			d.Elements[w.open].value = undecoded
-			i, f = skipMarkup(s, i)
+			i, f = w.patches.skipMarkup(s, i)
 		default:
 			i, f = d.startTag(i)
 		}

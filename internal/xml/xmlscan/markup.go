@@ -12,23 +12,23 @@ const (
 )
 
 // skipUntil passes the characters from s[from] to the end of closer, for the markup that began at s[i].
-func skipUntil(s string, i, from int, closer, what string) (int, *fault) {
+func (p *patches) skipUntil(s string, i, from int, closer, what string) (int, *fault) {
 	length := strings.Index(s[from:], closer)
 	if length < 0 {
 		return i, faultAt(i, "this %s is never closed", what)
 	}
-	return from + length + len(closer), checkChars(s, from, from+length)
+	return from + length + len(closer), p.checkText(s, from, from+length)
 }
 
-func skipComment(s string, i int) (int, *fault) {
-	end, f := skipUntil(s, i, i+len(commentOpen), "--", "comment")
+func (p *patches) skipComment(s string, i int) (int, *fault) {
+	end, f := p.skipUntil(s, i, i+len(commentOpen), "--", "comment")
 	if f == nil && byteAt(s, end) != '>' {
 		f = faultAt(end-len("--"), "-- is not allowed inside a comment")
 	}
 	return end + len(">"), f
 }
 
-func skipInstruction(s string, i int) (int, *fault) {
+func (p *patches) skipInstruction(s string, i int) (int, *fault) {
 	target := i + len(instructionOpen)
 	end := skipName(s, target)
 	switch {
@@ -39,18 +39,18 @@ func skipInstruction(s string, i int) (int, *fault) {
 	case class[byteAt(s, end)]&space == 0 && !strings.HasPrefix(s[end:], instructionClose):
 		return i, unexpected(s, end, "a space or ?> after the name of a processing instruction")
 	}
-	return skipUntil(s, i, end, instructionClose, "processing instruction")
+	return p.skipUntil(s, i, end, instructionClose, "processing instruction")
 }
 
 // skipMarkup passes the comment, instruction or CDATA section at s[i].
-func skipMarkup(s string, i int) (int, *fault) {
+func (p *patches) skipMarkup(s string, i int) (int, *fault) {
 	switch rest := s[i:]; {
 	case strings.HasPrefix(rest, instructionOpen):
-		return skipInstruction(s, i)
+		return p.skipInstruction(s, i)
 	case strings.HasPrefix(rest, commentOpen):
-		return skipComment(s, i)
+		return p.skipComment(s, i)
 	case strings.HasPrefix(rest, cdataOpen):
-		return unnoted.skipCDATA(s, i)
+		return p.skipUntil(s, i, i+len(cdataOpen), cdataClose, "CDATA section")
 	case hasPrefixFold(rest, doctypeOpen):
 		return i, faultAt(i, "a DOCTYPE may stand only once, before the root element, as <!DOCTYPE in upper case")
 	}
@@ -64,7 +64,7 @@ func skipMisc(s string, i int) (_ int, f *fault) {
 		if !strings.HasPrefix(s[i:], instructionOpen) && !strings.HasPrefix(s[i:], commentOpen) {
 			break
 		}
-		i, f = skipMarkup(s, i)
+		i, f = unnoted.skipMarkup(s, i)
 	}
 	return i, f
 }

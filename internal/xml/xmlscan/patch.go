@@ -2,11 +2,10 @@ package xmlscan
 
 import (
 	"encoding/xml"
-	"strings"
 	"unicode/utf8"
 )
 
-// A patch is something in a text or a value that is read although XML would refuse it: a control
+// A patch is something that is read although XML would refuse it: a control
 // character, or an entity of HTML. A document that has any is written out with characters in their
 // place and scanned again, so that other documents pay nothing, and copies are well-formed.
 type patch struct {
@@ -17,7 +16,7 @@ type patch struct {
 // patches are in order.
 type patches []patch
 
-// unnoted is for text that is only passed on, to be scanned later.
+// unnoted is for text that is never copied, or only passed on to be scanned later.
 var unnoted *patches
 
 func isControl(r rune) bool { return 0 < r && r < ' ' && class[r]&legal == 0 }
@@ -37,7 +36,7 @@ func (p *patches) skipControl(s string, i int) int {
 	return i + 1
 }
 
-// checkText is checkChars for a text or a value.
+// checkText checks the characters of s[i:end].
 func (p *patches) checkText(s string, i, end int) (f *fault) {
 	for f == nil {
 		if i = skip(s[:end], i, legal); i >= end {
@@ -50,15 +49,6 @@ func (p *patches) checkText(s string, i, end int) (f *fault) {
 		}
 	}
 	return f
-}
-
-func (p *patches) skipCDATA(s string, i int) (int, *fault) {
-	from := i + len(cdataOpen)
-	length := strings.Index(s[from:], cdataClose)
-	if length < 0 {
-		return i, faultAt(i, "this CDATA section is never closed")
-	}
-	return from + length + len(cdataClose), p.checkText(s, from, from+length)
 }
 
 // readReference also takes the references that need a patch. t may be nil.

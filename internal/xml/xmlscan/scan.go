@@ -132,7 +132,7 @@ func (d *Document) readProlog(declared *declaration) (int, *fault) {
 	case byteAt(s, i+1) == '/':
 		f = faultAt(i, "this end tag closes no element")
 	case byteAt(s, i+1) == '!':
-		if _, f = skipMarkup(s, i); f == nil {
+		if _, f = unnoted.skipMarkup(s, i); f == nil {
 			f = faultAt(i, "a CDATA section may stand only inside an element")
 		}
 	}
@@ -156,11 +156,7 @@ func (d *Document) body(i int) *fault {
 			i, f = d.endTag(i)
 		case byteAt(s, i+1) == '!' || byteAt(s, i+1) == '?':
 			d.Elements[w.open].value = undecoded
-			if strings.HasPrefix(s[i:], cdataOpen) {
-				i, f = w.patches.skipCDATA(s, i)
-			} else {
-				i, f = skipMarkup(s, i)
-			}
+			i, f = w.patches.skipMarkup(s, i)
 		default:
 			i, f = d.startTag(i)
 		}

@@ -118,6 +118,14 @@ func TestControlCharactersAreReplacedAndCounted(t *testing.T) {
 	}
 }
 
+func TestControlCharactersInMarkupRefuseNothing(t *testing.T) {
+	const prolog = "<!--\x01--><?p \x02?><!DOCTYPE a [<!--\x03--><!ENTITY e '\x04'><!ATTLIST a b CDATA '\x05'>]>"
+	d := scanned(t, prolog+"<a>&e;<!--\x06--><?p \x07?></a><!--\x08-->")
+	if got := string(d.AppendElement(nil, 0, false)); got != "<a b=\"\uFFFD\">\uFFFD<!--\uFFFD--><?p \uFFFD?></a>" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestExternalEntitiesAreNotOpened(t *testing.T) {
 	secret := filepath.Join(t.TempDir(), "secret")
 	if err := os.WriteFile(secret, []byte("content"), 0o600); err != nil {
