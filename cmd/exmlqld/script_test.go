@@ -10,7 +10,10 @@ import (
 	"github.com/exmlql/exmlqld/server"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"exmlqld": main}) }
+// programs are on the path of every test.
+var programs = map[string]func(){"exmlqld": main}
+
+func TestMain(m *testing.M) { testscript.Main(m, programs) }
 
 func TestScripts(t *testing.T) {
 	root, err := filepath.Abs("../..")

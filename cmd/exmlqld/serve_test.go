@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -20,6 +21,13 @@ import (
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
+
+// briefCommand is exmlqld with a deadline, so that one which waits for ever fails its test.
+func briefCommand(t *testing.T, args ...string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(t.Context(), servertest.Patience)
+	t.Cleanup(cancel)
+	return exec.CommandContext(ctx, "exmlqld", args...)
+}
 
 // serveProcess is "exmlqld serve" in a process of its own.
 type serveProcess struct {

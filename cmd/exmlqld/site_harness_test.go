@@ -197,9 +197,11 @@ type cable struct {
 	bytes atomic.Int64
 	// perByte is the time that it takes for each.
 	perByte atomic.Int64
-	mu      sync.Mutex
-	isCut   bool
-	ends    []net.Conn
+	// jam, while it is locked, holds up all that is sent and breaks no connection.
+	jam   sync.RWMutex
+	mu    sync.Mutex
+	isCut bool
+	ends  []net.Conn
 	// cutAt, if set, cuts it just after it has carried this text.
 	cutAt string
 }
@@ -234,10 +236,21 @@ func (c *cable) connect(near net.Conn, to string) {
 	c.ends = append(c.ends, near, far)
 	for _, way := range [][2]net.Conn{{near, far}, {far, near}} {
 		go func() {
-			_, _ = io.Copy(io.MultiWriter(way[0], c), way[1])
+			_, _ = io.Copy(io.MultiWriter(jammed{&c.jam, way[0]}, c), way[1])
 			_ = way[0].Close()
 		}()
 	}
+}
+
+type jammed struct {
+	jam *sync.RWMutex
+	to  io.Writer
+}
+
+func (j jammed) Write(data []byte) (int, error) {
+	j.jam.RLock()
+	defer j.jam.RUnlock()
+	return j.to.Write(data)
 }
 
 func (c *cable) Write(data []byte) (int, error) {

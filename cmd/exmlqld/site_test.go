@@ -11,7 +11,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -89,7 +88,7 @@ func sitesFigure1(t *testing.T) {
 	if len(want) > 0 {
 		t.Errorf("no %s in its turn among %v", want[0], steps)
 	}
-	plan, err := exec.Command("exmlqld", "plan", "--server", middle.conn.ConnectedUrl()).Output()
+	plan, err := briefCommand(t, "plan", "--server", middle.conn.ConnectedUrl()).Output()
 	for _, line := range []string{"link to left (downstream): up", "climate of top runs at middle", "toward left: selectivity "} {
 		if !strings.Contains(string(plan), line) {
 			t.Errorf("plan does not say %q: %v\n%s", line, err, plan)
@@ -169,12 +168,17 @@ func sitesAfterLongCut(t *testing.T) {
 	branch.publish(50, pair)
 	servertest.Eventually(t, "the branch detects by itself", func() bool { return len(branch.out()) == sent })
 	centre.publish(1, pair)
-	servertest.Eventually(t, "the centre goes on", func() bool { return len(centre.out()) >= 102 })
-	if out := centre.out(); out[len(out)-1].Header.Get(wire.Incomplete) != "branch" {
-		t.Errorf("a result decided without the branch has the headers %v", out[len(out)-1].Header)
+	// On a busy machine the branch may have timed out before, which makes asides of some of its first pairs.
+	var results []wire.Message
+	servertest.Eventually(t, "the centre goes on", func() bool {
+		results = slices.DeleteFunc(centre.out(), func(m wire.Message) bool { return strings.HasPrefix(m.Subject, wire.AsidePrefix) })
+		return len(results) > 0 && strings.Contains(string(results[len(results)-1].Data), `"101"`)
+	})
+	if header := results[len(results)-1].Header; header.Get(wire.Incomplete) != "branch" {
+		t.Errorf("a result decided without the branch has the headers %v", header)
 	}
 	for format, mark := range map[string]string{"corpus": `header-Exmlql-Incomplete="branch"`, "jsonl": `"incomplete":["branch"]`} {
-		watch := exec.Command("exmlqld", "watch", "--server", centre.conn.ConnectedUrl(), "--from=start", "--count=102", "--format", format)
+		watch := briefCommand(t, "watch", "--server", centre.conn.ConnectedUrl(), "--from=start", fmt.Sprint("--count=", len(results)), "--format", format)
 		if printed, err := watch.Output(); !strings.Contains(string(printed), mark) {
 			t.Errorf("watch does not print %s: %v", mark, err)
 		}
@@ -298,7 +302,7 @@ func sitesCommands(t *testing.T) {
 	received := centre.out()[1].Header.Get(wire.Finish)
 	says := func(want string, args ...string) {
 		t.Helper()
-		if got, _ := exec.Command("exmlqld", args...).CombinedOutput(); !strings.Contains(string(got), want) {
+		if got, _ := briefCommand(t, args...).CombinedOutput(); !strings.Contains(string(got), want) {
 			t.Errorf("%v does not say %q:\n%s", args, want, got)
 		}
 	}
@@ -310,7 +314,7 @@ func sitesCommands(t *testing.T) {
 	says("its detector is away", "sub", "show", server, "q")
 	says("cannot be listed while its detector runs at every site", "sub", "pending", server, "q")
 	says("warning: its detector runs at every site", "explain", server, "q")
-	says("a site cannot start a subscription in the past", "sub", "add", "--warm", server, writeFile(t, "r.exmlql", bySite))
+	says("created r", "sub", "add", "--warm", server, writeFile(t, "r.exmlql", bySite))
 	says(`no neighbour "other"`, "site", "forget", server, "other")
 	branch.end(t, syscall.SIGTERM)
 	says("", "site", "forget", server, "branch")

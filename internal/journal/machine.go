@@ -67,7 +67,7 @@ func (m *Machine) Apply(entry *Entry) error {
 	case entry.Kind == Stray:
 	case entry.Kind == ResetClock:
 		return m.resetClock(entry.Time)
-	case entry.Kind == Document && entry.badStart == nil:
+	case entry.Kind == Document && entry.IsUsable():
 		m.engine.Publish(entry.Document)
 	default:
 		m.engine.Advance(m.Clock(entry))
@@ -104,7 +104,11 @@ func (m *Machine) command(entry *Entry) error {
 	case Loss:
 		m.setAside(entry.Aside(Lost, string(entry.Body)))
 	case Document:
-		m.setAside(entry.Aside(core.BadTime, entry.badStart.Error()))
+		if entry.badStart != nil {
+			m.setAside(entry.Aside(core.BadTime, entry.badStart.Error()))
+		} else {
+			m.setAside(entry.Aside(Crashed, entry.Merged.Fatal))
+		}
 	}
 	return nil
 }

@@ -39,7 +39,9 @@ type Merged struct {
 	At time.Time `json:"at"`
 	// Late marks a document whose own time had been passed.
 	Late bool `json:"late,omitempty"`
-	Gaps Gaps `json:"gaps,omitempty"`
+	// Fatal says why the site has set the document aside, if it has.
+	Fatal string `json:"fatal,omitempty"`
+	Gaps  Gaps   `json:"gaps,omitempty"`
 }
 
 // Gaps says until when, in Unix nanoseconds, each of some sites was done without.
@@ -111,8 +113,10 @@ func (t *Travelling) Entry(sequence uint64) Entry {
 	return decodeDocument(wire.Message{Position: at, Subject: t.Subject, Header: header, Data: t.XML})
 }
 
-// IsUsable reports whether a document is given to the engine, rather than set aside for its headers.
-func (e *Entry) IsUsable() bool { return e.badStart == nil }
+// IsUsable reports whether a document is given to the engine, rather than set aside for its headers or by its site.
+func (e *Entry) IsUsable() bool {
+	return e.badStart == nil && (e.Merged == nil || e.Merged.Fatal == "")
+}
 
 // RelayRecord returns the record for what a detector gave elsewhere.
 func RelayRecord(r core.Relayed) Record {

@@ -16,10 +16,9 @@ import (
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/node/sitenet"
 	"github.com/exmlql/exmlqld/internal/partition"
-	"github.com/exmlql/exmlqld/internal/site"
 )
 
-// This file is all that knows how a server of format 1 kept its state. The log and the results need no migration.
+// This file and migrate_site.go are all that know how a server of format 1 kept its state. The log and the results need no migration.
 //
 // A plain server had the snapshots of one engine. A divided one had those too, without any matches, and also a seed,
 // the snapshots of its partitions, and commits among its results. A site had a snapshot in an object store.
@@ -206,14 +205,11 @@ func (m *migration) copySite(ctx context.Context) error {
 	if errors.Is(err, jetstream.ErrObjectNotFound) {
 		return nil
 	} else if err != nil {
-		return err
+		return fmt.Errorf("the site's snapshot: %w", err)
 	}
-	s, err := site.Restore(snapshot)
+	snapshot, at, err := convertSite(snapshot)
 	if err == nil {
-		snapshot, err = s.Snapshot()
-	}
-	if err == nil {
-		_, err = m.link.Series(sitenet.Series).Save(ctx, durable.Manifest{Log: s.Position()}, snapshot)
+		_, err = m.link.Series(sitenet.Series).Save(ctx, durable.Manifest{Log: at}, snapshot)
 	}
 	return err
 }

@@ -26,9 +26,7 @@ type detector struct {
 	IsShadow bool
 	// ResultBytes is a measure of the meter.
 	ResultBytes float64
-	// Snapshot holds the engine while the site's own snapshot is written.
-	Snapshot []byte
-	engine   *core.Engine
+	engine      *core.Engine
 }
 
 // home names the neighbour that its results go to, and is empty if they stay here.
@@ -122,8 +120,13 @@ func (s *Site) start(d *detector, from int64, state []byte) (err error) {
 		return fmt.Errorf("starting the detector %s: %w", d.ID, err)
 	}
 	for _, it := range d.Backlog {
-		if it.Document.Finish > from {
-			d.take(it)
+		if it.Document.Finish <= from {
+			continue
+		}
+		held := &item{} // The document itself may be on its way to the log.
+		s.guarded(held, func() { d.take(it) })
+		if held.Fatal != "" {
+			s.complain(d, journal.Crashed, fmt.Sprintf("its detector at site %s has passed over a document: %s", s.Name(), held.Fatal))
 		}
 	}
 	d.Backlog = nil
@@ -138,10 +141,6 @@ func (s *Site) complain(d *detector, reason core.Reason, cause string) {
 
 // detect gives a document to the detectors that it concerns.
 func (s *Site) detect(it *item) {
-	if len(s.Detectors) == 0 {
-		return
-	}
-	s.reroute()
 	found := s.sieve.sift(it.Document, s.Limits)
 	for _, d := range s.Detectors {
 		switch {

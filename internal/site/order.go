@@ -33,6 +33,8 @@ type item struct {
 	Serial   uint64
 	Document *journal.Travelling
 	IsLate   bool
+	// Fatal says why the document is set aside, if it is.
+	Fatal string
 
 	Subject string
 	Header  map[string][]string
@@ -88,17 +90,21 @@ func (q *queue) through(t int64, take func(*item)) {
 	}
 }
 
-func (s *Site) enqueue(d *journal.Travelling) {
-	if d.Finish > s.Order.Detected {
-		heap.Push(&s.Order.Waiting, &item{At: d.Finish, Document: d})
+func (s *Site) enqueue(it *item) {
+	if it.At > s.Order.Detected {
+		heap.Push(&s.Order.Waiting, it)
 		return
 	}
-	s.pass(&item{At: s.Order.Detected, Serial: s.next(), Document: d, IsLate: true})
+	it.At, it.Serial, it.IsLate = s.Order.Detected, s.next(), true
+	s.pass(it)
 }
 
 // pass takes a document from the first stage to the second.
 func (s *Site) pass(it *item) {
-	s.detect(it)
+	if len(s.Detectors) > 0 {
+		s.reroute()
+		s.guarded(it, func() { s.detect(it) })
+	}
 	heap.Push(&s.Order.Ready, it)
 }
 
@@ -223,7 +229,7 @@ func (s *Site) log(it *item) {
 	for name, until := range it.Gaps {
 		gaps[name] = max(gaps[name], until)
 	}
-	journal.Merged{At: timeOf(it.At), Late: it.IsLate, Gaps: gaps}.Stamp(msg.Header)
+	journal.Merged{At: timeOf(it.At), Late: it.IsLate, Fatal: it.Fatal, Gaps: gaps}.Stamp(msg.Header)
 	s.outputs = append(s.outputs, Output{Number: s.next(), Message: msg})
 	s.changeHomes(it)
 }

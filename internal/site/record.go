@@ -97,7 +97,7 @@ type granting struct {
 	From int64 `json:"from"`
 }
 
-// Charter says what a detector is. It is exported for the sake of snapshots.
+// Charter says what a detector is.
 type Charter struct {
 	ID     string      `json:"id"`
 	Name   string      `json:"name"`

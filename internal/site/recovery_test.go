@@ -54,7 +54,7 @@ func (w *world) meddle() {
 		if n.isFree(d) && d.Taker == "" && l.Hello != 0 {
 			n.offer(d, l)
 			w.give(n, TickMessage())
-			w.check(n.takeSnapshot()) // a replay would not make this offer
+			n.takeSnapshot() // a replay would not make this offer
 		}
 	}
 }

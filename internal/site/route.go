@@ -230,7 +230,9 @@ func (s *Site) takeLocal(message wire.Message) {
 func (s *Site) route(d *journal.Travelling, from *link) {
 	s.reroute()
 	s.Horizon = max(s.Horizon, d.Finish)
-	found := s.sieve.sift(d, s.Limits)
+	var found finding
+	it := &item{At: d.Finish, Document: d}
+	s.guarded(it, func() { found = s.sieve.sift(d, s.Limits) })
 	if from == nil {
 		s.Produced.add(found.kinds)
 	}
@@ -252,7 +254,7 @@ func (s *Site) route(d *journal.Travelling, from *link) {
 	}
 	readers := slices.DeleteFunc(found.detectors, func(r *detector) bool { return r.IsReplica && from != nil })
 	s.Meter.count(d, from, readers, found.isKept, onward)
-	if from == nil || found.isKept || len(readers) > 0 {
-		s.enqueue(d)
+	if from == nil || found.isKept || len(readers) > 0 || it.Fatal != "" {
+		s.enqueue(it)
 	}
 }

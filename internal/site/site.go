@@ -116,6 +116,9 @@ type state struct {
 // Site belongs to one goroutine at a time.
 type Site struct {
 	state
+	// Guard may be nil. steps counts those that it has had of the present entry.
+	Guard   Guard
+	steps   int
 	sieve   sieve
 	outputs []Output
 	// needsRouting is set when what is wanted or advertised has changed.
@@ -144,7 +147,7 @@ func (s *Site) Outputs() []Output {
 // Apply takes the next entry of the intake. An error says what in it could not be used; the site goes on.
 func (s *Site) Apply(message wire.Message) error {
 	s.At, s.Now = message.Position, max(s.Now, message.Time.UnixNano())
-	s.Horizon = max(s.Horizon, s.Now)
+	s.Horizon, s.steps = max(s.Horizon, s.Now), 0
 	if !strings.HasPrefix(message.Subject, wire.Root) {
 		s.takeLocal(message)
 		return nil

@@ -342,11 +342,10 @@ func TestLostDataIsNoticed(t *testing.T) {
 		load := func() { w.publish(branch, "xml.in", `<a n="%d"/>`, w.random.Int()) }
 		w.put(centre, "q", `WHERE <a/>`)
 		w.run(time.Second, load)
-		earlier, err := w.nodes[loser].Snapshot()
+		earlier, err := Restore(w.nodes[loser].Snapshot())
 		w.check(err)
 		w.run(200*time.Millisecond, load)
-		w.nodes[loser].Site, err = Restore(earlier)
-		w.check(err)
+		w.nodes[loser].Site = earlier
 		clear(w.nodes[loser].owed)
 		w.expected = "disagree on what has crossed their link"
 		w.run(2*timeout, load)
@@ -404,7 +403,7 @@ func FuzzFrame(f *testing.F) {
 		for _, msg := range []wire.Message{Settings{Name: "s", Timeout: timeout}.Message(), FrameMessage(frame), {Subject: "xml.a", Data: []byte("<a/>")}, TickMessage()} {
 			_ = s.Apply(wire.Message{Position: wire.Position{Time: time.Unix(1, 0)}, Subject: msg.Subject, Header: msg.Header, Data: msg.Data})
 		}
-		if _, err := s.Snapshot(); err != nil {
+		if _, err := Restore(s.Snapshot()); err != nil {
 			t.Fatal(err)
 		}
 	})

@@ -198,16 +198,12 @@ func (w *world) crash(n *node) {
 	}) {
 		w.Fatalf("%s gives other outputs after a crash", n.Name())
 	}
-	w.check(n.takeSnapshot())
+	n.takeSnapshot()
 	n.machine, err = journal.RestoreMachine(n.machine.Engine().AppendSnapshot(nil), n.config())
 	w.check(err)
 }
 
-func (n *node) takeSnapshot() (err error) {
-	n.intake, n.outputs = nil, nil
-	n.snapshot, err = n.Snapshot()
-	return err
-}
+func (n *node) takeSnapshot() { n.intake, n.outputs, n.snapshot = nil, nil, n.Snapshot() }
 
 // central returns what one server gives for all the documents, and a site's commands.
 func (w *world) central(n *node) *node {

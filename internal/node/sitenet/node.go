@@ -203,6 +203,10 @@ func (n *Node) catchUp(ctx context.Context) error {
 		return err
 	}
 	state, err := n.intake.State(ctx)
+	if err == nil {
+		err = n.keepDebts(ctx)
+	}
+	n.site.Guard = n.guard(state.Last)
 	if err = applyThrough(state.Last, err); err != nil {
 		return err
 	}
@@ -219,6 +223,27 @@ func (n *Node) catchUp(ctx context.Context) error {
 		return err
 	}
 	return applyThrough(n.put(ctx, n.config.Message()))
+}
+
+// guard blames a death on a step of the entries up to last, if the last run may have died there.
+// It did not if outputs from beyond that step are stored.
+func (n *Node) guard(last uint64) site.Guard {
+	crashes := n.config.Crashes
+	return func(step wire.Position, work func()) string {
+		switch {
+		case crashes.IsFatal(step):
+			cause := fmt.Sprintf("%s, at site %s", durable.FatalCause(journal.Document), n.config.Name)
+			n.config.Link.Logger.Error().Uint64("entry", step.Sequence).Msg("set aside: " + cause)
+			return cause
+		case crashes.HasCrashed() && step.Sequence <= last && n.site.Serial >= n.lastNumber():
+			crashes.Suspect(step)
+			work()
+			crashes.Acquit()
+		default:
+			work()
+		}
+		return ""
+	}
 }
 
 // lastNumber returns the greatest number of an output that earlier runs have stored.
@@ -301,12 +326,9 @@ func (n *Node) tick(ctx context.Context) {
 func (n *Node) snapshot(ctx context.Context) error {
 	began := time.Now()
 	n.mu.Lock()
-	snapshot, err := n.site.Snapshot()
+	snapshot := n.site.Snapshot()
 	n.mu.Unlock()
-	m := durable.Manifest{Log: n.site.Position()}
-	if err == nil {
-		m, err = n.log.Describe(ctx, m)
-	}
+	m, err := n.log.Describe(ctx, durable.Manifest{Log: n.site.Position()})
 	if err == nil {
 		_, err = n.snapshots.Add(ctx, m, snapshot)
 	}
