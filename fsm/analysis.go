@@ -7,43 +7,42 @@ import (
 	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
-// An analysis finds what a block's pattern and filters demand of every match.
+// An analysis finds what a block's main pattern demands of every match, and where it binds its variables.
 type analysis struct {
 	*Shape
-	operands map[plan.Var]operand
+	// written counts the places of each variable.
+	written []int
 }
 
-// An operand is an expression whose value is that of a place.
-type operand struct {
-	place *place
-	lower bool
-}
-
-func (a *analysis) addPart(p *plan.Pattern, at route) {
-	content, name := &place{route: at}, &place{route: at, source: fromName}
+func (a *analysis) addPart(p *plan.Pattern, at route, isOptional bool) {
+	content, name := &place{route: at, isOptional: isOptional}, &place{route: at, source: fromName, isOptional: isOptional}
 	if i := slices.IndexFunc(p.Attrs, isLabel); i >= 0 && len(at) > 0 {
 		content.label = &p.Attrs[i]
 	}
-	if names := lastNames(p.Path); len(names) > 1 {
-		var c condition
+	if names := lastNames(p.Path); len(names) > 1 && !isOptional {
+		var choices []need
 		for _, n := range names {
-			c = append(c, test{place: name, constant: constant{plan.NoParam, value.Normalized(n)}})
+			choices = append(choices, name.is(value.Normalized(n).String()))
 		}
-		a.conditions = append(a.conditions, c)
+		a.fixed = all(a.fixed, anyOf(choices...))
 	}
 	a.bind(name, p.Tag)
+	a.bind(nil, p.IndexVar)
+	a.bind(nil, p.Element...)
 	a.bind(content, p.Content...)
 	isLeaf := !a.addEquals(content, p.Equals)
 	for _, attr := range p.Attrs {
-		if !attr.Optional {
-			isLeaf = false
-			a.addAttribute(attr, &place{route: at, source: fromAttribute, attribute: attr.Name.Local})
+		isLeaf = isLeaf && attr.Optional
+		own := &place{route: at, source: fromAttribute, attribute: attr.Name.Local, isOptional: isOptional || attr.Optional}
+		a.bind(own, attr.Var)
+		if !a.addEquals(own, attr.Equals) {
+			a.require(own, attr.Var != plan.NoVar)
 		}
 	}
 	for _, child := range p.Children {
-		if !child.Optional && !child.Negated {
-			isLeaf = false
-			a.addPart(child, at.then(child.Path))
+		if !child.Negated {
+			isLeaf = isLeaf && child.Optional
+			a.addPart(child, at.then(child.Path), isOptional || child.Optional)
 		}
 	}
 	if isLeaf && len(at) > 0 {
@@ -53,114 +52,44 @@ func (a *analysis) addPart(p *plan.Pattern, at route) {
 
 func isLabel(attr plan.AttrPattern) bool { return !attr.Optional && attr.Equals != plan.NoParam }
 
-func (a *analysis) addAttribute(attr plan.AttrPattern, at *place) {
-	if a.bind(at, attr.Var); !a.addEquals(at, attr.Equals) {
-		a.require(at, attr.Var != plan.NoVar)
-	}
-}
-
 func (a *analysis) require(at *place, binds bool) {
-	if binds {
+	switch {
+	case at.isOptional:
+	case binds:
 		a.weak = append(a.weak, at)
-	} else {
+	default:
 		a.required = append(a.required, at)
 	}
 }
 
 func (a *analysis) addEquals(at *place, p plan.Param) bool {
-	if p != plan.NoParam {
-		a.conditions = append(a.conditions, condition{{place: at, constant: constant{param: p}}})
+	if p != plan.NoParam && !at.isOptional {
+		a.equalities = append(a.equalities, equality{at, p})
 	}
 	return p != plan.NoParam
 }
 
+// bind notes a place of some variables, which is nil if the index cannot read it. A required place is best.
 func (a *analysis) bind(at *place, vars ...plan.Var) {
 	for _, v := range vars {
-		if _, known := a.operands[v]; !known && v != plan.NoVar {
-			a.operands[v] = operand{place: at}
+		if v == plan.NoVar {
+			continue
+		}
+		a.written[v]++
+		if known := a.places[v]; at != nil && (known == nil || known.isOptional) {
+			a.places[v] = at
 		}
 	}
 }
 
-func (a *analysis) addStep(s *plan.Step) {
-	switch s.Kind {
-	case plan.Let:
-		if o, ok := a.operand(s.Expr); ok && len(s.Given) == 0 {
-			a.operands[s.Var] = o
-		}
-	case plan.Filter:
-		if c := a.condition(s.Expr); c != nil {
-			a.conditions = append(a.conditions, c)
-		} else {
-			a.addBound(s.Expr)
-		}
+// forgetAmbiguous drops the optional places whose variable may get its value from another.
+func (a *analysis) forgetAmbiguous() {
+	for _, s := range a.Block.Steps {
+		a.bind(nil, s.Given...)
 	}
-}
-
-func (a *analysis) operand(e *plan.Expr) (operand, bool) {
-	if e.Op == plan.Call && e.Name == "lower" {
-		o, ok := a.operand(e.Args[0])
-		return operand{o.place, true}, ok
-	}
-	o, ok := a.operands[e.Var]
-	return o, ok && e.Op == plan.Read
-}
-
-func constantOf(e *plan.Expr) (constant, bool) {
-	if e.Op == plan.Literal {
-		return constant{plan.NoParam, e.Value}, true
-	}
-	return constant{param: e.Param}, e.Op == plan.Constant
-}
-
-var textOperators = map[string]operator{"starts_with": startsWith, "ends_with": endsWith, "like": isLike}
-
-// condition returns tests of which one passes whenever e is true, or nil if it knows of none.
-func (a *analysis) condition(e *plan.Expr) (c condition) {
-	switch e.Op {
-	case plan.Equal:
-		return append(a.tests(equals, e.Args[0], e.Args[1:]), a.tests(equals, e.Args[1], e.Args[:1])...)
-	case plan.In:
-		return a.tests(equals, e.Args[0], e.Args[1:])
-	case plan.Call:
-		if op, ok := textOperators[e.Name]; ok {
-			return a.tests(op, e.Args[0], e.Args[1:])
-		}
-	case plan.And:
-		for i := 0; i < len(e.Args) && c == nil; i++ {
-			c = a.condition(e.Args[i])
-		}
-	case plan.Or:
-		for _, arg := range e.Args {
-			more := a.condition(arg)
-			if c = append(c, more...); more == nil {
-				return nil
-			}
-		}
-	}
-	return c
-}
-
-func (a *analysis) tests(op operator, subject *plan.Expr, against []*plan.Expr) (c condition) {
-	o, isOperand := a.operand(subject)
-	for _, e := range against {
-		k, isConstant := constantOf(e)
-		if !isOperand || !isConstant {
-			return nil
-		}
-		c = append(c, test{o.place, op, o.lower, k})
-	}
-	return c
-}
-
-func (a *analysis) addBound(e *plan.Expr) {
-	if e.Op < plan.Less || e.Op > plan.GreaterOrEqual {
-		return
-	}
-	for side := range 2 {
-		o, isOperand := a.operand(e.Args[side])
-		if k, isConstant := constantOf(e.Args[1-side]); isOperand && isConstant && !o.lower {
-			a.bounds = append(a.bounds, bound{o.place, (e.Op <= plan.LessOrEqual) == (side == 0), k})
+	for v, at := range a.places {
+		if at != nil && at.isOptional && a.written[v] > 1 {
+			a.places[v] = nil
 		}
 	}
 }

@@ -1,7 +1,9 @@
 package fsm
 
 import (
+	"hash/maphash"
 	"math"
+	"slices"
 	"unsafe"
 
 	"github.com/exmlql/exmlqld/internal/base/prefetch"
@@ -12,8 +14,10 @@ import (
 type branch struct {
 	parent, child, prev, next *branch
 	probe                     *probe
-	leaves                    *leaf
-	atom                      uint64
+	// gate is the leaf of its parent through which it is reached, if that holds intervals.
+	leaves, gate *leaf
+	// gram is that of a literal.
+	atom, gram uint64
 	// mask has the bits of the children's probes.
 	mask uint64
 	// visit is the last main element that reached it, plus one if all below was taken.
@@ -39,6 +43,9 @@ type edge struct {
 // leadTo notes a leaf in the nearest edge above it.
 func (x *Index) leadTo(l *leaf) {
 	for b := l.branch; b.parent != nil; b = b.parent {
+		if b.gate != nil {
+			return
+		}
 		if b.parent.isHashed {
 			x.edges.Set(b.parent.edge(b.atom), edge{b, uintptr(unsafe.Pointer(l))})
 			return
@@ -65,34 +72,70 @@ func (x *Index) childOf(b *branch, atom uint64) *branch {
 	return c
 }
 
-// grow returns the ends of all the ways down that take one atom of each condition.
-func (x *Index) grow(e *entry, conditions [][]atom, params []value.Value) []*branch {
-	ends := []*branch{&e.root}
-	for _, atoms := range conditions {
-		if len(atoms) == 1 {
-			for i, b := range ends {
-				ends[i] = x.sprout(b, &atoms[0], params)
-			}
-			continue
+// An end is where a way down has got to: a branch, and the interval on it if it tests a range.
+type end struct {
+	branch    *branch
+	low, high float64
+}
+
+// grow returns the ends of all the ways on from some ends that meet a need.
+func (x *Index) grow(ends []end, n need, params []value.Value) []end {
+	switch {
+	case n.place != nil:
+		for i := range ends {
+			ends[i] = end{x.sprout(x.past(ends[i]), &n.atom, params), n.low, n.high}
 		}
-		var further []*branch
-		for _, b := range ends {
-			for i := range atoms {
-				further = append(further, x.sprout(b, &atoms[i], params))
-			}
+	case n.isChoice:
+		var further []end
+		for _, part := range n.parts {
+			further = append(further, x.grow(slices.Clone(ends), part, params)...)
 		}
-		ends = further
+		return further
+	default:
+		for _, part := range n.parts {
+			ends = x.grow(ends, part, params)
+		}
 	}
 	return ends
 }
 
-func (x *Index) sprout(b *branch, a *atom, params []value.Value) *branch {
-	p := x.probeFor(b.entry(), a, params)
-	atom := mix(p.salt, a.hash)
+// past returns the branch on which to go on from an end.
+func (x *Index) past(e end) *branch {
+	b := e.branch
+	if b.probe.kind != inRange {
+		return b
+	}
+	atom := maphash.Comparable(x.seed, [2]float64{e.low, e.high})
 	if c := x.childOf(b, atom); c != nil {
 		return c
 	}
-	p.branches, p.lengths = p.branches+1, p.lengths|1<<a.length
+	c := x.addChild(b, b.probe, atom)
+	x.serial++
+	c.gate = &leaf{branch: b, below: c, low: e.low, high: e.high, identity: uint32(atom), serial: uint32(x.serial)}
+	b.leaves = b.leaves.insert(c.gate)
+	return c
+}
+
+func (x *Index) sprout(b *branch, a *atom, params []value.Value) *branch {
+	p := x.probeFor(b.entry(), a, params)
+	atom := mix(p.salt, x.hashOf(a))
+	if c := x.childOf(b, atom); c != nil {
+		return c
+	}
+	c := x.addChild(b, p, atom)
+	switch p.kind {
+	case literal:
+		c.gram = p.literals.add(a.text)
+	case inNetwork:
+		if size := a.network.Bits(); !slices.Contains(p.sizes, size) {
+			p.sizes = append(p.sizes, size)
+		}
+	}
+	return c
+}
+
+func (x *Index) addChild(b *branch, p *probe, atom uint64) *branch {
+	p.branches++
 	c := &branch{parent: b, next: b.child, probe: p, atom: atom}
 	if b.child != nil {
 		b.child.prev = c
@@ -121,6 +164,11 @@ func (x *Index) prune(b *branch) {
 		}
 		if b.parent.children--; b.parent.isHashed {
 			x.edges.Delete(b.parent.edge(b.atom))
+		}
+		if b.gate != nil {
+			b.parent.leaves = b.parent.leaves.remove(b.gate)
+		} else if b.probe.kind == literal {
+			b.probe.literals.remove(b.gram)
 		}
 		b.probe.release()
 	}

@@ -3,8 +3,9 @@
 //
 // One automaton holds the paths to the main elements of all blocks, and shares their prefixes.
 // At a main element a second one walks its inside and gathers the facts that some block asks
-// about: that a path exists, or has a certain value. The facts then lead down a tree of
-// constants, by hashing, and at its ends through intervals of numbers, to the candidates.
+// about: that a path exists, has a certain value, holds a literal or lies in a network. The facts then
+// lead down a tree, by hashing and through intervals of numbers, to the candidates. A block with
+// alternatives has a leaf for each. An XPath is filed in the same way, with the document as its main element.
 //
 // Programs use [Filters]. The other names serve the engine, and may change.
 package fsm
@@ -31,7 +32,6 @@ type Index struct {
 
 	mains, inside walk
 	facts         []fact
-	atoms         []atom
 	folded        []byte
 	// visit numbers the main elements, and document is that of the first in the document at hand.
 	visit, document uint64
@@ -55,7 +55,7 @@ type Block struct {
 	slot  int32
 }
 
-// Candidate is a block, with the main elements at which it may match in document order.
+// Candidate is a block, with the main elements at which it may match in document order. An XPath has -1.
 type Candidate struct {
 	Block    *Block
 	Elements []int32
@@ -71,10 +71,9 @@ func (x *Index) Add(shape *Shape, params []value.Value, create func() *Block) *B
 		root = &x.results
 	}
 	e := x.entryAt(root.descend(shape.main))
-	tests := x.resolve(shape, params)
-	ends := x.grow(e, tests.conditions, params)
+	ends := x.grow([]end{{branch: &e.root}}, shape.need(params), params)
 	identity := x.identify(shape, params)
-	if known := ends[0].leaves.find(tests.low, identity); known != nil && known.block.equals(shape, params) {
+	if known := ends[0].branch.leaves.find(ends[0].low, identity); known != nil && known.block != nil && known.block.equals(shape, params) {
 		return known.block
 	}
 	b := create()
@@ -85,8 +84,8 @@ func (x *Index) Add(shape *Shape, params []value.Value, create func() *Block) *B
 			l = &leaf{also: b.first.also}
 			b.first.also = l
 		}
-		l.block, l.branch, l.low, l.high, l.identity, l.serial = b, end, tests.low, tests.high, identity, uint32(x.serial)
-		end.leaves = end.leaves.insert(l)
+		l.block, l.branch, l.low, l.high, l.identity, l.serial = b, end.branch, end.low, end.high, identity, uint32(x.serial)
+		end.branch.leaves = end.branch.leaves.insert(l)
 		x.leadTo(l)
 	}
 	e.blocks++
@@ -135,9 +134,9 @@ func (x *Index) Find(source *event.Source, isResult bool) []Candidate {
 	tree := source.Tree
 	x.mains.run(root, tree, -1, unbounded)
 	// Nested main elements look at the same descendants. Past this much of that, they pass unexamined.
-	allowance := 64*len(tree.Elements) + 1<<16
+	allowance := 64*len(tree.Elements) + 8*len(source.Bytes) + 1<<16
 	for _, h := range x.mains.hits {
-		if h.element < 0 {
+		if h.element < 0 && h.state != root {
 			continue
 		}
 		x.visit, x.element = x.visit+2, h.element

@@ -12,8 +12,9 @@ import (
 // The leaves of a branch form a treap in order of low, in which each knows the highest high below it.
 type leaf struct {
 	left, right *leaf
-	block       *Block
-	branch      *branch
+	// A leaf with no block leads on to a branch below, for blocks that need more than the interval.
+	block         *Block
+	branch, below *branch
 	// also is the same block's next leaf.
 	also      *leaf
 	low, high float64
@@ -120,7 +121,9 @@ func merge(before, after *leaf) *leaf {
 func (x *Index) takeLeaves(l *leaf) {
 	for ; l != nil; l = l.right {
 		x.takeLeaves(l.left)
-		x.take(l.block)
+		if l.block != nil {
+			x.take(l.block)
+		}
 	}
 }
 
@@ -131,7 +134,9 @@ func (x *Index) takeAround(l *leaf, n float64) {
 			l = l.left
 			continue
 		}
-		if l.high >= n {
+		if l.high >= n && l.block == nil {
+			x.search(l.below)
+		} else if l.high >= n {
 			l.prefetch()
 			x.take(l.block)
 		}

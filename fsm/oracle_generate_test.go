@@ -12,11 +12,17 @@ var (
 	locals          = []string{"a", "b", "a", "b", "c"}
 	dottedLocals    = []string{"a.b", "a.b", "b.a", "a.a", "b.b", "a.b.a", "a.c"}
 	attributeLocals = []string{"k", "k", "m"}
-	texts           = []string{"1", "1", "1", "2", "a", "a", "0", "01", "1.0", "10", "ab", "A", "", "\u00e9", "1 a", "1.00", "1,0", "PT1S"}
+	texts           = []string{"1", "1", "1", "2", "a", "a", "0", "01", "1.0", "10", "ab", "A", "", "\u00e9", "1 a", "1.00", "1,0", "PT1S", "10.0.0.1"}
 	numbers         = []string{"1", "2", "0", "1.0", "10", "1.5", "-1"}
 	positions       = []string{"0", "1", "0", "2"}
 	subjects        = []string{"xml.a", "xml.a", "xml.b", "xml.a.b"}
 	subjectFilters  = []string{"xml.a", "xml.*", "xml.>", "*.a", ">", "xml.b", "xml.*.b", "xml.a.>"}
+
+	literals = map[string][]string{
+		"like":    {"*1*", "a*", "*B", "?", "1*0", "*.?", "*", "\u00c9"},
+		"matches": {"1", "^1", "(?i)a$", "^(a|1)+$", `1[.,]0`, "a?b", `\d\d`},
+		"in_cidr": {"10.0.0.0/8", "10.0.0.1", "10.1.0.0/16"},
+	}
 
 	// These are other ways for a document to spell the texts.
 	spellings = []string{" 1 ", "&#49;", "e\u0301", "\na\t", "1  2"}
@@ -244,7 +250,7 @@ func (g *shapeGenerator) extension() extension {
 
 func (g *shapeGenerator) predicate() *predicate {
 	p := &predicate{variable: g.anyVariable(), operator: proptest.Pick(g.Dice,
-		"=", "=", "!=", "<", "<=", ">", ">=", "IN", "NOT IN", "starts_with", "contains", "exists", "AND", "OR", "NOT")}
+		"=", "=", "!=", "<", "<=", ">", ">=", "IN", "NOT IN", "starts_with", "ends_with", "contains", "like", "matches", "in_cidr", "exists", "AND", "OR", "NOT")}
 	count := 1
 	switch p.operator {
 	case "AND", "OR":
@@ -255,7 +261,9 @@ func (g *shapeGenerator) predicate() *predicate {
 		count = 0
 	case "IN", "NOT IN":
 		p.isNumeric, count = p.operator == "IN" && g.OneIn(2), g.Between(1, 3)
-	case "starts_with", "contains":
+	case "starts_with", "ends_with", "contains":
+	case "like", "matches", "in_cidr":
+		p.constants, count = []constant{g.constant(literals[p.operator])}, 0
 	default:
 		if p.isReversed = g.OneIn(4); g.OneIn(3) {
 			p.other, count = g.anyVariable(), 0

@@ -172,7 +172,7 @@ func (p *predicate) String() string {
 	}
 	left, right := "$"+p.variable, strings.Join(operands, ", ")+when(p.other != "", "$"+p.other)
 	switch {
-	case p.operator == "starts_with" || p.operator == "contains":
+	case strings.HasSuffix(p.operator, "_with") || p.operator == "contains" || literals[p.operator] != nil:
 		return p.operator + "(" + left + ", " + right + ")"
 	case p.operator == "IN" || p.operator == "NOT IN":
 		right = "(" + right + ")"

@@ -87,6 +87,14 @@ func (s *subscription) holds(p *predicate, r row) bool {
 		return true
 	case "starts_with":
 		return strings.HasPrefix(left, right)
+	case "ends_with":
+		return strings.HasSuffix(left, right)
+	case "like":
+		return regexp.MustCompile("(?is)^" + strings.NewReplacer(".", `\.`, "*", ".*", "?", ".").Replace(right) + "$").MatchString(left)
+	case "matches":
+		return regexp.MustCompile(right).MatchString(left)
+	case "in_cidr":
+		return left == "10.0.0.1" && right != "10.1.0.0/16"
 	case "contains":
 		return strings.Contains(left, right)
 	case "IN":

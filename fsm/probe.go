@@ -1,12 +1,11 @@
 package fsm
 
 import (
+	"cmp"
 	"hash/maphash"
 	"math"
 	"slices"
 	"strings"
-	"unicode/utf8"
-	"unsafe"
 
 	"github.com/exmlql/exmlqld/internal/data/event"
 	"github.com/exmlql/exmlqld/internal/lang/value"
@@ -43,10 +42,12 @@ type probe struct {
 	label     attribute
 	salt      uint64
 	// bit stands for the probe in the masks of branches.
-	bit uint64
-	// lengths has a bit for each length of prefix or suffix that has been asked about.
-	lengths  uint64
+	bit      uint64
 	branches int
+	reading  reading
+	literals literals
+	// sizes are the lengths in bits of the networks that have been asked about.
+	sizes []int
 }
 
 func (x *Index) probeFor(e *entry, a *atom, params []value.Value) *probe {
@@ -56,12 +57,12 @@ func (x *Index) probeFor(e *entry, a *atom, params []value.Value) *probe {
 		label = attribute{l.Name.Local, params[l.Equals].String()}
 	}
 	for _, p := range s.probesFor(label) {
-		if p.kind == a.kind && p.source == a.place.source && p.attribute == a.place.attribute {
+		if p.kind == a.kind && p.reading == a.reading && p.source == a.place.source && p.attribute == a.place.attribute {
 			return p
 		}
 	}
 	x.serial++
-	p := &probe{entry: e, state: s, source: a.place.source, kind: a.kind, attribute: a.place.attribute}
+	p := &probe{entry: e, state: s, source: a.place.source, kind: a.kind, reading: a.reading, attribute: a.place.attribute}
 	p.salt, p.bit = maphash.Comparable(x.seed, x.serial), 1<<(x.serial%64)
 	p.label = attribute{label.name, strings.Clone(label.value)}
 	if s.setProbes(p.label, append(s.probesFor(label), p)); p.kind != present {
@@ -107,7 +108,7 @@ func (s *state) setProbes(label attribute, probes []*probe) {
 type fact struct {
 	probe *probe
 	atom  uint64
-	// number is the value for inRange. It is NaN where a number is wanted and the text is none:
+	// number is the value for inRange. It is NaN where a number or address is wanted and the text is none:
 	// such a block must still be tried, so that the fault is counted.
 	number float64
 }
@@ -116,11 +117,14 @@ type fact struct {
 func (x *Index) gather(e *entry, source *event.Source, allowance *int) bool {
 	tree := source.Tree
 	x.inside.run(&e.inside, tree, x.element, *allowance)
-	if *allowance = x.inside.allowance; *allowance <= 0 {
-		return false
-	}
 	x.facts = x.facts[:0]
 	for _, h := range x.inside.hits {
+		if x.inside.allowance <= 0 {
+			break
+		}
+		if h.element < 0 {
+			continue
+		}
 		x.apply(h.state.probes, source, h.element)
 		if h.state.labelled == nil {
 			continue
@@ -129,7 +133,8 @@ func (x *Index) gather(e *entry, source *event.Source, allowance *int) bool {
 			x.apply(h.state.labelled[attribute{tree.AttrLocal(a), tree.AttrValue(a)}], source, h.element)
 		}
 	}
-	return true
+	*allowance = x.inside.allowance
+	return *allowance > 0
 }
 
 func (x *Index) apply(probes []*probe, source *event.Source, e int32) {
@@ -157,39 +162,66 @@ func (x *Index) apply(probes []*probe, source *event.Source, e int32) {
 func (x *Index) note(p *probe, text string) {
 	switch p.kind {
 	case present:
-		x.facts = append(x.facts, fact{probe: p, atom: mix(p.salt, 0)})
+		x.addFact(p, 0, 0)
 	case wholeText:
-		x.facts = append(x.facts, fact{probe: p, atom: mix(p.salt, x.hashText(text))})
-	case number, inRange:
-		f, ok := value.OfText(text).Float()
-		var hash uint64
-		if !ok {
-			f = math.NaN()
-		} else if p.kind == number {
-			hash = math.Float64bits(f)
-		}
-		x.facts = append(x.facts, fact{probe: p, atom: mix(p.salt, hash), number: f})
+		x.addFact(p, x.hashText(text), 0)
+	case literal:
+		x.noteLiterals(p, text)
+	case inNetwork, noAddress:
+		x.noteAddress(p, text)
 	default:
-		x.noteAffixes(p, text)
+		x.noteNumber(p, text)
 	}
 }
 
-func (x *Index) noteAffixes(p *probe, text string) {
-	if p.kind >= foldedPrefix {
-		text = x.fold(p.kind.cut(text, min(len(text), (longestAffix+1)*utf8.UTFMax)))
+func (x *Index) addFact(p *probe, hash uint64, number float64) {
+	x.facts = append(x.facts, fact{p, mix(p.salt, hash), number})
+}
+
+func (x *Index) noteNumber(p *probe, text string) {
+	f, ok := value.OfText(text).Float()
+	switch {
+	case p.kind == noNumber:
+		if !ok {
+			x.addFact(p, 0, 0)
+		}
+	case !ok:
+		x.addFact(p, 0, math.NaN())
+	case p.kind == number:
+		x.addFact(p, math.Float64bits(f), f)
+	default:
+		x.addFact(p, 0, f)
 	}
-	for length := 1; length <= len(text) && p.lengths>>length != 0; length++ {
-		if p.lengths>>length&1 != 0 {
-			x.facts = append(x.facts, fact{probe: p, atom: mix(p.salt, maphash.String(x.seed, p.kind.cut(text, length)))})
+}
+
+func (x *Index) noteAddress(p *probe, text string) {
+	address, ok := value.ParseAddress(text)
+	switch {
+	case !ok && p.kind == noAddress:
+		x.addFact(p, 0, 0)
+	case !ok:
+		x.addFact(p, 0, math.NaN())
+	default:
+		for _, size := range p.sizes {
+			if network, err := address.Prefix(size); err == nil {
+				x.addFact(p, x.hashNetwork(network), 0)
+			}
 		}
 	}
 }
 
-// fold returns text as like compares it. The result is valid until the next call.
-func (x *Index) fold(text string) string {
-	x.folded = x.folded[:0]
-	for _, r := range text {
-		x.folded = utf8.AppendRune(x.folded, value.FoldCase(r))
-	}
-	return unsafe.String(unsafe.SliceData(x.folded), len(x.folded))
+func (x *Index) noteLiterals(p *probe, text string) {
+	x.folded = p.literals.prepare(x.folded[:0], text, p.reading)
+	x.inside.allowance -= len(x.folded)
+	// A long text may hold the same literals again and again.
+	first, tidyAt := len(x.facts), len(x.facts)+64
+	p.literals.find(x.folded, func(found []byte) {
+		x.addFact(p, maphash.Bytes(x.seed, found), 0)
+		if len(x.facts) == tidyAt {
+			own := x.facts[first:]
+			slices.SortFunc(own, func(a, b fact) int { return cmp.Compare(a.atom, b.atom) })
+			kept := len(slices.Compact(own))
+			x.facts, tidyAt = x.facts[:first+kept], first+2*kept+64
+		}
+	})
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/exmlql/exmlqld/internal/data/match"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
-	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
 // Shape is a block without its constants: how to match it, and what the index can test first.
@@ -13,11 +12,18 @@ type Shape struct {
 	Block *match.Block
 
 	main route
-	// Every match passes all the conditions, and has a number inside the bounds of each place.
-	conditions []condition
-	bounds     []bound
+	// equalities are the constants in the pattern, and fixed is what it or the XPath needs whatever those are.
+	equalities []equality
+	fixed      need
 	// required are places that a match has. Those that only bind a variable are weak.
 	required, weak []*place
+	// places has, by variable, where the main pattern finds its value, or nil.
+	places []*place
+}
+
+type equality struct {
+	place *place
+	param plan.Param
 }
 
 // A place is where a value is found, from the main element.
@@ -28,6 +34,8 @@ type place struct {
 	attribute string
 	// label is set for the content of an element that is told from its siblings by an attribute, as in <Data Name="Image">.
 	label *plan.AttrPattern
+	// isOptional is set if a match need not have the place.
+	isOptional bool
 }
 
 type source uint8
@@ -39,63 +47,22 @@ const (
 	fromSubject
 )
 
-// A condition holds if one of its tests does.
-type condition []test
-
-type test struct {
-	place *place
-	op    operator
-	// lower is set if the value is put in lower case first.
-	lower    bool
-	constant constant
-}
-
-type operator uint8
-
-const (
-	equals operator = iota
-	startsWith
-	endsWith
-	isLike
-)
-
-// A bound is a lower or upper limit on the number that one variable holds.
-type bound struct {
-	place    *place
-	upper    bool
-	constant constant
-}
-
-// A constant is a subscription's param or, with NoParam, the literal.
-type constant struct {
-	param   plan.Param
-	literal value.Value
-}
-
-func (c constant) in(params []value.Value) value.Value {
-	if c.param == plan.NoParam {
-		return c.literal
-	}
-	return params[c.param]
-}
-
 // Compile prepares one block of a plan.
 func Compile(p *plan.Plan, number int) *Shape {
-	a := analysis{Shape: &Shape{Block: match.Compile(p, number)}, operands: map[plan.Var]operand{}}
-	pattern := a.Block.Pattern
+	s := &Shape{Block: match.Compile(p, number), places: make([]*place, len(p.Vars))}
+	pattern := s.Block.Pattern
 	if pattern == nil {
-		a.main = route{{label: anyElement}}
-		return a.Shape
+		s.fixed = needOfXPath(s.Block.XPath.Need())
+		return s
 	}
 	if !pattern.Root {
-		a.main = route{{label: anyDepth}}
+		s.main = route{{label: anyDepth}}
 	}
-	a.main = a.main.then(pattern.Path)
-	a.addPart(pattern, nil)
-	for _, s := range a.Block.Steps {
-		a.addStep(s)
-	}
-	return a.Shape
+	s.main = s.main.then(pattern.Path)
+	a := analysis{Shape: s, written: make([]int, len(p.Vars))}
+	a.addPart(pattern, nil, false)
+	a.forgetAmbiguous()
+	return s
 }
 
 // then returns r followed by a path. What a route cannot say of that becomes a wildcard.

@@ -26,6 +26,14 @@ func (b *Block) hears(subject string) bool {
 	return filter == "" || filter == subject || wire.Matches(filter, subject)
 }
 
+func needOfSubject(filter string) need {
+	literal := literalPrefix(filter)
+	if literal == filter && filter != "" {
+		return subjectPlace.is(filter)
+	}
+	return operand{place: subjectPlace}.holds(textStart + fold(literal))
+}
+
 // literalPrefix returns what stands before a filter's first wildcard.
 func literalPrefix(filter string) string {
 	at := 0

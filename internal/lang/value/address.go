@@ -6,13 +6,12 @@ import (
 )
 
 func prepareInCIDR(p *preparation) Func {
-	ranges := compileRest(p, notRange, compileRange)
+	ranges := compileRest(p, notRange, ParseRange)
 	return func(args []Value) Value {
-		address, err := netip.ParseAddr(Trim(args[0].String()))
-		if err != nil {
+		address, ok := ParseAddress(args[0].String())
+		if !ok {
 			return fault(notAddress, args[0])
 		}
-		address = address.WithZone("").Unmap()
 		for _, arg := range ranges {
 			prefix, failure := arg.get(args)
 			if failure.IsFault() {
@@ -26,8 +25,14 @@ func prepareInCIDR(p *preparation) Func {
 	}
 }
 
-// compileRange reads a range in CIDR notation, or a single address.
-func compileRange(source string) (netip.Prefix, error) {
+// ParseAddress reads an IP address as in_cidr does.
+func ParseAddress(text string) (netip.Addr, bool) {
+	address, err := netip.ParseAddr(Trim(text))
+	return address.WithZone("").Unmap(), err == nil
+}
+
+// ParseRange reads a range in CIDR notation, or a single address.
+func ParseRange(source string) (netip.Prefix, error) {
 	prefix, err := netip.ParsePrefix(Trim(source))
 	if err != nil {
 		address, err := netip.ParseAddr(Trim(source))

@@ -45,9 +45,9 @@ var functions = map[string]function{
 	"translate":        ofTexts(3, 3, translate),
 	"substring":        {2, 3, substring},
 
-	"starts-with": testOfTexts(strings.HasPrefix),
-	"ends-with":   testOfTexts(strings.HasSuffix),
-	"contains":    testOfTexts(strings.Contains),
+	"starts-with": testOfPart("starts-with", strings.HasPrefix),
+	"ends-with":   testOfPart("ends-with", strings.HasSuffix),
+	"contains":    testOfPart("contains", strings.Contains),
 	"matches":     testOfTexts(func(text, pattern string) bool { return regexp.MustCompile(pattern).MatchString(text) }),
 }
 
@@ -94,6 +94,14 @@ func testOfTexts(holds func(a, b string) bool) function {
 	return function{2, 2, func(args []term) term {
 		a, b := args[0].asText(), args[1].asText()
 		return term{boolean: func(c context) bool { return holds(a(c), b(c)) }}
+	}}
+}
+
+func testOfPart(name string, holds func(text, part string) bool) function {
+	return function{2, 2, func(args []term) term {
+		t := testOfTexts(holds).compile(args)
+		t.need = needOfTest(name, args[0], args[1])
+		return t
 	}}
 }
 

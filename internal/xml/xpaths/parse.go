@@ -108,7 +108,9 @@ func (p *parser) unary() term {
 		if left.nodes == nil || right.nodes == nil {
 			p.fail(bar, `"|" needs nodes on both sides`)
 		}
+		need := either(left.need, right.need)
 		left = union(left.nodes, right.nodes)
+		left.need = need
 	}
 	return left
 }
@@ -124,7 +126,7 @@ func (p *parser) filtered() term {
 		return t
 	}
 	predicates := p.predicates()
-	return term{nodes: func(c context, _ bool) []int32 { return c.filter(t.nodes(c, false), predicates) }}
+	return term{at: t.at, need: t.need, nodes: func(c context, _ bool) []int32 { return c.filter(t.nodes(c, false), predicates) }}
 }
 
 func (p *parser) primary() term {

@@ -36,7 +36,8 @@ func (p *parser) path() term {
 	if len(steps) == 0 {
 		return start
 	}
-	return term{nodes: func(c context, anyOne bool) []int32 {
+	at, need := follow(start, steps)
+	return term{at: at, need: need, nodes: func(c context, anyOne bool) []int32 {
 		nodes := start.nodes(c, false)
 		for i, s := range steps {
 			nodes = s.from(c.walk, nodes, anyOne && i == len(steps)-1)

@@ -90,6 +90,7 @@ type predicate struct {
 	counts bool
 	// furthest is the last position at which it can hold.
 	furthest float64
+	need     *Need
 }
 
 func newPredicate(test term, counts bool, tokens int) predicate {
@@ -100,7 +101,7 @@ func newPredicate(test term, counts bool, tokens int) predicate {
 			furthest = test.number(context{})
 		}
 	}
-	return predicate{counts: counts, furthest: furthest, holds: func(c context) bool {
+	return predicate{counts: counts, furthest: furthest, need: test.need, holds: func(c context) bool {
 		c.spend(tokens)
 		return holds(c)
 	}}

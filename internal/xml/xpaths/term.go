@@ -26,11 +26,14 @@ type term struct {
 	number    func(context) float64
 	text      func(context) string
 	isLiteral bool
+	// at is where its nodes lie, and need what it takes to be true. Either is nil if unknown.
+	at   *Location
+	need *Need
 }
 
 var (
-	contextNode = term{nodes: func(c context, _ bool) []int32 { return []int32{c.at} }}
-	root        = term{nodes: func(context, bool) []int32 { return []int32{0} }}
+	contextNode = term{nodes: func(c context, _ bool) []int32 { return []int32{c.at} }, at: &Location{}}
+	root        = term{nodes: func(context, bool) []int32 { return []int32{0} }, at: &Location{isAbsolute: true}}
 )
 
 func (t term) asNodes() selector {
@@ -139,13 +142,15 @@ func operation(operator string, left, right term) term {
 		return term{number: func(c context) float64 { return compute(a(c), b(c)) }}
 	}
 	if comparisons[operator] != nil {
-		return comparison(operator, left, right)
+		t := comparison(operator, left, right)
+		t.need = needOfTest(operator, left, right)
+		return t
 	}
 	a, b := left.asBoolean(), right.asBoolean()
 	if operator == "and" {
-		return term{boolean: func(c context) bool { return a(c) && b(c) }}
+		return term{boolean: func(c context) bool { return a(c) && b(c) }, need: both(left.need, right.need)}
 	}
-	return term{boolean: func(c context) bool { return a(c) || b(c) }}
+	return term{boolean: func(c context) bool { return a(c) || b(c) }, need: either(left.need, right.need)}
 }
 
 // comparison follows section 3.4 of XPath 1.0.
