@@ -1,13 +1,14 @@
 package exmlqld_test
 
 import (
-	"bytes"
 	"fmt"
-	"go/ast"
-	"go/format"
-	"go/parser"
+	"go/importer"
 	"go/token"
-	"path/filepath"
+	"go/types"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -15,51 +16,100 @@ import (
 	"github.com/exmlql/exmlqld/internal/testkit/golden"
 )
 
-// faces are the files that hold what is promised of packages which also serve the engine.
-var faces = map[string]string{"fsm": "filters.go", "eventgraph": "detector.go", "construct": "parse.go"}
-
-// The golden files record what programs can depend on. A released line may never change or go.
-func TestAPI(t *testing.T) {
-	for _, p := range listPackages(t, "GoFiles") {
-		folder, isBelow := strings.CutPrefix(p[0], module)
-		top, _, _ := strings.Cut(folder, "/")
-		isPublic := isBelow && !strings.Contains(p[0], "/internal/") && !slices.Contains([]string{"cmd", "bench", "examples", "patterns"}, top)
-		if face, ok := faces[folder]; ok {
-			p = []string{p[0], face}
-		}
-		// Package wire is internal, but holds the subjects and headers.
-		if isPublic || folder == "internal/base/wire" {
-			golden.Check(t, "testdata/api/"+filepath.Base(folder)+".txt", exported(t, folder, p[1:]))
-		}
-	}
+// shown has the names that the manual shows of each package. A type brings its fields and methods.
+// The manual shows client, server and engine as wholes, and of compose and exmlql what those three take and give.
+var shown = map[string][]string{
+	"client":     nil,
+	"server":     nil,
+	"engine":     nil,
+	"compose":    {"Service", "Filter", "Plan", "Reuse", "Composition", "Traffic", "Advice"},
+	"exmlql":     {"Parse", "Compiler", "Subscription", "Error", "ErrorList"},
+	"fsm":        {"NewFilters", "Filters", "Document"},
+	"eventgraph": {"NewDetector", "Detector", "Event", "Detection"},
+	"construct":  {"Parse", "Template", "Values"},
 }
 
-// exported prints a package's exported declarations in order of their text, so that moving one changes nothing.
-func exported(t *testing.T, folder string, files []string) string {
-	var all []string
-	for _, name := range files {
-		file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(folder, name), nil, parser.SkipObjectResolution)
+// engineOnly are members of those types that the manual does not show.
+var engineOnly = []string{"Compiler.Stored"}
+
+// The golden files record what programs may depend on. Changing or removing a released line needs an upgrade step in CHANGELOG.md.
+func TestAPI(t *testing.T) {
+	compiled := compiledPackages(t)
+	for name, names := range shown {
+		p, err := compiled.Import(module + name)
 		if err != nil {
 			t.Fatal(err)
 		}
-		ast.FileExports(file)
-		for _, declaration := range file.Decls {
-			if f, ok := declaration.(*ast.FuncDecl); ok {
-				if f.Body = nil; f.Recv != nil && !ast.IsExported(strings.TrimPrefix(printed(t, f.Recv.List[0].Type), "*")) {
-					continue
-				}
-			}
-			all = append(all, printed(t, declaration))
+		if names == nil {
+			names = slices.DeleteFunc(p.Scope().Names(), func(name string) bool { return !token.IsExported(name) })
 		}
+		var lines []string
+		for _, name := range names {
+			lines = append(lines, describe(p.Scope().Lookup(name))...)
+		}
+		slices.Sort(lines)
+		// With no packages in the text, a type can move behind an alias and change nothing.
+		golden.Check(t, "testdata/api/"+name+".txt", ownPackage.ReplaceAllString(strings.Join(lines, "\n")+"\n", ""))
 	}
-	slices.Sort(all)
-	return fmt.Sprintln(strings.Join(all, "\n"))
 }
 
-func printed(t *testing.T, node ast.Node) string {
-	var text bytes.Buffer
-	if err := format.Node(&text, token.NewFileSet(), node); err != nil {
+// The subjects of the API are kept, and of the other subjects, streams and headers those that the manual names.
+func TestAPIOnTheWire(t *testing.T) {
+	wire, err := compiledPackages(t).Import(module + "internal/base/wire")
+	if err != nil {
 		t.Fatal(err)
 	}
-	return text.String()
+	manual := joined(t, "docs/*.md")
+	var lines []string
+	for _, name := range wire.Scope().Names() {
+		constant, ok := wire.Scope().Lookup(name).(*types.Const)
+		if !ok {
+			continue
+		}
+		text := strings.Trim(constant.Val().ExactString(), `"`)
+		isNamed := strings.HasPrefix(strings.ToLower(text), "exmlql") && strings.Contains(manual, text)
+		if isNamed || strings.HasPrefix(text, "exmlql.api.") {
+			lines = append(lines, text)
+		}
+	}
+	slices.Sort(lines)
+	golden.Check(t, "testdata/api/wire.txt", strings.Join(lines, "\n")+"\n")
+}
+
+func compiledPackages(t *testing.T) types.Importer {
+	return importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
+		file, err := exec.CommandContext(t.Context(), "go", "list", "-export", "-f", "{{.Export}}", path).Output()
+		if err != nil {
+			return nil, err
+		}
+		return os.Open(strings.TrimSpace(string(file)))
+	})
+}
+
+var ownPackage = regexp.MustCompile(regexp.QuoteMeta(module) + `[a-z/]+\.`)
+
+// describe gives a line for a name and, if it is a type, for each of its fields and methods.
+func describe(object types.Object) []string {
+	name := object.Name()
+	switch object := object.(type) {
+	case *types.Const:
+		return []string{name + " = " + object.Val().ExactString()}
+	case *types.Var, *types.Func:
+		return []string{name + " " + object.Type().String()}
+	}
+	lines := []string{name + " type " + object.Type().Underlying().String()}
+	if fields, ok := object.Type().Underlying().(*types.Struct); ok {
+		lines[0] = name + " type struct"
+		for i := range fields.NumFields() {
+			if field := fields.Field(i); field.Exported() && !slices.Contains(engineOnly, name+"."+field.Name()) {
+				lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s.%s %s %s", name, field.Name(), field.Type(), fields.Tag(i))))
+			}
+		}
+	}
+	for method := range types.NewMethodSet(types.NewPointer(object.Type())).Methods() {
+		if method.Obj().Exported() && !slices.Contains(engineOnly, name+"."+method.Obj().Name()) {
+			lines = append(lines, fmt.Sprintf("%s.%s %s", name, method.Obj().Name(), method.Type()))
+		}
+	}
+	return lines
 }

@@ -14,8 +14,8 @@ func TestTheManualHasEveryPromisedName(t *testing.T) {
 	for _, names := range []struct{ files, pattern string }{
 		{"cmd/exmlqld/testdata/help.txt", `(--[a-z][a-z-]+)`},
 		{"cmd/exmlqld/testdata/help.txt", `(?m)^==== exmlqld (.+)$`},
-		{"testdata/api/wire.txt", `"(Exmlql-[A-Za-z-]+|EXMLQL_[A-Z]+)"`},
-		{"testdata/api/wire.txt", `json:"([a-z_0-9]+)`},
+		{"internal/base/wire/*.go", `"(Exmlql-[A-Za-z-]+|EXMLQL_[A-Z]+)"`},
+		{"internal/base/wire/*.go", `json:"([a-z_0-9]+)`},
 		{"internal/node/metrics.go", `"exmlqld_([a-z_]+)"`},
 	} {
 		found := regexp.MustCompile(names.pattern).FindAllStringSubmatch(joined(t, names.files), -1)

@@ -19,6 +19,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nats.go/micro"
 
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 )
 
@@ -54,22 +55,12 @@ func New(conn *nats.Conn, options Options) (*Client, error) {
 }
 
 // Error is a refusal by the server.
-type Error struct {
-	// Code follows HTTP: 400 for a mistake in the request, 404 for a name that does not
-	// exist, 413 for a reply too large to send, and 503 when the server cannot answer now.
-	Code int `json:"code"`
-	// Message is the whole explanation. For a mistake in a query it has several lines.
-	Message string `json:"error"`
-}
-
-func (e *Error) Error() string { return e.Message }
-
-// Is makes an error with the code 404 match ErrNotFound.
-func (e *Error) Is(target error) bool { return target == ErrNotFound && e.Code == 404 }
+// It has Code and Message.
+type Error = apitype.Error
 
 var (
 	// ErrNotFound matches the error for a subscription, table or entry that does not exist.
-	ErrNotFound = errors.New("not found")
+	ErrNotFound = apitype.ErrNotFound
 	// ErrNoServer says that NATS answered, but no exmlqld server is on it.
 	ErrNoServer = errors.New("NATS is up, but no exmlqld server answers on it")
 	// ErrFull matches the error for a document that was refused for lack of room. It can be sent again later.
@@ -77,18 +68,8 @@ var (
 )
 
 // Status describes a server.
-type Status struct {
-	Version string `json:"version"`
-	// Inputs are the subjects that take documents.
-	Inputs []string `json:"inputs"`
-	// Sequence is the last log entry that the engine has handled, and Lag counts those after it.
-	Sequence uint64 `json:"sequence"`
-	Lag      uint64 `json:"lag"`
-	// Full says that documents are being refused for lack of room.
-	Full bool `json:"full"`
-	// Partitions has them all. Sequence and Lag are those of the hindmost.
-	Partitions []Partition `json:"partitions,omitempty"`
-}
+// It has Version, Inputs, Sequence, Lag, Full and Partitions.
+type Status = apitype.Status
 
 // Status asks the server how it is doing. It answers even when the engine is busy.
 func (c *Client) Status(ctx context.Context) (Status, error) {
@@ -201,3 +182,11 @@ func pagesOf[Reply, Item any](ctx context.Context, c *Client, subject string, bo
 		}
 	}
 }
+
+// Partition describes one part of the work.
+// It has Number, Node, Sequence, Stored, StoredBytes, BusySeconds and Lanes.
+type Partition = apitype.Partition
+
+// Lane runs some of a partition's subscriptions of one priority, at its own place in the log.
+// It has Priority, Subscriptions and Sequence.
+type Lane = apitype.Lane

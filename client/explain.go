@@ -4,16 +4,13 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 )
 
 // ExplainOptions choose what Explain tells of.
-type ExplainOptions struct {
-	// Key keeps only what concerns these values of the subscription's keys, which are named without their $.
-	Key map[string]string `json:"key,omitempty"`
-	// Since is a duration before now such as "15m", a time in RFC 3339, or "start". The default is an hour.
-	Since string `json:"since,omitempty"`
-}
+// It has Key and Since.
+type ExplainOptions = apitype.ExplainOptions
 
 // Explain tells what a subscription did with each recent document, and why. The reply is
 // JSON, which the manual describes. The server replays its log for it, which may take minutes.
@@ -22,13 +19,8 @@ func (c *Client) Explain(ctx context.Context, name string, options ExplainOption
 }
 
 // PendingOptions choose a page of what is waiting.
-type PendingOptions struct {
-	// Key is as in ExplainOptions.
-	Key map[string]string `json:"key,omitempty"`
-	// After is the "next" of the page before. Limit is 100 by default, and at most 1,000.
-	After string `json:"after,omitempty"`
-	Limit int    `json:"limit,omitempty"`
-}
+// It has Key, After and Limit.
+type PendingOptions = apitype.PendingOptions
 
 // Pending returns a page of what a subscription is waiting with, as JSON that the manual describes.
 func (c *Client) Pending(ctx context.Context, name string, options PendingOptions) (json.RawMessage, error) {

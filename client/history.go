@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 )
 
@@ -25,20 +26,8 @@ type BacktestResult struct {
 }
 
 // BacktestTotals tell of a whole backtest.
-type BacktestTotals struct {
-	// Documents counts those in the stretch. Results and SetAside are the draft's.
-	Documents int `json:"documents"`
-	Results   int `json:"results"`
-	SetAside  int `json:"set_aside"`
-	// In a comparison, Appear and Disappear count the results that only one side sends.
-	Appear    int `json:"appear,omitempty"`
-	Disappear int `json:"disappear,omitempty"`
-	// Same counts the results that both send, and Moved those that differ only in their intervals.
-	Same  int `json:"same,omitempty"`
-	Moved int `json:"moved,omitempty"`
-	// Warnings say where the log was too short, among other things.
-	Warnings []string `json:"warnings,omitempty"`
-}
+// It has Documents, Results, SetAside, Appear, Disappear, Same, Moved and Warnings.
+type BacktestTotals = apitype.BacktestTotals
 
 // Backtest runs a draft over the server's log, with the tables as they were, and gives take what it
 // would have sent. Nothing is published or changed. An error from take ends it. With a nil take it only counts, which is faster.

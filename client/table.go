@@ -4,22 +4,17 @@ import (
 	"context"
 	"iter"
 
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 )
 
 // Table is a named set of XML documents, each under a key.
-type Table struct {
-	Name    string `json:"name"`
-	Entries int    `json:"entries"`
-}
+// It has Name and Entries.
+type Table = apitype.Table
 
 // Entry is one document of a table.
-type Entry struct {
-	// Name is the table's.
-	Name string `json:"name"`
-	Key  string `json:"key"`
-	XML  string `json:"xml"`
-}
+// It has Name, Key and XML.
+type Entry = apitype.Entry
 
 // PutEntry stores a document in a table, which it creates if need be, and returns once that is in force.
 func (c *Client) PutEntry(ctx context.Context, table, key string, xml []byte) (Change, error) {

@@ -6,19 +6,12 @@ import (
 	"strings"
 
 	"github.com/exmlql/exmlqld/compose/internal/form"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 )
 
 // Advice is a rewrite or a reuse that is right only if windows, keys and the using up of events are ignored.
-type Advice struct {
-	// Kind is "rewrite" for a step towards the reduced form, "equivalent" for a
-	// service with the same reduced form, and "reuse" for one that has a part of it.
-	Kind string `json:"kind"`
-	// Rule names a rewrite, and Service the service of the other kinds.
-	Rule    string `json:"rule,omitempty"`
-	Service string `json:"service,omitempty"`
-	// Difference says how following the advice can change what is detected.
-	Difference string `json:"difference"`
-}
+// It has Kind, Rule, Service and Difference.
+type Advice = apitype.Advice
 
 // rules has the rewrites that can change detections. The special lift only follows from the others.
 var rules = []struct {

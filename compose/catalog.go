@@ -45,15 +45,15 @@ func NewCatalog(compiler *exmlql.Compiler) *Catalog {
 
 // Put adds a service, or replaces the one of that name. It is cheap if only the rates and labels have changed.
 func (c *Catalog) Put(s Service) error {
-	if err := s.check(); err != nil {
+	if err := checkService(s); err != nil {
 		return err
 	}
-	s, c.ceilings = s.clone(), nil
-	if old := c.entries[s.Name]; old != nil && old.query() == s.query() && old.Declared == s.Declared {
+	s, c.ceilings = cloneService(s), nil
+	if old := c.entries[s.Name]; old != nil && queryOf(old.Service) == queryOf(s) && old.Declared == s.Declared {
 		old.Service = s
 		return nil
 	}
-	compiled, err := c.compiler.ParseOne(s.Name, s.query())
+	compiled, err := c.compiler.ParseOne(s.Name, queryOf(s))
 	if err != nil && s.Query == "" {
 		return fmt.Errorf("%s: the type %q is no element name, so the service needs a query", s.Name, s.Type)
 	} else if err != nil {

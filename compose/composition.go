@@ -6,6 +6,7 @@ import (
 	"github.com/exmlql/exmlqld/compose/internal/form"
 	"github.com/exmlql/exmlqld/compose/internal/reuse"
 	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 )
 
 // Method is a way to find the services that a pattern can be built from.
@@ -19,20 +20,12 @@ const (
 )
 
 // Composition is a way to detect a pattern.
-type Composition struct {
-	// Pattern has @name in place of each part that a service detects, or filter(@name) if that detects more.
-	Pattern string `json:"pattern"`
-	// Uses names those services.
-	Uses    []string `json:"uses"`
-	Traffic Traffic  `json:"traffic"`
-}
+// It has Pattern, Uses and Traffic.
+type Composition = apitype.Composition
 
 // Traffic is an estimate of the events that a detector takes in.
-type Traffic struct {
-	PerSecond float64 `json:"per_second"`
-	// Assumed is set if some block has no known rate, and was taken to match once a second.
-	Assumed bool `json:"assumed"`
-}
+// It has PerSecond and Assumed.
+type Traffic = apitype.Traffic
 
 func trafficOf(rate reuse.Rate) Traffic { return Traffic(rate) }
 

@@ -25,7 +25,7 @@ func (c *Catalog) Service(name string) (Service, bool) {
 	if e == nil {
 		return Service{}, false
 	}
-	s, sent := e.clone(), resultsOf(e.compiled.Plan)
+	s, sent := cloneService(e.Service), resultsOf(e.compiled.Plan)
 	s.Pattern = c.withForms(e).exact.Text
 	if !s.Declared {
 		s.Location, s.Type, s.Payload = sent.subjects(name), "", nil
@@ -45,7 +45,7 @@ func (c *Catalog) Search(f Filter, after string) iter.Seq[Service] {
 			from++
 		}
 		for _, name := range names[from:] {
-			if s, ok := c.Service(name); ok && f.matches(s) && !yield(s) {
+			if s, ok := c.Service(name); ok && chooses(f, s) && !yield(s) {
 				return
 			}
 		}

@@ -6,36 +6,17 @@ import (
 
 	"github.com/exmlql/exmlqld/compose/internal/form"
 	"github.com/exmlql/exmlqld/compose/internal/reuse"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 )
 
 // Plan tells how a subscription stands to the other services of a catalog.
 // All of it keeps the detections as they are, except Reduced and Advice.
-type Plan struct {
-	Subscription string `json:"subscription"`
-	// Canonical is the canonical form, completed through the subscriptions whose results it reads.
-	Canonical string `json:"canonical"`
-	// Equivalents names the others with the same form.
-	Equivalents []string `json:"equivalents"`
-	// Reuses names those that detect a part of it, and Reuse says how, in the same order.
-	Reuses []string `json:"reuses"`
-	Reuse  []Reuse  `json:"reuse"`
-	// Traffic is what it takes in if it reuses nothing.
-	Traffic     Traffic     `json:"traffic"`
-	Composition Composition `json:"composition"`
-	// Reduced is the form that it has if windows, keys and the using up of events are ignored.
-	Reduced string   `json:"reduced"`
-	Advice  []Advice `json:"advice"`
-}
+// It has Subscription, Canonical, Equivalents, Reuses, Reuse, Traffic, Composition, Reduced and Advice.
+type Plan = apitype.Plan
 
 // Reuse is a service that detects a part of a pattern.
-type Reuse struct {
-	Service string `json:"service"`
-	// Kind is "direct" for a whole subtree; "indirect" for some of a node's operands or repetitions, or for
-	// results that need a filter; and "chained" for a subscription whose results are read already.
-	Kind string `json:"kind"`
-	// Parent is set unless another of the reused services reuses this one. These are the edges of the reuse forest.
-	Parent bool `json:"parent"`
-}
+// It has Service, Kind and Parent.
+type Reuse = apitype.Reuse
 
 // Plan returns the plan of the service with a name, if there is one.
 func (c *Catalog) Plan(name string, method Method) (Plan, bool) {

@@ -10,38 +10,21 @@ import (
 	"strings"
 
 	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 )
 
 // Service describes a source of events: a subscription, or a service that is hosted elsewhere.
-type Service struct {
-	Name string `json:"name"`
-	// Declared is set for a service that is hosted elsewhere.
-	Declared bool `json:"declared"`
-	// Location is where it is served. For a subscription, the catalog gives the subject of its results.
-	Location string `json:"location"`
-	// Type is the name of the elements that it sends, and Payload has the paths to their values.
-	// The catalog takes them from the query, unless a declared service gives its own.
-	Type    string   `json:"type"`
-	Payload []string `json:"payload"`
-	// Query is in EXML-QL. A declared service with none sends primitive events: elements called Type.
-	Query string `json:"query,omitempty"`
-	// Pattern is the canonical form, which the catalog fills in.
-	Pattern string `json:"pattern"`
-	// Rate is in results a second: measured or, for a declared service, expected. It is nil if unknown.
-	Rate *float64 `json:"rate"`
-	// BlockRates are the matches a second of the query's blocks, in the order written, if they are known.
-	BlockRates []float64         `json:"block_rates,omitempty"`
-	Labels     map[string]string `json:"labels,omitempty"`
-}
+// It has Name, Declared, Location, Type, Payload, Query, Pattern, Rate, BlockRates and Labels.
+type Service = apitype.Service
 
-func (s Service) query() string {
+func queryOf(s Service) string {
 	if s.Query == "" && s.Declared {
 		return `WHERE <"` + s.Type + `"/>`
 	}
 	return s.Query
 }
 
-func (s Service) check() error {
+func checkService(s Service) error {
 	if !exmlql.ValidName(s.Name) {
 		return fmt.Errorf("%q is no name: use letters, digits, _ and -", s.Name)
 	}
@@ -80,7 +63,7 @@ func checkLabels(labels map[string]string) error {
 	return nil
 }
 
-func (s Service) clone() Service {
+func cloneService(s Service) Service {
 	s.Payload, s.BlockRates, s.Labels = slices.Clone(s.Payload), slices.Clone(s.BlockRates), maps.Clone(s.Labels)
 	if s.Rate != nil {
 		s.Rate = new(*s.Rate)
@@ -89,15 +72,10 @@ func (s Service) clone() Service {
 }
 
 // Filter chooses services. The zero value chooses all.
-type Filter struct {
-	// Words must each be in the name, location, type, payload, pattern or labels, in any case.
-	Words []string `json:"words,omitempty"`
-	Type  string   `json:"type,omitempty"`
-	// Labels must all be the service's. An empty value stands for any.
-	Labels map[string]string `json:"labels,omitempty"`
-}
+// It has Words, Type and Labels.
+type Filter = apitype.Filter
 
-func (f Filter) matches(s Service) bool {
+func chooses(f Filter, s Service) bool {
 	if f.Type != "" && f.Type != s.Type && !slices.Contains(strings.Split(s.Type, typeSeparator), f.Type) {
 		return false
 	}

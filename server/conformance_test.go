@@ -11,6 +11,7 @@ import (
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/disk"
 	"github.com/exmlql/exmlqld/internal/inspect/cases"
 	"github.com/exmlql/exmlqld/internal/inspect/corpus"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
@@ -18,7 +19,7 @@ import (
 
 // A server stamps documents itself, so it can run the cases that give no times, in stamps or with AT.
 func TestConformance(t *testing.T) {
-	all, err := cases.ReadAll("../testdata/conformance")
+	all, err := cases.ReadAll(disk.FS, "../testdata/conformance")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/exmlql/exmlqld/internal/disk"
 	"github.com/exmlql/exmlqld/internal/inspect/corpus"
 )
 
@@ -32,7 +33,7 @@ func findQueries(args []string) ([]string, error) {
 			found = append(found, arg)
 			continue
 		}
-		files, isFolder, err := corpus.Walk(arg)
+		files, isFolder, err := corpus.Walk(disk.FS, arg)
 		if err != nil {
 			return nil, err
 		}
@@ -54,13 +55,13 @@ func findInputs(args []string, stdin io.Reader) ([]corpus.Source, error) {
 			found = append(found, corpus.Stream(stdinName, stdin))
 			continue
 		}
-		files, isFolder, err := corpus.Walk(arg)
+		files, isFolder, err := corpus.Walk(disk.FS, arg)
 		if err != nil {
 			return nil, err
 		}
 		before := len(found)
 		for _, file := range files {
-			source, err := corpus.File(file)
+			source, err := corpus.File(disk.FS, file)
 			if err != nil {
 				return nil, err
 			}
@@ -83,7 +84,7 @@ func sortArguments(args []string) (queries, inputs []string, err error) {
 		var files []string
 		var isFolder bool
 		if arg != stdinArgument {
-			if files, isFolder, err = corpus.Walk(arg); err != nil {
+			if files, isFolder, err = corpus.Walk(disk.FS, arg); err != nil {
 				return nil, nil, err
 			}
 		}

@@ -3,12 +3,13 @@ package main
 import (
 	"testing"
 
+	"github.com/exmlql/exmlqld/internal/disk"
 	"github.com/exmlql/exmlqld/internal/inspect/cases"
 )
 
 // These conformance cases set limits, whose flags only the command has.
 func TestCasesWithLimits(t *testing.T) {
-	all, err := cases.ReadAll("testdata/limits")
+	all, err := cases.ReadAll(disk.FS, "testdata/limits")
 	if err != nil || len(all) == 0 {
 		t.Fatalf("read %d cases: %v", len(all), err)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/exmlql/exmlqld/internal/disk"
 	"github.com/exmlql/exmlqld/internal/inspect/cases"
 )
 
@@ -51,7 +52,7 @@ table/NAME.xml, flags (for replay, in place of --drain), warn and error (lines t
 func (f *testFlags) run(command *cobra.Command, args []string) error {
 	var files []string
 	for _, arg := range args {
-		found, err := cases.Find(arg)
+		found, err := cases.Find(disk.FS, arg)
 		if err != nil {
 			return err
 		}
@@ -85,11 +86,11 @@ func (f *testFlags) run(command *cobra.Command, args []string) error {
 }
 
 func (f *testFlags) test(file string) (updated bool, err error) {
-	c, err := cases.Read(file)
+	c, err := cases.Read(disk.FS, file)
 	if err != nil {
 		return false, err
 	}
-	outcome := cases.Runner{LimitFlags: addLimitFlags}.Run(c)
+	outcome := cases.Runner{Now: time.Now().UTC(), LimitFlags: addLimitFlags}.Run(c)
 	if err := c.Check(outcome); err == nil || !f.update || c.CheckLog(outcome) != nil {
 		return false, err
 	}

@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/durable"
 )
@@ -14,10 +14,10 @@ import (
 const catchUpTime = 250 * time.Millisecond
 
 // Partitions describes them all. It does not wait for one that has no owner, which is then as far as its last snapshot.
-func (n *Node) Partitions(ctx context.Context) []client.Partition {
+func (n *Node) Partitions(ctx context.Context) []apitype.Partition {
 	ctx, cancel := context.WithTimeout(ctx, 2*durable.AttemptTimeout)
 	defer cancel()
-	all, _ := eachPartition(n, func(number int) (client.Partition, error) {
+	all, _ := eachPartition(n, func(number int) (apitype.Partition, error) {
 		attempt, cancel := context.WithTimeout(ctx, durable.AttemptTimeout)
 		defer cancel()
 		p, err := askOnce(attempt, n, number, askProgress, question{})
@@ -33,23 +33,23 @@ func (n *Node) Partitions(ctx context.Context) []client.Partition {
 	return all
 }
 
-func (o *owner) answerProgress(context.Context, question) (client.Partition, error) {
+func (o *owner) answerProgress(context.Context, question) (apitype.Partition, error) {
 	p := o.progress.Load().Partition
 	p.Sequence = o.committer.storedThrough(p.Sequence)
 	return p, nil
 }
 
 // Counters describes subscriptions, without their texts.
-func (n *Node) Counters(ctx context.Context, names []string) ([]client.Subscription, error) {
-	sums := make([]client.Subscription, len(names))
+func (n *Node) Counters(ctx context.Context, names []string) ([]apitype.Subscription, error) {
+	sums := make([]apitype.Subscription, len(names))
 	if len(names) == 0 {
 		return sums, nil
 	}
-	parts, err := eachPartition(n, func(number int) ([]client.Subscription, error) {
+	parts, err := eachPartition(n, func(number int) ([]apitype.Subscription, error) {
 		return ask(ctx, n, number, askCounters, question{Names: names})
 	})
 	for i, name := range names {
-		sums[i].Name, sums[i].Blocks = name, []client.Block{}
+		sums[i].Name, sums[i].Blocks = name, []apitype.Block{}
 		for _, part := range parts {
 			if i < len(part) {
 				addShare(&sums[i], part[i])
@@ -60,7 +60,7 @@ func (n *Node) Counters(ctx context.Context, names []string) ([]client.Subscript
 }
 
 // addShare takes the greatest of what every share of a split subscription counts alike.
-func addShare(sum *client.Subscription, share client.Subscription) {
+func addShare(sum *apitype.Subscription, share apitype.Subscription) {
 	sum.Stored, sum.StoredBytes = sum.Stored+share.Stored, sum.StoredBytes+share.StoredBytes
 	sum.Results, sum.SetAside, sum.Lag = sum.Results+share.Results, sum.SetAside+share.SetAside, max(sum.Lag, share.Lag)
 	for i, block := range share.Blocks {
@@ -76,10 +76,10 @@ func addShare(sum *client.Subscription, share client.Subscription) {
 }
 
 // answerCounters has, for each name, the counters in this partition as far as its lane has got.
-func (o *owner) answerCounters(ctx context.Context, q question) ([]client.Subscription, error) {
+func (o *owner) answerCounters(ctx context.Context, q question) ([]apitype.Subscription, error) {
 	p := o.partition
-	return look(ctx, o, q, catchUpTime, func() ([]client.Subscription, error) {
-		all := make([]client.Subscription, len(q.Names))
+	return look(ctx, o, q, catchUpTime, func() ([]apitype.Subscription, error) {
+		all := make([]apitype.Subscription, len(q.Names))
 		for i, name := range q.Names {
 			if l := p.LaneOf(name); l != nil {
 				status, _ := l.Engine().Status(name)
@@ -96,12 +96,12 @@ func (o *owner) answerCounters(ctx context.Context, q question) ([]client.Subscr
 	})
 }
 
-func describe(status core.Status) client.Subscription {
-	blocks := make([]client.Block, len(status.Blocks))
+func describe(status core.Status) apitype.Subscription {
+	blocks := make([]apitype.Block, len(status.Blocks))
 	for i, block := range status.Blocks {
-		blocks[i] = client.Block{Name: block.Name, Matches: block.Matches}
+		blocks[i] = apitype.Block{Name: block.Name, Matches: block.Matches}
 	}
-	return client.Subscription{
+	return apitype.Subscription{
 		Blocks: blocks, Stored: status.Stored, StoredBytes: status.StoredBytes, Results: status.Results, SetAside: status.SetAside,
 		Faults: status.Faults, FaultSample: status.FaultSample,
 	}

@@ -14,9 +14,9 @@ import (
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/durable/task"
-	"github.com/exmlql/exmlqld/internal/inspect/history"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/node/broker"
+	"github.com/exmlql/exmlqld/internal/node/history"
 	"github.com/exmlql/exmlqld/internal/node/sitenet"
 	"github.com/exmlql/exmlqld/internal/partition"
 )

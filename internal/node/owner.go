@@ -11,7 +11,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/durable"
@@ -68,7 +68,7 @@ type owner struct {
 
 // progress is a partition after a round. Foremost is how far its lane of the highest priority is.
 type progress struct {
-	client.Partition
+	apitype.Partition
 	foremost uint64
 	timers   []time.Time
 }

@@ -14,7 +14,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/durable/stream"
@@ -37,8 +37,8 @@ type verb[T any] struct {
 }
 
 var (
-	askProgress = verb[client.Partition]{"progress", (*owner).answerProgress}
-	askCounters = verb[[]client.Subscription]{"counters", (*owner).answerCounters}
+	askProgress = verb[apitype.Partition]{"progress", (*owner).answerProgress}
+	askCounters = verb[[]apitype.Subscription]{"counters", (*owner).answerCounters}
 	askTables   = verb[TableView]{"tables", (*owner).answerTables}
 	askPending  = verb[*explain.Page]{"pending", (*owner).answerPending}
 )
@@ -48,13 +48,13 @@ func questionSubject(number int, verb string) string {
 }
 
 type reply[T any] struct {
-	Value   T             `json:"value"`
-	Refusal *client.Error `json:"refusal,omitempty"`
+	Value   T              `json:"value"`
+	Refusal *apitype.Error `json:"refusal,omitempty"`
 }
 
 // Refuse returns an error that the API gives with a code of HTTP.
 func Refuse(code int, format string, args ...any) error {
-	return &client.Error{Code: code, Message: fmt.Sprintf(format, args...)}
+	return &apitype.Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
 // askOnce fails with nats.ErrNoResponders if the partition has no owner.
@@ -126,12 +126,12 @@ func (v verb[T]) respond(o *owner, msg *nats.Msg, q question) {
 	ctx, cancel := context.WithTimeout(o.life, answerTimeout)
 	defer cancel()
 	value, err := v.answer(o, ctx, q)
-	refusal, isRefusal := errors.AsType[*client.Error](err)
+	refusal, isRefusal := errors.AsType[*apitype.Error](err)
 	if err != nil && !isRefusal {
 		return // The asker tries again, perhaps with the next owner.
 	}
 	if err := msg.Respond(wire.JSON(reply[T]{value, refusal})); errors.Is(err, nats.ErrMaxPayload) {
-		_ = msg.Respond(wire.JSON(reply[any]{Refusal: &client.Error{Code: http.StatusRequestEntityTooLarge, Message: "the reply is over NATS's max_payload"}}))
+		_ = msg.Respond(wire.JSON(reply[any]{Refusal: &apitype.Error{Code: http.StatusRequestEntityTooLarge, Message: "the reply is over NATS's max_payload"}}))
 	}
 }
 

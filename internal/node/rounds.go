@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/journal"
@@ -253,12 +253,12 @@ func (o *owner) round(ctx context.Context, l *partition.Lane) error {
 }
 
 func (o *owner) publishProgress() {
-	p := &progress{Partition: client.Partition{Number: o.share.Index, Node: o.roster.config.Name, BusySeconds: o.busy.Seconds()}}
+	p := &progress{Partition: apitype.Partition{Number: o.share.Index, Node: o.roster.config.Name, BusySeconds: o.busy.Seconds()}}
 	highest := math.MinInt
 	for _, l := range o.partition.Lanes() {
 		stats, sequence := l.Engine().Stats(), l.Position().Sequence
 		p.Stored, p.StoredBytes = p.Stored+stats.Stored, p.StoredBytes+stats.StoredBytes
-		p.Lanes = append(p.Lanes, client.Lane{Priority: l.Priority(), Subscriptions: stats.Subscriptions, Sequence: sequence})
+		p.Lanes = append(p.Lanes, apitype.Lane{Priority: l.Priority(), Subscriptions: stats.Subscriptions, Sequence: sequence})
 		if l.Priority() > highest {
 			highest, p.foremost = l.Priority(), sequence
 		}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
@@ -26,9 +26,9 @@ type TableQuery struct {
 
 // TableView answers a TableQuery. What does not exist is left out.
 type TableView struct {
-	Tables []client.Table `json:"tables"`
-	Keys   []string       `json:"keys"`
-	XML    []byte         `json:"xml"`
+	Tables []apitype.Table `json:"tables"`
+	Keys   []string        `json:"keys"`
+	XML    []byte          `json:"xml"`
 }
 
 // HoldsState reports whether a subscription has ever been able to change a table or, with no name, any table.
@@ -58,7 +58,7 @@ func (o *owner) answerTables(ctx context.Context, q question) (TableView, error)
 func (q TableQuery) read(e *core.Engine) (view TableView) {
 	for _, table := range e.Tables() {
 		if table.Name == q.Name || q.Name == "" && table.Name > q.After {
-			view.Tables = append(view.Tables, client.Table{Name: table.Name, Entries: table.Entries})
+			view.Tables = append(view.Tables, apitype.Table{Name: table.Name, Entries: table.Entries})
 		}
 	}
 	if q.HasKey {

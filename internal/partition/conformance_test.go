@@ -10,6 +10,7 @@ import (
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/disk"
 	"github.com/exmlql/exmlqld/internal/inspect/cases"
 	"github.com/exmlql/exmlqld/internal/inspect/corpus"
 	"github.com/exmlql/exmlqld/internal/journal"
@@ -75,7 +76,7 @@ func logOf(random *rand.Rand, c *cases.Case, subscriptions []*exmlql.Subscriptio
 }
 
 func TestConformanceCasesInPartitions(t *testing.T) {
-	all, err := cases.ReadAll("../../testdata/conformance")
+	all, err := cases.ReadAll(disk.FS, "../../testdata/conformance")
 	if err != nil {
 		t.Fatal(err)
 	}

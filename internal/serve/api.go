@@ -16,7 +16,7 @@ import (
 	"github.com/nats-io/nats.go/micro"
 	"github.com/rs/zerolog"
 
-	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/base/words"
 	"github.com/exmlql/exmlqld/internal/core"
@@ -186,9 +186,9 @@ func (s *API) answer(answer endpoint, suffix string, body []byte) (reply []byte,
 }
 
 func respondWithError(call micro.Request, err error) {
-	refusal, ok := errors.AsType[*client.Error](err)
+	refusal, ok := errors.AsType[*apitype.Error](err)
 	if !ok {
-		refusal = &client.Error{Code: http.StatusServiceUnavailable, Message: err.Error()}
+		refusal = &apitype.Error{Code: http.StatusServiceUnavailable, Message: err.Error()}
 	}
 	refusal.Message = words.Cut(refusal.Message, 8*maxErrorBytes)
 	firstLine, _, _ := strings.Cut(refusal.Message, "\n")
@@ -196,7 +196,7 @@ func respondWithError(call micro.Request, err error) {
 }
 
 // command puts a record in force. missing is the message if it finds nothing to delete.
-func (s *API) command(ctx context.Context, record journal.Record, missing error) (client.Change, error) {
+func (s *API) command(ctx context.Context, record journal.Record, missing error) (apitype.Change, error) {
 	done, err := s.node.Log().Submit(ctx, record)
 	switch {
 	case errors.Is(err, nats.ErrMaxPayload):
@@ -206,12 +206,12 @@ func (s *API) command(ctx context.Context, record journal.Record, missing error)
 	case done.Outcome == journal.NotFound:
 		err = missing
 	}
-	return client.Change{Name: record.Name, Key: record.Key, Outcome: string(done.Outcome), Sequence: done.Sequence}, err
+	return apitype.Change{Name: record.Name, Key: record.Key, Outcome: string(done.Outcome), Sequence: done.Sequence}, err
 }
 
 func (s *API) status(ctx context.Context, _ request) (any, error) {
 	log, err := s.node.Log().State(ctx)
-	status := client.Status{
+	status := apitype.Status{
 		Version: s.config.Version, Inputs: s.config.Inputs, Full: s.node.Log().IsFull(),
 		Sequence: s.node.Handled(), Partitions: s.node.Partitions(ctx),
 	}

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
-	"github.com/exmlql/exmlqld/internal/inspect/history"
+	"github.com/exmlql/exmlqld/internal/node/history"
 )
 
 // A backtestCursor fixes the stretch, so that each page can run it again and get the same results.
@@ -19,7 +19,7 @@ type backtestCursor struct {
 
 // A backtestPager fills a page with the results after the first Skip.
 type backtestPager struct {
-	wire.BacktestPage[client.BacktestTotals]
+	wire.BacktestPage[apitype.BacktestTotals]
 	backtestCursor
 	seen, room int
 	totalsOnly bool
@@ -53,14 +53,14 @@ func (s *API) backtestSubscription(ctx context.Context, r request) (any, error) 
 	return p.BacktestPage, asRefusal(err, body.Against)
 }
 
-func (p *backtestPager) fill(ctx context.Context, past history.History, draft *exmlql.Subscription, against string) (client.BacktestTotals, error) {
+func (p *backtestPager) fill(ctx context.Context, past history.History, draft *exmlql.Subscription, against string) (apitype.BacktestTotals, error) {
 	if against == "" {
 		totals, err := past.Backtest(ctx, draft, p.Stretch, func(result core.Result) bool { return p.add(result, "") })
 		return backtestTotals(&history.Difference{Totals: totals}), err
 	}
 	difference, err := past.Compare(ctx, draft, against, p.Stretch)
 	if err != nil {
-		return client.BacktestTotals{}, err
+		return apitype.BacktestTotals{}, err
 	}
 	for _, change := range difference.Changes {
 		word := "disappears"
@@ -74,8 +74,8 @@ func (p *backtestPager) fill(ctx context.Context, past history.History, draft *e
 	return backtestTotals(difference), nil
 }
 
-func backtestTotals(d *history.Difference) client.BacktestTotals {
-	totals := client.BacktestTotals{Documents: d.Documents, Results: d.Results, SetAside: d.SetAside, Same: d.Same, Moved: d.Moved, Warnings: d.Warnings}
+func backtestTotals(d *history.Difference) apitype.BacktestTotals {
+	totals := apitype.BacktestTotals{Documents: d.Documents, Results: d.Results, SetAside: d.SetAside, Same: d.Same, Moved: d.Moved, Warnings: d.Warnings}
 	for _, change := range d.Changes {
 		if change.Appears {
 			totals.Appear++

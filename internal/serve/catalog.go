@@ -7,8 +7,8 @@ import (
 	"maps"
 	"net/http"
 
-	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/compose"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/node"
@@ -122,14 +122,14 @@ func (s *API) labelService(ctx context.Context, r request) (any, error) {
 }
 
 // changeService stores what change makes of a service: all of a declared one, or the labels of a subscription.
-func (s *API) changeService(ctx context.Context, name string, change func(old compose.Service, exists bool) (compose.Service, error)) (client.Change, error) {
+func (s *API) changeService(ctx context.Context, name string, change func(old compose.Service, exists bool) (compose.Service, error)) (apitype.Change, error) {
 	s.catalog.changing.Lock()
 	defer s.catalog.changing.Unlock()
 	var old compose.Service
 	s.node.Look(func(d *journal.Directory) { old = storedService(d, name) })
 	service, err := change(old, old.Name != "")
 	if err != nil {
-		return client.Change{}, err
+		return apitype.Change{}, err
 	}
 	record := journal.Record{Kind: journal.PutEntry, Name: wire.CatalogTable, Key: wire.ServiceKey + name, Body: encodeEntry(service)}
 	if !service.Declared {

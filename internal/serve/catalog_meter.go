@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/compose"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
@@ -28,7 +28,7 @@ type mark struct {
 }
 
 // countsOf returns the results, and then the matches of each block.
-func countsOf(s client.Subscription) []uint64 {
+func countsOf(s apitype.Subscription) []uint64 {
 	counts := []uint64{s.Results}
 	for _, block := range s.Blocks {
 		counts = append(counts, block.Matches)
@@ -98,7 +98,7 @@ func (s *API) addRates(ctx context.Context, services []compose.Service) error {
 }
 
 // rates returns nothing for a subscription that has seen nothing, as that says little about what it will see.
-func (m *Meter) rates(s client.Subscription, now time.Time) (results *float64, blocks []float64) {
+func (m *Meter) rates(s apitype.Subscription, now time.Time) (results *float64, blocks []float64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	from, isMarked := m.marks[s.Name]

@@ -4,14 +4,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
 
 func TestRatesCountFromTheStartOrTheLastChange(t *testing.T) {
 	began := time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
-	counted := func(n uint64) client.Subscription {
-		return client.Subscription{Name: "echo", Results: n, Blocks: []client.Block{{Matches: n}}}
+	counted := func(n uint64) apitype.Subscription {
+		return apitype.Subscription{Name: "echo", Results: n, Blocks: []apitype.Block{{Matches: n}}}
 	}
 	m := &Meter{started: began, marks: map[string]mark{"echo": {began.UnixNano(), countsOf(counted(7))}}}
 	if rate, _ := m.rates(counted(7), began.Add(time.Minute)); rate != nil {

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 
-	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/serve/console"
 )
@@ -23,7 +23,7 @@ func (c consoleSource) Ask(ctx context.Context, subject string, body []byte) ([]
 	if err != nil {
 		return nil, err
 	}
-	if refusal := new(client.Error); len(reply.Header) > 0 && json.Unmarshal(reply.Data, refusal) == nil && refusal.Code != 0 {
+	if refusal := new(apitype.Error); len(reply.Header) > 0 && json.Unmarshal(reply.Data, refusal) == nil && refusal.Code != 0 {
 		return nil, refusal
 	}
 	return reply.Data, nil

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/inspect/explain"
 	"github.com/exmlql/exmlqld/internal/node"
@@ -24,7 +24,7 @@ func (s *API) explanation(ctx context.Context, name string, options explain.Opti
 }
 
 func (s *API) explainSubscription(_ context.Context, r request) (any, error) {
-	var body client.ExplainOptions
+	var body apitype.ExplainOptions
 	if err := cmp.Or(r.checkSubscriptionName(), r.decodeOptions(&body, `{"key": {"id": "42"}, "since": "1h"}`)); err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func (s *API) explainSubscription(_ context.Context, r request) (any, error) {
 }
 
 func (s *API) listPending(ctx context.Context, r request) (any, error) {
-	var body client.PendingOptions
+	var body apitype.PendingOptions
 	if err := cmp.Or(r.checkSubscriptionName(), r.decodeOptions(&body, `{"key": {"id": "42"}, "limit": 100}`)); err != nil {
 		return nil, err
 	}

@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
-	"github.com/exmlql/exmlqld/internal/inspect/history"
+	"github.com/exmlql/exmlqld/internal/node/history"
 )
 
 func (s *API) exportLog(_ context.Context, r request) (any, error) {

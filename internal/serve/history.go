@@ -14,8 +14,8 @@ import (
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/inspect/corpus"
 	"github.com/exmlql/exmlqld/internal/inspect/explain"
-	"github.com/exmlql/exmlqld/internal/inspect/history"
 	"github.com/exmlql/exmlqld/internal/node"
+	"github.com/exmlql/exmlqld/internal/node/history"
 )
 
 var errLongReplay = fmt.Errorf("reading the log took over %v; ask for a shorter stretch", wire.ReplayTimeout)

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/base/words"
 	"github.com/exmlql/exmlqld/internal/inspect/corpus"
@@ -29,9 +30,9 @@ func (s *Web) publishOverHTTP(w http.ResponseWriter, r *http.Request) {
 		Sequence uint64 `json:"sequence"`
 	}{sequence}
 	if err != nil {
-		refusal, ok := errors.AsType[*client.Error](err)
+		refusal, ok := errors.AsType[*apitype.Error](err)
 		if !ok {
-			refusal = &client.Error{Code: http.StatusServiceUnavailable, Message: err.Error()}
+			refusal = &apitype.Error{Code: http.StatusServiceUnavailable, Message: err.Error()}
 			w.Header().Set("Retry-After", "1")
 		}
 		w.WriteHeader(refusal.Code)

@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/node"
 )
 
@@ -36,5 +36,5 @@ func (s *API) forgetSite(ctx context.Context, r request) (any, error) {
 	if !found {
 		err = node.Refuse(http.StatusNotFound, "this site has no neighbour %q", r.name)
 	}
-	return client.Change{Name: r.name, Outcome: "deleted"}, err
+	return apitype.Change{Name: r.name, Outcome: "deleted"}, err
 }

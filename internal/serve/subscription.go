@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/core/warm"
@@ -123,7 +123,7 @@ func (s *API) names(after string, n int) (names []string) {
 	return names
 }
 
-func (s *API) describe(ctx context.Context, names ...string) ([]client.Subscription, error) {
+func (s *API) describe(ctx context.Context, names ...string) ([]apitype.Subscription, error) {
 	found, err := s.node.Counters(ctx, names)
 	for i := range found {
 		found[i].Away = s.elsewhere(found[i].Name) != ""
@@ -150,7 +150,7 @@ func (s *API) listSubscriptions(ctx context.Context, r request) (any, error) {
 		return nil, err
 	}
 	found, err := s.describe(ctx, s.names(page.After, page.Limit+1)...)
-	var reply wire.SubscriptionPage[client.Subscription]
-	reply.Subscriptions, reply.Next = fitPage(found, page.Limit, s.conn.MaxPayload(), func(s client.Subscription) string { return s.Name })
+	var reply wire.SubscriptionPage[apitype.Subscription]
+	reply.Subscriptions, reply.Next = fitPage(found, page.Limit, s.conn.MaxPayload(), func(s apitype.Subscription) string { return s.Name })
 	return reply, err
 }

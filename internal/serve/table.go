@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/node"
@@ -40,14 +40,14 @@ func (s *API) deleteTableOrEntry(ctx context.Context, r request) (any, error) {
 }
 
 // tableCommand is command for a table. For table state, the outcome says what the tied lane had just before.
-func (s *API) tableCommand(ctx context.Context, r request, record journal.Record, missing error) (client.Change, error) {
+func (s *API) tableCommand(ctx context.Context, r request, record journal.Record, missing error) (apitype.Change, error) {
 	if !s.node.HoldsState(r.name) {
 		return s.command(ctx, record, missing)
 	}
 	isWhole := record.Kind == journal.DeleteTable
 	before, err := s.node.Tables(ctx, node.TableQuery{Name: r.name, Key: []byte(r.key), HasKey: !isWhole})
 	if err != nil {
-		return client.Change{}, err
+		return apitype.Change{}, err
 	}
 	change, err := s.command(ctx, record, nil)
 	switch existed := before.XML != nil || isWhole && len(before.Tables) > 0; {
@@ -78,7 +78,7 @@ func (s *API) getTableOrEntry(ctx context.Context, r request) (any, error) {
 		return nil, noEntry(r)
 	}
 	xml, err := xmlscan.ToUTF8(view.XML, "") // JSON holds nothing else
-	return client.Entry{Name: r.name, Key: r.key, XML: string(xml)}, err
+	return apitype.Entry{Name: r.name, Key: r.key, XML: string(xml)}, err
 }
 
 func (s *API) listKeys(ctx context.Context, r request) (any, error) {
@@ -103,7 +103,7 @@ func (s *API) listTables(ctx context.Context, r request) (any, error) {
 		return nil, err
 	}
 	view, err := s.node.Tables(ctx, node.TableQuery{Page: page})
-	var reply wire.TablePage[client.Table]
-	reply.Tables, reply.Next = fitPage(view.Tables, page.Limit, s.conn.MaxPayload(), func(t client.Table) string { return t.Name })
+	var reply wire.TablePage[apitype.Table]
+	reply.Tables, reply.Next = fitPage(view.Tables, page.Limit, s.conn.MaxPayload(), func(t apitype.Table) string { return t.Name })
 	return reply, err
 }

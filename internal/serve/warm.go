@@ -5,8 +5,8 @@ import (
 	"crypto/rand"
 	"slices"
 
-	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/core/warm"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
@@ -40,31 +40,31 @@ func (s *API) compileDraft(name, text string) (draft *exmlql.Subscription, warni
 }
 
 // warmStart puts a subscription in force with the state that the log gives it. Nothing changes before its last record.
-func (s *API) warmStart(ctx context.Context, draft *exmlql.Subscription) (client.Change, error) {
+func (s *API) warmStart(ctx context.Context, draft *exmlql.Subscription) (apitype.Change, error) {
 	log, name := s.node.Log(), draft.Name()
 	// The tick lets the directory get past any earlier command.
 	done, err := log.Submit(ctx, journal.Record{Kind: journal.Tick})
 	old := s.text(name)
 	if err != nil || old == draft.Text() {
-		return client.Change{Name: name, Outcome: string(journal.Unchanged), Sequence: done.Sequence}, err
+		return apitype.Change{Name: name, Outcome: string(journal.Unchanged), Sequence: done.Sequence}, err
 	}
 	warming, err := s.node.History().Warm(ctx, draft)
 	if err != nil {
-		return client.Change{}, err
+		return apitype.Change{}, err
 	}
 	record := journal.Record{Kind: journal.WarmBegin, Name: name, Key: rand.Text()}
 	begin, err := log.Submit(ctx, record)
 	if err != nil {
-		return client.Change{}, err
+		return apitype.Change{}, err
 	}
 	saved, warnings, err := warming.Save(ctx, begin.Sequence)
 	if err != nil {
-		return client.Change{}, err
+		return apitype.Change{}, err
 	}
 	record.Kind = journal.WarmState
 	for record.Body = range slices.Chunk(saved, min(warmChunkBytes, int(s.conn.MaxPayload()/2)+1)) {
 		if err := log.Append(ctx, record); err != nil {
-			return client.Change{}, err
+			return apitype.Change{}, err
 		}
 	}
 	record.Kind, record.Body = journal.WarmCommit, []byte(draft.Text())

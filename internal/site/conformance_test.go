@@ -9,13 +9,14 @@ import (
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/disk"
 	"github.com/exmlql/exmlqld/internal/inspect/cases"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
 
 // TestConformance spreads the documents of each case over three levels, and pushes its detectors about between them.
 func TestConformance(t *testing.T) {
-	all, err := cases.ReadAll("../../testdata/conformance")
+	all, err := cases.ReadAll(disk.FS, "../../testdata/conformance")
 	if err != nil {
 		t.Fatal(err)
 	}

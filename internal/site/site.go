@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
@@ -108,7 +108,7 @@ type state struct {
 	// Departed are those that have gone on from here, away from their homes.
 	Departed []departure
 	Meter    meter
-	History  []client.SiteStep
+	History  []apitype.SiteStep
 	// Twins are the names that more than one site has, among this one and those below it.
 	Twins []string
 }
@@ -213,7 +213,7 @@ func (s *Site) next() uint64 {
 const keptSteps = 64
 
 func (s *Site) note(step, what, where string) {
-	s.History = append(s.History[max(len(s.History)+1-keptSteps, 0):], client.SiteStep{Time: timeOf(s.Now), Step: step, What: what, Site: where})
+	s.History = append(s.History[max(len(s.History)+1-keptSteps, 0):], apitype.SiteStep{Time: timeOf(s.Now), Step: step, What: what, Site: where})
 }
 
 func timeOf(nanoseconds int64) time.Time { return time.Unix(0, nanoseconds).UTC() }

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/codec"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
@@ -64,7 +64,7 @@ func (s *Site) code(c *coder) {
 	})
 	codeMap(c, &s.Meter.Flows, optional(func(c *coder, f *placement.Flow) { c.values(&f.From, &f.Readers, &f.Kept, &f.Onward, &f.Rate) }))
 	c.values(&s.Meter.Seconds, &s.Meter.Lifetime, &s.Meter.LastRound)
-	codeList(c, &s.History, func(c *coder, h *client.SiteStep) { c.values(&h.Time, &h.Step, &h.What, &h.Site) })
+	codeList(c, &s.History, func(c *coder, h *apitype.SiteStep) { c.values(&h.Time, &h.Step, &h.What, &h.Site) })
 	c.values(&s.Twins)
 }
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/site/placement"
 )
 
@@ -37,10 +37,10 @@ func (s *Site) Elsewhere(name string) string {
 }
 
 // Status describes the site, apart from Merged, which holds only once the outputs are stored.
-func (s *Site) Status() client.Site {
-	status := client.Site{Name: s.Name(), Missing: slices.Clone(s.Order.Missing), Steps: slices.Clone(s.History)}
+func (s *Site) Status() apitype.Site {
+	status := apitype.Site{Name: s.Name(), Missing: slices.Clone(s.Order.Missing), Steps: slices.Clone(s.History)}
 	for _, l := range s.Links {
-		status.Links = append(status.Links, client.SiteLink{
+		status.Links = append(status.Links, apitype.SiteLink{
 			Site: l.Name, Upstream: l.IsUpstream, Up: l.Mark.Clock != 0 && !l.IsOut,
 			In: s.describeTraffic(l.In), Out: s.describeTraffic(l.Out),
 			FiltersThere: describeAll(l.Asked), FiltersHere: describeAll(l.Wants),
@@ -48,7 +48,7 @@ func (s *Site) Status() client.Site {
 	}
 	for _, h := range s.Homes.List {
 		if d := s.detector(h.ID); h.IsServing && (d == nil || d.engine == nil) && (h.HasDetector || len(status.Detectors) < shown) {
-			status.Detectors = append(status.Detectors, client.SiteDetector{Subscription: h.Name, Home: s.Name(), Site: h.Host, Fixed: !h.HasDetector})
+			status.Detectors = append(status.Detectors, apitype.SiteDetector{Subscription: h.Name, Home: s.Name(), Site: h.Host, Fixed: !h.HasDetector})
 		}
 	}
 	forces := s.springs().Forces()
@@ -57,12 +57,12 @@ func (s *Site) Status() client.Site {
 			status.Detectors = append(status.Detectors, s.describeDetector(d, forces))
 		}
 	}
-	slices.SortStableFunc(status.Detectors, func(a, b client.SiteDetector) int { return strings.Compare(a.Subscription, b.Subscription) })
+	slices.SortStableFunc(status.Detectors, func(a, b apitype.SiteDetector) int { return strings.Compare(a.Subscription, b.Subscription) })
 	return status
 }
 
-func (s *Site) describeTraffic(t traffic) client.SiteTraffic {
-	return client.SiteTraffic{Documents: t.Documents, Bytes: t.Bytes, Rate: t.Recent / max(s.Meter.Lifetime, 1)}
+func (s *Site) describeTraffic(t traffic) apitype.SiteTraffic {
+	return apitype.SiteTraffic{Documents: t.Documents, Bytes: t.Bytes, Rate: t.Recent / max(s.Meter.Lifetime, 1)}
 }
 
 func describeAll(filters map[string]placement.Filter) (texts []string) {
@@ -72,9 +72,9 @@ func describeAll(filters map[string]placement.Filter) (texts []string) {
 	return texts
 }
 
-func (s *Site) describeDetector(d *detector, forces []placement.Force) client.SiteDetector {
+func (s *Site) describeDetector(d *detector, forces []placement.Force) apitype.SiteDetector {
 	home, _, _ := strings.Cut(d.ID, "/")
-	described := client.SiteDetector{
+	described := apitype.SiteDetector{
 		Subscription: d.Name, Home: home, Site: s.Name(), Replicated: d.IsReplica, Fixed: !s.isFree(d) && !d.IsReplica,
 		MovingTo: d.Taker, StoredBytes: d.storedBytes(),
 	}
@@ -86,7 +86,7 @@ func (s *Site) describeDetector(d *detector, forces []placement.Force) client.Si
 	}
 	for _, toward := range slices.Sorted(maps.Keys(strongest)) {
 		f := strongest[toward]
-		force := client.SiteForce{Toward: toward, Selectivity: f.Selectivity, Tension: f.Tension, Storage: f.Storage, Friction: f.Friction}
+		force := apitype.SiteForce{Toward: toward, Selectivity: f.Selectivity, Tension: f.Tension, Storage: f.Storage, Friction: f.Friction}
 		for _, id := range f.Detectors[:min(len(f.Detectors), shownSharers)] {
 			if id != d.ID {
 				force.With = append(force.With, s.detector(id).Name)

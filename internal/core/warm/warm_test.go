@@ -11,6 +11,7 @@ import (
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/core/warm"
+	"github.com/exmlql/exmlqld/internal/disk"
 	"github.com/exmlql/exmlqld/internal/inspect/cases"
 )
 
@@ -67,7 +68,7 @@ func swap(t *testing.T, run *warm.Run, live *world) {
 // Each subscription of each case is warmed from the start, and swapped in before each document.
 // The cases bring tables, chains, triggers and templates, which the generated composites lack.
 func TestCasesGoOnAfterAWarmStart(t *testing.T) {
-	all, err := cases.ReadAll("../../../testdata/conformance")
+	all, err := cases.ReadAll(disk.FS, "../../../testdata/conformance")
 	must(t, err)
 	for _, c := range all {
 		subscriptions, err := exmlql.Parse(c.QueryFile, c.Query)

@@ -5,7 +5,7 @@ package cases
 import (
 	"bytes"
 	"fmt"
-	"os"
+	"io/fs"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -51,8 +51,8 @@ type Case struct {
 }
 
 // Find lists the cases in and below a folder, or just path if it is no folder.
-func Find(path string) ([]string, error) {
-	files, isFolder, err := corpus.Walk(path)
+func Find(tree fs.FS, path string) ([]string, error) {
+	files, isFolder, err := corpus.Walk(tree, path)
 	if err != nil || !isFolder {
 		return files, err
 	}
@@ -69,14 +69,14 @@ func Find(path string) ([]string, error) {
 }
 
 // ReadAll reads every case that Find lists.
-func ReadAll(path string) ([]*Case, error) {
-	files, err := Find(path)
+func ReadAll(tree fs.FS, path string) ([]*Case, error) {
+	files, err := Find(tree, path)
 	if err != nil {
 		return nil, err
 	}
 	all := make([]*Case, len(files))
 	for i, file := range files {
-		if all[i], err = Read(file); err != nil {
+		if all[i], err = Read(tree, file); err != nil {
 			return nil, fmt.Errorf("%s: %w", file, err)
 		}
 	}
@@ -84,8 +84,8 @@ func ReadAll(path string) ([]*Case, error) {
 }
 
 // Read reads a case. One with no query section tests the .exmlql file of the same name beside it.
-func Read(file string) (*Case, error) {
-	data, err := os.ReadFile(file)
+func Read(tree fs.FS, file string) (*Case, error) {
+	data, err := fs.ReadFile(tree, file)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func Read(file string) (*Case, error) {
 		return c, err
 	}
 	c.QueryFile = strings.TrimSuffix(file, filepath.Ext(file)) + path.Ext(querySection)
-	if c.Query, err = os.ReadFile(c.QueryFile); err != nil {
+	if c.Query, err = fs.ReadFile(tree, c.QueryFile); err != nil {
 		return nil, fmt.Errorf("the case has no section \"-- %s --\", nor a file to test: %w", querySection, err)
 	}
 	return c, nil

@@ -5,11 +5,12 @@ import (
 	"testing"
 
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/disk"
 )
 
 func TestConformanceAndExamples(t *testing.T) {
 	for _, folder := range []string{"../../../testdata/conformance", "../../../testdata/cases", "../../../examples"} {
-		all, err := ReadAll(folder)
+		all, err := ReadAll(disk.FS, folder)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -13,13 +13,18 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/disk"
 )
 
-// The archive has a folder for each case, with the case as it was and the engine's snapshot after each of its steps.
-const formatArchive = "testdata/format-1.zip"
+// An archive has a folder for each case, with the case as it was and the engine's snapshot after each of its steps.
+const (
+	formatArchives = "testdata/format-*.zip"
+	// unreleasedArchive is the only one that is ever written. After a release it takes the next number.
+	unreleasedArchive = "testdata/format-2.zip"
+)
 
 var (
-	rewriteFixture = flag.Bool("rewrite-fixture", false, "write "+formatArchive+" anew; never after that format has been released")
+	rewriteFixture = flag.Bool("rewrite-fixture", false, "write "+unreleasedArchive+" anew")
 	formatNow      = time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
 )
 
@@ -32,12 +37,22 @@ var storeNames = []string{
 // changedCases want what a rule in CHANGELOG.md has ended. Their snapshots must still restore, and go on.
 var changedCases = []string{"until-far-away"}
 
-// From a snapshot of format 1, taken at any step, a case must go on as if it had never stopped.
-func TestFormat1Snapshots(t *testing.T) {
+// From a snapshot of any format, taken at any step, a case must go on as if it had never stopped.
+func TestStoredSnapshots(t *testing.T) {
 	if *rewriteFixture {
 		writeFormatArchive(t)
 	}
-	archive := must(zip.OpenReader(formatArchive))
+	archives := must(fs.Glob(os.DirFS("."), formatArchives))
+	if !slices.Contains(archives, "testdata/format-1.zip") {
+		t.Fatalf("the archive of format 1 is not among %q", archives)
+	}
+	for _, file := range archives {
+		t.Run(file, func(t *testing.T) { checkFormatArchive(t, file) })
+	}
+}
+
+func checkFormatArchive(t *testing.T, file string) {
+	archive := must(zip.OpenReader(file))
 	defer archive.Close()
 	missing := slices.Clone(storeNames)
 	for _, folder := range must(fs.ReadDir(archive, ".")) {
@@ -79,7 +94,7 @@ func restoreAt(t *testing.T, step int, snapshot []byte) func(*core.Engine, core.
 func writeFormatArchive(t *testing.T) {
 	var data bytes.Buffer
 	archive := zip.NewWriter(&data)
-	for _, c := range slices.Concat(must(ReadAll("../../../testdata/conformance")), must(ReadAll("../../../testdata/cases"))) {
+	for _, c := range slices.Concat(must(ReadAll(disk.FS, "../../../testdata/conformance")), must(ReadAll(disk.FS, "../../../testdata/cases"))) {
 		if c.Fails {
 			continue
 		}
@@ -94,7 +109,7 @@ func writeFormatArchive(t *testing.T) {
 	if err := archive.Close(); err != nil {
 		t.Fatal(err)
 	}
-	if err := os.WriteFile(formatArchive, data.Bytes(), 0o600); err != nil {
+	if err := os.WriteFile(unreleasedArchive, data.Bytes(), 0o600); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/disk"
 )
 
 // A restart at any point must change nothing: not a result, its times or members, an aside or a counter.
 func TestSnapshotAfterEveryStep(t *testing.T) {
 	now := time.Date(2027, 3, 1, 9, 0, 0, 0, time.UTC)
 	for _, folder := range []string{"../../../testdata/conformance", "../../../examples"} {
-		all, err := ReadAll(folder)
+		all, err := ReadAll(disk.FS, folder)
 		if err != nil || len(all) == 0 {
 			t.Fatalf("%s: %d cases, %v", folder, len(all), err)
 		}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 )
@@ -28,8 +27,8 @@ func Stream(name string, r io.Reader) Source {
 }
 
 // File is the source at path, whatever its name or content.
-func File(path string) (Source, error) {
-	info, err := os.Stat(path)
+func File(files fs.FS, path string) (Source, error) {
+	info, err := fs.Stat(files, path)
 	if err != nil {
 		return Source{}, fileError(path, err)
 	}
@@ -37,28 +36,28 @@ func File(path string) (Source, error) {
 	if !info.Mode().IsRegular() {
 		size = -1
 	}
-	return Source{path, size, func() (io.ReadCloser, error) { return os.Open(path) }}, nil
+	return Source{path, size, func() (io.ReadCloser, error) { return files.Open(path) }}, nil
 }
 
 // Walk lists the files in and below a folder in name order, or just path if it is no
 // folder. It leaves out hidden files and folders, and links to folders.
-func Walk(path string) (files []string, isFolder bool, err error) {
-	info, err := os.Stat(path)
+func Walk(tree fs.FS, path string) (files []string, isFolder bool, err error) {
+	info, err := fs.Stat(tree, path)
 	if err != nil {
 		return nil, false, fileError(path, err)
 	}
 	if !info.IsDir() {
 		return []string{path}, false, nil
 	}
-	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
-		file := filepath.Join(path, name)
-		switch hidden := name != "." && strings.HasPrefix(filepath.Base(name), "."); {
+	err = fs.WalkDir(tree, path, func(name string, entry fs.DirEntry, err error) error {
+		file := filepath.Clean(name)
+		switch hidden := name != path && strings.HasPrefix(filepath.Base(name), "."); {
 		case err != nil:
 			return fileError(file, err)
 		case hidden && entry.IsDir():
 			return fs.SkipDir
 		case !hidden && !entry.IsDir():
-			if info, err := os.Stat(file); err != nil || info.Mode().IsRegular() {
+			if info, err := fs.Stat(tree, file); err != nil || info.Mode().IsRegular() {
 				files = append(files, file)
 			}
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/disk"
 	"github.com/exmlql/exmlqld/internal/inspect/cases"
 	"github.com/exmlql/exmlqld/internal/inspect/explain"
 )
@@ -63,7 +64,7 @@ func (h *harness) wantText(r *explain.Recorder, phrases ...string) {
 }
 
 func TestEveryCaseIsExplainedAndUnchanged(t *testing.T) {
-	all, err := cases.ReadAll("../../../testdata/conformance")
+	all, err := cases.ReadAll(disk.FS, "../../../testdata/conformance")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/durable/stream"
@@ -129,7 +129,7 @@ func (n *Node) put(ctx context.Context, message wire.Message) (uint64, error) {
 }
 
 // Status describes the site.
-func (n *Node) Status() client.Site {
+func (n *Node) Status() apitype.Site {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	status := n.site.Status()

@@ -14,14 +14,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/durable/stream"
 )
 
 // Server is what the console needs of a server.
 type Server interface {
-	// Ask sends a request to a subject of the API, and returns the JSON of the reply. A refusal is a *client.Error.
+	// Ask sends a request to a subject of the API, and returns the JSON of the reply. A refusal is a *apitype.Error.
 	Ask(ctx context.Context, subject string, body []byte) ([]byte, error)
 	// Stream returns one of the server's streams, or an error if it cannot be read now.
 	Stream(name string) (Stream, error)
@@ -123,9 +123,9 @@ func (answer endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	value, err := answer(r.WithContext(ctx))
 	setHeaders(w, "application/json")
 	if err != nil {
-		refusal, ok := errors.AsType[*client.Error](err)
+		refusal, ok := errors.AsType[*apitype.Error](err)
 		if !ok {
-			refusal = &client.Error{Code: http.StatusServiceUnavailable, Message: err.Error()}
+			refusal = &apitype.Error{Code: http.StatusServiceUnavailable, Message: err.Error()}
 		}
 		w.WriteHeader(refusal.Code)
 		value = refusal
@@ -134,7 +134,7 @@ func (answer endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func refuse(code int, format string, args ...any) error {
-	return &client.Error{Code: code, Message: fmt.Sprintf(format, args...)}
+	return &apitype.Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
 // ask calls the server's API with a request in JSON, unless that is nil.

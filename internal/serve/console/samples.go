@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/examples"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/inspect/corpus"
 )
@@ -44,7 +44,7 @@ type recent struct {
 }
 
 func (c *console) documents(r *http.Request) (any, error) {
-	status, err := ask[client.Status](r.Context(), c.server, wire.Status, nil)
+	status, err := ask[apitype.Status](r.Context(), c.server, wire.Status, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
@@ -16,7 +16,7 @@ const siteDocuments = wire.LogPrefix + string(journal.SiteDocument)
 // site is null for a server that is none.
 func (c *console) site(r *http.Request) (any, error) {
 	site, err := ask[json.RawMessage](r.Context(), c.server, wire.SiteGet, nil)
-	if errors.Is(err, client.ErrNotFound) {
+	if errors.Is(err, apitype.ErrNotFound) {
 		return nil, nil
 	}
 	return site, err

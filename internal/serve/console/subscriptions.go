@@ -10,9 +10,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/compose"
 	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/inspect/explain"
 )
@@ -28,8 +28,8 @@ func (c *console) status(r *http.Request) (any, error) {
 func (c *console) subscriptions(r *http.Request) (any, error) {
 	prefix := r.FormValue("prefix")
 	request := wire.Page{After: max(r.FormValue("after"), justBefore(prefix)), Limit: pageSize}
-	page, err := ask[wire.SubscriptionPage[client.Subscription]](r.Context(), c.server, wire.SubList, request)
-	if end := slices.IndexFunc(page.Subscriptions, func(s client.Subscription) bool { return !strings.HasPrefix(s.Name, prefix) }); end >= 0 {
+	page, err := ask[wire.SubscriptionPage[apitype.Subscription]](r.Context(), c.server, wire.SubList, request)
+	if end := slices.IndexFunc(page.Subscriptions, func(s apitype.Subscription) bool { return !strings.HasPrefix(s.Name, prefix) }); end >= 0 {
 		page.Subscriptions, page.Next = page.Subscriptions[:end], ""
 	}
 	return page, err
@@ -62,12 +62,12 @@ func askAbout[Reply any](r *http.Request, server Server, subject string, request
 }
 
 func (c *console) subscription(r *http.Request) (any, error) {
-	found, err := askAbout[client.Subscription](r, c.server, wire.SubGet, nil)
+	found, err := askAbout[apitype.Subscription](r, c.server, wire.SubGet, nil)
 	if err != nil {
 		return nil, err
 	}
 	reply := struct {
-		client.Subscription
+		apitype.Subscription
 		Plan *explain.Plan `json:"plan,omitempty"`
 	}{Subscription: found}
 	// A query that only raised limits allow is shown without its plan.
@@ -100,7 +100,7 @@ func (c *console) pending(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, refuse(http.StatusBadRequest, "%v", err)
 	}
-	request := client.PendingOptions{Key: map[string]string{}, After: r.FormValue("after"), Limit: pageSize}
+	request := apitype.PendingOptions{Key: map[string]string{}, After: r.FormValue("after"), Limit: pageSize}
 	for _, binding := range key {
 		request.Key[binding.Name] = binding.Value
 	}

@@ -8,8 +8,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/core/warm"
@@ -61,15 +61,15 @@ func (t *trial) copyTables(ctx context.Context, server Server) error {
 	entries, size := 0, 0
 	for _, table := range warm.TiesOf(t.subscription).Reads {
 		page, err := ask[wire.KeyPage](ctx, server, wire.TableGet+"."+table, wire.Page{Limit: maxEntries})
-		if errors.Is(err, client.ErrNotFound) {
+		if errors.Is(err, apitype.ErrNotFound) {
 			t.notice("The server has no table %s, so it starts empty.", table)
 		} else if err != nil {
 			return err
 		}
 		copied := 0
 		for _, key := range page.Keys {
-			entry, err := ask[client.Entry](ctx, server, wire.TableGet+"."+table+"."+wire.EscapeKey(key), nil)
-			if errors.Is(err, client.ErrNotFound) {
+			entry, err := ask[apitype.Entry](ctx, server, wire.TableGet+"."+table+"."+wire.EscapeKey(key), nil)
+			if errors.Is(err, apitype.ErrNotFound) {
 				continue // it was deleted just now
 			} else if err != nil {
 				return err
