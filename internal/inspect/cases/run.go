@@ -17,7 +17,7 @@ import (
 
 // Runner runs cases as "exmlqld replay" would. The zero value is ready.
 type Runner struct {
-	// Now is the finish of a first document that gives none. The default is the start of 2026.
+	// Now is the finish of a first document that gives none. The default is the start of 2030.
 	Now time.Time
 	// AfterStep is that of replay.Job: it may swap the engine after each step.
 	AfterStep func(*core.Engine, core.Config) *core.Engine
@@ -40,7 +40,7 @@ func (r Runner) Test(c *Case) error { return c.Check(r.Run(c)) }
 
 // Run replays a case.
 func (r Runner) Run(c *Case) Outcome {
-	outcome := Outcome{now: cmp.Or(r.Now, time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC))}
+	outcome := Outcome{now: cmp.Or(r.Now, time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))}
 	var log strings.Builder
 	totals, err := r.replay(c, replay.Job{
 		Entries: c.Entries, Inputs: []corpus.Source{corpus.Bytes(inputSection, c.Input)},

@@ -38,7 +38,9 @@ func restart(t *testing.T) func(*core.Engine, core.Config) *core.Engine {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if restored.Stats() != e.Stats() {
+		want := e.Stats()
+		want.Controls = 0 // it counts from the restore
+		if restored.Stats() != want {
 			t.Errorf("%+v is restored as %+v", e.Stats(), restored.Stats())
 		}
 		if !bytes.Equal(restored.AppendSnapshot(nil), snapshot) {

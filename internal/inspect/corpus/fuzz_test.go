@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/exmlql/exmlqld/internal/disk"
 	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
 )
 
@@ -65,7 +66,7 @@ func TestRealFilesGetTheirVerdicts(t *testing.T) {
 	var d xmlscan.Document
 	for _, line := range strings.Split(strings.TrimSpace(string(verdicts)), "\n")[1:] {
 		fields := strings.Split(line, "\t")
-		source, err := File(filepath.Join(folder, fields[0]))
+		source, err := File(disk.FS, filepath.Join(folder, fields[0]))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -18,6 +18,8 @@ import (
 	"golang.org/x/text/encoding/japanese"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
+
+	"github.com/exmlql/exmlqld/internal/disk"
 )
 
 // split lists the documents of a source, with "! " and the error for each that cannot be read.
@@ -204,10 +206,10 @@ func TestFolders(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	files, _, err := Walk(folder)
+	files, _, err := Walk(disk.FS, folder)
 	var got []string
 	for _, file := range files {
-		if source, _ := File(file); LooksLikeXML(source) {
+		if source, _ := File(disk.FS, file); LooksLikeXML(source) {
 			got = append(got, filepath.Base(file))
 		}
 	}
