@@ -88,10 +88,16 @@ func (w *Watcher) readStored(ctx context.Context, c *Client, subjects []string, 
 			config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, stream.CachedInfo().State.LastSeq+1
 		}
 		consumer, err := stream.OrderedConsumer(ctx, config)
-		if err == nil {
-			// With a bound on their number, nats.go has no room for status messages, and drops results instead.
-			messages, err = consumer.Messages(jetstream.PullMaxBytes(windowBytes + int(c.conn.MaxPayload())))
+		if err != nil {
+			return err
 		}
+		// With a bound on their number, nats.go has no room for status messages, and asks for results again.
+		bytes := windowBytes + int(c.conn.MaxPayload())
+		var window jetstream.PullMessagesOpt = jetstream.PullMaxBytes(bytes)
+		if most := consumer.CachedInfo().Config.MaxRequestBatch; most > 0 { // NATS has a max_request_batch.
+			window = jetstream.PullMaxMessagesWithBytesLimit(most, bytes)
+		}
+		messages, err = consumer.Messages(window)
 		return err
 	})
 	if err != nil {

@@ -2,6 +2,8 @@ package server
 
 import (
 	"context"
+	"fmt"
+	"math"
 	"net"
 	"strings"
 	"testing"
@@ -10,6 +12,8 @@ import (
 	natsserver "github.com/nats-io/nats-server/v2/server"
 
 	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/durable"
+	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
@@ -108,6 +112,65 @@ func TestConnectRefusals(t *testing.T) {
 		r := newRig(t, Options{Connect: strings.Replace(url, "//", "//"+login, 1)})
 		if text := r.refusesToStart(want).Error() + r.output.String(); strings.Contains(text, "s3cret") {
 			t.Errorf("the password shows in %s", text)
+		}
+	}
+}
+
+func startConfiguredNATS(t *testing.T, config string) string {
+	options := natsserver.Options{JetStream: true}
+	if err := options.ProcessConfigString(config); err != nil {
+		t.Fatal(err)
+	}
+	return startNATS(t, options).server.ClientURL()
+}
+
+func TestSettingsOfNATSThatAreRefused(t *testing.T) {
+	t.Parallel()
+	const account = `no_auth_user: u, accounts { A { users: [{user: u, password: p}], jetstream { %s } } }`
+	for want, config := range map[string]string{
+		"max_control_line is below 1152": `max_control_line: 1151`,
+		"max_bytes_required":             fmt.Sprintf(account, "max_bytes_required: true"),
+		"disk_max_stream_bytes":          fmt.Sprintf(account, "disk_max_stream_bytes: 1MB"),
+		"max_file":                       fmt.Sprintf(account, "max_file: 1MB"),
+	} {
+		_ = newRig(t, Options{Connect: startConfiguredNATS(t, config)}).refusesToStart(want)
+	}
+	r := startRig(t, Options{Connect: startConfiguredNATS(t, `jetstream { limits { batch { max_msgs: 1 } } }`), Partitions: 2})
+	r.subscribe("echo", echoQuery)
+	r.publish(`<a n="1"/>`)
+	_, err := task.Receive(r.context(), r.server.Done())
+	r.must(err)
+	wantError(t, r.server.Stop(), "batch.max_msgs")
+	r.server = nil
+}
+
+func TestSettingsOfNATSThatAreAdaptedTo(t *testing.T) {
+	t.Parallel()
+	url := startConfiguredNATS(t, `max_control_line: 1152, jetstream { limits { max_request_batch: 7, duplicate_window: "100ms", batch { max_msgs: 20 } } }`)
+	r := startRig(t, Options{Connect: url, Partitions: 2})
+	r.subscribe("echo", echoQuery+` TO "`+strings.Repeat("x", 1000)+`"`)
+	r.publishMany(`<all><a n="%d"/><a n="x"/></all>`, 0, 100)
+	r.settle()
+	r.stop()
+	// The directory is then ahead of a partition, which pulls the log for itself.
+	r.offline(func(l *durable.Link) { r.loseChunks(l, snapshotsOf(l, 1, 2), math.MaxInt) })
+	r.start()
+	r.settle()
+	_, out := servertest.CheckSetAgainstReplay(t, r.conn)
+	watcher := r.watch(client.WatchOptions{FromStart: true})
+	for n := range 200 {
+		if m := r.next(watcher); string(m.XML) != string(out[n].Data) {
+			t.Fatalf("result %d is watched as %s", n, m.XML)
+		}
+	}
+}
+
+func TestVersionsOfNATS(t *testing.T) {
+	for version, isTaken := range map[string]bool{
+		"2.9.25": false, "2.11.9": false, "2.12.0": false, "": false, "2.12.1": true, "2.13.0-RC.1": true, "3.0.0": true, natsserver.VERSION: true,
+	} {
+		if err := checkVersion(version); (err == nil) != isTaken {
+			t.Errorf("%s: %v", version, err)
 		}
 	}
 }

@@ -27,7 +27,11 @@ func (s *Server) openNATS(embedded *broker.Config) (err error) {
 	if s.url, ok = withoutLogins(s.options.Connect); !ok {
 		return broker.BadOption("--connect: want URLs such as nats://host:4222, with any punctuation in a password as %%XX")
 	}
-	if err := s.connect(s.options.Connect, s.options.ConnectOptions); err != nil {
+	if err = s.connect(s.options.Connect, s.options.ConnectOptions); err == nil {
+		err = cmp.Or(checkVersion(s.link.Conn.ConnectedServerVersion()),
+			checkControlLine(s.options.Connect, s.options.ConnectOptions, s.options.Limits.SubjectBytes))
+	}
+	if err != nil {
 		return fmt.Errorf("connecting to %s: %w", s.url, err)
 	}
 	return nil
@@ -67,7 +71,13 @@ func (s *Server) connectionOptions() []nats.Option {
 		nats.ReconnectBufSize(-1),
 		nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { logger.Warn().Err(err).Msg("lost the connection to NATS") }),
-		nats.ReconnectHandler(func(*nats.Conn) { logger.Info().Msg("connected to NATS again") }),
+		nats.ReconnectHandler(func(conn *nats.Conn) {
+			logger.Info().Msg("connected to NATS again")
+			version := conn.ConnectedServerVersion() // It is empty if the connection has broken again.
+			if err := checkVersion(version); err != nil && version != "" {
+				s.group.End(fmt.Errorf("connecting to %s: %w", conn.ConnectedAddr(), err))
+			}
+		}),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			logger.Warn().Err(err).Msg("NATS reports an error")
 		}),

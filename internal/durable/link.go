@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	natsserver "github.com/nats-io/nats-server/v2/server"
@@ -84,6 +85,10 @@ func (l *Link) Configure(ctx context.Context, name string, change func(*jetstrea
 		}
 		_, err = l.JS.CreateOrUpdateStream(ctx, config)
 	}
+	if isRefusal(err, natsserver.JSStreamInvalidConfigF) && strings.Contains(err.Error(), "duplicates window") {
+		config.Duplicates = 0 // NATS then takes the longest that its duplicate_window allows.
+		_, err = l.JS.CreateOrUpdateStream(ctx, config)
+	}
 	switch {
 	case err == nil:
 		return nil
@@ -91,6 +96,12 @@ func (l *Link) Configure(ctx context.Context, name string, change func(*jetstrea
 		err = jetstream.ErrJetStreamNotEnabled
 	case isRefusal(err, natsserver.JSClusterNoPeersErrF, natsserver.JSStreamReplicasNotSupportedErr):
 		err = fmt.Errorf("%d replicas need as many nodes with room; start more, or lower --replicas: %w", config.Replicas, err)
+	case isRefusal(err, natsserver.JSStreamMaxBytesRequired):
+		err = fmt.Errorf("snapshots and commands must always have room, so use an account without max_bytes_required: %w", err)
+	case isRefusal(err, natsserver.JSStreamMaxStreamBytesExceeded):
+		err = fmt.Errorf("raise the account's disk_max_stream_bytes, or lower --max-bytes and --max-out-bytes: %w", err)
+	case isRefusal(err, natsserver.JSStorageResourcesExceededErr):
+		err = fmt.Errorf("raise JetStream's or the account's max_file, or lower --max-bytes and --max-out-bytes: %w", err)
 	}
 	return fmt.Errorf("setting up the stream %s: %w", name, err)
 }

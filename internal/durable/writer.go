@@ -101,7 +101,10 @@ func (w *Writer[T]) Write(ctx context.Context, outputs []T) error {
 			return fmt.Errorf("writing to %s: %w", w.Stream.Name, err)
 		}
 		if isRefusal(err, natsserver.JSAtomicPublishTooLargeBatchErrF) {
-			w.batchSize = max(len(batch)/2, 1)
+			if len(batch) == 1 {
+				return fmt.Errorf("partitions need NATS's limits.batch.max_msgs to be at least 2: %w", err)
+			}
+			w.batchSize = len(batch) / 2
 		}
 		for isUnsure := true; isUnsure; pause = min(2*pause, maxPause) {
 			isStalled := time.Since(began) > stallTime

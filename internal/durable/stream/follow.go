@@ -103,7 +103,7 @@ func (f *follower) consume(ctx context.Context) error {
 	}
 	defer func() { _ = subscription.Unsubscribe() }() // NATS then removes the consumer
 	pushed := jetstream.ConsumerConfig{DeliverSubject: subscription.Subject, FlowControl: true, IdleHeartbeat: heartbeat, InactiveThreshold: silenceLimit}
-	if err := f.createConsumer(setUp, pushed); err != nil {
+	if err := f.createConsumer(setUp, pushed, nil); err != nil {
 		return err
 	}
 	f.tries = 0
@@ -111,12 +111,12 @@ func (f *follower) consume(ctx context.Context) error {
 }
 
 // createConsumer takes from config only how messages are delivered.
-func (f *follower) createConsumer(ctx context.Context, config jetstream.ConsumerConfig) error {
+func (f *follower) createConsumer(ctx context.Context, config jetstream.ConsumerConfig, reply any) error {
 	f.delivered = 0
 	config.DeliverPolicy, config.OptStartSeq, config.FilterSubject = jetstream.DeliverByStartSequencePolicy, f.at.Sequence+1, f.filter
 	config.HeadersOnly = f.bodiless
 	config.AckPolicy, config.MemoryStorage, config.Replicas = jetstream.AckNonePolicy, true, 1
-	return f.stream.call(ctx, "CONSUMER.CREATE", map[string]any{"stream_name": f.stream.Name, "config": config}, nil)
+	return f.stream.call(ctx, "CONSUMER.CREATE", map[string]any{"stream_name": f.stream.Name, "config": config}, reply)
 }
 
 func (f *follower) receive(ctx context.Context, inbox <-chan *nats.Msg) error {

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -48,6 +49,8 @@ type puller struct {
 	*follower
 	name, reply string
 	inbox       chan *nats.Msg
+	// batch is within NATS's max_request_batch.
+	batch int
 }
 
 // consumeInTurns returns nil if the consumer may just have expired.
@@ -58,9 +61,11 @@ func (f *follower) consumeInTurns(ctx, setUp context.Context) error {
 		return err
 	}
 	defer func() { _ = subscription.Unsubscribe() }()
-	if err := f.createConsumer(setUp, jetstream.ConsumerConfig{Name: p.name, InactiveThreshold: pullLinger}); err != nil {
+	var made jetstream.ConsumerInfo
+	if err := f.createConsumer(setUp, jetstream.ConsumerConfig{Name: p.name, InactiveThreshold: pullLinger}, &made); err != nil {
 		return err
 	}
+	p.batch = min(cmp.Or(made.Config.MaxRequestBatch, pullMessages), pullMessages)
 	defer func() { _ = f.stream.Conn.Publish(p.subject("CONSUMER.DELETE"), nil) }() // or else it expires
 	f.tries = 0
 	for {
@@ -81,7 +86,7 @@ func (f *follower) consumeInTurns(ctx, setUp context.Context) error {
 func (p *puller) subject(verb string) string { return p.stream.subject(verb) + "." + p.name }
 
 func (p *puller) next(ctx context.Context) ([]*nats.Msg, error) {
-	messages, isCut, err := p.pull(ctx, p.turns.small, pullRequest{Batch: pullMessages, MaxBytes: pullBytes, NoWait: true})
+	messages, isCut, err := p.pull(ctx, p.turns.small, pullRequest{Batch: p.batch, MaxBytes: pullBytes, NoWait: true})
 	if isCut && len(messages) == 0 {
 		messages, _, err = p.pull(ctx, p.turns.large, pullRequest{Batch: 1, NoWait: true})
 	}

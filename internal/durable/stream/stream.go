@@ -163,9 +163,16 @@ func (s Stream) TrimSubjects(ctx context.Context, filter string, sequence uint64
 	return s.call(ctx, "STREAM.PURGE", map[string]any{"seq": sequence, "filter": filter}, nil)
 }
 
-// Remove removes one message.
+// Remove removes one message, unless another has been quicker.
 func (s Stream) Remove(ctx context.Context, sequence uint64) error {
-	return s.call(ctx, "STREAM.MSG.DELETE", map[string]any{"seq": sequence, "no_erase": true}, nil)
+	err := s.call(ctx, "STREAM.MSG.DELETE", map[string]any{"seq": sequence, "no_erase": true}, nil)
+	if _, isRefusal := errors.AsType[*jetstream.APIError](err); !isRefusal {
+		return err
+	}
+	if _, lookup := s.Get(ctx, sequence); errors.Is(lookup, ErrNoMessage) {
+		return nil
+	}
+	return err
 }
 
 // Delete removes the stream itself.
