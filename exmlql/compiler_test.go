@@ -289,6 +289,16 @@ func TestStoredQueriesStillLoad(t *testing.T) {
 	}
 }
 
+func TestAValueWhereXPathNeedsNodesIsAMistakeUnlessStored(t *testing.T) {
+	const query = `WHERE XPATH "//a[count(@n + 1) > 0]"`
+	if _, err := new(exmlql.Compiler).ParseOne("q", query); err == nil || !strings.Contains(err.Error(), "count() needs nodes") {
+		t.Errorf("a new query gives %v", err)
+	}
+	if _, err := (&exmlql.Compiler{Stored: true}).ParseOne("q", query); err != nil {
+		t.Errorf("a stored query gives %v", err)
+	}
+}
+
 func TestAnAbbreviatedZoneIsAMistakeUnlessStored(t *testing.T) {
 	const query = `WHERE <a t=$t/> #A AT time($t, "%F %R", "PST")`
 	if _, err := new(exmlql.Compiler).ParseOne("q", query); err == nil || !strings.Contains(err.Error(), `unknown time zone "PST"`) {

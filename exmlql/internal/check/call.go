@@ -214,5 +214,8 @@ func (c *checker) xpath(source syntax.Word) *xpaths.Expr {
 	if err != nil {
 		syntax.Fail(source.At, "this XPath is wrong: %v", err)
 	}
+	if misuse := compiled.Misuse(); misuse != nil {
+		c.refuse(source.At, "this XPath is wrong: %v", misuse)
+	}
 	return compiled
 }

@@ -20,6 +20,21 @@ func TestOnlyQuotedTextIsTakenAtItsWord(t *testing.T) {
 	})
 }
 
+func TestQuotedTextStaysSoThroughLet(t *testing.T) {
+	const where = `WHERE <a x=$x y=$y no=$no?/>, LET $again = $text, LET $text = text($x), LET $plain = $x, LET $part IN split(text($x))`
+	check(t, where, []string{`<a x="100.00" y="100"/>`}, []expectation{
+		{`$text = $y OR $y IN ($again)`, "false", 0},
+		{`coalesce(text($no), $text) = $y OR if(true, $text, "") = $y`, "false", 0},
+		{`$plain = $y AND $part = $y`, "true", 0},
+	})
+	const call = `FUNCTION same($a, $b) WHERE $a = $b CONSTRUCT "same" END WHERE <a x=$x y=$y/> CONSTRUCT <r>{same(%s, $y)}</>`
+	for argument, want := range map[string]string{"$x": "same", "text($x)": "missing"} {
+		if got, _ := evaluate(t, fmt.Sprintf(call, argument), `<a x="100.00" y="100"/>`); got != want {
+			t.Errorf("with %s, the function gives %q", argument, got)
+		}
+	}
+}
+
 // Joins by = go through hash tables and the indexes of tables, once there are enough rows.
 func TestJoinsOnAmounts(t *testing.T) {
 	var document strings.Builder

@@ -118,7 +118,8 @@ func (s *splitter) atQualifiedName(i int) bool {
 	return s.atStartTag(i) && xmlscan.IsName(string(name))
 }
 
-// pastProse returns i if XML starts there. A lone tag among words, such as <info>, is prose up to the end of its line.
+// pastProse returns i if XML starts there. A lone tag among words, such as <info>, is prose up to the end of its line,
+// unless its end tag comes on a later line of the same message.
 func (s *splitter) pastProse(i int) int {
 	end, closed := s.pastTag(i + 1)
 	if !s.atStartTag(i) || bytes.IndexByte(s.text[i:end], '=') >= 0 || closed && s.isEmptyTag(end) {
@@ -132,7 +133,28 @@ func (s *splitter) pastProse(i int) int {
 			return i
 		}
 	}
+	if s.messageHolds(end, "</"+string(s.slice(s.nameAt(i)))) {
+		return i
+	}
 	return end
+}
+
+// messageHolds reports whether text comes after i and before the next line with a syslog header.
+func (s *splitter) messageHolds(i int, text string) bool {
+	const longestMessage = 64 << 10
+	for limit := i + longestMessage; i < limit && s.has(i); {
+		line := i + 1
+		for i = line; i < limit && s.has(i) && !isLineEnd(s.text[i]); {
+			i++
+		}
+		if syslogHeader.Match(s.text[line:i]) {
+			return false
+		}
+		if bytes.Contains(s.text[line:i], []byte(text)) {
+			return true
+		}
+	}
+	return false
 }
 
 // frameBefore returns the start of the framing that shows the '<' at i to be outside the document before, or 0.

@@ -37,6 +37,7 @@ func TestSyslog(t *testing.T) {
 		text := prefix + first + "\n" + others + prefix + second + "\n" + others
 		checkSplit(t, text, Options{Framing: Syslog}, first, second)
 		checkSplit(t, text, Options{}, "! f:1:1: this is a syslog prefix, not XML; read such input with --framing syslog", first, second)
+		checkSplit(t, others+prefix+"<info>two\r\nlines</info>\n"+others, Options{Framing: Syslog}, "<info>two\r\nlines</info>")
 		checkSplit(t, prefix+"<Event><a>cut\n"+prefix+"<other/>", Options{Framing: Syslog}, "<Event><a>cut", "<other/>")
 	}
 	checkSplit(t, "20 <30>box: <a/>20 <30>box: <b/>", Options{Framing: Syslog}, "<a/>", "<b/>")

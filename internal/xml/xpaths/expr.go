@@ -16,7 +16,8 @@ type Expr struct {
 	source     string
 	namespaces []string
 
-	whole term
+	whole  term
+	misuse error
 }
 
 // Compile checks and compiles an expression. The namespaces map prefixes to
@@ -39,8 +40,12 @@ func Compile(source string, namespaces map[string]string) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
+	x.misuse = p.misuse
 	return x, nil
 }
+
+// Misuse returns a mistake, such as count(1), that fails whatever evaluation reaches it, or nil.
+func (x *Expr) Misuse() error { return x.misuse }
 
 // String returns the expression as it was written.
 func (x *Expr) String() string { return x.source }

@@ -51,6 +51,8 @@ var functions = map[string]function{
 	"matches":     testOfTexts(func(text, pattern string) bool { return regexp.MustCompile(pattern).MatchString(text) }),
 }
 
+var needNodes = map[string]bool{"count": true, "sum": true, "local-name": true, "namespace-uri": true, "name": true}
+
 func total(of func(*walk, int32) float64) function {
 	return function{1, 1, func(args []term) term {
 		nodes := args[0].asNodes()

@@ -18,6 +18,8 @@ type parser struct {
 	// counts is set once the predicate at hand has called position() or last().
 	counts bool
 	err    error
+	// misuse is the first mistake that stops only an evaluation that reaches it.
+	misuse error
 }
 
 func (p *parser) whole() (term, error) {
@@ -183,6 +185,9 @@ func (p *parser) call(name token) term {
 	}
 	if len(args) == 0 {
 		args = []term{contextNode}
+	}
+	if needNodes[name.text] && args[0].nodes == nil && p.misuse == nil {
+		p.misuse = fmt.Errorf("%s() needs nodes, and is given a value", name.text)
 	}
 	p.counts = p.counts || name.text == "position" || name.text == "last"
 	return f.compile(args)
