@@ -191,7 +191,7 @@ func TestWhatABlockKeeps(t *testing.T) {
 
 func TestBlockListsItsConstants(t *testing.T) {
 	d := describe(t, `WHERE <a k=$k m="0"/> IN "one" #A, <b k=$k>2</> #B, $k != 3, matches($k, "x") CONSTRUCT <r>4</>`)
-	if got := fmt.Sprint(d.Blocks[0].Params, d.Blocks[1].Params); got != "[0 1 3] [2 3]" {
+	if got := fmt.Sprint(d.Blocks[0].Params, d.Blocks[1].Params); got != "[0 1 3 4] [2 3 4]" {
 		t.Errorf("got %s", got)
 	}
 }

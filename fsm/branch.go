@@ -111,7 +111,7 @@ func (x *Index) past(e end) *branch {
 	}
 	c := x.addChild(b, b.probe, atom)
 	x.serial++
-	c.gate = &leaf{branch: b, below: c, low: e.low, high: e.high, identity: uint32(atom), serial: uint32(x.serial)}
+	c.gate = &leaf{branch: c, low: e.low, high: e.high, identity: uint32(atom), serial: uint32(x.serial)}
 	b.leaves = b.leaves.insert(c.gate)
 	return c
 }
@@ -125,7 +125,7 @@ func (x *Index) sprout(b *branch, a *atom, params []value.Value) *branch {
 	c := x.addChild(b, p, atom)
 	switch p.kind {
 	case literal:
-		c.gram = p.literals.add(a.text)
+		c.gram = p.literals.add(a.text, atom)
 	case inNetwork:
 		if size := a.network.Bits(); !slices.Contains(p.sizes, size) {
 			p.sizes = append(p.sizes, size)
@@ -168,7 +168,7 @@ func (x *Index) prune(b *branch) {
 		if b.gate != nil {
 			b.parent.leaves = b.parent.leaves.remove(b.gate)
 		} else if b.probe.kind == literal {
-			b.probe.literals.remove(b.gram)
+			b.probe.literals.remove(b.gram, b.atom)
 		}
 		b.probe.release()
 	}

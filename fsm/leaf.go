@@ -12,9 +12,9 @@ import (
 // The leaves of a branch form a treap in order of low, in which each knows the highest high below it.
 type leaf struct {
 	left, right *leaf
-	// A leaf with no block leads on to a branch below, for blocks that need more than the interval.
-	block         *Block
-	branch, below *branch
+	// A leaf with no block is the gate of its branch, which is for blocks that need more than the interval.
+	block  *Block
+	branch *branch
 	// also is the same block's next leaf.
 	also      *leaf
 	low, high float64
@@ -135,7 +135,7 @@ func (x *Index) takeAround(l *leaf, n float64) {
 			continue
 		}
 		if l.high >= n && l.block == nil {
-			x.search(l.below)
+			x.search(l.branch)
 		} else if l.high >= n {
 			l.prefetch()
 			x.take(l.block)

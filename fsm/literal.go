@@ -68,6 +68,7 @@ func (r reading) of(text string) string {
 // It knows a literal only by its length and its gram: its first 8, 4, 2 or 1 bytes. So, unlike an Aho-Corasick
 // automaton, it takes a literal in or out in constant time. A part that is no literal leads to no branch.
 type literals struct {
+	// grams also has the atom of each literal, to spare the search most of the parts that are none.
 	grams map[uint64]gramUse
 	// filter has a bit for each gram, and for those of the stale ones that were removed since it was made.
 	filter gramFilter
@@ -96,29 +97,44 @@ func (f gramFilter) bit(gram uint64) (word *uint64, bit uint64) {
 	return &f[(hash>>32)*uint64(len(f))>>32], 1 << (hash >> 26 & 63)
 }
 
+func (f gramFilter) mayHave(gram uint64) bool {
+	word, bit := f.bit(gram)
+	return *word&bit != 0
+}
+
 // add returns the literal's gram, which is what remove takes.
-func (l *literals) add(text string) uint64 {
+func (l *literals) add(text string, atom uint64) uint64 {
 	var start [widestGram]byte
 	width := 1 << (bits.Len(uint(copy(start[:], text))) - 1)
 	gram := binary.LittleEndian.Uint64(start[:]) & gramMask(width)
-	if l.grams == nil {
-		l.grams = map[uint64]gramUse{}
-	}
-	use := l.grams[gram]
-	l.grams[gram] = gramUse{use.lengths | 1<<len(text), use.count + 1}
+	l.hold(gram, 1<<len(text))
+	l.hold(atom, 0)
 	if text[0] != textStart[0] {
 		l.widths |= uint8(width)
 	}
 	l.floats = l.floats || !isAnchored(text)
-	if len(l.grams) > len(l.filter) {
+	return gram
+}
+
+func (l *literals) remove(gram, atom uint64) {
+	l.release(gram)
+	l.release(atom)
+}
+
+func (l *literals) hold(gram, lengths uint64) {
+	if l.grams == nil {
+		l.grams = map[uint64]gramUse{}
+	}
+	use := l.grams[gram]
+	l.grams[gram] = gramUse{use.lengths | lengths, use.count + 1}
+	if len(l.grams) > 2*len(l.filter) || l.filter == nil {
 		l.refilter()
 	}
 	word, bit := l.filter.bit(gram)
 	*word |= bit
-	return gram
 }
 
-func (l *literals) remove(gram uint64) {
+func (l *literals) release(gram uint64) {
 	if use := l.grams[gram]; use.count > 1 {
 		l.grams[gram] = gramUse{use.lengths, use.count - 1}
 		return
@@ -131,7 +147,7 @@ func (l *literals) remove(gram uint64) {
 }
 
 func (l *literals) refilter() {
-	l.filter, l.stale = make([]uint64, 2*len(l.grams)+8), 0
+	l.filter, l.stale = make([]uint64, len(l.grams)+8), 0
 	for gram := range l.grams {
 		word, bit := l.filter.bit(gram)
 		*word |= bit
@@ -192,10 +208,8 @@ func (l *literals) find(text []byte, visit func([]byte)) {
 
 // next returns the first offset in [i, end) whose gram passes the filter, or else end.
 func (f gramFilter) next(text []byte, i, end int, mask uint64) int {
-	for ; i < end; i++ {
-		if word, bit := f.bit(binary.LittleEndian.Uint64(text[i:i+widestGram]) & mask); *word&bit != 0 {
-			break
-		}
+	for i < end && !f.mayHave(binary.LittleEndian.Uint64(text[i:i+widestGram])&mask) {
+		i++
 	}
 	return i
 }

@@ -216,7 +216,9 @@ func (x *Index) noteLiterals(p *probe, text string) {
 	// A long text may hold the same literals again and again.
 	first, tidyAt := len(x.facts), len(x.facts)+64
 	p.literals.find(x.folded, func(found []byte) {
-		x.addFact(p, maphash.Bytes(x.seed, found), 0)
+		if atom := mix(p.salt, maphash.Bytes(x.seed, found)); p.literals.filter.mayHave(atom) {
+			x.facts = append(x.facts, fact{probe: p, atom: atom})
+		}
 		if len(x.facts) == tidyAt {
 			own := x.facts[first:]
 			slices.SortFunc(own, func(a, b fact) int { return cmp.Compare(a.atom, b.atom) })

@@ -62,7 +62,7 @@ func newHome(source *plan.Subscription) *home {
 	s.Subscription, s.uses = *source, uses
 	s.Name, s.Params = moved(s.Name), params
 	for i, p := range source.Params {
-		if params[i] = p; p.Kind() == value.Text {
+		if params[i] = p; p.Kind() == value.Text && !p.IsPattern() {
 			params[i] = value.OfText(moved(p.String()))
 		}
 	}

@@ -28,6 +28,9 @@ func (s *Scanned) Scan(d Document, limits Limits) {
 	s.scan(limits.forScanner())
 }
 
+// IsSound reports whether the document is well-formed and within the limits.
+func (s *Scanned) IsSound() bool { return s.err == nil }
+
 // Controls counts the control characters in the document that were read as U+FFFD.
 func (s *Scanned) Controls() int { return s.tree.Controls }
 

@@ -270,7 +270,8 @@ func (p *Parser) markLiterals(call *Expr) {
 		switch {
 		case arg.Op != plan.Constant:
 		case isFunction && f.WantsLiteral(i):
-			arg.Constant.Literal = true
+			pattern, ok := f.AsPattern(arg.Constant.Value)
+			arg.Constant.Value, arg.Constant.Literal = pattern, !ok
 		case call.Text == "xpath":
 			arg.Constant.Literal = true
 			p.notePrefixesIn(arg.Text)

@@ -18,6 +18,7 @@ import (
 func FuzzSplit(f *testing.F) {
 	for _, xml := range sound {
 		f.Add([]byte(xml), false)
+		f.Add([]byte("<a></a>\n<a></a><a></a>\r\n<a><!--</a>\n--><a></a></a>\n<a/>"+xml+"\n"+xml+"\n<a><b></a>\n"+xml), false)
 		f.Add([]byte("<all xmlns='u'>"+xml+"<a><b></a>\n<?exmlql finish='1s'?>"+xml), true)
 		f.Add([]byte("<a>\n<b x='\n"+xml+"\n{}\n"+xml), false)
 		f.Add([]byte("<30>box: "+xml+"\x00"+xml+"]]>]]>"+chunked(xml, 1000)), false)
@@ -33,6 +34,10 @@ func FuzzSplit(f *testing.F) {
 		got := split(Bytes("f", data), options)
 		if slowly := split(trickle(string(data)), options); !slices.Equal(got, slowly) {
 			t.Fatalf("at once %q, but byte by byte %q", got, slowly)
+		}
+		options.Accept = func(d *Document) bool { return new(xmlscan.Document).Scan(d.XML, "", nil) == nil }
+		if guessing := split(Bytes("f", data), options); !slices.Equal(got, guessing) {
+			t.Fatalf("by its tags %q, but by guessing %q", got, guessing)
 		}
 		if each || bytes.Contains(data, []byte("#")) { // Records gain namespaces, and chunks lose their marks.
 			return

@@ -25,6 +25,9 @@ type Options struct {
 	Framing Framing
 	// BeforeWait is called before each step that may have to wait for a pipe or a terminal.
 	BeforeWait func()
+	// Accept, if set, is shown guesses at the next document, and must report whether one is well-formed.
+	// If it is, Next returns it without having followed its tags.
+	Accept func(*Document) bool
 }
 
 // Reader reads the documents of several sources in turn.

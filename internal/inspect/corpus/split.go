@@ -21,6 +21,7 @@ type splitter struct {
 
 	found   int // documents so far, broken ones too
 	history history
+	guesser guesser
 	records *records // nil unless Options.Each is set
 
 	framing       Framing
@@ -38,6 +39,7 @@ func (s *splitter) reset(file string, source io.Reader, options *Options) {
 			reach: max(2*options.MaxBytes, leastReach),
 		},
 		file: file, maxBytes: options.MaxBytes, open: s.open, stamps: s.stamps, framing: options.Framing,
+		guesser: guesser{accept: options.Accept},
 	}
 	if options.Each != "" {
 		s.records = &records{splitter: s, name: options.Each}
@@ -69,15 +71,19 @@ func (s *splitter) next(d *Document) error {
 			continue
 		}
 		s.begin(d)
-		var end int
-		var dropped bool
-		if p.atRoot {
-			end, dropped = s.pastRoot(p.end, p.declaration.to > 0 || s.stamped.Line > 0)
-		} else {
-			end, dropped = s.pastJunk(p)
-		}
+		end, dropped := s.pastDocument(d, p)
 		return s.take(d, end, dropped)
 	}
+}
+
+func (s *splitter) pastDocument(d *Document, p prolog) (end int, dropped bool) {
+	if !p.atRoot {
+		return s.pastJunk(p)
+	}
+	if end, ok := s.guessEnd(d, p.end); ok {
+		return end, false
+	}
+	return s.pastRoot(p.end, p.declaration.to > 0 || s.stamped.Line > 0)
 }
 
 func (s *splitter) finish(d *Document) error {

@@ -1,162 +1,140 @@
 package replay
 
-import (
-	"errors"
-	"io"
-	"iter"
-	"runtime"
-	"time"
-
-	"github.com/exmlql/exmlqld/internal/core"
-	"github.com/exmlql/exmlqld/internal/inspect/corpus"
-)
+import "runtime"
 
 // A batch is large enough to hide the cost of handing it over, and small enough to stay in the cache.
 const (
 	batchDocuments = 128
 	batchBytes     = 128 << 10
-	// maxScanners is more than one engine can keep up with.
-	maxScanners = 8
+	// batches is enough for no stage to wait while the other is off its core.
+	batches = 8
 )
 
-// item is a document, or the reason why one could not be read.
-type item struct {
-	corpus.Document
-	sequence uint64
-	fault    *corpus.Error
-	scanned  core.Scanned
-	buffer   []byte
-}
+func isBatch(documents, bytes int) bool { return documents >= batchDocuments || bytes >= batchBytes }
 
 // batch is a run of documents. Its items, with their memory, are used again and again.
 type batch struct {
-	items   []*item
-	spare   []*item // all that it has ever had; items is the start of it
-	bytes   int
-	scanned chan struct{}
+	items        []*item
+	count, bytes int
 }
 
-func (b *batch) add(document *corpus.Document) *item {
-	if len(b.items) == len(b.spare) {
-		b.spare = append(b.spare, new(item))
+func (b *batch) vacant() *item {
+	if b.count == len(b.items) {
+		b.items = append(b.items, new(item))
 	}
-	b.items = b.spare[:len(b.items)+1]
-	it := b.items[len(b.items)-1]
-	it.buffer = append(it.buffer[:0], document.XML...)
-	it.Document, it.fault = *document, nil
-	it.XML = it.buffer
-	b.bytes += len(it.XML)
-	return it
+	return b.items[b.count]
 }
-
-func (b *batch) full() bool { return len(b.items) == batchDocuments || b.bytes >= batchBytes }
 
 // reset empties the batch. Each item stays as large as the largest document that it
 // has held, so now and then they are let go.
 func (b *batch) reset() {
 	held := 0
-	for _, it := range b.spare {
+	for _, it := range b.items {
 		held += cap(it.buffer)
 	}
 	if held > 2*b.bytes+16*batchBytes {
-		b.spare = nil
+		b.items = nil
 	}
-	b.items, b.bytes = nil, 0
+	b.count, b.bytes = 0, 0
 }
 
-// pipeline reads on one goroutine and scans on several. A fixed number of batches
-// go round, which bounds its memory.
-type pipeline struct {
-	reader *corpus.Reader
-	limits core.Limits
-
-	free, unscanned, inOrder chan *batch
-	stopped                  chan struct{}
-	filling                  *batch // the reading goroutine's
+func (r *run) readInputs() error {
+	if runtime.GOMAXPROCS(0) == 1 {
+		return r.readInTurn()
+	}
+	return r.readAhead()
 }
 
-func startPipeline(sources []corpus.Source, reading corpus.Options, limits core.Limits, now time.Time) *pipeline {
-	scanners := min(runtime.GOMAXPROCS(0), maxScanners)
-	// Enough for no stage to wait while another is off its core.
-	batches := 4 * scanners
-	p := &pipeline{
-		limits: limits, stopped: make(chan struct{}),
-		free: make(chan *batch, batches), unscanned: make(chan *batch, batches), inOrder: make(chan *batch, batches),
+// readInTurn handles each document as soon as it is scanned, while it is in the cache.
+func (r *run) readInTurn() (err error) {
+	var s *source
+	var only item
+	var documents, bytes int
+	endBatch := func() {
+		if err == nil && documents > 0 {
+			err, documents, bytes = r.afterBatch(s), 0, 0
+		}
 	}
-	reading.MaxBytes, reading.BeforeWait = limits.DocumentBytes, p.send
-	p.reader = corpus.NewReader(sources, reading)
+	s = r.openSource(func() *item { return &only }, endBatch)
+	defer s.reader.Close()
+	for err == nil && s.next() != nil {
+		r.handle(&only)
+		documents, bytes = documents+1, bytes+len(only.XML)
+		if isBatch(documents, bytes) {
+			endBatch()
+		}
+	}
+	endBatch()
+	return err
+}
+
+// readAhead reads and scans on another goroutine. It does not wait for that, which may be blocked on a pipe.
+func (r *run) readAhead() error {
+	p := &pipeline{free: make(chan *batch, batches), filled: make(chan *batch, batches), stopped: make(chan struct{})}
+	defer close(p.stopped)
 	for range batches {
-		p.free <- &batch{scanned: make(chan struct{}, 1)}
+		p.free <- new(batch)
 	}
-	for range scanners {
-		go p.scan()
+	s := r.openSource(p.vacant, p.send)
+	go p.read(s)
+	for b := range p.filled {
+		for _, it := range b.items[:b.count] {
+			r.handle(it)
+		}
+		if err := r.afterBatch(s); err != nil {
+			return err
+		}
+		p.free <- b
 	}
-	go p.read(now)
-	return p
+	return nil
 }
 
-// stop does not wait for the reader, which may be blocked on a pipe.
-func (p *pipeline) stop() { close(p.stopped) }
-
-// batches yields the scanned batches in order. Each is valid until the next.
-func (p *pipeline) batches() iter.Seq[*batch] {
-	return func(yield func(*batch) bool) {
-		for b := range p.inOrder {
-			if <-b.scanned; !yield(b) {
-				return
-			}
-			b.reset()
-			p.free <- b
-		}
+func (r *run) afterBatch(s *source) error {
+	if r.AfterBatch == nil {
+		return nil
 	}
+	return r.AfterBatch(s.reader.Consumed())
 }
 
-func (p *pipeline) read(previous time.Time) {
-	defer close(p.inOrder)
-	defer close(p.unscanned)
-	defer p.reader.Close()
-	for sequence := uint64(1); ; sequence++ {
-		document, err := p.reader.Next()
-		if errors.Is(err, io.EOF) {
-			p.send()
-			return
-		}
-		if p.filling == nil {
-			select {
-			case p.filling = <-p.free:
-			case <-p.stopped:
-				return
-			}
-		}
-		it := p.filling.add(document)
-		it.Stamp, it.sequence = it.WithDefaults(previous), sequence
-		it.fault, _ = errors.AsType[*corpus.Error](err)
-		previous = it.Finish
-		if p.filling.full() {
+// A pipeline has a fixed number of batches go round, which bounds its memory.
+type pipeline struct {
+	free, filled chan *batch
+	stopped      chan struct{}
+
+	// These are the reading goroutine's.
+	filling   *batch
+	isStopped bool
+}
+
+func (p *pipeline) read(s *source) {
+	defer close(p.filled)
+	defer s.reader.Close()
+	for it := s.next(); it != nil && !p.isStopped; it = s.next() {
+		b := p.filling
+		b.count, b.bytes = b.count+1, b.bytes+len(it.XML)
+		if isBatch(b.count, b.bytes) {
 			p.send()
 		}
 	}
+	p.send()
 }
 
-// send never blocks, as each channel has room for all the batches.
+func (p *pipeline) vacant() *item {
+	if p.filling == nil {
+		select {
+		case p.filling = <-p.free:
+			p.filling.reset()
+		case <-p.stopped:
+			p.filling, p.isStopped = new(batch), true
+		}
+	}
+	return p.filling.vacant()
+}
+
+// send never blocks, as the channel has room for all the batches.
 func (p *pipeline) send() {
-	if p.filling != nil {
-		p.unscanned <- p.filling
-		p.inOrder <- p.filling
+	if p.filling != nil && p.filling.count > 0 {
+		p.filled <- p.filling
 		p.filling = nil
-	}
-}
-
-func (p *pipeline) scan() {
-	for b := range p.unscanned {
-		for _, it := range b.items {
-			if it.fault == nil {
-				it.scanned.Scan(core.Document{
-					Subject: it.Subject, Header: it.Header, XML: it.XML,
-					Start: it.Start, Finish: it.Finish, Sequence: it.sequence,
-				}, p.limits)
-			}
-		}
-		b.scanned <- struct{}{}
 	}
 }

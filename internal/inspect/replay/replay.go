@@ -1,6 +1,6 @@
 // Package replay runs subscriptions over corpora, with no server.
 //
-// Documents are scanned on all cores and given to the engine in order, so the
+// Documents are scanned on a second core, if there is one, and given to the engine in order, so the
 // results do not depend on the number of cores.
 package replay
 
@@ -136,22 +136,6 @@ func (r *run) stepped() {
 		r.engine.WatchMisses(r.report.misses.add)
 		r.engine.LocateWith(r.subscription)
 	}
-}
-
-func (r *run) readInputs() error {
-	p := startPipeline(r.Inputs, corpus.Options{Each: r.Each, Framing: r.Framing}, r.engine.Limits(), r.Now)
-	defer p.stop()
-	for b := range p.batches() {
-		for _, item := range b.items {
-			r.handle(item)
-		}
-		if r.AfterBatch != nil {
-			if err := r.AfterBatch(p.reader.Consumed()); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 func (r *run) handle(item *item) {

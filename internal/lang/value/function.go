@@ -22,6 +22,8 @@ type Function struct {
 	call     Func
 	prepare  func(p *preparation) Func
 	compiles func(arg int) bool
+	// translate is set if those arguments can be patterns.
+	translate func(string) (any, error)
 }
 
 func second(arg int) bool     { return arg == 1 }
@@ -31,8 +33,8 @@ var functions = byName([]*Function{
 	{Name: "contains", MinArgs: 2, MaxArgs: 2, call: textTest(strings.Contains)},
 	{Name: "starts_with", MinArgs: 2, MaxArgs: 2, call: textTest(strings.HasPrefix)},
 	{Name: "ends_with", MinArgs: 2, MaxArgs: 2, call: textTest(strings.HasSuffix)},
-	{Name: "like", MinArgs: 2, MaxArgs: -1, prepare: prepareLike, compiles: afterFirst},
-	{Name: "matches", MinArgs: 2, MaxArgs: 2, prepare: withRegexp(matches), compiles: second},
+	{Name: "like", MinArgs: 2, MaxArgs: -1, prepare: prepareLike, compiles: afterFirst, translate: translating(compileGlob)},
+	{Name: "matches", MinArgs: 2, MaxArgs: 2, prepare: withRegexp(matches), compiles: second, translate: translating(compileRegexp)},
 	{Name: "extract", MinArgs: 2, MaxArgs: 2, prepare: withRegexp(extract), compiles: second},
 	{Name: "replace", MinArgs: 3, MaxArgs: 3, prepare: withRegexp(replace), compiles: second},
 	{Name: "text", MinArgs: 1, MaxArgs: 1, call: printed},
@@ -41,7 +43,7 @@ var functions = byName([]*Function{
 	{Name: "length", MinArgs: 1, MaxArgs: 1, call: length},
 	{Name: "substring", MinArgs: 2, MaxArgs: 3, call: substring},
 	{Name: "concat", MinArgs: 1, MaxArgs: -1, call: concat},
-	{Name: "in_cidr", MinArgs: 2, MaxArgs: -1, prepare: prepareInCIDR, compiles: afterFirst},
+	{Name: "in_cidr", MinArgs: 2, MaxArgs: -1, prepare: prepareInCIDR, compiles: afterFirst, translate: translating(ParseRange)},
 	{Name: "number", MinArgs: 1, MaxArgs: 2, prepare: prepareNumber, compiles: second},
 	{Name: "abs", MinArgs: 1, MaxArgs: 1, call: onNumber(absNumber)},
 	{Name: "floor", MinArgs: 1, MaxArgs: 1, call: onNumber(floorNumber)},
@@ -156,6 +158,9 @@ func (c *compiled[T]) translate(source string) *translation[T] {
 func (c *compiled[T]) get(args []Value) (result T, failure Value) {
 	if c.literal != nil {
 		return c.literal.result, Value{}
+	}
+	if carried, ok := args[c.index].translation().(T); ok {
+		return carried, Value{}
 	}
 	source := args[c.index].String()
 	if len(source) > maxComputedPattern {

@@ -2,6 +2,7 @@ package value
 
 import (
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -239,4 +240,23 @@ func FuzzFunctions(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAPatternCarriesItsTranslation(t *testing.T) {
+	f, _ := Lookup("matches")
+	call, _, _ := f.Prepare(make([]Value, 2), 0)
+	for _, length := range []int{1, 48, 49, 176, 177, maxComputedPattern} {
+		text := strings.Repeat("a", length)
+		pattern, ok := f.AsPattern(OfText(text))
+		runtime.GC()
+		if pattern = pattern.Owned().In(Setting{Zone: 1}); !ok || pattern.String() != text || pattern.translation() == nil {
+			t.Fatalf("a pattern of %d bytes has lost its text or translation", length)
+		}
+		if !call([]Value{OfText(text), pattern}).True() || call([]Value{OfText(text[1:]), pattern}).True() {
+			t.Errorf("a pattern of %d bytes matches wrongly", length)
+		}
+	}
+	if _, ok := f.AsPattern(OfText("(")); ok {
+		t.Error("a mistake is taken for a pattern, so the checker would not see it")
+	}
 }

@@ -39,14 +39,20 @@ func compileGlob(source string) (glob, error) {
 
 // FoldCase maps the characters that like takes for the same to one of them.
 func FoldCase(r rune) rune {
-	switch {
-	case r >= utf8.RuneSelf:
-		return unicode.ToLower(unicode.ToUpper(r))
-	case 'A' <= r && r <= 'Z':
-		return r + 'a' - 'A'
+	if uint32(r) < utf8.RuneSelf {
+		return rune(foldedASCII[r])
 	}
-	return r
+	return foldWide(r)
 }
+
+func foldWide(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }
+
+var foldedASCII = func() (table [utf8.RuneSelf]byte) {
+	for c := range table {
+		table[c] = byte(unicode.ToLower(rune(c)))
+	}
+	return table
+}()
 
 // matches pins the outer segments to the ends of s, and takes the first place for
 // each of the others. No later place could do better, so it never backtracks.

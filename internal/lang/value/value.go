@@ -33,7 +33,7 @@ type Value struct {
 	// n is the coefficient of a small Number, the Unix seconds of a Time, or the arrival of a Text.
 	n int64
 	// aux is the decimal places of a small Number, the nanoseconds of a Time, a problem,
-	// or the Zone of a Text and its quoted bit.
+	// or the Zone of a Text and its quoted and translated bits.
 	aux  int32
 	kind Kind
 }
@@ -74,7 +74,9 @@ func FromPrinted(k Kind, s string) Value {
 
 // Owned returns v with text of its own, so that it outlives what it was read from.
 func (v Value) Owned() Value {
-	v.text = strings.Clone(v.text)
+	if !v.IsPattern() {
+		v.text = strings.Clone(v.text)
+	}
 	return v
 }
 

@@ -100,7 +100,7 @@ type Setting struct {
 // In returns v with a setting, if it is text.
 func (v Value) In(s Setting) Value {
 	if v.kind == Text {
-		v.n, v.aux = int64(s.Arrival), int32(s.Zone)
+		v.n, v.aux = int64(s.Arrival), int32(s.Zone)|v.aux&translated
 	}
 	return v
 }
