@@ -14,7 +14,6 @@ import (
 
 	natsserver "github.com/nats-io/nats-server/v2/server"
 
-	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/durable/task"
 )
 
@@ -52,7 +51,8 @@ func (e *Broker) HasCaughtUp() bool { return e.config.Cluster.Port == 0 || e.has
 
 // awaitReplicas ends when they have been current once. NATS calls them behind whenever it is a millisecond late.
 func (e *Broker) awaitReplicas(ctx context.Context) error {
-	for e.nats.Healthz(nil).Error != "" || e.nats.Healthz(&natsserver.HealthzOptions{Account: e.account, Stream: wire.LogStream}).Error != "" {
+	// Asked about one stream, NATS would also want the consumers that other nodes have.
+	for e.nats.Healthz(&natsserver.HealthzOptions{Account: e.account}).Error != "" {
 		if !task.Sleep(ctx, 50*time.Millisecond) {
 			return nil
 		}

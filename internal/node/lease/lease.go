@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -52,6 +53,8 @@ type Holder struct {
 
 	// Renewals have worked without a break from since to last.
 	since, last time.Time
+	// seen are the leases at the last renewal.
+	seen map[string]lease
 	// failingSince is nil while renewals work.
 	failingSince atomic.Pointer[time.Time]
 }
@@ -142,8 +145,11 @@ func (l *Holder) exchange(ctx context.Context, me lease) (live []lease, lapsed i
 		other := lease{renewed: message.Time}
 		if message.IsOwn() && json.Unmarshal(message.Data, &other) == nil {
 			all[other.Node] = other
+		} else if other, ok := l.seen[strings.TrimPrefix(message.Subject, wire.NodePrefix)]; ok { // A stray has taken its place.
+			all[other.Node] = other
 		}
 	}
+	l.seen = all
 	if now.IsZero() {
 		return nil, 0, errors.New("the lease was replaced")
 	}
