@@ -45,6 +45,12 @@ func (e *Engine) PublishScanned(s *Scanned) { e.core().PublishScanned(s) }
 // How often it is called changes when results come, but not what they are.
 func (e *Engine) Advance(t time.Time) { e.core().Advance(t) }
 
+// Outage tells the engine that nothing could reach it between two times, and moves time to the second.
+// The deadlines of what came before then, if they fall by the end of the grace, wait for that end.
+func (e *Engine) Outage(from, until time.Time, grace time.Duration) {
+	e.core().Outage(from, until, grace)
+}
+
 // NextTimer returns the first time to which it is worth advancing, if there is one.
 func (e *Engine) NextTimer() (t time.Time, ok bool) { return e.core().NextTimer() }
 

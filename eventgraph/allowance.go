@@ -24,7 +24,18 @@ const fewestKept = 1 << 20
 func (v *Evaluator) BeginTurn() {
 	v.allowances, v.Overrun = v.allowances[:0], ""
 	v.outputs.Renew(v.MaxRows)
-	v.budget = &v.outputs
+	v.use(&v.outputs)
+}
+
+func (v *Evaluator) use(a *allowance) { v.budget, v.Eval.Budget = a, &a.Budget }
+
+// Work returns what the nodes and the outputs have done in this turn.
+func (v *Evaluator) Work() int64 {
+	work := v.outputs.Work()
+	for i := range v.allowances {
+		work += v.allowances[i].Work()
+	}
+	return work
 }
 
 // attempt does some of n's own work, and notes it if that passes the allowance.
@@ -33,18 +44,19 @@ func (v *Evaluator) attempt(n *node, work func()) {
 		v.allowances = append(v.allowances, allowance{})
 		v.allowances[len(v.allowances)-1].Renew(v.MaxRows)
 	}
-	v.budget = &v.allowances[n.number]
+	v.use(&v.allowances[n.number])
 	finished := false
 	defer func() {
-		v.budget = &v.outputs
+		v.use(&v.outputs)
 		if finished {
 			return
 		}
 		problem := recover()
-		if _, isOverrun := problem.(event.Overrun); !isOverrun {
+		overrun, isOverrun := problem.(event.Overrun)
+		if !isOverrun {
 			panic(problem)
 		}
-		v.Overrun = v.tooMuchWork()
+		v.Overrun = overrun
 	}()
 	work()
 	finished = true

@@ -116,7 +116,7 @@ func (s *setSearch) complete() {
 	if len(rows) == 0 {
 		return
 	}
-	if set := s.Filter(s.Arena.Combine(rows, parts...), s.node.Predicates); set != nil {
+	if set := s.Filter(s.Arena.Combine(rows, parts...), s.node.Predicates); set != nil && (!s.Grace.IsOpen || s.fits(s.node, set)) {
 		s.keepRows(len(set.Rows))
 		s.pairs, s.offer.partners = s.Arena.Lists.Append(s.pairs, set), append(s.offer.partners, s.entries...)
 	}

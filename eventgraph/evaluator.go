@@ -20,6 +20,7 @@ type Evaluator struct {
 	MaxRows int
 	// Overrun is set once a node has given up an occurrence in this turn.
 	Overrun event.Overrun
+	Grace   Grace
 	// OnBadTime is told of an occurrence whose UNTIL cannot be read.
 	OnBadTime func(o *event.Occurrence, cause string)
 	// Trace, if set, is told what happens to each occurrence.
@@ -76,11 +77,21 @@ func (v *Evaluator) Ring(alarm *state.Entry, number event.Step) (Step, bool) {
 
 // Owner returns the node that a store belongs to, and the guard if it is one's, or nil.
 func Owner(s *state.Store) (*plan.Node, *plan.Guard) {
-	switch role := s.Role.(type) {
+	n, g := ownerOf(s.Spec)
+	if n == nil {
+		return nil, nil
+	} else if g == nil {
+		return n.Node, nil
+	}
+	return n.Node, g.Guard
+}
+
+func ownerOf(spec *state.Spec) (*node, *guard) {
+	switch role := spec.Role.(type) {
 	case *node:
-		return role.Node, nil
+		return role, nil
 	case *guard:
-		return role.node.Node, role.Guard
+		return role.node, role
 	}
 	return nil, nil
 }
@@ -150,7 +161,9 @@ func (v *Evaluator) keep(n *node, all []*event.Occurrence) []*event.Occurrence {
 		if !v.fits(n, o) {
 			continue
 		}
-		if passed := v.Filter(o, n.Predicates); passed != nil {
+		var passed *event.Occurrence
+		v.attempt(n, func() { passed = v.Filter(o, n.Predicates) })
+		if passed != nil {
 			kept = v.Arena.Lists.Append(kept, passed)
 		}
 	}
@@ -169,6 +182,7 @@ func (v *Evaluator) fits(n *node, o *event.Occurrence) bool {
 // Key returns the key of o's first row. It is valid until the next call.
 func (v *Evaluator) Key(o *event.Occurrence, vars []plan.Var) []byte {
 	v.key = event.AppendKey(v.key[:0], o.Rows[0], vars)
+	v.budget.Read(len(v.key))
 	return v.key
 }
 

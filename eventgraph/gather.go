@@ -29,16 +29,17 @@ func (v *Evaluator) repeat(n *node) []*event.Occurrence {
 			v.Trace(trace.Event{Kind: trace.Stored, Node: n.Node, Occurrence: a, Until: e.Due, Count: e.Bucket().Len()})
 		}
 		v.limit(n, e, n.Last, a)
+		v.dropLapsed(e.Bucket())
 		if gathered := e.Bucket(); gathered.Len() >= n.Count {
-			found = v.Arena.Lists.Append(found, v.completeRepeat(n, gathered, a))
+			found = v.completeRepeat(found, n, gathered, a)
 			done.add(v, n, a)
 		}
 	}
 	return found
 }
 
-func (v *Evaluator) completeRepeat(n *node, gathered *state.Bucket, newest *event.Occurrence) *event.Occurrence {
-	parts := v.unpack(gathered)
+func (v *Evaluator) completeRepeat(found []*event.Occurrence, n *node, gathered *state.Bucket, newest *event.Occurrence) []*event.Occurrence {
+	v.attempt(n, func() { found = v.Arena.Lists.Append(found, v.gather(gathered)) })
 	v.drop(trace.UsedUp, n, gathered.Oldest(), newest)
 	if slides := n.Context == plan.Recent || n.Context == plan.Continuous || n.Context == plan.Globe; !slides {
 		for gathered.Len() > 0 {
@@ -48,7 +49,15 @@ func (v *Evaluator) completeRepeat(n *node, gathered *state.Bucket, newest *even
 	if n.Context == plan.Exclusive {
 		v.clearKey(n, newest)
 	}
-	return v.Concatenate(parts)
+	return found
+}
+
+// gather returns all that a bucket holds as one occurrence.
+func (v *Evaluator) gather(b *state.Bucket) *event.Occurrence {
+	v.budget.Try(UnpackingWork * b.Len())
+	all := v.Concatenate(v.unpack(b))
+	v.budget.Try(len(all.Rows) - b.Len())
+	return all
 }
 
 func (v *Evaluator) unpack(b *state.Bucket) []*event.Occurrence {
@@ -69,11 +78,14 @@ func (v *Evaluator) slide(n *node) []*event.Occurrence {
 		e := v.put(n, 0, x, min(x.Span.Finish.Add(n.Period), x.Span.Start.Add(n.Window)))
 		v.noteUntil(trace.Stored, n, x, e.Due)
 		v.limit(n, e, n.Last, x)
-		all := v.summarize(n, e)
-		if all == nil {
-			all = v.Concatenate(v.unpack(e.Bucket()))
-		}
-		found = v.Arena.Lists.Append(found, all)
+		v.dropLapsed(e.Bucket())
+		v.attempt(n, func() {
+			all := v.summarize(n, e)
+			if all == nil {
+				all = v.gather(e.Bucket())
+			}
+			found = v.Arena.Lists.Append(found, all)
+		})
 	}
 	return found
 }
@@ -128,7 +140,7 @@ func (v *Evaluator) beginSilence(n *node, x *event.Occurrence) {
 	start.Extent = event.Extent{Span: interval.At(x.Span.Finish), First: x.Last, Last: x.Last, FirstTime: x.Span.Finish, StartsAtInstant: true}
 	start.Rows = x.Rows[:1]
 	e := v.put(n, 0, start, x.Span.Finish.Add(n.Period))
-	v.limit(n, e, 1, x)
+	v.replaceWaiting(n, e, 1, x)
 	v.noteUntil(trace.Waiting, n, x, e.Due)
 }
 

@@ -63,6 +63,7 @@ func Compile(layout *state.Layout) *Graph {
 	c := compiler{graph: &Graph{passive: map[int]Passive{}}, layout: layout, uses: map[int]int{}}
 	c.graph.root = c.node(layout.Plan.Root, "")
 	c.graph.root.digest = digestOf(layout.Plan)
+	holdInOutages(layout)
 	for block, uses := range c.uses {
 		if uses > 1 || layout.Plan.DocumentTime {
 			delete(c.graph.passive, block)

@@ -165,7 +165,7 @@ func (v *Evaluator) awaitDeadline(n *node) {
 		// One whose deadline lies past the window still replaces others while the window lasts.
 		e := v.put(n, 0, a, min(deadline, a.Span.Start.Add(n.Window)))
 		v.noteUntil(trace.Waiting, n, a, deadline)
-		v.limit(n, e, n.capacity(), a)
+		v.replaceWaiting(n, e, n.capacity(), a)
 	}
 }
 

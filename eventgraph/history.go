@@ -175,11 +175,16 @@ func (v *Evaluator) remember(g *guard, x *event.Occurrence) {
 	if g.Kind != plan.None {
 		due = min(due, x.Span.Start.Add(g.node.Window))
 	}
-	if due < v.step.Time {
+	isForDeadline := g.node.Op == plan.Deadline
+	if due < v.step.Time && (!isForDeadline || due < v.sentAt(x)) {
 		v.noteGuard(trace.TooLong, g, x, nil)
 		return
 	}
 	e := v.store(g.history).Add(v.Key(x, g.keys), x, due)
+	if isForDeadline {
+		// Its gap reads the finish only to compare it with the deadline, and the detection has an interval of its own.
+		e.Span.Finish = v.sentAt(x)
+	}
 	if g.byWatchKeys != noStore {
 		e.Tie(v.store(g.byWatchKeys).Mark(v.Key(x, g.watchKeys), &x.Extent, interval.Latest))
 	}
@@ -192,12 +197,12 @@ func (v *Evaluator) remember(g *guard, x *event.Occurrence) {
 // spoil drops the watchers, from first on, in whose gap x falls.
 func (v *Evaluator) spoil(g *guard, first *state.Entry, x *event.Occurrence) {
 	// Of several guards after an occurrence, each looks only up to its own deadline.
-	mayHaveEnded := g.node.Op == plan.Deadline && len(g.node.guards) > 1
+	mayHaveEnded := g.node.Op == plan.Deadline && (len(g.node.guards) > 1 || v.Grace.IsOpen)
 	for e := first; e != nil && e.Last < x.First; e = e.Next() {
 		if !g.plain || mayHaveEnded || v.Trace != nil {
 			v.budget.Try(1)
 			a := e.Primary().Occurrence()
-			if mayHaveEnded && x.Span.Finish > v.deadlineOf(g, a) {
+			if mayHaveEnded && v.sentAt(x) > v.deadlineOf(g, a) {
 				v.noteGuard(trace.FailedRelation, g, x, a)
 				continue
 			}

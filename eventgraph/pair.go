@@ -6,8 +6,8 @@ import (
 	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
-// unpackingWork is what it costs to read a stored occurrence, in rows tried.
-const unpackingWork = 4
+// UnpackingWork is what it costs to read a stored occurrence, in rows tried.
+const UnpackingWork = 4
 
 // findPairs looks through what the other side of a binary node stores under the same key.
 func (v *Evaluator) findPairs(o *offer) {
@@ -28,7 +28,7 @@ func (v *Evaluator) findPairs(o *offer) {
 			}
 			continue
 		}
-		v.budget.Try(unpackingWork)
+		v.budget.Try(UnpackingWork)
 		a, b := e.Occurrence(), o.new
 		if o.side == 0 {
 			a, b = b, a
@@ -57,6 +57,7 @@ func related(op plan.Op, a, b *event.Extent) bool {
 
 // pair returns the occurrence of a with b, or nil if they fail the node's predicates or guards.
 // Both are inside the window, and so is their union: it ends now, and what started too early has lapsed.
+// Only in a grace is that not so.
 func (v *Evaluator) pair(n *node, a, b *event.Occurrence) *event.Occurrence {
 	if event.SharesElement(a, b) {
 		v.note(trace.SameElement, n, a, b)
@@ -68,6 +69,9 @@ func (v *Evaluator) pair(n *node, a, b *event.Occurrence) *event.Occurrence {
 		return nil
 	}
 	pair := v.Arena.Combine(rows, a, b)
+	if v.Grace.IsOpen && !v.fits(n, pair) {
+		return nil
+	}
 	if len(n.guards) == 0 {
 		return pair
 	}

@@ -64,18 +64,18 @@ func (v *Evaluator) summarize(n *node, newest *state.Entry) *event.Occurrence {
 	return all
 }
 
-// rebuild summarizes the entries before the newest. It counts no faults, so that a restart does not show in their count.
+// rebuild summarizes the entries before the newest. It counts no faults and no work, so that a restart does not show.
 func (v *Evaluator) rebuild(d *digest, newest *state.Entry) *summary {
 	s := &summary{uses: map[uint64]int32{}}
 	for _, e := range d.aggregates {
 		s.running, s.known = append(s.running, eval.Running{Expr: e}), append(s.known, event.Known{Expr: e})
 	}
-	onFault := v.Eval.OnFault
-	v.Eval.OnFault = nil
+	onFault, budget := v.Eval.OnFault, v.Eval.Budget
+	v.Eval.OnFault, v.Eval.Budget = nil, nil
 	for e := newest.Bucket().Oldest(); e != newest; e = e.Next() {
 		s.push(v.Eval, d, e)
 	}
-	v.Eval.OnFault = onFault
+	v.Eval.OnFault, v.Eval.Budget = onFault, budget
 	return s
 }
 

@@ -89,6 +89,9 @@ func (s *Sender) changeTable(c *clause, rows []event.Row) {
 		groups[i] = arena.RowLists.Append(groups[i], row)
 	}
 	for i, key := range keys {
+		if s.Muted {
+			return
+		}
 		if c.Kind == plan.Delete {
 			s.receiver.Set(c.Table, key, nil, 0)
 			continue

@@ -54,13 +54,16 @@ func Compile(layout *state.Layout, graph *eventgraph.Graph) *Outputs {
 		forwards = forwards || c.Kind == plan.Trigger || c.Kind == plan.Forward
 	}
 	if p.OncePer > 0 {
-		o.suppressed = layout.Add(state.Spec{Name: "once-per", MarkKeys: layout.Plan.OnceBy})
+		o.suppressed = layout.Add(state.Spec{Name: "once-per", MarkKeys: layout.Plan.OnceBy, IsHeld: graph.HasDeadlines()})
 	}
 	if forwards && p.DocumentTime {
 		o.forwarded = layout.Add(state.Spec{Name: "forwarded", Uncounted: true})
 	}
 	return o
 }
+
+// Suppressions returns the store of ONCE PER, if there is one.
+func (o *Outputs) Suppressions() (store int, ok bool) { return o.suppressed, o.plan.OncePer > 0 }
 
 // HasTargets reports whether some block is only the target of a TRIGGER.
 func (o *Outputs) HasTargets() bool { return len(o.triggers) > 0 }

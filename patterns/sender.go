@@ -29,6 +29,8 @@ type Receiver interface {
 	Send(*Message)
 	// Set stores a document in a table for some time, or forever. With no XML it deletes the entry.
 	Set(table, key string, xml []byte, lifetime time.Duration)
+	// Trusts reports whether a detection that has passed its tests may go out.
+	Trusts(*event.Occurrence) bool
 	// Fail reports a message that could not be built.
 	Fail(error)
 }
@@ -80,7 +82,11 @@ func (s *Sender) extend(steps []*plan.Step, rows []event.Row) ([]event.Row, erro
 	if len(steps) == 0 {
 		return rows, nil
 	}
-	return s.matcher.Extend(s.outputs.subqueries[steps[0]], rows), nil
+	before := s.matcher.Budget().Work()
+	rows = s.matcher.Extend(s.outputs.subqueries[steps[0]], rows)
+	// The matcher's own allowance is for one detection, and this one for all.
+	s.graph.Eval.Budget.Try(int(s.matcher.Budget().Work() - before))
+	return rows, nil
 }
 
 // Accept tests a detection, and runs each output if it passes.
@@ -100,7 +106,7 @@ func (s *Sender) accept(d *event.Occurrence) {
 		s.note(trace.Event{Kind: trace.FailedHaving, Occurrence: d, Expr: p.Having})
 		return
 	}
-	if p.OncePer > 0 && s.isSuppressed(d) {
+	if !s.receiver.Trusts(d) || p.OncePer > 0 && s.isSuppressed(d) {
 		return
 	}
 	rows := d.Rows

@@ -30,7 +30,7 @@ func (c *clause) compileTrigger(layout *state.Layout, graph *eventgraph.Graph, n
 	c.target, c.reach = p.Blocks[c.Blocks[0]], p.Root.Window
 	c.keys = slices.DeleteFunc(slices.Clone(c.target.Keys), func(v plan.Var) bool { return !slices.Contains(p.Root.Vars, v) })
 	if c.Context != plan.Exclusive {
-		c.past = layout.Add(state.Spec{Name: name + "/past", Vars: c.target.Keep})
+		c.past = layout.Add(state.Spec{Name: name + "/past", Vars: c.target.Keep, IsHeld: graph.HasDeadlines()})
 	}
 	if c.Context != plan.Recent {
 		c.open = layout.Add(state.Spec{Name: name + "/open", Vars: p.Root.Vars})
@@ -60,6 +60,7 @@ func (s *Sender) observe(c *clause, target *event.Occurrence) {
 		}
 		for e := open.Oldest(); e != nil; e = e.Next() {
 			d := e.Occurrence()
+			s.graph.Eval.Budget.Try(eventgraph.UnpackingWork * len(d.Rows))
 			s.graph.Eval.Span, s.graph.Eval.Members = d.Span, d.Members
 			s.release(c, d, d.Rows, target)
 		}
@@ -107,6 +108,7 @@ func (s *Sender) appendPast(targets []*event.Occurrence, c *clause, d *event.Occ
 		if e.Due < d.Span.Finish || c.Context == plan.Globe && e.First < d.First {
 			break
 		}
+		s.graph.Eval.Budget.Try(eventgraph.UnpackingWork)
 		targets = s.graph.Arena.Lists.Append(targets, e.Occurrence())
 	}
 	slices.Reverse(targets[start:])

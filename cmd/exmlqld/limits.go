@@ -19,6 +19,7 @@ func addLimitFlags(flags *pflag.FlagSet, limits *core.Limits) {
 	flags.Var(sizeLimit{&limits.EntityExpansion}, "max-entity-expansion", "most text that a document's entities may expand to")
 	flags.Var(countLimit{&limits.Rows}, "max-rows", "most rows for one document and subscription")
 	flags.Var(countLimit{&limits.Results}, "max-results", "most results for one document and subscription")
+	flags.Var(sizeLimit{&limits.OutputBytes}, "max-output-size", "most bytes of results for one document and subscription")
 	flags.Var(sizeLimit{&limits.ResultBytes}, "max-result-size", "largest result")
 	flags.Var(sizeLimit{&limits.SubjectBytes}, "max-subject-size", "longest subject of a result")
 	flags.Var(countLimit{&limits.Stored}, "max-stored", "most occurrences that one subscription stores; past it the oldest go")

@@ -150,6 +150,7 @@ func (e *Engine) adopt(body *event.Decoder, into func() *subscription) error {
 		}
 		e.readEntries(r)
 		e.readState(r, into())
+		e.holdOverdue()
 	})
 	if failed != nil {
 		r.Fail(errors.New(failed.cause))

@@ -9,7 +9,10 @@ import (
 )
 
 // mostAsides bounds the reports of one turn, as each carries the whole document.
-const mostAsides = 100
+func (e *Engine) mostAsides() int {
+	const most, bytes = 100, 32 << 20
+	return min(most, 1+bytes/(1+len(e.input.source.Bytes)))
+}
 
 // setAside counts and reports something that the subscription at hand could not use.
 func (e *Engine) setAside(reason Reason, cause string) {
@@ -23,7 +26,8 @@ func (e *Engine) countAside(reason Reason, cause string) {
 	s := e.turn.subscription
 	s.setAside++
 	e.stats.SetAside++
-	if e.turn.asides++; e.turn.asides <= mostAsides {
+	e.turn.asides++
+	if e.turn.asides <= e.mostAsides() {
 		e.report(Aside{Reason: reason, Subscription: s.Name, Cause: cause})
 	}
 }

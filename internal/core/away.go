@@ -38,7 +38,7 @@ func (e *Engine) Relay(r Relayed) {
 	if s == nil {
 		return
 	}
-	e.turn = turn{subscription: s}
+	e.turn, e.cause = turn{subscription: s}, cause{grace: e.outage.graceFor(instant(r.Finish))}
 	if r.Reason != "" {
 		if Reason(r.Reason) != BadValue {
 			s.setAside++
@@ -51,7 +51,7 @@ func (e *Engine) Relay(r Relayed) {
 	}
 	result := Result{
 		Subscription: s.Name, Subject: r.Subject, XML: r.XML, Start: r.Start, Finish: r.Finish,
-		MemberCount: r.MemberCount, Faults: r.Faults, Forwarded: r.Forwarded, Charset: r.Charset,
+		MemberCount: r.MemberCount, Faults: r.Faults, Forwarded: r.Forwarded, Charset: r.Charset, Incomplete: r.Incomplete,
 	}
 	s.results++
 	e.stats.Results++

@@ -116,8 +116,7 @@ func (e *Engine) tryBlock(c *fsm.Candidate) {
 	e.turn.faults, e.turn.sharers, e.eval.Params = &b.faults, b.users, b.Params
 	e.turn.isShared = true
 	faultsBefore := b.faults.total()
-	var result match.Result
-	failed := e.contain(func() { result = e.matcher.Match(b.Shape.Block, &e.input.source, c.Elements) })
+	result, failed := e.match(b, c)
 	if b.faults.total() > faultsBefore {
 		e.input.faults.blocks = append(e.input.faults.blocks, b)
 	}

@@ -57,7 +57,7 @@ func (e *Engine) hold(s *subscription, all []*event.Occurrence) {
 		e.enqueue(t, &waiting, clock)
 	}
 	t.observe(latest, e.now)
-	for !e.config.HoldDocumentTime && t.nextDue(now) != nil {
+	for !e.config.HoldDocumentTime && !e.outage.delays(s) && t.nextDue(now) != nil {
 		e.takeWaiting(s, now)
 	}
 }
@@ -152,7 +152,7 @@ func (e *Engine) wakeUp(s *subscription, wake *state.Entry) {
 	now := moment{e.now, wake.Store().Phase >= state.Deadline}
 	wake.Remove()
 	e.takeTurn(s, func() {
-		if s.timeline.nextDue(now) != nil {
+		if !e.outage.delays(s) && s.timeline.nextDue(now) != nil {
 			e.takeWaiting(s, now)
 		}
 	})
@@ -162,7 +162,7 @@ func (e *Engine) wakeUp(s *subscription, wake *state.Entry) {
 func (e *Engine) setWake(s *subscription) {
 	e.sweep(s)
 	t, now := s.timeline, moment{time: e.now}
-	// The wake names the last document behind it, by which ringUntil tells a cycle from a backlog.
+	// The wake names the last document behind it, by which rounds tell a cycle from a backlog.
 	cause := event.Extent{Last: event.Step(e.input.source.Base)}
 	next := t.next(now)
 	wake := earlier(t.pauseEnds(), t.overtakes())
@@ -171,6 +171,9 @@ func (e *Engine) setWake(s *subscription) {
 	}
 	if wake.before(now) {
 		wake = now
+	}
+	if ends := (moment{e.outage.ends, true}); e.outage.delays(s) && wake.before(ends) {
+		wake = ends
 	}
 	old := cmp.Or(s.account.Store(s.program.wake).Oldest(), s.account.Store(s.program.wake+1).Oldest())
 	if wake != never && !e.config.HoldDocumentTime {

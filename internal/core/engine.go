@@ -42,8 +42,10 @@ type Engine struct {
 	// now is the arrival clock, which is interval.Earliest until the first document or Advance.
 	now interval.Time
 	// steps counts the elements and timers so far, and so numbers them.
-	steps uint64
-	stats Stats
+	steps  uint64
+	stats  Stats
+	outage outage
+	rounds rounds
 
 	subscriptions *btree.BTreeG[*subscription]
 	programs      map[string]*program
@@ -64,6 +66,9 @@ type Engine struct {
 	share   Share
 	// findSource is what LocateWith was given.
 	findSource func(name string) *exmlql.Subscription
+	// cause is what the document or timer at hand hands down to the results that are read in turn.
+	cause      cause
+	forwarding forwarding
 	// nextIsLate says that the next document has missed its place in the order.
 	nextIsLate bool
 

@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 
+	"github.com/exmlql/exmlqld/internal/data/state"
 	"github.com/exmlql/exmlqld/internal/data/trace"
 )
 
@@ -28,16 +29,22 @@ func (e *Engine) dropOldest(s *subscription) (count int) {
 		if e.tracing != nil {
 			e.tracing.dropped(trace.Evicted, oldest)
 		}
-		if s.timeline != nil {
-			s.timeline.laneOf(oldest)
-		}
+		e.doubt(s, oldest)
 		if oldest.Store().Role == claimRole {
 			e.dropClaimed(oldest)
 		} else {
-			oldest.Remove()
+			s.remove(oldest)
 		}
 	}
 	return count
+}
+
+// remove takes out an entry before its time.
+func (s *subscription) remove(entry *state.Entry) {
+	if s.timeline != nil {
+		s.timeline.laneOf(entry)
+	}
+	entry.Remove()
 }
 
 // fewestLanes keeps a low limit on stored occurrences from changing what is late.

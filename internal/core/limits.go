@@ -18,7 +18,9 @@ type Limits struct {
 	// Rows bounds the rows that one block gets from a document, and the rows of one detection.
 	Rows int
 	// Results bounds what one subscription sends for one document or timer.
-	Results      int
+	Results int
+	// OutputBytes bounds the bytes of those results together, and of all that it sends for the results of others that one leads to.
+	OutputBytes  int
 	ResultBytes  int
 	SubjectBytes int
 	// Stored and StoredBytes bound each subscription's state. Past them its oldest occurrences are evicted.
@@ -41,6 +43,7 @@ func (l Limits) withDefaults() Limits {
 		EntityExpansion: or(l.EntityExpansion, xmlscan.DefaultExpansion),
 		Rows:            or(l.Rows, event.DefaultRows),
 		Results:         or(l.Results, 250_000),
+		OutputBytes:     or(l.OutputBytes, 128<<20),
 		ResultBytes:     or(l.ResultBytes, 8<<20),
 		SubjectBytes:    or(l.SubjectBytes, 1024),
 		Stored:          or(l.Stored, 2_000_000),
@@ -58,6 +61,6 @@ func (l *Limits) forScanner() xmlscan.Limits {
 func (l *Limits) fields() []*int {
 	return []*int{
 		&l.DocumentBytes, &l.Depth, &l.Attributes, &l.EntityExpansion, &l.Rows, &l.Results,
-		&l.ResultBytes, &l.SubjectBytes, &l.Stored, &l.StoredBytes, &l.QueryBytes, &l.QueryDepth,
+		&l.ResultBytes, &l.SubjectBytes, &l.Stored, &l.StoredBytes, &l.QueryBytes, &l.QueryDepth, &l.OutputBytes,
 	}
 }

@@ -1,6 +1,8 @@
 package core
 
-import "time"
+import (
+	"time"
+)
 
 // Document is one input.
 type Document struct {
@@ -37,7 +39,7 @@ type Result struct {
 	Charset   string
 	// Faults counts the unreadable values that its aggregates, or those of HAVING, skipped.
 	Faults int
-	// Incomplete names the sites that it was decided without. Only a server that is a site sets it.
+	// Incomplete names what it was decided without: the time of an "outage", or other sites.
 	Incomplete []string
 }
 

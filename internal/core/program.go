@@ -25,12 +25,17 @@ type program struct {
 	wake    int
 	// stragglers has, by lane, when each waiting straggler arrived. sweep has the time of the next sweep.
 	stragglers, sweep int
-	laneKeys          []plan.Var
 	span              time.Duration
 	// claims holds an entry for each table entry that SET has made.
-	claims   int
-	splitKey plan.Var
-	places   func() []plan.Pos
+	claims       int
+	splitKey     plan.Var
+	places       func() []plan.Pos
+	hasDeadlines bool
+	// commonKeys are those that every block binds. Lanes and doubts go by them.
+	commonKeys []plan.Var
+	// sways is nil if no eviction can make a detection false, and there are then no stores for doubts.
+	sways              map[*state.Spec]eventgraph.Sway
+	doubts, doubtOfAll int
 }
 
 // The roles of the engine's own stores.
@@ -46,7 +51,9 @@ const (
 func compile(p *plan.Plan) *program {
 	g := &program{Layout: state.Layout{Plan: p}, claims: noStore, places: sync.OnceValue(p.Places)}
 	g.splitKey, _ = p.SplitKey()
+	g.commonKeys = p.CommonKeys()
 	g.graph = eventgraph.Compile(&g.Layout)
+	g.hasDeadlines = g.graph.HasDeadlines()
 	g.outputs = patterns.Compile(&g.Layout, g.graph)
 	if p.DocumentTime {
 		for i, b := range p.Blocks {
@@ -58,11 +65,12 @@ func compile(p *plan.Plan) *program {
 		g.Add(wake)
 		g.stragglers = g.Add(state.Spec{Name: "stragglers", Uncounted: true})
 		g.sweep = g.Add(state.Spec{Name: "sweep", OnArrival: true, Uncounted: true, Role: sweepRole})
-		g.laneKeys, g.span = p.CommonKeys(), p.Span()
+		g.span = p.Span()
 	}
 	if slices.ContainsFunc(p.Outputs, func(o *plan.Output) bool { return o.Kind == plan.Set }) {
 		g.claims = g.Add(claimSpec)
 	}
+	g.addDoubts()
 	g.parts = partsOf(g)
 	return g
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/exmlql/exmlqld/eventgraph"
 	"github.com/exmlql/exmlqld/internal/base/slab"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/data/event"
@@ -70,6 +71,16 @@ type input struct {
 	key         []byte
 }
 
+// A cause is a document or a timer, with all the results that it leads to through chains.
+type cause struct {
+	grace eventgraph.Grace
+	// isAfterOutage marks the results of a timer that fell in an outage.
+	isAfterOutage bool
+	// spent is what subscriptions have used up on those results, and matched the work of blocks.
+	spent   map[*subscription]spending
+	matched map[*block]int64
+}
+
 // Publish moves time to the document's Finish, and then takes the document.
 func (e *Engine) Publish(d Document) {
 	s := &e.scanned
@@ -94,9 +105,12 @@ func (e *Engine) PublishScanned(s *Scanned) {
 	if e.input.isLate, e.nextIsLate = e.nextIsLate, false; e.input.isLate {
 		span = interval.At(min(e.now, instant(d.Finish)))
 	}
+	sent := interval.Earliest
 	if !d.Start.IsZero() {
-		span.Start = min(span.Finish, instant(d.Start))
+		sent = instant(d.Start)
+		span.Start = min(span.Finish, sent)
 	}
+	e.cause = cause{grace: e.outage.graceFor(sent)}
 	e.stats.Documents++
 	e.stats.Controls += uint64(s.Controls())
 	e.take(s, span, "")

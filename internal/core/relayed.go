@@ -1,6 +1,8 @@
 package core
 
-import "time"
+import (
+	"time"
+)
 
 // Relayed is a result that a subscription's detector gave at another site or, with a Reason, what it set aside there.
 type Relayed struct {
@@ -13,6 +15,7 @@ type Relayed struct {
 	Faults       int       `json:"faults,omitempty"`
 	Forwarded    bool      `json:"forwarded,omitempty"`
 	Charset      string    `json:"charset,omitempty"`
+	Incomplete   []string  `json:"incomplete,omitempty"`
 	Reason       string    `json:"reason,omitempty"`
 	Cause        string    `json:"cause,omitempty"`
 }

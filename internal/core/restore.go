@@ -68,6 +68,10 @@ func (e *Engine) read(r *event.Decoder) {
 	for _, counter := range e.counters() {
 		*counter = r.Uint()
 	}
+	if r.Format > 1 {
+		e.stats.Controls = r.Uint()
+		e.outage.read(r)
+	}
 	e.readTables(r)
 	e.orphans.Decode(r)
 	e.reclaim(e.orphans.Store(0))
@@ -75,6 +79,7 @@ func (e *Engine) read(r *event.Decoder) {
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
 		subscriptions.read()
 	}
+	e.holdOverdue()
 }
 
 type subscriptionReader struct {

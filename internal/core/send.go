@@ -17,7 +17,10 @@ type receiver Engine
 func (r *receiver) Send(m *patterns.Message) {
 	e := (*Engine)(r)
 	s := e.turn.subscription
-	if !e.countResult() {
+	if m.Forwarded != nil && e.input.source.Tree == nil {
+		e.spendAgain(m.Forwarded)
+	}
+	if !e.countResult(len(m.XML)) {
 		return
 	}
 	length := len(wire.OutPrefix) + len(s.Name)
@@ -38,6 +41,9 @@ func (r *receiver) Send(m *patterns.Message) {
 		Start: m.Span.Start.UTC(), Finish: m.Span.Finish.UTC(), Faults: m.Faults,
 	}
 	result.Members, result.MemberCount = e.sequencesOf(m.Members)
+	if e.cause.isAfterOutage {
+		result.Incomplete = []string{IncompleteOutage}
+	}
 	if m.Forwarded != nil {
 		result.Forwarded, result.Charset = true, m.Forwarded.Charset
 	}
@@ -55,13 +61,13 @@ func (r *receiver) Send(m *patterns.Message) {
 }
 
 // countResult reports whether there is room for one more. Past the limit, detection goes on and only the outputs stop.
-func (e *Engine) countResult() bool {
+func (e *Engine) countResult(bytes int) bool {
 	limit := e.config.Limits.Results
 	if e.turn.results++; e.turn.results == limit+1 {
 		e.sender.Muted = true
 		e.setAside(OverLimit, fmt.Sprintf("it gives more than the limit of %d results, so the rest are not sent", limit))
 	}
-	return e.turn.results <= limit
+	return e.turn.results <= limit && e.spendBytes(bytes)
 }
 
 func (e *Engine) sequencesOf(members []event.Member) (sequences []uint64, count int) {
@@ -97,10 +103,14 @@ func isNewElement(members []event.Member, i int) bool {
 
 func (r *receiver) Fail(err error) {
 	e := (*Engine)(r)
-	if !e.countResult() {
+	built := 0
+	if errors.Is(err, construct.ErrTooLarge) {
+		built = e.config.Limits.ResultBytes
+	}
+	if !e.countResult(built) {
 		return
 	}
-	if errors.Is(err, construct.ErrTooLarge) {
+	if built > 0 {
 		e.setAside(OverLimit, fmt.Sprintf("a result is larger than the limit of %d bytes", e.config.Limits.ResultBytes))
 	} else {
 		e.setAside(Failed, err.Error())

@@ -32,6 +32,8 @@ func (e *Engine) AppendSnapshot(dst []byte) []byte {
 	for _, counter := range e.counters() {
 		w.Uint(*counter)
 	}
+	w.Uint(e.stats.Controls)
+	e.outage.write(w)
 	e.writeTables(w)
 	e.orphans.Encode(w)
 	w.Count(e.subscriptions.Len())

@@ -12,7 +12,7 @@ type Stats struct {
 	Subscriptions, Stored, StoredBytes int
 	// Faults counts the values that could not be read or computed.
 	Documents, Results, SetAside, Faults uint64
-	// Controls counts the control characters that were read as U+FFFD, since the engine was made or restored.
+	// Controls counts the control characters that were read as U+FFFD.
 	Controls uint64
 }
 

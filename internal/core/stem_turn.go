@@ -74,9 +74,15 @@ func (e *Engine) takeWithStem(s *subscription, own []*event.Occurrence) {
 // checkShare ends the sharing of a subscription that, with its stem, stores too much. It can then evict by itself.
 func (e *Engine) checkShare(s *subscription) {
 	t, own := s.graft.stem, s.account
-	if t.noteUser(s); own.Count > 0 && e.isTooMuch(own.Count+t.account.Count, own.Bytes+t.account.Bytes) {
+	t.noteUser(s)
+	if s.evictsAlone() && e.isTooMuch(own.Count+t.account.Count, own.Bytes+t.account.Bytes) {
 		e.unshare(s)
 	}
+}
+
+// evictsAlone reports whether an eviction from its stem would not do for s.
+func (s *subscription) evictsAlone() bool {
+	return s.program.sways != nil || s.account != nil && s.account.Count > 0
 }
 
 func (t *stem) noteUser(s *subscription) {
@@ -105,7 +111,7 @@ func (e *Engine) evictShared(t *stem) {
 	t.mostCount, t.mostBytes = 0, 0
 	users := slices.SortedFunc(slices.Values(t.users), compareNames)
 	for _, s := range users {
-		if s.account != nil && s.account.Count > 0 {
+		if s.evictsAlone() {
 			e.takeTurn(s, func() {})
 		}
 	}

@@ -124,7 +124,7 @@ type change struct {
 
 func (r *receiver) Set(table, key string, xml []byte, lifetime time.Duration) {
 	e := (*Engine)(r)
-	if !e.countResult() {
+	if !e.countResult(len(key) + len(xml)) {
 		return
 	}
 	if e.tracing != nil {

@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -19,7 +20,13 @@ func instant(t time.Time) interval.Time {
 // How often it is called changes when results come, but not what they are.
 func (e *Engine) Advance(t time.Time) { e.advance(instant(t)) }
 
-func (e *Engine) advance(t interval.Time) {
+func (e *Engine) advance(t interval.Time) { e.advanceSome(t, math.MaxInt) }
+
+// AdvanceSome is Advance that stops after n timers and expiries, and reports whether it got to t. If not, the engine
+// can be read, but must be advanced to t before it is changed or saved. The results are those of one Advance.
+func (e *Engine) AdvanceSome(t time.Time, n int) (isDone bool) { return e.advanceSome(instant(t), n) }
+
+func (e *Engine) advanceSome(t interval.Time, n int) (isDone bool) {
 	if !e.hasStarted() {
 		e.now = t
 		e.subscriptions.Scan(func(s *subscription) bool {
@@ -28,46 +35,86 @@ func (e *Engine) advance(t interval.Time) {
 		})
 	}
 	if t < e.now {
-		return
+		return true
 	}
-	if alarm := e.space.Arrival.NextAlarm(); alarm != nil && alarm.Due <= t {
-		e.ringUntil(t)
+	for ; n > 0; n-- {
+		if !e.takeNext(t) {
+			e.now, e.rounds = t, rounds{}
+			if e.outage.phase == releasing {
+				e.outage = outage{}
+			}
+			return true
+		}
 	}
-	e.moveTo(t)
+	return false
 }
 
-func (e *Engine) moveTo(t interval.Time) {
-	e.now = max(e.now, t)
-	for lapse := e.space.Arrival.NextLapse(); lapse != nil && lapse.Due < e.now; lapse = e.space.Arrival.NextLapse() {
-		store := lapse.Store()
-		lapse.Expire()
-		if store.Role == sweepRole {
-			e.sweep(store.Account().Owner.(*subscription))
-		}
-		e.space.Release()
+// takeNext does the first thing that the arrival clock has to do by t, and reports whether there was any.
+func (e *Engine) takeNext(t interval.Time) bool {
+	isPastGrace := e.outage.phase == holding && t > e.outage.ends
+	if isPastGrace {
+		t = e.outage.ends
 	}
+	alarm, lapse := e.space.Arrival.NextAlarm(), e.space.Arrival.NextLapse()
+	if alarm.IsDue(t) {
+		t = alarm.Due
+	} else {
+		alarm = nil
+	}
+	switch {
+	case lapse != nil && lapse.Due < t && e.outage.holds(lapse):
+		lapse.Hold()
+	case lapse != nil && lapse.Due < t:
+		e.expire(lapse, t)
+	case alarm != nil && e.outage.holds(alarm):
+		alarm.Hold()
+	case alarm != nil:
+		e.chains.isSpinning = e.rounds.count(alarm, max(e.now, t), e.steps) > mostRounds
+		e.now = max(e.now, t)
+		e.ring(alarm)
+		e.chains.isSpinning = false
+	case isPastGrace:
+		e.endGrace()
+	default:
+		return false
+	}
+	return true
+}
+
+// expire drops an entry that lapses on the way to a time.
+func (e *Engine) expire(lapse *state.Entry, to interval.Time) {
+	e.now = max(e.now, to)
+	store := lapse.Store()
+	lapse.Expire()
+	if store.Role == sweepRole {
+		e.sweep(store.Account().Owner.(*subscription))
+	}
+	e.space.Release()
 }
 
 // mostRounds bounds how often timers may set each other, through chains, while no time passes.
 const mostRounds = 100
 
-func (e *Engine) ringUntil(t interval.Time) {
-	rounds, roundStart := 0, e.steps
-	for alarm := e.space.Arrival.NextAlarm(); alarm.IsDue(t); alarm = e.space.Arrival.NextAlarm() {
-		if alarm.Due > e.now {
-			rounds, roundStart = 0, e.steps
-		} else if uint64(alarm.Last) >= roundStart {
-			rounds, roundStart = rounds+1, e.steps
-		}
-		e.chains.isSpinning = rounds > mostRounds
-		e.moveTo(alarm.Due)
-		e.ring(alarm)
+// rounds counts how often, in one advance, timers have set each other while no time passed.
+type rounds struct {
+	number int
+	at     interval.Time
+	// start is the first step of this round, or zero before the first timer.
+	start uint64
+}
+
+func (r *rounds) count(alarm *state.Entry, now interval.Time, steps uint64) int {
+	if now != r.at || r.start == 0 {
+		*r = rounds{0, now, steps}
+	} else if uint64(alarm.Last) >= r.start {
+		*r = rounds{r.number + 1, now, steps}
 	}
-	e.chains.isSpinning = false
+	return r.number
 }
 
 func (e *Engine) ring(alarm *state.Entry) {
 	s, _ := alarm.Store().Account().Owner.(*subscription)
+	e.cause = cause{grace: e.outage.graceFor(alarm.Due), isAfterOutage: e.outage.marks(alarm)}
 	switch alarm.Store().Role {
 	case claimRole:
 		e.dropClaimed(alarm)
@@ -104,12 +151,16 @@ func (e *Engine) NextTimer() (t time.Time, ok bool) {
 		// Expiry only frees memory, so once a second is enough.
 		next = min(next, interval.FromTime(lapse.Due.UTC().Truncate(time.Second).Add(time.Second)))
 	}
+	if e.outage.phase == holding {
+		next = min(next, e.outage.ends+1)
+	}
 	return next.UTC(), next != interval.Latest
 }
 
 // Flush takes the occurrences that wait on document time, as at the end of the input: no key is slow any more.
 // Each subscription's time stops at its clock or its last event, so timers that are due later stay pending.
 func (e *Engine) Flush() {
+	e.cause = cause{}
 	sendersFirst := e.config.HoldDocumentTime && e.chains.anyCycle() == ""
 	for round, more := 0, true; more && round <= mostRounds; round++ {
 		more = false
@@ -181,9 +232,16 @@ func (e *Engine) Drain() error {
 			return true
 		})
 	}
+	if e.outage.phase == holding {
+		e.advance(e.outage.ends + 1)
+	}
 	for alarm := e.space.Arrival.NextAlarm(); alarm != nil; alarm = e.space.Arrival.NextAlarm() {
-		e.moveTo(alarm.Due)
-		e.ring(alarm)
+		if lapse := e.space.Arrival.NextLapse(); lapse != nil && lapse.Due < alarm.Due {
+			e.expire(lapse, alarm.Due)
+		} else {
+			e.now = max(e.now, alarm.Due)
+			e.ring(alarm)
+		}
 	}
 	return nil
 }

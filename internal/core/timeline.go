@@ -74,7 +74,7 @@ func (l *lane) next() *state.Entry {
 
 // keyOf is valid until the next call.
 func (t *timeline) keyOf(o *event.Occurrence) []byte {
-	t.key = event.AppendKey(t.key[:0], o.Rows[0], t.program.laneKeys)
+	t.key = event.AppendKey(t.key[:0], o.Rows[0], t.program.commonKeys)
 	return t.key
 }
 
@@ -93,7 +93,7 @@ func (t *timeline) touch(key []byte) *lane {
 
 // laneOf touches the lane of an entry, and returns nil if it belongs to none.
 func (t *timeline) laneOf(e *state.Entry) *lane {
-	keys, markKeys := t.program.laneKeys, e.Store().MarkKeys
+	keys, markKeys := t.program.commonKeys, e.Store().MarkKeys
 	if len(keys) > 0 && !e.IsEmpty() {
 		return t.touch(t.keyOf(e.Occurrence()))
 	}

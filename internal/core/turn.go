@@ -14,6 +14,7 @@ import (
 type turn struct {
 	subscription    *subscription
 	results, asides int
+	spent           spending
 	// faults is where a value that cannot be read is counted, for as many subscriptions as sharers says.
 	faults  **faults
 	sharers int
@@ -54,17 +55,27 @@ func (e *Engine) contain(work func()) (failed *failure) {
 	return nil
 }
 
+// fewestWritten keeps a low limit on stored bytes from refusing a document, of which the newest part would be kept.
+const fewestWritten = 256 << 20
+
 // beginTurn points the stages at s.
 func (e *Engine) beginTurn(s *subscription) {
 	e.turn = turn{subscription: s, faults: &s.faults, sharers: 1}
 	e.eval.Params, e.graph.Plan, e.graph.Account = s.Params, s.program.Plan, e.accountOf(s)
-	e.eval.Now = e.now
+	e.eval.Now, e.graph.Grace = e.now, e.cause.grace
+	if s.timeline != nil {
+		e.graph.Grace.IsOpen = false
+	}
 	e.graph.BeginTurn()
 	e.sender.Begin(s.program.outputs, patterns.Cause{})
 	if e.tracing != nil {
 		e.tracing.beginTurn(s)
 	}
 	e.sender.Muted = false
+	e.space.Allow(max(e.config.Limits.StoredBytes, fewestWritten))
+	if e.input.sender != "" {
+		e.resumeSpending(s)
+	}
 }
 
 // takeTurn does some work for s.
@@ -78,12 +89,15 @@ func (e *Engine) takeTurn(s *subscription, work func()) {
 	if overrun := e.graph.Overrun; overrun != "" {
 		e.setAside(OverLimit, "it "+string(overrun))
 	}
+	if e.input.sender != "" {
+		e.keepSpending(s)
+	}
 	if s.timeline != nil {
 		e.limitLanes(s)
 		e.setWake(s)
 	}
-	if e.turn.asides > mostAsides {
-		e.report(Aside{Reason: OverLimit, Subscription: s.Name, Cause: fmt.Sprintf("%d more were set aside, and are only counted", e.turn.asides-mostAsides)})
+	if most := e.mostAsides(); e.turn.asides > most {
+		e.report(Aside{Reason: OverLimit, Subscription: s.Name, Cause: fmt.Sprintf("%d more were set aside, and are only counted", e.turn.asides-most)})
 	}
 	if s.graft != nil {
 		e.checkShare(s)
@@ -95,7 +109,7 @@ func (e *Engine) takeTurn(s *subscription, work func()) {
 
 // takeDocument gives s the occurrences that its blocks have found.
 func (e *Engine) takeDocument(s *subscription) {
-	if e.refusesLate(s) {
+	if e.refusesLate(s) || e.input.sender != "" && e.skipsResult(s) {
 		return
 	}
 	if e.input.hasFailure {

@@ -67,6 +67,8 @@ func (m *Machine) Apply(entry *Entry) error {
 	case entry.Kind == Stray:
 	case entry.Kind == ResetClock:
 		return m.resetClock(entry.Time)
+	case entry.Kind == Outage:
+		m.engine.Outage(entry.outage.From, m.Clock(entry), entry.outage.Grace)
 	case entry.Kind == Document && entry.IsUsable():
 		m.engine.Publish(entry.Document)
 	default:

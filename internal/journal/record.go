@@ -93,6 +93,7 @@ type Entry struct {
 
 	message  wire.Message
 	badStart error
+	outage   outage
 }
 
 // Decode reads a message of the log. It fails only for a record that this release cannot read.
@@ -127,6 +128,8 @@ func (e *Entry) decodeRecord(kind Kind, message wire.Message) (err error) {
 	case PutEntry, DeleteEntry, WarmBegin, WarmState, WarmCommit:
 		e.Key, err = wire.UnescapeKey(message.Header.Get(keyHeader))
 	case SiteDocument, SiteTimeout, SiteBack, Depart, Return, Relay:
+	case Outage:
+		err = json.Unmarshal(message.Data, &e.outage)
 	case SetLimits:
 		err = json.Unmarshal(message.Data, &e.Limits)
 	default:

@@ -166,7 +166,7 @@ func (m *Machine) markingResults(config core.Config) core.Config {
 	if deliver := config.OnResult; deliver != nil {
 		config.OnResult = func(r core.Result) {
 			if m.merged != nil {
-				r.Incomplete = slices.Sorted(maps.Keys(m.merged.Gaps.Since(r.Start)))
+				r.Incomplete = append(slices.Sorted(maps.Keys(m.merged.Gaps.Since(r.Start))), r.Incomplete...)
 				if slices.Contains(r.Members, 0) { // it was stored while the detector ran elsewhere
 					r.Members = slices.DeleteFunc(slices.Clone(r.Members), func(sequence uint64) bool { return sequence == 0 })
 				}

@@ -67,6 +67,7 @@ func (l *Lane) fork(priority int) (*Lane, error) {
 	if now := l.Engine().Now(); !now.IsZero() {
 		to.Engine().Advance(now)
 	}
+	to.Engine().CopyOutage(l.Engine())
 	return to, journal.CopyTables(l.Engine(), to.Engine())
 }
 

@@ -95,7 +95,7 @@ func (s *Site) configFor(d *detector) core.Config {
 		OnResult: func(r core.Result) {
 			send(core.Relayed{
 				Subscription: d.Name, Subject: r.Subject, XML: r.XML, Start: r.Start, Finish: r.Finish,
-				MemberCount: r.MemberCount, Faults: r.Faults, Forwarded: r.Forwarded, Charset: r.Charset,
+				MemberCount: r.MemberCount, Faults: r.Faults, Forwarded: r.Forwarded, Charset: r.Charset, Incomplete: r.Incomplete,
 			})
 		},
 		OnAside: func(a core.Aside) {

@@ -32,6 +32,7 @@ func (c *Context) aggregate(e *plan.Expr, row event.Row, group []event.Row) valu
 
 func (c *Context) countEvents(a *plan.Aggregate, group []event.Row) (count int64) {
 	if a.Block >= 0 {
+		c.Budget.Try(len(c.Members))
 		for i := range c.Members {
 			if int(c.Members[i].Block) == a.Block {
 				count++
@@ -109,6 +110,7 @@ func (c *Context) reduce(e *plan.Expr, all operands, separator value.Value) valu
 	case kind == plan.Last:
 		return values[len(values)-1]
 	}
+	c.Budget.Read(len(values) * len(separator.String()))
 	return value.Join(values, separator.String()).In(lastArrival(e, values))
 }
 

@@ -23,6 +23,8 @@ type Context struct {
 	Now   interval.Time
 	Arena *event.Arena
 	XPath *xpaths.Evaluator
+	// Budget, if set, is charged for the work that grows with the rows or with the length of their text.
+	Budget *event.Budget
 	// OnFault, if set, is told of each operation that gives missing because it cannot be done, and not
 	// of those that then get that missing value. It is told at the variable that holds the bad
 	// text, if one does. The sample is valid only during the call.
@@ -53,6 +55,7 @@ func (c *Context) Value(e *plan.Expr, row event.Row, group []event.Row) value.Va
 		return e.Value
 	case plan.Read:
 		cell := &row[e.Var]
+		c.Budget.Read(len(cell.Text))
 		if cell.Kind == value.Text {
 			return value.OfText(cell.Text).In(c.setting(e, cell.Ref))
 		}

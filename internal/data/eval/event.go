@@ -87,9 +87,13 @@ func (c *Context) xpath(e *plan.Expr, row event.Row) value.Value {
 		return value.Value{}
 	}
 	text, err := c.XPath.String(e.Path, c.Arena.Tree(ref.Source), ref.Element)
+	// Each evaluation has a limit of its own, and this bounds their sum.
+	const unitsPerRow = 16
+	c.Budget.Try(c.XPath.Work() / unitsPerRow)
 	if err != nil {
 		c.report(e, "could not be evaluated", err.Error())
 		return value.Value{}
 	}
+	c.Budget.Read(len(text))
 	return value.Normalized(text).In(c.setting(e, ref))
 }

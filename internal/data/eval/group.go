@@ -31,6 +31,7 @@ func (c *Context) EachGroup(rows []event.Row, by []plan.Identity, f func(group [
 
 // gather returns the rows with each group's together, and pushes the groups' ends.
 func (c *Context) gather(rows []event.Row, by []plan.Identity) []event.Row {
+	c.charge(rows, by)
 	count := len(c.numbering.number(rows, by))
 	numbers := c.numbering.numbers
 	c.groupEnds = extended(c.groupEnds, count)
@@ -56,6 +57,7 @@ func (c *Context) distinctRows(rows []event.Row, by []plan.Identity) []event.Row
 	if len(rows) <= 1 {
 		return rows
 	}
+	c.charge(rows, by)
 	distinct := rows
 	if firsts := c.numbering.number(rows, by); len(firsts) < len(rows) {
 		distinct = c.Arena.Rows(len(firsts))
@@ -65,6 +67,16 @@ func (c *Context) distinctRows(rows []event.Row, by []plan.Identity) []event.Row
 	}
 	c.numbering.release()
 	return distinct
+}
+
+// charge counts the work of telling rows apart.
+func (c *Context) charge(rows []event.Row, by []plan.Identity) {
+	c.Budget.Try(len(rows))
+	for _, id := range by {
+		for i := 0; id.ByValue && i < len(rows); i++ {
+			c.Budget.Read(len(rows[i][id.Var].Text))
+		}
+	}
 }
 
 // numbering numbers the distinct combinations in some rows, in linear time and in memory that it reuses.

@@ -2,6 +2,7 @@ package eval
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 
 	"github.com/exmlql/exmlqld/internal/data/event"
@@ -14,6 +15,7 @@ func (c *Context) Sort(rows []event.Row, keys []plan.OrderKey) {
 	if len(rows) < 2 || len(keys) == 0 {
 		return
 	}
+	c.Budget.Try(len(rows) * bits.Len(uint(len(rows))) / 2)
 	base, order := len(c.stack), c.order[:0]
 	for i, row := range rows {
 		order = append(order, int32(i))

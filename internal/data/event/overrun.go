@@ -1,6 +1,9 @@
 package event
 
-import "fmt"
+import (
+	"fmt"
+	"math"
+)
 
 // Overrun is the panic that stops work which has passed a limit. It names the limit.
 // The engine recovers it, and sets the document aside for the subscriptions concerned.
@@ -20,10 +23,30 @@ type Budget struct {
 // Renew starts a piece of work that may keep limit rows.
 func (b *Budget) Renew(limit int) { *b = Budget{limit: limit} }
 
-// Try counts n rows or elements looked at.
+// MostWork returns how much may be tried under a limit on rows.
+func MostWork(limit int) int64 {
+	return min(max(int64(limit), minWork), math.MaxInt64/workPerRow/2) * workPerRow
+}
+
+// Work returns how much has been tried.
+func (b *Budget) Work() int64 { return b.work }
+
+// Try counts n rows or elements looked at. A nil Budget allows any number.
 func (b *Budget) Try(n int) {
-	if b.work += int64(n); b.work/workPerRow > max(int64(b.limit), minWork) {
+	if b == nil {
+		return
+	}
+	b.work += int64(n)
+	if b.work/workPerRow > max(int64(b.limit), minWork) {
 		b.overrun("takes more work than the limit of %d rows allows")
+	}
+}
+
+// Read counts the reading of n bytes of text. A short text costs nothing beyond its row.
+func (b *Budget) Read(n int) {
+	const short, bytesPerRow = 256, 16
+	if n > short {
+		b.Try(n / bytesPerRow)
 	}
 }
 

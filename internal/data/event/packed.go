@@ -113,6 +113,16 @@ func (p *Packed) Refs() []*Ref {
 // Size returns the bytes of p's rows and members, without what its Refs point at.
 func (p *Packed) Size() int { return len(p.data) }
 
+// CopiedBytes returns the size of the elements that were copied for p. A whole document is copied once for all.
+func (p *Packed) CopiedBytes() (n int) {
+	for _, ref := range p.Refs() {
+		if ref.Needs&(plan.NeedDocument|plan.NeedBytes) == 0 {
+			n += len(ref.Source.Bytes)
+		}
+	}
+	return n
+}
+
 // Equal reports whether p and other hold the same occurrence. Its nodes tell what its Refs point at.
 func (p *Packed) Equal(other *Packed) bool {
 	return p.Extent == other.Extent && bytes.Equal(p.data, other.data)

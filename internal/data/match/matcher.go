@@ -49,6 +49,9 @@ func (m *Matcher) Begin() {
 	m.findings = nil
 }
 
+// Budget returns the allowance of the piece of work at hand.
+func (m *Matcher) Budget() *event.Budget { return &m.budget }
+
 // Reset forgets the input. It goes with the arena's Reset.
 func (m *Matcher) Reset() {
 	m.nodes.Reset()

@@ -1,6 +1,10 @@
 package state
 
-import "github.com/exmlql/exmlqld/interval"
+import (
+	"slices"
+
+	"github.com/exmlql/exmlqld/interval"
+)
 
 // Phase orders the alarms that are due at one time.
 type Phase uint8
@@ -43,6 +47,24 @@ func (e *Entry) Expire() {
 		report(e)
 	}
 	e.Remove()
+}
+
+// Hold takes an entry off the arrival clock until EndHold. It keeps its Due, and can be removed.
+func (e *Entry) Hold() {
+	s := e.Store()
+	s.unschedule(e)
+	e.clock, e.inLine = &s.account.space.held, false
+	e.clock.heap(s.Phase).push(e, s.Phase)
+}
+
+// EndHold puts all that is held back on the arrival clock.
+func (s *Space) EndHold() {
+	for _, it := range slices.Concat(s.held.alarms, s.held.lapses) {
+		phase := it.entry.Store().Phase
+		it.entry.clock = &s.Arrival
+		s.Arrival.heap(phase).push(it.entry, phase)
+	}
+	s.held = Clock{}
 }
 
 // IsDue reports whether an alarm, which may be nil, rings before the events of a time.

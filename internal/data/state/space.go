@@ -2,6 +2,7 @@ package state
 
 import (
 	"hash/maphash"
+	"math"
 
 	"github.com/exmlql/exmlqld/internal/data/event"
 )
@@ -15,6 +16,8 @@ type Space struct {
 	// OnExpire, if set, is told of each entry whose time has run out.
 	OnExpire func(*Entry)
 
+	// held has the entries that Hold has taken off the arrival clock.
+	held      Clock
 	arena     *event.Arena
 	seed      maphash.Seed
 	buckets   table
@@ -22,6 +25,8 @@ type Space struct {
 	// order numbers entries as they are stored.
 	order  uint64
 	stores uint32
+	// allowance is how many more bytes Add may copy.
+	allowance int
 
 	// What is removed is reused only after the input, as unpacked text points into it.
 	retiredEntries, spareEntries []*Entry
@@ -33,8 +38,11 @@ const maxSpare = 512
 
 // NewSpace returns an empty space that packs and unpacks with arena.
 func NewSpace(arena *event.Arena) *Space {
-	return &Space{arena: arena, seed: maphash.MakeSeed(), buckets: table{slots: make([]*Bucket, minSlots)}}
+	return &Space{arena: arena, allowance: math.MaxInt, seed: maphash.MakeSeed(), buckets: table{slots: make([]*Bucket, minSlots)}}
 }
+
+// Allow bounds the bytes that are stored from now on, however many of them are removed again.
+func (s *Space) Allow(bytes int) { s.allowance = bytes }
 
 func (s *Space) hash(key []byte) uint64 { return maphash.Bytes(s.seed, key) }
 

@@ -24,6 +24,8 @@ type Spec struct {
 	OnArrival bool
 	// Uncounted entries only index others. They are not counted as stored, nor evicted.
 	Uncounted bool
+	// IsHeld keeps its entries from ringing or lapsing until the grace after an outage has ended.
+	IsHeld bool
 	// Trims lists stores with the same keys whose entries matter only if
 	// their first step is after the last step of some entry here.
 	Trims []int
@@ -54,6 +56,7 @@ type Store struct {
 	// topics are where the store announces the keys that it holds.
 	topics []Topic
 	salt   uint32
+	count  int32
 }
 
 // Entry is a stored occurrence, or a bare mark with only an extent.
@@ -81,6 +84,9 @@ func (s *Store) Account() *Account { return s.account }
 // Oldest returns the oldest entry under any key, or nil.
 func (s *Store) Oldest() *Entry { return s.oldest }
 
+// Len returns the number of entries under all keys.
+func (s *Store) Len() int { return int(s.count) }
+
 // Find returns the entries under key, or nil if there are none.
 func (s *Store) Find(key []byte) *Bucket {
 	if s.oldest == nil {
@@ -90,11 +96,15 @@ func (s *Store) Find(key []byte) *Bucket {
 	return space.buckets.find(s, key, space.hash(key))
 }
 
-// Add stores o under key.
+// Add stores o under key. Past what Space.Allow allows, it panics with an event.Overrun instead.
 func (s *Store) Add(key []byte, o *event.Occurrence, due interval.Time) *Entry {
 	space := s.account.space
+	if space.allowance < 0 {
+		panic(event.Overrun("stores more for one input than the limit on stored bytes allows"))
+	}
 	e := space.newEntry()
 	space.arena.Pack(&e.Packed, o, s.Vars)
+	space.allowance -= len(key) + e.Size() + e.CopiedBytes()
 	s.link(e, key, due, space.nextOrder())
 	return e
 }
@@ -116,6 +126,7 @@ func (s *Store) link(e *Entry, key []byte, due interval.Time, order uint64) {
 		s.newest.newer = e
 	}
 	s.newest = e
+	s.count++
 	e.Due, e.order = due, order
 	s.schedule(e)
 	s.account.charge(e, 1)
@@ -190,6 +201,7 @@ func (e *Entry) Remove() {
 }
 
 func (s *Store) unlink(e *Entry) {
+	s.count--
 	if e.older == nil {
 		s.oldest = e.newer
 	} else {

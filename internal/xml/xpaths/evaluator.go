@@ -50,11 +50,15 @@ const maxTrees = 8
 // An Evaluator runs expressions. Its zero value is ready, and it belongs to
 // one goroutine. It keeps the tree of each document until Reset.
 type Evaluator struct {
-	trees []*tree // most recently used first; past its length, spare ones
+	// last is the walk of the latest evaluation, and granted the work that it began with.
+	last    *walk
+	granted int64
+	trees   []*tree // most recently used first; past its length, spare ones
 }
 
 // Reset forgets every document. It must be called before one is scanned again.
 func (v *Evaluator) Reset() {
+	v.last = nil
 	for _, t := range v.trees {
 		t.release()
 	}
@@ -103,8 +107,13 @@ func contain(x *Expr, err *error) {
 
 func (v *Evaluator) start(d *xmlscan.Document) context {
 	t := v.treeOf(d)
-	return context{walk: &walk{t, baseWork + workPerNode*int64(len(t.nodes))}, position: 1, size: 1}
+	v.granted = baseWork + workPerNode*int64(len(t.nodes))
+	v.last = &walk{t, v.granted}
+	return context{walk: v.last, position: 1, size: 1}
 }
+
+// Work returns the units of work that the latest evaluation took. It is valid until Reset.
+func (v *Evaluator) Work() int { return int(v.granted - v.last.workLeft) }
 
 func (v *Evaluator) treeOf(d *xmlscan.Document) *tree {
 	i := slices.IndexFunc(v.trees, func(t *tree) bool { return t.document == d })

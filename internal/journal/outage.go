@@ -1,0 +1,21 @@
+package journal
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Outage says that nothing could be stored from some time until the record's own.
+const Outage Kind = "outage"
+
+type outage struct {
+	From  time.Time     `json:"from"`
+	Grace time.Duration `json:"grace"`
+}
+
+// OutageRecord returns the record of an outage that ends when the record is stored. It must come before
+// any other entry from after the outage, as that would fire the timers. A zero from is the entry before it.
+func OutageRecord(from time.Time, grace time.Duration) Record {
+	body, _ := json.Marshal(outage{from.UTC(), grace}) // it is plain data
+	return Record{Kind: Outage, Body: body}
+}
