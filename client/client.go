@@ -64,7 +64,7 @@ var (
 	// ErrNoServer says that NATS answered, but no exmlqld server is on it.
 	ErrNoServer = errors.New("NATS is up, but no exmlqld server answers on it")
 	// ErrFull matches the error for a document that was refused for lack of room. It can be sent again later.
-	ErrFull = errors.New("the server's log or disk is full")
+	ErrFull = errors.New("the server is full")
 )
 
 // Status describes a server.

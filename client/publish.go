@@ -16,12 +16,6 @@ import (
 	"github.com/exmlql/exmlqld/internal/durable/stream"
 )
 
-// A Publisher's window stays far below what NATS queues for a stream.
-const (
-	windowDocuments = 2048
-	windowBytes     = 16 << 20
-)
-
 // Document is one message for the server.
 type Document struct {
 	// Subject must be among the server's inputs, by default xml.>.
@@ -33,44 +27,60 @@ type Document struct {
 	Start time.Time
 }
 
-func (d Document) message() (*nats.Msg, error) {
-	if len(d.Subject) > wire.MaxSubjectBytes {
-		return nil, fmt.Errorf("the subject is longer than %d bytes", wire.MaxSubjectBytes)
+func checkSubject(subject string) error {
+	if len(subject) > wire.MaxSubjectBytes {
+		return fmt.Errorf("the subject is longer than %d bytes", wire.MaxSubjectBytes)
 	}
-	for token := range strings.SplitSeq(d.Subject, ".") {
+	for token := range strings.SplitSeq(subject, ".") {
 		if token == "" || token == "*" || token == ">" || strings.ContainsAny(token, " \t\r\n") {
-			return nil, fmt.Errorf("%q is no subject to publish on: it has an empty token, a wildcard or a space", d.Subject)
+			return fmt.Errorf("%q is no subject to publish on: it has an empty token, a wildcard or a space", subject)
 		}
 	}
-	if strings.HasPrefix(d.Subject, wire.Root) {
-		return nil, fmt.Errorf("%s takes no documents: subjects under %s> are the server's own", d.Subject, wire.Root)
+	if strings.HasPrefix(subject, wire.Root) {
+		return fmt.Errorf("%s takes no documents: subjects under %s> are the server's own", subject, wire.Root)
 	}
-	msg := &nats.Msg{Subject: d.Subject, Header: maps.Clone(d.Header), Data: d.XML}
-	if !d.Start.IsZero() {
-		if msg.Header == nil {
-			msg.Header = nats.Header{}
-		}
-		msg.Header.Set(wire.Start, d.Start.UTC().Format(time.RFC3339Nano))
+	return nil
+}
+
+func (d Document) header() wire.Header {
+	if d.Start.IsZero() {
+		return d.Header
 	}
-	return msg, nil
+	header := wire.Header{}
+	maps.Copy(header, d.Header)
+	header.Set(wire.Start, d.Start.UTC().Format(time.RFC3339Nano))
+	return header
+}
+
+// Receipt says that a document is in the log.
+type Receipt struct {
+	Sequence uint64 `json:"sequence"`
+	// Duplicate says that this one was not stored, since the document at Sequence has its subject and its Nats-Msg-Id.
+	Duplicate bool `json:"duplicate,omitempty"`
 }
 
 // Publish sends a document and returns its log sequence once it is stored.
 // The server reads it afterwards: a malformed one is acknowledged, and then set aside.
 func (c *Client) Publish(ctx context.Context, document Document) (uint64, error) {
-	msg, err := document.message()
-	if err != nil {
-		return 0, err
+	receipt, err := c.Store(ctx, document)
+	return receipt.Sequence, err
+}
+
+// Store is Publish that also tells of a duplicate.
+func (c *Client) Store(ctx context.Context, document Document) (Receipt, error) {
+	if err := checkSubject(document.Subject); err != nil {
+		return Receipt{}, err
 	}
+	msg := &nats.Msg{Subject: document.Subject, Header: nats.Header(document.header()), Data: document.XML}
 	var ack *jetstream.PubAck
-	err = c.await(ctx, msg.Subject, func(ctx context.Context) (err error) {
+	err := c.await(ctx, msg.Subject, func(ctx context.Context) (err error) {
 		ack, err = c.js.PublishMsg(ctx, msg)
 		return err
 	})
 	if err != nil {
-		return 0, c.explainPublish(ctx, msg, err)
+		return Receipt{}, c.explainPublish(ctx, msg, err)
 	}
-	return ack.Sequence, nil
+	return Receipt{ack.Sequence, ack.Duplicate}, nil
 }
 
 func (c *Client) explainPublish(ctx context.Context, msg *nats.Msg, err error) error {
@@ -78,7 +88,8 @@ func (c *Client) explainPublish(ctx context.Context, msg *nats.Msg, err error) e
 	case errors.Is(err, jetstream.ErrNoStreamResponse):
 		return c.explainSilence(ctx, msg.Subject, err)
 	case stream.IsFull(err):
-		return fmt.Errorf("publishing on %s: %w", msg.Subject, ErrFull)
+		_, why, _ := strings.Cut(err.Error(), "maximum bytes exceeded")
+		return fmt.Errorf("publishing on %s: %w%s", msg.Subject, ErrFull, why)
 	case errors.Is(err, nats.ErrMaxPayload):
 		return fmt.Errorf("a document of %d bytes is over the server's limit on a message, %d: %w", len(msg.Data), c.conn.MaxPayload(), err)
 	}
@@ -95,114 +106,4 @@ func (c *Client) explainSilence(ctx context.Context, subject string, err error) 
 		return fmt.Errorf("publishing on %s: %w", subject, ErrFull)
 	}
 	return fmt.Errorf("publishing on %s: the log was full or had no leader, so send it again: %w", subject, err)
-}
-
-// Publisher sends documents in order without waiting for each acknowledgement. It is for one goroutine.
-type Publisher struct {
-	client       *Client
-	unanswered   []jetstream.PubAckFuture
-	bytes        int
-	settled      int
-	acknowledged int
-}
-
-// Publisher returns a new Publisher.
-func (c *Client) Publisher() *Publisher { return &Publisher{client: c} }
-
-// Publish sends a copy of a document, and waits only if too many are unacknowledged.
-// An error may be that of an earlier document, and then this one was not sent. Documents
-// that were sent after the one that failed may have been stored, and the error says so.
-func (p *Publisher) Publish(ctx context.Context, document Document) error {
-	document.XML = slices.Clone(document.XML) // the future holds on to it
-	msg, err := document.message()
-	if err != nil {
-		return err
-	}
-	for len(p.unanswered) >= windowDocuments || p.bytes >= windowBytes {
-		if err := p.settleOldest(ctx); err != nil {
-			return err
-		}
-	}
-	// A retry could overtake later documents.
-	future, err := p.client.js.PublishMsgAsync(msg, jetstream.WithRetryAttempts(0))
-	if err != nil {
-		return p.client.explainPublish(ctx, msg, err)
-	}
-	p.unanswered = append(p.unanswered, future)
-	p.bytes += len(msg.Data)
-	return nil
-}
-
-// Flush waits until every document sent is stored, or returns the error of the first that is not.
-func (p *Publisher) Flush(ctx context.Context) error {
-	for len(p.unanswered) > 0 {
-		if err := p.settleOldest(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Acknowledged counts the documents that are known to be stored.
-func (p *Publisher) Acknowledged() int { return p.acknowledged }
-
-// settleOldest waits for one answer. After a failure it settles the rest too, so that the count is true.
-func (p *Publisher) settleOldest(ctx context.Context) error {
-	oldest := p.takeOldest()
-	var err error
-	select {
-	case <-oldest.Ok():
-	default:
-		err = p.client.await(ctx, oldest.Msg().Subject, func(ctx context.Context) error { return answerTo(ctx, oldest) })
-	}
-	if err == nil {
-		p.acknowledged++
-		return nil
-	}
-	failed, later := p.settled, len(p.unanswered)
-	stored := p.settleRest(ctx, err)
-	err = p.client.explainPublish(ctx, oldest.Msg(), err)
-	if later == 0 {
-		return err
-	}
-	return fmt.Errorf("document %d: %w; of the %d sent after it, %d are known to be stored", failed, err, later, stored)
-}
-
-// settleRest counts those that were stored in spite of a failure before them.
-func (p *Publisher) settleRest(ctx context.Context, failure error) (stored int) {
-	patience := p.client.timeout
-	if errors.Is(failure, nats.ErrPermissionViolation) || errors.Is(failure, context.DeadlineExceeded) {
-		patience = refusalPoll // no more answers are to be expected
-	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for len(p.unanswered) > 0 {
-		if answerTo(ctx, p.takeOldest()) == nil {
-			stored++
-		}
-	}
-	p.acknowledged += stored
-	return stored
-}
-
-func (p *Publisher) takeOldest() jetstream.PubAckFuture {
-	future := p.unanswered[0]
-	p.unanswered[0], p.unanswered = nil, p.unanswered[1:]
-	p.bytes -= len(future.Msg().Data)
-	p.settled++
-	return future
-}
-
-func answerTo(ctx context.Context, future jetstream.PubAckFuture) error {
-	select {
-	case <-future.Ok():
-		return nil
-	case err := <-future.Err():
-		return err
-	case <-ctx.Done():
-		if len(future.Ok()) > 0 {
-			return nil
-		}
-		return ctx.Err()
-	}
 }

@@ -23,7 +23,7 @@ func TestPublishOverHTTP(t *testing.T) {
 	}{
 		{"xml.in", "<a n='\xe9'/>", map[string]string{"Content-Type": "text/xml; charset=latin1", wire.Start: start}, 200, `{"sequence":3}`},
 		{"xml.in", `<a n="once"/>`, map[string]string{"Nats-Msg-Id": "x"}, 200, `{"sequence":4}`},
-		{"xml.in", `<a n="once"/>`, map[string]string{"Nats-Msg-Id": "x"}, 200, `{"sequence":4}`},
+		{"xml.in", `<a n="once"/>`, map[string]string{"Nats-Msg-Id": "x"}, 200, `{"sequence":4,"duplicate":true}`},
 		{"xml.in", `<a`, nil, 200, `{"sequence":5}`},
 		{"xml.in", `<a n="1"/>`, map[string]string{"Authorization": ""}, 401, "token"},
 		{"xml.in", `<a n="1"/>`, map[string]string{wire.Start: "soon"}, 400, "RFC 3339"},

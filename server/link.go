@@ -21,7 +21,7 @@ func (s *Server) openNATS(embedded *broker.Config) (err error) {
 		if s.broker, err = broker.Start(s.group, embedded); err != nil {
 			return err
 		}
-		return s.connect("", s.broker.Login())
+		return s.connect("", s.broker.Login(nil))
 	}
 	var ok bool
 	if s.url, ok = withoutLogins(s.options.Connect); !ok {
@@ -47,6 +47,9 @@ func (s *Server) connect(address string, login []nats.Option) error {
 	s.link = &durable.Link{
 		Conn: conn, Logger: o.Logger, Replicas: o.Replicas, IsShared: o.Connect != "" || o.Cluster != "",
 		IsClustered: o.Cluster != "" || o.Replicas > 1 || o.Connect != "" && conn.ConnectedClusterName() != "",
+	}
+	if s.broker != nil && s.broker.Flusher() != nil {
+		s.link.Disk = s.broker.Flusher()
 	}
 	if o.Cluster != "" {
 		s.link.LeastReplicas = clusterReplicas

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
@@ -29,6 +30,15 @@ const (
 	DefaultSnapshotInterval = 30 * time.Second
 )
 
+// DefaultMaxMemory is four fifths of what the container has, or else the machine. It is 0 where that is not known.
+func DefaultMaxMemory() int64 {
+	machine, _ := memlimit.FromSystem()
+	if container, err := memlimit.FromCgroup(); err == nil && (container < machine || machine == 0) {
+		machine = container
+	}
+	return int64(machine / 5 * 4)
+}
+
 // minMaxBytes leaves room in a stream for a few messages with their headers.
 const minMaxBytes = 16 << 10
 
@@ -45,8 +55,8 @@ type Options struct {
 	NATSConfig string
 	// Account is the NATS account to work in, if NATSConfig has several.
 	Account string
-	// SyncAlways flushes each message to the disk before acknowledging it, so that it survives a loss of power.
-	SyncAlways bool
+	// SkipFlush acknowledges documents before they are on the disk, so that a loss of power can take the last two minutes.
+	SkipFlush bool
 	// Insecure allows listening beyond loopback with no authentication.
 	Insecure bool
 
@@ -85,10 +95,12 @@ type Options struct {
 	// Retention is how long documents and results are kept, and MaxBytes bounds the log. Neither drops input that recovery needs.
 	Retention time.Duration
 	MaxBytes  int64
-	// MaxOutBytes bounds the stored results, whose oldest then go. The default is MaxBytes.
+	// MaxOutBytes bounds the stored results, of which the oldest that nobody waits for then go. The default is MaxBytes.
 	MaxOutBytes int64
 	// MinFreeBytes is the room on the disk that documents may not take.
 	MinFreeBytes int64
+	// MaxMemory bounds the process's memory: documents are refused well before it is reached. The default is DefaultMaxMemory().
+	MaxMemory int64
 	// SnapshotInterval is the time between snapshots while the log grows.
 	SnapshotInterval time.Duration
 	// Grace is how long after a restart timers wait for publishers to reconnect. A negative one is none.
@@ -116,6 +128,7 @@ func (o *Options) complete() error {
 	o.MaxBytes = cmp.Or(o.MaxBytes, DefaultMaxBytes)
 	o.MaxOutBytes = cmp.Or(o.MaxOutBytes, o.MaxBytes)
 	o.MinFreeBytes = cmp.Or(o.MinFreeBytes, DefaultMinFreeBytes)
+	o.MaxMemory = cmp.Or(o.MaxMemory, DefaultMaxMemory())
 	o.SnapshotInterval = cmp.Or(o.SnapshotInterval, DefaultSnapshotInterval)
 	o.Grace = max(cmp.Or(o.Grace, DefaultGrace), 0)
 	o.Limits = core.New(core.Config{Limits: o.Limits}).Limits()
@@ -131,10 +144,10 @@ func (o *Options) check() error {
 		return errors.New("a server needs a data folder, or an existing NATS to connect to")
 	case o.Connect != "" && (o.Listen != "" || o.NATSConfig != "" || o.Account != ""):
 		return errors.New("--listen, --nats-config and --account are for the embedded NATS, and do not go with --connect")
-	case o.Connect != "" && o.SyncAlways:
-		return errors.New("--sync is for the embedded NATS; with --connect, set sync_interval: always in that server's configuration")
-	case o.Retention < 0 || o.SnapshotInterval < 0 || o.MinFreeBytes < 0:
-		return errors.New("--retention, --snapshot-interval and --min-free cannot be negative")
+	case o.Connect != "" && o.SkipFlush:
+		return errors.New("--sync is for the embedded NATS; with --connect, that server's sync_interval decides")
+	case o.Retention < 0 || o.SnapshotInterval < 0 || o.MinFreeBytes < 0 || o.MaxMemory < 0:
+		return errors.New("--retention, --snapshot-interval, --min-free and --max-memory cannot be negative")
 	case min(o.MaxBytes, o.MaxOutBytes) < minMaxBytes:
 		return fmt.Errorf("--max-bytes and --max-out-bytes must be at least %d", minMaxBytes)
 	case o.Limits.SubjectBytes > wire.MaxSubjectBytes:

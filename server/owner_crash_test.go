@@ -12,11 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/durable"
-	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
@@ -29,19 +26,12 @@ func (r *rig) dieOn(entry wire.Position) {
 }
 
 // logOffline adds messages to the log of a stopped server, and returns the position of the first.
-func (r *rig) logOffline(messages ...*nats.Msg) (first wire.Position) {
-	r.offline(func(l *durable.Link) {
-		for _, msg := range messages {
-			_, err := l.JS.PublishMsg(r.context(), msg)
-			r.must(err)
-		}
-		log := servertest.Read(r.t, l.Conn, wire.LogStream)
-		first = log[len(log)-len(messages)].Position
-	})
+func (r *rig) logOffline(messages ...wire.Message) (first wire.Position) {
+	r.offline(func(l *durable.Link) { first = servertest.AppendToLog(r.t, l, messages...)[0] })
 	return first
 }
 
-func document(xml string) *nats.Msg { return &nats.Msg{Subject: "xml.in", Data: []byte(xml)} }
+func document(xml string) wire.Message { return wire.Message{Subject: "xml.in", Data: []byte(xml)} }
 
 // wantCounts waits for a number of messages on each subject, and for no others.
 func (r *rig) wantCounts(want map[string]int) {
@@ -110,7 +100,7 @@ func TestFatalWarmStartBeginsEmpty(t *testing.T) {
 	r.publish(`<order id="1"/>`)
 	commit := r.beginWarming("paid", paidQuery)
 	r.stop()
-	poison := r.logOffline(stream.Msg(commit.Message()), document(`<order id="2"/>`))
+	poison := r.logOffline(commit.Message(), document(`<order id="2"/>`))
 	for range fatalDeaths - 1 {
 		r.dieOn(poison)
 	}
@@ -127,7 +117,7 @@ func TestRecoveryOfPartitionsMarksItsEntries(t *testing.T) {
 	r := startRig(t, Options{Partitions: 2})
 	r.subscribe("costly", `WHERE <all><n v=$x/><n v=$y/></all>, $x * $y < 0`)
 	r.stop()
-	slow := slices.Repeat([]*nats.Msg{document("<all>" + strings.Repeat(`<n v="1"/>`, 200) + "</all>")}, 1000)
+	slow := slices.Repeat([]wire.Message{document("<all>" + strings.Repeat(`<n v="1"/>`, 200) + "</all>")}, 1000)
 	first := r.logOffline(slow...)
 	r.dieOn(first)
 	ctx, cancel := context.WithCancel(r.context())

@@ -199,12 +199,7 @@ func TestGapInTheLogIsReported(t *testing.T) {
 			t.Parallel()
 			r := withTwoSnapshots(t)
 			r.offline(func(l *durable.Link) {
-				var last uint64
-				for range 3 {
-					ack, err := l.JS.Publish(r.context(), "xml.in", []byte(`<other/>`))
-					r.must(err)
-					last = ack.Sequence
-				}
+				last := servertest.AppendToLog(t, l, slices.Repeat([]wire.Message{document(`<other/>`)}, 3)...)[2].Sequence
 				r.must(l.Stream(wire.LogStream).TrimBelow(r.context(), last+1-kept))
 			})
 			r.start()
@@ -304,8 +299,7 @@ func TestEntryThatKillsTheProcessIsSetAside(t *testing.T) {
 	var poison wire.Message
 	r.offline(func(l *durable.Link) {
 		for _, xml := range []string{`<pay id="2"/>`, `<order id="3"/>`, `<pay id="3"/>`} {
-			_, err := l.JS.Publish(r.context(), "xml.in", []byte(xml))
-			r.must(err)
+			servertest.AppendToLog(t, l, document(xml))
 		}
 		poison = servertest.Read(t, l.Conn, wire.LogStream)[5]
 	})
@@ -389,7 +383,8 @@ func TestBackupThatTrimmingOvertakesFails(t *testing.T) {
 	for _, name := range []string{wire.StateStream, wire.LogStream} {
 		r := withTwoSnapshots(t)
 		r.start()
-		r.publishMany(`<order id="%d"/>`, 3, 6)
+		r.publish(`<order id="3"/>`)
+		r.publish(`<order id="4"/>`)
 		r.settle()
 		err := Backup(r.context(), r.conn, writerFunc(func(p []byte) {
 			if bytes.HasPrefix(p, []byte(name+"/stream.json")) { // its copying has begun

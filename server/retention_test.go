@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/exmlql/exmlqld/client"
@@ -31,7 +32,7 @@ func (r *rig) tryPublish(xml string) error {
 
 func TestARefusalIsFullEvenIfThereIsRoomAgain(t *testing.T) {
 	t.Parallel()
-	r := startRig(t, Options{})
+	r := startRig(t, Options{Connect: startNATS(t, natsserver.Options{JetStream: true}).server.ClientURL()})
 	// The status says that there is room, and the stream is as it was before that.
 	r.must(r.server.link.Configure(r.context(), wire.LogStream, func(config *jetstream.StreamConfig) {
 		config.Subjects = []string{wire.LogPrefix + ">"}
@@ -132,8 +133,7 @@ func TestLowerLimitDropsNoUnreadInput(t *testing.T) {
 	r.stop()
 	r.offline(func(l *durable.Link) {
 		for n := range 1000 {
-			_, err := l.JS.Publish(r.context(), "xml.in", fmt.Appendf(nil, `<a n="%d"/>`, n))
-			r.must(err)
+			servertest.AppendToLog(t, l, document(fmt.Sprintf(`<a n="%d"/>`, n)))
 		}
 	})
 	r.options.MaxBytes, r.options.MaxOutBytes = minMaxBytes, 1<<20
@@ -166,13 +166,15 @@ func TestRetentionByAge(t *testing.T) {
 
 func TestFailedWriteStopsTheServer(t *testing.T) {
 	t.Parallel()
-	r := startRig(t, Options{MaxBytes: 64 << 10, Subscriptions: map[string]string{"echo": echoQuery}})
+	r := startRig(t, Options{Subscriptions: map[string]string{"echo": echoQuery}})
 	r.publish(`<a n="1"/>`)
 	r.settle()
 	// NATS cannot make the log's next file while a folder has its name.
 	obstacle := filepath.Join(r.streamFolder(wire.LogStream), "msgs", "2.blk")
 	r.must(os.Mkdir(obstacle, 0o700))
-	r.must(r.conn.Publish("xml.in", []byte("<other>"+strings.Repeat("x", 40<<10)+"</other>")))
+	for range 3 {
+		_ = r.conn.Publish("xml.in", []byte("<other>"+strings.Repeat("x", 3<<20)+"</other>")) // The server may be gone.
+	}
 	_, err := task.Receive(r.context(), r.server.Done())
 	r.must(err)
 	wantError(t, r.server.Stop(), "the data folder cannot be written to")

@@ -46,12 +46,14 @@ func (s *Server) start() error {
 	if err := serve.StartAPI(s.group, serving, s.link, s.node, meter); err != nil {
 		return err
 	}
+	if err := s.node.Open(); err != nil {
+		return err
+	}
 	if s.broker != nil {
 		if s.url, err = s.broker.Listen(); err != nil {
 			return err
 		}
 	}
-	s.node.StartTicking()
 	web.Open(s.link.Conn, s.node)
 	return nil
 }
@@ -60,7 +62,7 @@ func (o *Options) nodeConfig() (node.Config, error) {
 	config := node.Config{
 		Name: o.Node, Partitions: o.Partitions, MustJoin: o.Cluster != "", Inputs: o.Inputs, Limits: o.Limits,
 		Retention: o.Retention, SnapshotInterval: o.SnapshotInterval, Grace: o.Grace,
-		MaxBytes: o.MaxBytes, MaxOutBytes: o.MaxOutBytes, MinFreeBytes: o.MinFreeBytes,
+		MaxBytes: o.MaxBytes, MaxOutBytes: o.MaxOutBytes, MinFreeBytes: o.MinFreeBytes, MaxMemory: o.MaxMemory,
 		ResetClock: o.ResetClock, AcceptLoss: o.AcceptLoss,
 	}
 	for _, name := range slices.Sorted(maps.Keys(o.Subscriptions)) {
@@ -75,7 +77,7 @@ func (o *Options) nodeConfig() (node.Config, error) {
 
 func (o *Options) brokerConfig() *broker.Config {
 	return &broker.Config{
-		DataDir: o.DataDir, Listen: o.Listen, NATSConfig: o.NATSConfig, Account: o.Account, SyncAlways: o.SyncAlways, Insecure: o.Insecure,
+		DataDir: o.DataDir, Listen: o.Listen, NATSConfig: o.NATSConfig, Account: o.Account, SkipsFlush: o.SkipFlush, Inputs: o.Inputs, Insecure: o.Insecure,
 		Node: o.Node, Cluster: o.Cluster, Routes: o.Routes, Domain: o.Site.Name, MaxPayload: largestBody(o.Limits) + payloadSlack, Logger: o.Logger,
 	}
 }

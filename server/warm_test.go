@@ -157,7 +157,7 @@ func TestWarmStartKeepsTimers(t *testing.T) {
 	var pending []core.PendingTimers
 	r.settle()
 	r.onEngine(func(e *core.Engine) { pending = e.Pending() })
-	order, err := r.server.node.Log().Next(r.context(), 1, "xml.in")
+	order, err := r.server.node.Log().Get(r.context(), 2)
 	r.must(err)
 	if len(pending) != 1 || pending[0].Next.Sub(order.Time).Hours() != 1 {
 		t.Errorf("the timers are %v, for an order at %v", pending, order.Time)

@@ -67,7 +67,10 @@ func (f *publishFlags) run(command *cobra.Command, args []string) error {
 		if err == nil {
 			err = publisher.Flush(command.Context())
 		}
-		totals := words.Count(publisher.Acknowledged(), "document") + " stored"
+		totals := words.Count(publisher.Acknowledged()-publisher.Duplicates(), "document") + " stored"
+		if n := publisher.Duplicates(); n > 0 {
+			totals += ", " + words.Count(n, "duplicate") + " dropped"
+		}
 		if refused > 0 {
 			totals += fmt.Sprintf(", %d refused", refused)
 			err = cmp.Or(err, errReported)

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -52,11 +54,12 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.HTTPHosts, "http-hosts", nil, "`NAMES` by which HTTP is reached, with commas, besides localhost and IP addresses")
 	flags.BoolVar(&o.Insecure, "insecure", false, "allow listening beyond loopback with no authentication")
 	flags.StringSliceVar(&o.Inputs, "inputs", []string{server.DefaultInput}, "`SUBJECTS` that take documents, with commas")
-	flags.StringVar(&f.sync, "sync", "interval", "`WHEN` to flush to the disk: interval, or always to survive a loss of power")
+	flags.StringVar(&f.sync, "sync", "always", "`WHEN` to flush to the disk: always before a document is acknowledged, or at an interval")
 	flags.DurationVar(&o.Retention, "retention", server.DefaultRetention, "how long documents and results are kept")
 	flags.Var(positiveSize{&o.MaxBytes}, "max-bytes", "most bytes in the log")
 	flags.Var(positiveSize{&o.MaxOutBytes}, "max-out-bytes", "most bytes of stored results (default --max-bytes)")
 	flags.Var(positiveSize{&o.MinFreeBytes}, "min-free", "room on the disk that documents may not take")
+	flags.Var(positiveSize{&o.MaxMemory}, "max-memory", "most memory for the process (default: four fifths of the container's or the machine's)")
 	flags.DurationVar(&o.SnapshotInterval, "snapshot-interval", server.DefaultSnapshotInterval, "time between snapshots")
 	flags.DurationVar(&o.Grace, "grace", server.DefaultGrace, "how long timers wait after a restart, for clients to reconnect")
 	flags.BoolVar(&o.ResetClock, "reset-clock", false, "if the log's time is ahead of the clock, go back to it and drop all matches in progress")
@@ -71,6 +74,9 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 func (f *serveFlags) run(command *cobra.Command, args []string) error {
 	if err := f.complete(command, args); err != nil {
 		return err
+	}
+	if most := cmp.Or(f.options.MaxMemory, server.DefaultMaxMemory()); most > 0 { // The garbage collector then works harder near it.
+		debug.SetMemoryLimit(min(most/10*9, debug.SetMemoryLimit(-1)))
 	}
 	ctx, stop := untilInterrupted(command.Context())
 	defer stop()
@@ -104,7 +110,7 @@ func (f *serveFlags) complete(command *cobra.Command, queries []string) (err err
 	case o.Retention <= 0 || o.SnapshotInterval <= 0 || o.Grace < 0:
 		return usageErrorf("--retention and --snapshot-interval must be positive, and --grace cannot be negative")
 	}
-	o.SyncAlways, o.Version = f.sync == "always", buildVersion()
+	o.SkipFlush, o.Version = f.sync == "interval", buildVersion()
 	if o.Grace == 0 {
 		o.Grace = -1 // to the server, zero is the default
 	}

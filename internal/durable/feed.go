@@ -1,6 +1,7 @@
 package durable
 
 import (
+	"math"
 	"sync"
 
 	"github.com/exmlql/exmlqld/internal/durable/task"
@@ -65,10 +66,8 @@ func (f *Feed) Add(entry *journal.Entry) {
 	if isCommand {
 		f.lastCommand = entry.Sequence
 	}
-	for ; f.first < f.next && (f.next-f.first == mostEntries || f.bytes > mostBytes); f.first++ {
-		oldest := &f.ring[f.first%mostEntries]
-		f.bytes -= oldest.Size()
-		*oldest = journal.Entry{}
+	for f.first < f.next && (f.next-f.first == mostEntries || f.bytes > mostBytes) {
+		f.dropOldest()
 	}
 	f.ring[entry.Sequence%mostEntries], f.next = *entry, entry.Sequence+1
 	f.bytes += entry.Size()
@@ -78,6 +77,22 @@ func (f *Feed) Add(entry *journal.Entry) {
 			l.Command.Raise()
 		}
 	}
+}
+
+// DropThrough frees the entries that all lanes have had.
+func (f *Feed) DropThrough(last uint64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for f.first < f.next && f.first <= last && last < math.MaxUint64 {
+		f.dropOldest()
+	}
+}
+
+func (f *Feed) dropOldest() {
+	oldest := &f.ring[f.first%mostEntries]
+	f.bytes -= oldest.Size()
+	*oldest = journal.Entry{}
+	f.first++
 }
 
 // Get copies an entry if it has it, and otherwise says whether that is because it is too old.

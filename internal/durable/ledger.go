@@ -87,8 +87,12 @@ func (l *Ledger) Last() Stamp { return l.last }
 // ForgetFrom drops the outputs of an entry and all later ones, which the input has lost.
 func (l *Ledger) ForgetFrom(cause uint64) {
 	maps.DeleteFunc(l.beyond, func(id wire.Identity, _ Stamp) bool { return id.Cause >= cause })
+	l.setAside = slices.DeleteFunc(l.setAside, func(entry uint64) bool { return entry >= cause })
 	l.watermark, l.last.ID.Cause = min(l.watermark, cause), min(l.last.ID.Cause, cause-1)
 }
+
+// Fatal lists the input entries that have been reported as fatal.
+func (l *Ledger) Fatal() []uint64 { return l.setAside }
 
 // GotPast says who has taken an input entry and then stored outputs: the whole machine, or some subscriptions.
 // Nobody has taken one that was reported as fatal.

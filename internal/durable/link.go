@@ -41,11 +41,47 @@ type Link struct {
 	IsShared, IsClustered bool
 	// Replicas is that of every stream, or 0 to leave it as it is if that is LeastReplicas or more.
 	Replicas, LeastReplicas int
-	Logger                  zerolog.Logger
+	// Disk is nil if NATS flushes by itself, or nothing is to be flushed.
+	Disk   Disk
+	Logger zerolog.Logger
+
+	logEnds, siteEnds stream.Ends
+}
+
+// Disk brings what NATS has acknowledged to the disk.
+type Disk interface {
+	// Flush covers all changes to a stream, and FlushEnd only the messages that have been added.
+	Flush(stream string) error
+	FlushEnd(stream string) error
+}
+
+// Flush is that of the Disk, if there is one.
+func (l *Link) Flush(stream string) error {
+	if l.Disk == nil {
+		return nil
+	}
+	return l.Disk.Flush(stream)
+}
+
+// FlushEnd is that of the Disk, if there is one.
+func (l *Link) FlushEnd(stream string) error {
+	if l.Disk == nil {
+		return nil
+	}
+	return l.Disk.FlushEnd(stream)
 }
 
 // Stream returns the stream with a name.
-func (l *Link) Stream(name string) stream.Stream { return stream.Stream{Conn: l.Conn, Name: name} }
+func (l *Link) Stream(name string) stream.Stream {
+	s := stream.Stream{Conn: l.Conn, Name: name}
+	switch name {
+	case wire.LogStream:
+		s.Ends = &l.logEnds
+	case wire.SiteStream:
+		s.Ends = &l.siteEnds
+	}
+	return s
+}
 
 // ReplyRoom is the size that a reply which can be cut aims for.
 func (l *Link) ReplyRoom() int { return min(int(l.Conn.MaxPayload())/4*3, 8<<20) }
@@ -80,7 +116,7 @@ func (l *Link) Configure(ctx context.Context, name string, change func(*jetstrea
 		config.MaxAge = 0 // NATS would delete what recovery needs during an outage.
 		config.Replicas = cmp.Or(l.Replicas, max(config.Replicas, l.LeastReplicas))
 		change(&config)
-		if err == nil && l.IsClustered && reflect.DeepEqual(config, existing.CachedInfo().Config) {
+		if err == nil && reflect.DeepEqual(config, existing.CachedInfo().Config) {
 			return nil
 		}
 		_, err = l.JS.CreateOrUpdateStream(ctx, config)

@@ -132,6 +132,9 @@ func (s *Series) save(ctx context.Context, m Manifest, data []byte, guard ...jet
 	if err == nil {
 		m.sequence, err = s.put(ctx, manifestToken, text, guard...)
 	}
+	if err == nil {
+		err = s.link.Flush(wire.StateStream)
+	}
 	return m, err
 }
 
@@ -210,12 +213,16 @@ func (s *Series) Load(ctx context.Context, m Manifest) ([]byte, error) {
 	return data, nil
 }
 
-// Needs returns the input entry and the place in the outputs from which on a recovery may read, even if the newest snapshot is damaged.
-func (s *Series) Needs(ctx context.Context) (input, output uint64, err error) {
+// Needs says from where on a recovery may read.
+type Needs struct {
+	// Input is an entry and Output a place in the outputs, for a recovery from either snapshot. NewestOutput is for the newer alone.
+	Input, Output, NewestOutput uint64
+}
+
+// Needs returns what must be kept of a machine's streams.
+func (s *Series) Needs(ctx context.Context) (Needs, error) {
 	manifests, err := s.Manifests(ctx)
-	if err != nil || len(manifests) < 2 {
-		return 0, 0, err
-	}
+	manifests = append(manifests, Manifest{}, Manifest{}) // With fewer, it may have to start from the beginning.
 	newest, older := manifests[0], manifests[1]
-	return min(newest.Log.Sequence, older.Log.Sequence), min(newest.Since, older.Since), nil
+	return Needs{min(newest.Log.Sequence, older.Log.Sequence), min(newest.Since, older.Since), newest.Since}, err
 }

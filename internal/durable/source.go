@@ -37,6 +37,9 @@ func NewSource(ctx context.Context, arrived task.Signal, logger zerolog.Logger) 
 	return &Source{make(chan Item, readAhead), make(chan struct{}, largeAhead), ctx, arrived, logger}
 }
 
+// HasNext reports whether an item is there.
+func (s *Source) HasNext() bool { return len(s.items) > 0 }
+
 // Next never waits.
 func (s *Source) Next() (item Item, ok bool) {
 	select {

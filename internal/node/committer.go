@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -192,6 +193,10 @@ func (c *committer) storeSnapshots(ctx context.Context) error {
 			return err
 		}
 		err = c.link.Patiently(ctx, "storing a snapshot", func(ctx context.Context) error {
+			// Results, and a site's log, can be made again until a snapshot rests on them.
+			if err := cmp.Or(c.link.Flush(wire.LogStream), c.link.Flush(wire.OutStream)); err != nil {
+				return err
+			}
 			if err := c.storeDirectory(ctx); err != nil {
 				return err
 			}

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -24,70 +25,77 @@ type keeper struct {
 	log    *Log
 	roster *roster
 	losses *losses
+	clock  clock
+	// toldOfUnread has, by consumer, when the loss of its results was last reported.
+	toldOfUnread map[string]time.Time
 }
 
 func (k *keeper) run(ctx context.Context) error {
 	k.link.Repeat(ctx, min(keepInterval, k.config.SnapshotInterval), "looking after the streams", func() error {
 		if k.roster.owner(partition.TiedPartition) == nil {
 			k.roster.isPressed.Store(false)
+			k.log.room.set(ofResults, "")
 			return k.losses.record(ctx, k.log)
 		}
-		return errors.Join(k.losses.record(ctx, k.log), k.trimLog(ctx), k.trimOut(ctx))
+		forLog, logErr := k.trimLog(ctx)
+		forOut, outErr := k.trimOut(ctx)
+		k.roster.isPressed.Store(forLog || forOut)
+		return errors.Join(logErr, outErr, k.losses.record(ctx, k.log))
 	})
 	return nil
 }
 
-// needs returns where the log and the results must begin for every machine to recover, even if its last snapshot is damaged.
-func (k *keeper) needs(ctx context.Context) (log, out uint64, err error) {
-	log, out = math.MaxUint64, math.MaxUint64
+// needs returns what must be kept for every machine to recover.
+func (k *keeper) needs(ctx context.Context) (durable.Needs, error) {
+	all := durable.Needs{Input: math.MaxUint64, Output: math.MaxUint64, NewestOutput: math.MaxUint64}
 	for i, series := range allSeries(k.link, k.roster.system.Partitions) {
-		input, output, err := series.Needs(ctx)
+		own, err := series.Needs(ctx)
 		if err != nil {
-			return 0, 0, err
+			return durable.Needs{}, err
 		}
-		log = min(log, input)
+		all.Input = min(all.Input, own.Input)
 		if i > 0 { // The directory sends nothing.
-			out = min(out, output)
+			all.Output, all.NewestOutput = min(all.Output, own.Output), min(all.NewestOutput, own.NewestOutput)
 		}
 	}
-	return log, out, nil
+	return all, nil
 }
 
-// trimLog drops the entries that are too old or too many, but none that a snapshot needs.
-// The snapshot's own entry stays too, as proof that the log is the one it was taken from.
-func (k *keeper) trimLog(ctx context.Context) error {
+// trimLog drops the entries that are too old or too many, but none that a snapshot needs. The snapshot's own entry
+// stays too, as proof that the log is the one it was taken from. It reports whether it needs snapshots to do more.
+func (k *keeper) trimLog(ctx context.Context) (isPressed bool, err error) {
 	state, err := k.log.State(ctx)
 	if err != nil {
-		return err
+		return false, err
 	}
-	keepFrom, err := k.firstInRetention(ctx, k.log.Stream, state)
-	keepFrom = max(keepFrom, firstWithinSize(state, k.config.MaxBytes))
-	if err != nil || keepFrom <= state.First {
-		k.roster.isPressed.Store(false)
-		return err
+	wanted, err := k.firstInRetention(ctx, k.log.Stream, state)
+	wanted = max(wanted, firstWithinSize(state, k.config.MaxBytes))
+	if err != nil || wanted <= state.First {
+		return false, err
 	}
-	needed, _, err := k.needs(ctx)
-	if err != nil {
-		return err
+	needs, err := k.needs(ctx)
+	keepFrom := min(wanted, needs.Input)
+	if err == nil && (keepFrom > state.First || needs.Input == state.Last) {
+		err = k.tickIfLast(ctx, keepFrom, wanted > state.Last && needs.Input == state.Last)
 	}
-	k.roster.isPressed.Store(keepFrom > needed)
-	if keepFrom > state.Last && state.First == needed && needed == state.Last {
-		return k.retireLastEntry(ctx, state.Last)
+	if err == nil && keepFrom > state.First {
+		err = cmp.Or(k.log.TrimBelow(ctx, keepFrom), k.link.Flush(wire.LogStream), k.log.measure(ctx), k.trimHandovers(ctx, keepFrom))
 	}
-	if keepFrom = min(keepFrom, needed); keepFrom <= state.First {
-		return nil
-	}
-	if err := k.log.TrimBelow(ctx, keepFrom); err != nil {
-		return err
-	}
-	return k.trimHandovers(ctx, keepFrom)
+	return wanted > needs.Input, err
 }
 
-// retireLastEntry puts a tick behind the only entry left, so that it can go.
-func (k *keeper) retireLastEntry(ctx context.Context, sequence uint64) error {
-	message, err := k.log.Get(ctx, sequence)
-	if entry, _ := journal.Decode(message); err != nil || entry.Kind == journal.Tick {
+// tickIfLast adds a tick if the last entry is to go, or if no message with the log's offset would be left.
+func (k *keeper) tickIfLast(ctx context.Context, keepFrom uint64, isLastToGo bool) error {
+	offset, err := k.log.Offset(ctx)
+	if err != nil || offset == 0 && !isLastToGo {
 		return err
+	}
+	own, err := k.log.LastOn(ctx, wire.Root+">")
+	if err != nil && !errors.Is(err, stream.ErrNoMessage) {
+		return err
+	}
+	if entry, _ := journal.Decode(own); own.Sequence >= keepFrom && entry.Kind != journal.Stray && (!isLastToGo || entry.Kind == journal.Tick) {
+		return nil
 	}
 	return k.log.Append(ctx, journal.Record{Kind: journal.Tick})
 }
@@ -103,7 +111,7 @@ func firstWithinSize(state stream.State, maxBytes int64) uint64 {
 
 // firstInRetention lets the oldest message run a little over, so that a steady flow is trimmed in bulk.
 func (k *keeper) firstInRetention(ctx context.Context, s stream.Stream, state stream.State) (uint64, error) {
-	cutoff := time.Now().Add(-k.config.Retention)
+	cutoff := k.clock.now().Add(-k.config.Retention)
 	if state.Messages == 0 || state.FirstTime.After(cutoff.Add(-min(k.config.Retention/16, time.Minute))) {
 		return 0, nil
 	}
@@ -133,23 +141,4 @@ func (k *keeper) trimHandovers(ctx context.Context, first uint64) error {
 			return err
 		}
 	}
-}
-
-// trimOut drops old results. Those that a recovery would compute again stay, as they show it what is stored.
-func (k *keeper) trimOut(ctx context.Context) error {
-	out := k.link.Stream(wire.OutStream)
-	state, err := out.State(ctx)
-	if err != nil {
-		return err
-	}
-	k.config.Metrics.outBytes.Set(float64(state.Bytes))
-	keepFrom, err := k.firstInRetention(ctx, out, state)
-	if err != nil || keepFrom <= state.First {
-		return err
-	}
-	_, since, err := k.needs(ctx)
-	if keepFrom = min(keepFrom, since+1); err != nil || keepFrom <= state.First {
-		return err
-	}
-	return out.TrimBelow(ctx, keepFrom)
 }

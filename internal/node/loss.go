@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -21,6 +22,12 @@ type losses struct {
 	// reported has each loss once, however many partitions and lanes meet it. The first recorded are in the log.
 	reported []string
 	recorded int
+	// gaps are the last entries of those in the log that have been reported.
+	gaps []uint64
+	// unheard counts the documents that have been dropped since toldOfDropped, for the reason lastDrop.
+	unheard       int
+	lastDrop      string
+	toldOfDropped time.Time
 }
 
 // Damage implements durable.Reporter.
@@ -41,8 +48,53 @@ func (l *losses) Loss(format string, args ...any) {
 	}
 }
 
+// missing reports a gap in the log.
+func (l *losses) missing(first, last uint64, effect string) {
+	l.mu.Lock()
+	isNew := !slices.Contains(l.gaps, last)
+	l.gaps = append(l.gaps, last)
+	l.mu.Unlock()
+	if isNew {
+		l.Loss("log entries %d to %d are missing, and %s", first, last, effect)
+	}
+}
+
+// unlessTold reports a loss, if there is one and the recovery has not met it in another way.
+func (l *losses) unlessTold(text string) {
+	l.mu.Lock()
+	isTold := len(l.reported) > 0
+	l.mu.Unlock()
+	if text != "" && !isTold {
+		l.Loss("%s", text)
+	}
+}
+
+// dropped counts documents that were published with no request for an answer, and not stored.
+func (l *losses) dropped(count int, why string) {
+	l.metrics.dropped.Add(float64(count))
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.unheard, l.lastDrop = l.unheard+count, why
+}
+
+// reportDropped sums them up, at most every few seconds.
+func (l *losses) reportDropped() {
+	const interval = 5 * time.Second
+	l.mu.Lock()
+	count, why := l.unheard, l.lastDrop
+	isDue := why != "" && time.Since(l.toldOfDropped) > interval
+	if isDue {
+		l.unheard, l.lastDrop, l.toldOfDropped = 0, "", time.Now()
+	}
+	l.mu.Unlock()
+	if isDue {
+		l.Loss("by %s, %d or more documents with no reply subject were dropped: %s", time.Now().UTC().Format(time.RFC3339), count, why)
+	}
+}
+
 // record writes the new reports to the log. It is for one goroutine.
 func (l *losses) record(ctx context.Context, log *Log) error {
+	l.reportDropped()
 	l.mu.Lock()
 	reported := l.reported
 	l.mu.Unlock()

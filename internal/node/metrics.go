@@ -17,8 +17,8 @@ import (
 type Metrics struct {
 	Registry *prometheus.Registry
 
-	documents, results, faults, controls, losses, clockJumps, snapshots, damagedSnapshots prometheus.Counter
-	logBytes, outBytes, snapshotPause, clockAhead                                         prometheus.Gauge
+	documents, dropped, results, faults, controls, losses, clockJumps, snapshots, damagedSnapshots prometheus.Counter
+	logBytes, outBytes, snapshotPause, clockAhead                                                  prometheus.Gauge
 
 	setAside *prometheus.CounterVec
 	latency  prometheus.Histogram
@@ -41,6 +41,7 @@ func NewMetrics() *Metrics {
 		results:          counter("exmlqld_results_total", "Results stored."),
 		faults:           counter("exmlqld_faults_total", "Values that could not be read or computed."),
 		controls:         counter("exmlqld_control_characters_total", "Control characters in documents that were read as U+FFFD."),
+		dropped:          counter("exmlqld_dropped_total", "Documents with no reply subject that were not stored."),
 		losses:           counter("exmlqld_losses_total", "Times that stored data was found missing."),
 		clockJumps:       counter("exmlqld_clock_jumps_total", "Jumps of the wall clock."),
 		snapshots:        counter("exmlqld_snapshots_total", "Snapshots stored."),

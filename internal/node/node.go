@@ -6,6 +6,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -34,7 +35,9 @@ type Config struct {
 
 	Retention, SnapshotInterval, Grace  time.Duration
 	MaxBytes, MaxOutBytes, MinFreeBytes int64
-	ResetClock, AcceptLoss              bool
+	// MaxMemory is 0 if it is not known.
+	MaxMemory              int64
+	ResetClock, AcceptLoss bool
 
 	// Broker is nil on an existing NATS.
 	Broker *broker.Broker
@@ -56,30 +59,35 @@ type Node struct {
 	losses *losses
 	roster *roster
 	system system
+	clock  clock
+	// lostEnd is set if the log lacks entries that were acknowledged.
+	lostEnd string
 }
 
 // Start returns once the node has recovered. It runs until the group shuts down.
 func Start(group *task.Group, link *durable.Link, config Config) (*Node, error) {
 	n := &Node{config: config, link: link, group: group, losses: &losses{logger: link.Logger, metrics: config.Metrics}}
-	n.log = &Log{Stream: link.Stream(wire.LogStream), link: link, inputs: config.Inputs, maxBytes: config.MaxBytes}
-	for _, step := range []func(context.Context) error{n.openSystem, n.startSite, n.startReader, n.divide, n.startPartitions, n.applyOptions} {
+	n.log = &Log{Stream: link.Stream(wire.LogStream), link: link, room: &room{maxBytes: config.MaxBytes, logger: link.Logger}}
+	if config.Broker != nil {
+		n.clock.began = time.Now()
+	}
+	steps := []func(context.Context) error{n.openSystem, n.startIntake, n.startSite, n.startReader, n.divide, n.startPartitions, n.applyOptions}
+	for _, step := range steps {
 		if err := step(group.Life); err != nil {
 			return nil, err
 		}
 	}
-	keeper := &keeper{config: &n.config, link: link, log: n.log, roster: n.roster, losses: n.losses}
+	n.losses.unlessTold(n.lostEnd)
+	keeper := &keeper{config: &n.config, link: link, log: n.log, roster: n.roster, losses: n.losses, clock: n.clock, toldOfUnread: map[string]time.Time{}}
 	group.Go("keeping the streams", keeper.run)
-	group.Go("watching the disk", (&watchman{config: &n.config, log: n.log, reader: n.reader, roster: n.roster}).run)
-	return n, nil
-}
-
-// StartTicking lets timers fire in silence. It comes when clients can connect, from which the grace counts.
-func (n *Node) StartTicking() {
-	t := &ticker{log: n.log, reader: n.reader, roster: n.roster, grace: n.config.Grace}
-	if n.reader.startedAt > 0 {
-		t.notBefore = time.Now().Add(t.grace)
+	group.Go("auditing the log", keeper.audit)
+	monitor := &monitor{
+		config: &n.config, log: n.log, reader: n.reader, roster: n.roster,
+		clock: clockWatch{clock: n.clock, metrics: config.Metrics, logger: link.Logger},
 	}
-	n.group.Go("ticking", t.run)
+	_ = monitor.measureRoom(group.Life) // It runs again soon.
+	group.Go("watching the disk", monitor.run)
+	return n, nil
 }
 
 func (n *Node) startSite(ctx context.Context) error {
@@ -87,7 +95,7 @@ func (n *Node) startSite(ctx context.Context) error {
 		return nil
 	}
 	ready := task.NewSignal()
-	n.group.Go("running the site", func(ctx context.Context) error { return n.log.site.Run(ctx, ready.Raise) })
+	n.group.Go("running the site", func(ctx context.Context) error { return n.log.site.Run(ctx, n.log.intake, ready.Raise) })
 	_, err := task.Receive(ctx, ready)
 	return err
 }
@@ -105,10 +113,18 @@ func (n *Node) startReader(ctx context.Context) error {
 func (n *Node) startPartitions(ctx context.Context) error {
 	n.roster = n.newRoster()
 	n.group.Go("running partitions", n.roster.run)
+	if n.config.MaxMemory > 0 {
+		n.group.Go("watching the memory", (&memoryWatch{most: n.config.MaxMemory, room: n.log.room, roster: n.roster}).run)
+	}
 	if n.link.IsShared {
 		return nil
 	}
-	return task.Await(ctx, func() bool { return n.roster.totals().recovered == n.system.Partitions })
+	return task.Await(ctx, func() bool { return n.roster.totals().recovered == n.system.Partitions || n.isStuck() })
+}
+
+// isStuck lets a server start whose lanes lack the memory to recover, so that subscriptions can be removed.
+func (n *Node) isStuck() bool {
+	return n.roster.isOutOfMemory.Load() && n.roster.totals().running == n.system.Partitions
 }
 
 // applyOptions writes to the log only what differs from the directory, since any record lets overdue timers fire.
@@ -132,7 +148,7 @@ func (n *Node) applyOptions(ctx context.Context) error {
 }
 
 func (n *Node) optionRecords(d *journal.Directory) (records []journal.Record) {
-	if n.config.ResetClock && isAhead(d.Now()) {
+	if n.config.ResetClock && n.clock.isBehind(d.Now()) {
 		n.link.Logger.Warn().Time("from", d.Now()).Msg("resetting the clock, and dropping all matches in progress")
 		records = append(records, journal.Record{Kind: journal.ResetClock})
 	}
@@ -159,7 +175,7 @@ func (n *Node) Look(look func(*journal.Directory)) { n.reader.look(look) }
 
 // History returns the way to explain, backtest, export and warm from the log.
 func (n *Node) History() history.History {
-	return history.History{Log: n.log.Stream, IsFatal: n.config.Crashes.IsFatal, Look: n.Look}
+	return history.History{Log: n.log.Stream, IsFatal: n.config.Crashes.IsFatal, Look: n.Look, Clock: n.clock.now}
 }
 
 // CatchUp lets this node's directory include what another node has just put in force.
@@ -184,7 +200,7 @@ func (n *Node) WhyNotReady() string {
 	case !n.link.Conn.IsConnected():
 		return "not connected to NATS"
 	case n.log.IsFull():
-		return "the log or the disk is full"
+		return cmp.Or(n.log.room.lack(), "the log is full")
 	case totals.isStalled:
 		return "results cannot be stored"
 	case n.roster.leases.IsCutOff():

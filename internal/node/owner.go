@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -203,9 +204,13 @@ func (o *owner) checkResults(ctx context.Context) error {
 	return nil
 }
 
-// setAsideFatal puts this node's record of crashes into the partition, whose snapshot then tells any later owner.
+// setAsideFatal puts this node's record of crashes into the partition, and what earlier owners have reported.
 func (o *owner) setAsideFatal(ctx context.Context) error {
-	for _, at := range o.roster.config.Crashes.Fatal() {
+	fatal := slices.Clone(o.roster.config.Crashes.Fatal())
+	for _, sequence := range o.committer.writer.Ledger().Fatal() {
+		fatal = append(fatal, wire.Position{Sequence: sequence})
+	}
+	for _, at := range fatal {
 		all, gotPast := o.committer.writer.Ledger().GotPast(at.Sequence)
 		if o.start.IsFallback { // Nothing may be left to show that it was set aside before.
 			all, gotPast = false, nil
@@ -214,7 +219,7 @@ func (o *owner) setAsideFatal(ctx context.Context) error {
 			continue
 		}
 		message, err := o.roster.log.Get(ctx, at.Sequence)
-		if errors.Is(err, stream.ErrNoMessage) || err == nil && !at.Equal(message.Position) { // It is of another log.
+		if errors.Is(err, stream.ErrNoMessage) || err == nil && !at.Time.IsZero() && !at.Equal(message.Position) { // It is of another log.
 			continue
 		} else if err != nil {
 			return err

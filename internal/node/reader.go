@@ -108,6 +108,9 @@ func (r *reader) Message(message wire.Message) {
 	if r.ctx.Err() != nil {
 		return
 	}
+	if r.log.intake != nil && r.log.site == nil {
+		r.log.intake.AwaitDisk(entry.Sequence)
+	}
 	r.mu.Lock()
 	outcome, refusal := r.directory.Apply(&entry)
 	r.publish()

@@ -97,6 +97,9 @@ func (o *owner) when(ctx context.Context, isReady func() bool, call func()) erro
 // tidy comes between two rounds.
 func (o *owner) tidy() error {
 	o.waiting = slices.DeleteFunc(o.waiting, func(call func() bool) bool { return call() })
+	if o.roster.isOutOfMemory.Load() {
+		o.freeMemory()
+	}
 	changed, err := o.partition.Rearrange()
 	if err != nil {
 		return err
@@ -111,7 +114,7 @@ func (o *owner) tidy() error {
 	if o.leavesWhenCaughtUp && o.partition.Hindmost().Sequence >= o.logEnd {
 		o.release()
 	}
-	isPressed := o.roster.isPressed.Load() || o.roster.log.IsFull()
+	isPressed := o.roster.isPressed.Load() || o.roster.log.room.isLogFull()
 	if o.committer.saving.Load() == 0 && o.pace.IsDue(isPressed) && o.canSnapshot() {
 		o.snapshot()
 	}
@@ -186,7 +189,7 @@ func (o *owner) hasNext(ctx context.Context, l *partition.Lane, s *source) bool 
 		}
 		s.hasNext = err == nil && !item.IsGap
 	}
-	return s.hasNext && !s.isWaiting
+	return s.hasNext && !s.isWaiting && (s.next.Kind != journal.Document || !o.roster.isOutOfMemory.Load())
 }
 
 func (o *owner) readBacklog(ctx context.Context, l *partition.Lane, s *source) {
@@ -210,12 +213,12 @@ func (s *source) leaveBacklog() {
 // skip reports missing entries, unless they were trimmed because another node has gone on with the partition.
 func (o *owner) skip(ctx context.Context, l *partition.Lane, through uint64) error {
 	if link := o.roster.link; link.IsShared {
-		needed, _, err := link.Series(partitionSeries(o.share)).Needs(ctx)
-		if err != nil || needed > l.Position().Sequence && !o.start.IsFallback {
+		needs, err := link.Series(partitionSeries(o.share)).Needs(ctx)
+		if err != nil || needs.Input > l.Position().Sequence && !o.start.IsFallback {
 			return cmp.Or(err, durable.ErrOvertaken)
 		}
 	}
-	o.roster.losses.Loss("log entries %d to %d are missing, and what they would have caused is lost", l.Position().Sequence+1, through)
+	o.roster.losses.missing(l.Position().Sequence+1, through, "what they would have caused is lost")
 	l.Skip(through)
 	o.pace.IsWanted = true
 	return nil

@@ -157,7 +157,7 @@ func (n *Node) openStreams(ctx context.Context) error {
 		if n.link.IsShared {
 			config.Subjects, config.AllowAtomicPublish = append(config.Subjects, wire.CommitPrefix+"*"), true
 		}
-		config.MaxBytes, config.Discard = n.config.MaxOutBytes, jetstream.DiscardOld
+		config.MaxBytes = -1 // NATS would drop the oldest results, read or not.
 		config.Duplicates, replicas = outDuplicates, config.Replicas
 	})
 	if err == nil && n.link.IsShared {
@@ -171,10 +171,7 @@ func (n *Node) openStreams(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if n.config.Site != nil {
-		n.log.inputs = nil
-	}
-	return n.log.create(ctx)
+	return n.openLog(ctx)
 }
 
 // checkSiteData keeps a site's data from being used without the site, and the other way round.
@@ -204,9 +201,8 @@ func (n *Node) openSite(ctx context.Context) (err error) {
 	}
 	config := *n.config.Site
 	config.Link, config.Report, config.Crashes, config.AcceptLoss = n.link, n.losses, n.config.Crashes, n.config.AcceptLoss
-	config.Inputs, config.MaxBytes, config.SnapshotInterval = n.config.Inputs, n.config.MaxBytes, n.config.SnapshotInterval
-	if n.log.site, err = sitenet.Open(ctx, config); err != nil {
-		return err
-	}
-	return n.log.site.TakeDocuments(ctx, !n.log.closed.Load())
+	config.MaxBytes, config.SnapshotInterval, config.Now = n.config.MaxBytes, n.config.SnapshotInterval, n.clock.now
+	config.IsLogFull, config.Logged = n.log.room.isLogFull, func(bytes int) { n.log.room.logBytes.Add(int64(bytes)) }
+	n.log.site, err = sitenet.Open(ctx, config)
+	return err
 }

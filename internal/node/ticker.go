@@ -51,6 +51,7 @@ type ticker struct {
 	log    *Log
 	reader *reader
 	roster *roster
+	clock  clock
 	grace  time.Duration
 
 	notBefore time.Time
@@ -84,13 +85,13 @@ func (t *ticker) untilDue() time.Duration {
 	alarm.due.Store(math.MaxInt64) // Any timer that is set meanwhile then wakes it.
 	due := nextTick(t.roster.totals().timers, t.reader.now.Load())
 	alarm.due.Store(due)
-	return max(time.Unix(0, due).Sub(time.Now().Add(t.skew)), time.Until(t.notBefore))
+	return max(time.Unix(0, due).Sub(t.clock.now().Add(t.skew)), time.Until(t.notBefore))
 }
 
 func (t *ticker) tick(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, tickTimeout)
 	defer cancel()
-	sent := time.Now()
+	sent := t.clock.now()
 	done, err := t.log.Submit(ctx, journal.Record{Kind: journal.Tick})
 	if err != nil {
 		if ctx.Err() == nil && t.log.Conn.IsConnected() {
@@ -100,5 +101,5 @@ func (t *ticker) tick(ctx context.Context) {
 		return
 	}
 	// NATS stamped the tick between the sending and now.
-	t.skew = min(max(0, time.Until(done.Time)), done.Time.Sub(sent))
+	t.skew = min(max(0, done.Time.Sub(t.clock.now())), done.Time.Sub(sent))
 }

@@ -149,3 +149,17 @@ func (l *Lane) names() []string {
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+// RemoveEarly drops the subscriptions that are gone for good at an entry that their lanes have yet to get to, and names them.
+func (p *Partition) RemoveEarly() (names []string) {
+	for _, l := range p.lanes {
+		for _, s := range l.agenda {
+			isHandedOver := func(other step) bool { return other.Name == s.Name && other.Op == give }
+			if s.Op == remove && p.placer.members[s.Name] == nil && l.has(s.Name) && !slices.ContainsFunc(l.agenda, isHandedOver) {
+				l.drop(s.Name)
+				names = append(names, s.Name)
+			}
+		}
+	}
+	return names
+}

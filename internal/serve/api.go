@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -126,7 +125,7 @@ func StartAPI(group *task.Group, config *Config, link *durable.Link, n *node.Nod
 
 func (s *API) handler(subject string, answer endpoint) micro.HandlerFunc {
 	return func(call micro.Request) {
-		if !s.isClientReply(call.Reply()) {
+		if !wire.IsClientReply(call.Reply(), s.config.Inputs) {
 			return
 		}
 		reply, err := s.answer(s.upToDate(subject, answer), strings.TrimPrefix(call.Subject(), subject), call.Data())
@@ -150,15 +149,6 @@ func (s *API) upToDate(subject string, answer endpoint) endpoint {
 		}
 		return answer(ctx, r)
 	}
-}
-
-// isClientReply tells a client's own request from a message that NATS was made to send here, such as an
-// acknowledgement, and from one that would have the server publish on its own subjects or into the log.
-func (s *API) isClientReply(reply string) bool {
-	if slices.ContainsFunc(s.config.Inputs, func(input string) bool { return wire.Matches(input, reply) }) {
-		return false
-	}
-	return reply != "" && !strings.HasPrefix(reply, "$") && (!strings.HasPrefix(reply, wire.Root) || strings.HasPrefix(reply, wire.InboxPrefix+"."))
 }
 
 func (s *API) answer(answer endpoint, suffix string, body []byte) (reply []byte, err error) {
@@ -215,6 +205,7 @@ func (s *API) status(ctx context.Context, _ request) (any, error) {
 		Version: s.config.Version, Inputs: s.config.Inputs, Full: s.node.Log().IsFull(),
 		Sequence: s.node.Handled(), Partitions: s.node.Partitions(ctx),
 	}
+	status.Packing, status.PackBytes = s.node.Log().Packing()
 	for _, p := range status.Partitions {
 		status.Sequence = min(status.Sequence, p.Sequence)
 	}

@@ -25,10 +25,8 @@ const uploadTimeout = time.Minute
 // publishOverHTTP answers POST /publish/<subject> once the document is stored.
 func (s *Web) publishOverHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
-	sequence, err := s.storeUpload(w, r)
-	var reply any = struct {
-		Sequence uint64 `json:"sequence"`
-	}{sequence}
+	receipt, err := s.storeUpload(w, r)
+	var reply any = receipt
 	if err != nil {
 		refusal, ok := errors.AsType[*apitype.Error](err)
 		if !ok {
@@ -41,32 +39,31 @@ func (s *Web) publishOverHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(append(wire.JSON(reply), '\n')) // a sender that is gone has to try again
 }
 
-func (s *Web) storeUpload(w http.ResponseWriter, r *http.Request) (uint64, error) {
+func (s *Web) storeUpload(w http.ResponseWriter, r *http.Request) (receipt client.Receipt, err error) {
 	document := client.Document{Subject: r.PathValue("subject"), Header: map[string][]string{}}
 	if err := cmp.Or(s.checkInputSubject(document.Subject), checkUploadHeaders(r.Header)); err != nil {
-		return 0, err
+		return receipt, err
 	}
 	if !s.isReady() {
-		return 0, errNotReady
+		return receipt, errNotReady
 	}
 	for _, name := range []string{wire.ContentType, wire.Start, nats.MsgIdHdr} {
 		if value := r.Header.Get(name); value != "" {
 			document.Header[name] = []string{value}
 		}
 	}
-	var err error
 	if document.XML, err = s.readUpload(w, r); err != nil {
-		return 0, err
+		return receipt, err
 	}
 	api, err := client.New(s.conn, client.Options{Timeout: apiTimeout})
 	if err != nil {
-		return 0, err
+		return receipt, err
 	}
-	sequence, err := api.Publish(r.Context(), document)
+	receipt, err = api.Store(r.Context(), document)
 	if errors.Is(err, nats.ErrMaxPayload) {
 		err = node.Refuse(http.StatusRequestEntityTooLarge, "%v", err)
 	}
-	return sequence, err
+	return receipt, err
 }
 
 // checkInputSubject matters because the server's own connection may publish on any subject.

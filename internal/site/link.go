@@ -191,6 +191,9 @@ func (s *Site) takeFrame(data []byte) error {
 	if l.Hello == 0 {
 		l.Name, l.Hello = f.From, f.hello()
 	}
+	if !l.IsOut { // It is in touch, even if its marks are behind a backlog.
+		l.Heard = max(l.Heard, min(f.Clock, s.Now))
+	}
 	for _, record := range f.Records {
 		if record.Number <= l.Received {
 			continue

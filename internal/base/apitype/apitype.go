@@ -4,6 +4,8 @@ package apitype
 
 import (
 	"errors"
+
+	"github.com/exmlql/exmlqld/internal/base/wire"
 )
 
 // Error is a refusal by the server.
@@ -33,6 +35,9 @@ type Status struct {
 	Lag      uint64 `json:"lag"`
 	// Full says that documents are being refused for lack of room.
 	Full bool `json:"full"`
+	// Packing and PackBytes tell a Publisher which documents it may send in one message, and how large that may be.
+	Packing   wire.Packing `json:"packing,omitempty"`
+	PackBytes int          `json:"pack_bytes,omitempty"`
 	// Partitions has them all. Sequence and Lag are those of the hindmost.
 	Partitions []Partition `json:"partitions,omitempty"`
 }

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"slices"
 	"strings"
 )
 
@@ -47,4 +48,13 @@ func Covers(wide, narrow string) bool {
 		}
 	}
 	return len(x) == len(y)
+}
+
+// IsClientReply tells the reply subject of a client's own request from that of a message which NATS was made to send, such
+// as an acknowledgement, and from one that would have the server publish on its own subjects or on its inputs.
+func IsClientReply(reply string, inputs []string) bool {
+	if reply == "" || reply[0] == '$' || strings.HasPrefix(reply, Root) && !strings.HasPrefix(reply, InboxPrefix+".") {
+		return false
+	}
+	return !slices.ContainsFunc(inputs, func(input string) bool { return Matches(input, reply) })
 }

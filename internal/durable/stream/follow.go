@@ -67,14 +67,17 @@ func (f *follower) run(ctx context.Context) error {
 }
 
 type follower struct {
-	stream    Stream
-	handler   Handler
-	bodiless  bool   // if set, messages come with their headers only
-	filter    string // if set, messages on other subjects count as gaps
-	turns     *Turns // if set, it pulls
-	at        wire.Position
-	delivered uint64 // by the present consumer
-	tries     int    // to make one, since the last that worked
+	stream   Stream
+	handler  Handler
+	bodiless bool   // if set, messages come with their headers only
+	filter   string // if set, messages on other subjects count as gaps
+	turns    *Turns // if set, it pulls
+	at       wire.Position
+	// raw is the last message that the consumer has passed, and offset that of the next.
+	raw, offset uint64
+	entries     []wire.Message
+	delivered   uint64 // by the present consumer
+	tries       int    // to make one, since the last that worked
 }
 
 // consume reads through one consumer until that fails.
@@ -112,8 +115,15 @@ func (f *follower) consume(ctx context.Context) error {
 
 // createConsumer takes from config only how messages are delivered.
 func (f *follower) createConsumer(ctx context.Context, config jetstream.ConsumerConfig, reply any) error {
-	f.delivered = 0
-	config.DeliverPolicy, config.OptStartSeq, config.FilterSubject = jetstream.DeliverByStartSequencePolicy, f.at.Sequence+1, f.filter
+	f.delivered, f.raw, f.offset = 0, f.at.Sequence, 0
+	if f.stream.isPacked() {
+		_, next, err := f.stream.locate(ctx, f.at.Sequence+1)
+		if err != nil && !errors.Is(err, ErrNoMessage) {
+			return err
+		}
+		f.raw, f.offset = next.raw-1, next.offset
+	}
+	config.DeliverPolicy, config.OptStartSeq, config.FilterSubject = jetstream.DeliverByStartSequencePolicy, f.raw+1, f.filter
 	config.HeadersOnly = f.bodiless
 	config.AckPolicy, config.MemoryStorage, config.Replicas = jetstream.AckNonePolicy, true, 1
 	return f.stream.call(ctx, "CONSUMER.CREATE", map[string]any{"stream_name": f.stream.Name, "config": config}, reply)
@@ -154,13 +164,30 @@ func (f *follower) take(msg *nats.Msg) error {
 	switch {
 	case !ok:
 		return f.signal(msg)
-	case delivered != f.delivered+1 || position.Sequence <= f.at.Sequence:
+	case delivered != f.delivered+1 || position.Sequence <= f.raw:
 		return errDropped
 	}
-	f.skipThrough(position.Sequence - 1)
-	f.at, f.delivered = position, delivered
-	f.handler.Message(wire.Message{Position: position, Subject: msg.Subject, Header: wire.Header(msg.Header), Data: msg.Data})
+	f.raw, f.delivered = position.Sequence, delivered
+	message := wire.Message{Position: position, Subject: msg.Subject, Header: wire.Header(msg.Header), Data: msg.Data}
+	if !f.stream.isPacked() {
+		f.pass(message)
+		return nil
+	}
+	p := spanOf(message, f.offset)
+	f.offset, f.entries = p.endOffset(), p.entries(f.entries[:0], message)
+	for _, entry := range f.entries {
+		if entry.Sequence > f.at.Sequence { // It may have begun in the middle of a pack.
+			f.pass(entry)
+		}
+	}
+	clear(f.entries)
 	return nil
+}
+
+func (f *follower) pass(message wire.Message) {
+	f.skipThrough(message.Sequence - 1)
+	f.at = message.Position
+	f.handler.Message(message)
 }
 
 // signal answers a request of flow control, or checks a heartbeat.
@@ -179,7 +206,7 @@ func (f *follower) signal(msg *nats.Msg) error {
 		return f.stream.Conn.Publish(stalled, nil)
 	}
 	passed, _ := strconv.ParseUint(msg.Header.Get("Nats-Last-Stream"), 10, 64)
-	f.skipThrough(passed)
+	f.skipThrough(passed + f.offset)
 	return nil
 }
 

@@ -62,7 +62,7 @@ func trimmedStream(t *testing.T, sizes []int) Stream {
 		_, err := js.Publish(t.Context(), "S", make([]byte, size))
 		must(err)
 	}
-	s := Stream{conn, "S"}
+	s := Stream{Conn: conn, Name: "S"}
 	must(s.TrimBelow(t.Context(), 5))
 	return s
 }

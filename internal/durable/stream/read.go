@@ -22,7 +22,7 @@ func (s Stream) ReadHeaders(ctx context.Context, first, last uint64, visit func(
 
 // ReadMatching is Read for the messages whose subject passes a filter. The others are not even sent.
 func (s Stream) ReadMatching(ctx context.Context, first, last uint64, filter string, visit func(wire.Message) error) error {
-	newest, err := s.get(ctx, map[string]any{"last_by_subj": filter})
+	newest, err := s.LastOn(ctx, filter)
 	if errors.Is(err, ErrNoMessage) {
 		return nil
 	} else if err == nil {
@@ -56,7 +56,9 @@ func (r *rangeReader) Message(message wire.Message) {
 	if r.ctx.Err() != nil {
 		return
 	}
-	if err := r.visit(message); err != nil {
+	if message.Sequence > r.last {
+		r.end(ErrEnough)
+	} else if err := r.visit(message); err != nil {
 		r.end(err)
 	} else if message.Sequence == r.last {
 		r.end(ErrEnough)

@@ -11,6 +11,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -28,6 +30,9 @@ var ErrNoMessage = errors.New("no such message")
 type Stream struct {
 	Conn *nats.Conn
 	Name string
+	// Ends may be set for a packed stream.
+	Ends  *Ends
+	isRaw bool
 }
 
 // State is what a stream holds now. If it is empty, First is after Last or both are zero.
@@ -39,25 +44,58 @@ type State struct {
 	Last      uint64    `json:"last_seq"`
 }
 
+// Missing counts the messages that are gone from between the first and the last.
+func (s State) Missing() uint64 {
+	if s.Messages == 0 {
+		return 0
+	}
+	return s.Last - s.First + 1 - s.Messages
+}
+
 // State asks what the stream holds.
 func (s Stream) State(ctx context.Context) (State, error) {
+	if s.isPacked() {
+		return s.entryState(ctx)
+	}
 	var reply struct{ State State }
 	err := s.call(ctx, "STREAM.INFO", struct{}{}, &reply)
 	return reply.State, err
 }
 
+// Subjects lists those that the stream has messages on, up to 100,000.
+func (s Stream) Subjects(ctx context.Context) ([]string, error) {
+	var reply struct {
+		State struct{ Subjects map[string]uint64 }
+	}
+	err := s.call(ctx, "STREAM.INFO", map[string]any{"subjects_filter": ">"}, &reply)
+	return slices.Collect(maps.Keys(reply.State.Subjects)), err
+}
+
 // Get returns the message at a sequence.
 func (s Stream) Get(ctx context.Context, sequence uint64) (wire.Message, error) {
-	return s.get(ctx, map[string]any{"seq": sequence})
+	if !s.isPacked() {
+		return s.get(ctx, map[string]any{"seq": sequence})
+	}
+	entry, err := s.nextEntry(ctx, sequence, ">")
+	if err == nil && entry.Sequence != sequence {
+		return wire.Message{}, ErrNoMessage
+	}
+	return entry, err
 }
 
 // Next returns the first message at or after a sequence whose subject matches filter.
 func (s Stream) Next(ctx context.Context, sequence uint64, filter string) (wire.Message, error) {
+	if s.isPacked() {
+		return s.nextEntry(ctx, sequence, filter)
+	}
 	return s.get(ctx, map[string]any{"seq": sequence, "next_by_subj": filter})
 }
 
 // LastOn returns the last message on a subject.
 func (s Stream) LastOn(ctx context.Context, subject string) (wire.Message, error) {
+	if s.isPacked() {
+		return s.lastEntry(ctx, subject)
+	}
 	return s.get(ctx, map[string]any{"last_by_subj": subject})
 }
 
@@ -70,10 +108,16 @@ func (s Stream) Last(ctx context.Context, through uint64) (wire.Message, error) 
 	if !errors.Is(err, ErrNoMessage) {
 		return last, err
 	}
-	for low, high := uint64(1), through; low < high; {
+	return s.lastMatching(ctx, through, ">")
+}
+
+// lastMatching returns the last message before a sequence whose subject matches filter.
+func (s Stream) lastMatching(ctx context.Context, before uint64, filter string) (last wire.Message, err error) {
+	err = ErrNoMessage
+	for low, high := uint64(1), before; low < high; {
 		middle := low + (high-low)/2
-		switch message, failure := s.Next(ctx, middle, ">"); {
-		case errors.Is(failure, ErrNoMessage) || failure == nil && message.Sequence > through:
+		switch message, failure := s.Next(ctx, middle, filter); {
+		case errors.Is(failure, ErrNoMessage) || failure == nil && message.Sequence >= before:
 			high = middle
 		case failure != nil:
 			return wire.Message{}, failure
@@ -128,27 +172,40 @@ func (s Stream) Holds(ctx context.Context, p wire.Position) (bool, error) {
 // FirstAfter returns the sequence from which on the messages were stored after t.
 // Where the clock has gone back there are several, and it returns one of them.
 func (s Stream) FirstAfter(ctx context.Context, t time.Time) (uint64, error) {
-	state, err := s.State(ctx)
+	state, err := s.Raw().State(ctx)
 	if err != nil {
 		return 0, err
 	}
+	var before wire.Message // the last that begins at or before t
 	low, high := max(state.First, 1), state.Last+1
 	for low < high {
 		middle := low + (high-low)/2
-		switch message, err := s.Next(ctx, middle, ">"); {
-		case errors.Is(err, ErrNoMessage) || err == nil && message.Time.After(t):
+		switch message, err := s.Raw().Next(ctx, middle, ">"); {
+		case errors.Is(err, ErrNoMessage) || err == nil && spanOf(message, 0).time.After(t):
 			high = middle
 		case err != nil:
 			return 0, err
 		default:
-			low = message.Sequence + 1
+			before, low = message, message.Sequence+1
 		}
 	}
-	return low, nil
+	if !s.isPacked() {
+		return low, nil
+	} else if before.Sequence == 0 {
+		state, err = s.State(ctx)
+		return max(state.First, 1), err
+	}
+	p, err := s.spanFor(ctx, before)
+	return p.first() + min(p.count, uint64(t.Sub(p.time))+1), err
 }
 
-// TrimBelow removes the messages before a sequence.
-func (s Stream) TrimBelow(ctx context.Context, sequence uint64) error {
+// TrimBelow removes the messages before a sequence. A pack stays whole.
+func (s Stream) TrimBelow(ctx context.Context, sequence uint64) (err error) {
+	if s.isPacked() && sequence > 1 {
+		if sequence, err = s.rawSequence(ctx, sequence); err != nil {
+			return err
+		}
+	}
 	if sequence <= 1 { // to NATS, 0 means everything
 		return nil
 	}

@@ -41,7 +41,7 @@ func (s Stream) LastValue(ctx context.Context, subject string, into any) (wire.M
 
 // Exists reports whether there is such a stream.
 func (s Stream) Exists(ctx context.Context) (bool, error) {
-	_, err := s.State(ctx)
+	_, err := s.Raw().State(ctx)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return false, nil
 	}

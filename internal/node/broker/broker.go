@@ -40,10 +40,10 @@ func BadOption(format string, args ...any) error { return optionError{fmt.Errorf
 // Config has those of a server's options that are for NATS.
 type Config struct {
 	DataDir, Listen, NATSConfig, Account string
-	SyncAlways, Insecure                 bool
+	SkipsFlush, Insecure                 bool
 	// Cluster is empty for a single server.
-	Node, Cluster string
-	Routes        []string
+	Node, Cluster  string
+	Routes, Inputs []string
 	// Domain is the default for that of JetStream, and MaxPayload for max_payload.
 	Domain     string
 	MaxPayload int
@@ -58,6 +58,7 @@ type Broker struct {
 	config           *natsserver.Options
 	logger           *natsLogger
 	account, dataDir string
+	flusher          *Flusher
 	// login lets this process in.
 	login []nats.Option
 	// hasCaughtUp is set once a node's replicas have been current.
@@ -83,9 +84,22 @@ func Start(group *task.Group, options *Config) (*Broker, error) {
 	return e, nil
 }
 
-// Login returns what connects this process to NATS.
-func (e *Broker) Login() []nats.Option {
-	return append(slices.Clone(e.login), nats.InProcessServer(e.nats))
+// Login returns what connects this process to NATS, through a pipe that wrap, if set, is put around.
+func (e *Broker) Login(wrap func(net.Conn) net.Conn) []nats.Option {
+	return append(slices.Clone(e.login), nats.InProcessServer(pipes{e.nats, wrap}))
+}
+
+type pipes struct {
+	to   *natsserver.Server
+	wrap func(net.Conn) net.Conn
+}
+
+func (p pipes) InProcessConn() (net.Conn, error) {
+	pipe, err := p.to.InProcessConn()
+	if err == nil && p.wrap != nil {
+		pipe = p.wrap(pipe)
+	}
+	return pipe, err
 }
 
 // DataDir is the folder that NATS stores in.
@@ -105,6 +119,9 @@ func configure(options *Config) (*Broker, error) {
 	e := &Broker{config: config, dataDir: options.DataDir, logger: &natsLogger{logger: options.Logger.With().Str("from", "nats").Logger()}}
 	if err := e.admitSelf(options.Account); err != nil {
 		return nil, err
+	}
+	if !config.SyncAlways && !options.SkipsFlush {
+		e.flusher = newFlusher(options.DataDir, e.account)
 	}
 	if e.nats, err = natsserver.NewServer(config); err != nil {
 		return nil, fmt.Errorf("configuring NATS: %w", err)
@@ -135,7 +152,7 @@ func natsConfig(options *Config) (*natsserver.Options, error) {
 	config.NoSigs, config.NoLog, config.DontListen = true, true, true
 	config.JetStream, config.StoreDir = true, options.DataDir
 	config.JetStreamDomain = cmp.Or(config.JetStreamDomain, options.Domain)
-	config.SyncAlways = config.SyncAlways || options.SyncAlways
+	config.SyncAlways = config.SyncAlways || options.Cluster != "" && !options.SkipsFlush
 	// NATS would reserve each stream's limit from the room that is free now. The keeper watches the disk instead.
 	if config.JetStreamMaxStore <= 0 {
 		config.JetStreamMaxStore = math.MaxInt64 / 2

@@ -31,6 +31,12 @@ func setCluster(config *natsserver.Options, options *Config) error {
 		return fmt.Errorf("--cluster %s is beyond loopback, with no authentication; "+
 			"give --nats-config a cluster block with a user and a password, or allow this with --insecure", options.Cluster)
 	}
+	// A document goes to the intake of the node that its publisher is connected to, and to no other.
+	c.Permissions = cmp.Or(c.Permissions, &natsserver.RoutePermissions{})
+	for _, way := range []**natsserver.SubjectPermission{&c.Permissions.Import, &c.Permissions.Export} {
+		*way = cmp.Or(*way, &natsserver.SubjectPermission{})
+		(*way).Deny = append((*way).Deny, options.Inputs...)
+	}
 	config.ServerName, config.Routes = options.Node, nil
 	config.DontListen = false // NATS starts no routes before it listens for clients.
 	for _, route := range options.Routes {

@@ -18,6 +18,8 @@ type History struct {
 	Log stream.Stream
 	// Look runs look on the live directory, for what the log no longer shows.
 	Look func(look func(*journal.Directory))
+	// Clock is the one that stamps the log, as far as this machine knows it.
+	Clock func() time.Time
 	// IsFatal tells the entries that the server has set aside because they kill the process.
 	IsFatal func(wire.Position) bool
 }
@@ -63,7 +65,7 @@ func (h History) firstAt(ctx context.Context, t time.Time) (uint64, error) {
 // Now returns a time that no entry so far is after, even if NATS's clock is ahead of this machine's.
 func (h History) Now(ctx context.Context) (time.Time, error) {
 	last, err := h.lastTime(ctx)
-	return later(time.Now(), last).UTC(), err
+	return later(h.Clock(), last).UTC(), err
 }
 
 // lastTime returns when the last entry was stored.

@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -33,10 +34,11 @@ const (
 
 // A lease says that a node is there, and which partitions it runs.
 type lease struct {
-	Node      string `json:"node"`
-	Holds     []int  `json:"holds"`
-	IsGone    bool   `json:"gone,omitempty"`
-	LacksRoom bool   `json:"lacks_room,omitempty"`
+	Node   string `json:"node"`
+	Holds  []int  `json:"holds"`
+	IsGone bool   `json:"gone,omitempty"`
+	// Lack says why the node needs documents to be refused, if it does.
+	Lack string `json:"lack,omitempty"`
 
 	renewed time.Time
 }
@@ -48,8 +50,9 @@ type Holder struct {
 	// Link is nil for a node that is alone.
 	Link *durable.Link
 
-	// Any goroutine may say that this node's disk is nearly full, and read whether another's is.
-	LacksRoom, OtherLacksRoom atomic.Bool
+	// Any goroutine may say what this node lacks.
+	Lack       atomic.Pointer[string]
+	othersLack atomic.Pointer[string]
 
 	// Renewals have worked without a break from since to last.
 	since, last time.Time
@@ -65,6 +68,9 @@ func (l *Holder) IsCutOff() bool {
 	return since != nil && time.Since(*since) > cutOffTime
 }
 
+// OthersLack tells any goroutine why another node needs documents to be refused, if one does.
+func (l *Holder) OthersLack() string { return *cmp.Or(l.othersLack.Load(), new("")) }
+
 // Verdict says what a node is to do with the partitions.
 type Verdict struct {
 	// Lost are those that another node has taken while this one was out of touch.
@@ -76,7 +82,7 @@ type Verdict struct {
 
 // Renew says that this node is there, with the partitions that it holds.
 func (l *Holder) Renew(ctx context.Context, held []int) (v Verdict) {
-	me := lease{Node: l.Node, Holds: held, LacksRoom: l.LacksRoom.Load()}
+	me := lease{Node: l.Node, Holds: held, Lack: *cmp.Or(l.Lack.Load(), new(""))}
 	var others []lease
 	if l.Link != nil {
 		var isSettled bool
@@ -112,7 +118,11 @@ func (l *Holder) meet(ctx context.Context, me lease) (others []lease, lost []int
 		return nil, nil, false
 	}
 	l.failingSince.Store(nil)
-	l.OtherLacksRoom.Store(slices.ContainsFunc(others, func(other lease) bool { return other.LacksRoom }))
+	var lack string
+	if i := slices.IndexFunc(others, func(other lease) bool { return other.Lack != "" }); i >= 0 {
+		lack = fmt.Sprintf("on the node %s, %s", others[i].Node, others[i].Lack)
+	}
+	l.othersLack.Store(&lack)
 	l.last = time.Now()
 	if isBack {
 		l.since = l.last

@@ -121,14 +121,15 @@ func (s *shipper) follow(parent context.Context) error {
 	for trimmed := time.Now(); ; {
 		frame, last := s.gather(ctx, records, arrived)
 		if len(frame.Records) > 0 {
-			frame.Clock = s.node.clock()
+			frame.Clock = s.node.config.Now().UnixNano()
 			s.deliver(ctx, frame.Encode())
+			s.node.noteDelivery(last.Time, records.HasNext())
 		}
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		if time.Since(trimmed) > trimInterval { // the last one stays, for its number
-			if trimmed, err = time.Now(), s.owed.TrimBelow(ctx, last); err != nil {
+			if trimmed, err = time.Now(), s.owed.TrimBelow(ctx, last.Sequence); err != nil {
 				return err
 			}
 		}
@@ -136,7 +137,7 @@ func (s *shipper) follow(parent context.Context) error {
 }
 
 // gather waits for a record, and adds those that are there behind it. The neighbour notices any that are missing.
-func (s *shipper) gather(ctx context.Context, records *durable.Source, arrived task.Signal) (frame *site.Frame, last uint64) {
+func (s *shipper) gather(ctx context.Context, records *durable.Source, arrived task.Signal) (frame *site.Frame, last wire.Position) {
 	frame = &site.Frame{From: s.node.config.Name, Upward: s.link.IsUpstream}
 	for bytes := 0; bytes < s.pace.size()/2 && ctx.Err() == nil; {
 		item, ok := records.Next()
@@ -150,7 +151,7 @@ func (s *shipper) gather(ctx context.Context, records *durable.Source, arrived t
 			if len(frame.Records) > before {
 				bytes += len(item.Data)
 			}
-			last = item.Sequence
+			last = item.Position
 		}
 	}
 	return frame, last
@@ -231,6 +232,9 @@ func (n *Node) receive(ctx context.Context, isFromBelow bool, data []byte) error
 		n.mu.Lock()
 		err = n.site.Admit(frame)
 		n.mu.Unlock()
+	}
+	if err == nil && n.isFull(0) {
+		err = errors.New("its intake is full")
 	}
 	if err == nil {
 		_, err = n.put(ctx, site.FrameMessage(data))

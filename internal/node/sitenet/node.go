@@ -4,6 +4,7 @@
 package sitenet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/node/intake"
 	"github.com/exmlql/exmlqld/internal/site"
 )
 
@@ -37,8 +39,11 @@ type Config struct {
 	site.Settings
 	Links LinkConfig
 	Link  *durable.Link
-	// Inputs take documents, and MaxBytes bounds the intake.
-	Inputs           []string
+	// Logged is told of what the site adds to the log, and the site waits while IsLogFull.
+	Logged    func(bytes int)
+	IsLogFull func() bool
+	Now       func() time.Time
+	// MaxBytes bounds the intake.
 	MaxBytes         int64
 	SnapshotInterval time.Duration
 	AcceptLoss       bool
@@ -50,7 +55,9 @@ type Config struct {
 type Node struct {
 	config    Config
 	intake    stream.Stream
+	inlet     *intake.Intake
 	snapshots *durable.Series
+	load      load
 
 	// mu guards the site and merged, which only Run changes.
 	mu   sync.Mutex
@@ -68,11 +75,15 @@ type Node struct {
 	missing, twins string
 }
 
-// Open restores the site. It takes no documents until TakeDocuments says so.
+// Open restores the site.
 func Open(ctx context.Context, config Config) (*Node, error) {
 	link := config.Link
 	n := &Node{config: config, intake: link.Stream(wire.SiteStream), snapshots: link.Series(Series), debts: map[uint64]*debt{}, arrived: task.NewSignal()}
-	if err := n.TakeDocuments(ctx, false); err != nil {
+	err := link.Configure(ctx, wire.SiteStream, func(config *jetstream.StreamConfig) {
+		config.Description = "exmlqld: what a site has yet to merge"
+		config.Subjects, config.DenyDelete, config.MaxBytes = []string{site.IntakePrefix + ">", intake.PackSubjects(wire.SiteStream)}, true, -1
+	})
+	if err != nil {
 		return nil, err
 	}
 	start, err := n.snapshots.Recover(ctx, durable.Recovery{
@@ -94,34 +105,10 @@ func Open(ctx context.Context, config Config) (*Node, error) {
 	return n, nil
 }
 
-// TakeDocuments says whether documents may be published.
-func (n *Node) TakeDocuments(ctx context.Context, open bool) error {
-	config := jetstream.StreamConfig{
-		Name: wire.SiteStream, Description: "exmlqld: what a site has yet to merge", Subjects: []string{site.IntakePrefix + ">"},
-		Storage: jetstream.FileStorage, Discard: jetstream.DiscardNew, DenyDelete: true, MaxBytes: -1,
-	}
-	if state, err := n.intake.State(ctx); open {
-		// Under a lower limit NATS would drop the oldest entries.
-		config.Subjects, config.MaxBytes = append(config.Subjects, n.config.Inputs...), max(n.config.MaxBytes, 2*state.Bytes)
-	} else if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
-		return err
-	}
-	if _, err := n.config.Link.JS.CreateOrUpdateStream(ctx, config); err != nil {
-		return fmt.Errorf("setting up the stream %s: %w", config.Name, err)
-	}
-	return nil
-}
-
-// Append takes a record that is meant for the log.
-func (n *Node) Append(ctx context.Context, record journal.Record) error {
-	_, err := n.put(ctx, site.CommandMessage(record))
-	return err
-}
-
 func (n *Node) put(ctx context.Context, message wire.Message) (uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	sequence, err := n.config.Link.Put(ctx, message)
+	sequence, err := n.inlet.Put(ctx, message)
 	if err != nil {
 		return 0, fmt.Errorf("writing to %s: %w", wire.SiteStream, err)
 	}
@@ -144,12 +131,6 @@ func (n *Node) Elsewhere(name string) string {
 	return n.site.Elsewhere(name)
 }
 
-func (n *Node) clock() int64 {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.site.Now
-}
-
 // Forget gives up a neighbour, and reports whether there is one of that name.
 func (n *Node) Forget(ctx context.Context, name string) (bool, error) {
 	for _, l := range n.Status().Links {
@@ -162,7 +143,8 @@ func (n *Node) Forget(ctx context.Context, name string) (bool, error) {
 }
 
 // Run works until ctx ends. It calls ready once it has caught up with the intake and opened its links.
-func (n *Node) Run(ctx context.Context, ready func()) (err error) {
+func (n *Node) Run(ctx context.Context, inlet *intake.Intake, ready func()) (err error) {
+	n.inlet = inlet
 	var tasks sync.WaitGroup
 	ctx, fail := context.WithCancelCause(ctx)
 	defer func() {
@@ -188,7 +170,7 @@ func (n *Node) Run(ctx context.Context, ready func()) (err error) {
 		if err = n.ship(ctx, &tasks); err == nil {
 			err = n.step(ctx)
 		}
-		if err == nil && n.pace.IsDue(false) {
+		if err == nil && n.pace.IsDue(n.isFull(0)) {
 			err = n.snapshot(ctx)
 		}
 	}
@@ -259,6 +241,7 @@ func (n *Node) lastNumber() uint64 {
 func (n *Node) step(ctx context.Context) error {
 	for applied := 0; applied < batchEntries; {
 		if item, ok := n.entries.Next(); ok {
+			n.inlet.AwaitDisk(item.Sequence)
 			n.apply(item)
 			applied++
 		} else if applied > 0 {
@@ -275,6 +258,7 @@ func (n *Node) step(ctx context.Context) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.merged = n.site.Merged()
+	n.load.applied.Store(n.site.Position().Sequence)
 	return nil
 }
 
@@ -329,15 +313,14 @@ func (n *Node) snapshot(ctx context.Context) error {
 	snapshot := n.site.Snapshot()
 	n.mu.Unlock()
 	m, err := n.log.Describe(ctx, durable.Manifest{Log: n.site.Position()})
-	if err == nil {
+	for _, d := range n.debts {
+		err = cmp.Or(err, n.config.Link.Flush(d.Stream.Name))
+	}
+	if err = cmp.Or(err, n.config.Link.Flush(wire.LogStream)); err == nil {
 		_, err = n.snapshots.Add(ctx, m, snapshot)
 	}
-	var needed uint64
 	if err == nil {
-		needed, _, err = n.snapshots.Needs(ctx)
-	}
-	if err == nil {
-		err = n.intake.TrimBelow(ctx, needed)
+		err = n.trimIntake(ctx)
 	}
 	if err != nil && !errors.Is(err, durable.ErrNotYet) {
 		return fmt.Errorf("taking the site's snapshot: %w", err)

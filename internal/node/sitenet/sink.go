@@ -12,6 +12,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/durable/stream"
+	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/site"
 )
 
@@ -52,7 +53,7 @@ func (numbered) Parse(header wire.Header) (durable.Stamp, bool) {
 // openSink needs only the stream's last output, which is never trimmed.
 func (n *Node) openSink(ctx context.Context, name string) (*sink, error) {
 	link := n.config.Link
-	s := &sink{Link: link, Stream: link.Stream(name), Outputs: numbered{}, Fence: &durable.Sole{}, Logger: link.Logger}
+	s := &sink{Link: link, Stream: link.Stream(name).Raw(), Outputs: numbered{}, Fence: &durable.Sole{}, Logger: link.Logger}
 	end, err := s.Stream.End(ctx)
 	since := end.Sequence
 	for isFound := false; err == nil && !isFound; { // past any stray acknowledgements
@@ -82,6 +83,14 @@ func (n *Node) store(ctx context.Context, outputs []site.Output) error {
 		if err := d.Write(ctx, byLink[id]); err != nil {
 			return err
 		}
+	}
+	if len(byLink[0]) > 0 {
+		if err := task.Await(ctx, func() bool { return !n.config.IsLogFull() }); err != nil {
+			return err
+		}
+	}
+	for _, o := range byLink[0] {
+		n.config.Logged(len(o.Data) + entryOverhead)
 	}
 	err := n.log.Write(ctx, byLink[0])
 	if errors.Is(err, nats.ErrMaxPayload) {

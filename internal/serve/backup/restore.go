@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/durable"
@@ -28,7 +30,15 @@ func Restore(ctx context.Context, link *durable.Link, backup io.ReadSeeker, befo
 	}
 	restored, err := importStreams(ctx, link, backup, beforeLog)
 	if err == nil && slices.Contains(restored, wire.SiteStream) { // Its neighbours have gone on since the backup.
-		_, err = link.Put(ctx, site.RestoreMessage())
+		var offset uint64
+		if offset, err = link.Stream(wire.SiteStream).Offset(ctx); err == nil {
+			message := site.RestoreMessage()
+			stream.Stamp(message.Header, offset, time.Time{})
+			_, err = link.Put(ctx, message)
+		}
+	}
+	for _, name := range restored {
+		err = cmp.Or(err, link.Flush(name))
 	}
 	if err != nil {
 		for _, name := range restored {

@@ -30,6 +30,7 @@ type Server interface {
 // Stream is the part of a stream.Stream that the console reads.
 type Stream interface {
 	State(ctx context.Context) (stream.State, error)
+	Read(ctx context.Context, first, last uint64, visit func(wire.Message) error) (missing uint64, err error)
 	Next(ctx context.Context, sequence uint64, filter string) (wire.Message, error)
 }
 

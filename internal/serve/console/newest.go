@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/durable/stream"
@@ -60,8 +61,7 @@ func (s *search) between(ctx context.Context, low, high uint64) error {
 	} else if err != nil {
 		return err
 	}
-	first := stored{message, len(message.Data)}
-	first.Data = bytes.Clone(first.Data[:min(first.size, maxShownBytes)])
+	first := shown(message)
 	middle := first.Sequence + (high-first.Sequence)/2
 	if err := s.between(ctx, middle+1, high); err != nil {
 		return err
@@ -73,4 +73,33 @@ func (s *search) between(ctx context.Context, low, high uint64) error {
 		s.found = append(s.found, first)
 	}
 	return nil
+}
+
+// newestDocuments returns a page of those in the log, newest first. It looks among the last entries only.
+func (c *console) newestDocuments(ctx context.Context) (found []stored, err error) {
+	const mostEntries = 1 << 16
+	log, err := c.server.Stream(wire.LogStream)
+	if err != nil {
+		return nil, err
+	}
+	state, err := log.State(ctx)
+	for last, span := state.Last, uint64(pageSize); err == nil && last >= max(state.First, 1) && len(found) < pageSize && span <= mostEntries; span *= 4 {
+		first := max(last-min(last, span)+1, state.First)
+		var older []stored
+		_, err = log.Read(ctx, first, last, func(entry wire.Message) error {
+			if !strings.HasPrefix(entry.Subject, wire.Root) || entry.Subject == siteDocuments {
+				older = append(older[max(len(older)+1-pageSize, 0):], shown(entry))
+			}
+			return nil
+		})
+		slices.Reverse(older)
+		found, last = append(found, older...), first-1
+	}
+	return found[:min(len(found), pageSize)], err
+}
+
+func shown(message wire.Message) stored {
+	size := len(message.Data)
+	message.Data = bytes.Clone(message.Data[:min(size, maxShownBytes)])
+	return stored{message, size}
 }

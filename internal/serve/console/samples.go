@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/exmlql/exmlqld/examples"
-	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/inspect/corpus"
 )
@@ -44,11 +43,7 @@ type recent struct {
 }
 
 func (c *console) documents(r *http.Request) (any, error) {
-	status, err := ask[apitype.Status](r.Context(), c.server, wire.Status, nil)
-	if err != nil {
-		return nil, err
-	}
-	found, _, err := c.newest(r.Context(), wire.LogStream, 0, append(status.Inputs, siteDocuments)...)
+	found, err := c.newestDocuments(r.Context())
 	var text []byte
 	var omitted int
 	for _, m := range slices.Backward(found) {

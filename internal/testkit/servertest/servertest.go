@@ -13,6 +13,7 @@ import (
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
@@ -145,4 +146,28 @@ func replay(t testing.TB, log []wire.Message) (described []string) {
 		_ = machine.Apply(&entry)
 	}
 	return described
+}
+
+// AppendToLog adds documents and records to the log of a server that is stopped, and returns their positions.
+func AppendToLog(t testing.TB, link *durable.Link, messages ...wire.Message) (positions []wire.Position) {
+	t.Helper()
+	log := link.Stream(wire.LogStream)
+	offset, err := log.Offset(t.Context())
+	for _, message := range messages {
+		if !message.IsOwn() {
+			var pack wire.Packer
+			pack.Add(message.Subject, message.Header, message.Data)
+			message = wire.OwnMessage(wire.PackPrefix+wire.LogStream+".plain", pack.Bytes())
+		}
+		at, sequence := time.Now().Round(0).UTC(), uint64(0)
+		stream.Stamp(message.Header, offset, at)
+		if err == nil {
+			sequence, err = link.Put(t.Context(), message)
+		}
+		positions = append(positions, wire.Position{Sequence: sequence + offset, Time: at})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return positions
 }

@@ -1,0 +1,82 @@
+package intake
+
+import (
+	"context"
+	"encoding/base64"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/durable"
+	"github.com/exmlql/exmlqld/internal/durable/stream"
+)
+
+// relay is the writer of a cluster's node. Other nodes write too, so each document is a pack of its own, the offset stays
+// as it is, and NATS drops the duplicates. NATS also flushes a replicated stream, once for many messages.
+type relay struct {
+	link   *durable.Link
+	stream string
+	offset uint64
+	js     jetstream.JetStream
+	pack   wire.Packer
+}
+
+func newRelay(ctx context.Context, link *durable.Link, name string) (r *relay, err error) {
+	r = &relay{link: link, stream: name}
+	if r.offset, err = link.Stream(name).Offset(ctx); err != nil {
+		return nil, err
+	}
+	r.js, err = jetstream.New(link.Conn, jetstream.WithPublishAsyncTimeout(patience), jetstream.WithPublishAsyncMaxPending(math.MaxInt32))
+	return r, err
+}
+
+func (r *relay) write(ctx context.Context, arrivals []arrival, now time.Time) (last uint64, bytes int, err error) {
+	type sent struct {
+		arrival *arrival
+		answer  jetstream.PubAckFuture
+	}
+	var all []sent
+	for i := range arrivals {
+		a := &arrivals[i]
+		for j := 0; j < len(a.messages) && a.err == nil; j++ {
+			message := a.messages[j]
+			if a.done == nil {
+				message = r.wrap(&message)
+			}
+			stream.Stamp(message.Header, r.offset, now.Add(time.Duration(len(all))))
+			var answer jetstream.PubAckFuture
+			if answer, a.err = r.js.PublishMsgAsync(stream.Msg(message), jetstream.WithRetryAttempts(0)); a.err == nil {
+				all, bytes = append(all, sent{a, answer}), bytes+len(message.Data)+messageOverhead
+			}
+		}
+	}
+	for _, s := range all {
+		select {
+		case ack := <-s.answer.Ok():
+			s.arrival.last = max(s.arrival.last, ack.Sequence+r.offset)
+			last = max(last, s.arrival.last)
+			if ack.Duplicate {
+				s.arrival.duplicates++
+			}
+		case s.arrival.err = <-s.answer.Err():
+		case <-ctx.Done():
+			return last, bytes, context.Cause(ctx)
+		}
+	}
+	return last, bytes, nil
+}
+
+func (r *relay) wrap(document *wire.Message) wire.Message {
+	r.pack.Reset()
+	r.pack.Add(document.Subject, document.Header, document.Data)
+	key, hasID := idOf(document)
+	message := wire.OwnMessage(packSubject(r.stream, hasID), slices.Clone(r.pack.Bytes()))
+	if hasID {
+		message.Header.Set(nats.MsgIdHdr, base64.RawStdEncoding.EncodeToString(key[:]))
+	}
+	return message
+}

@@ -1,0 +1,68 @@
+package server
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/testkit/servertest"
+)
+
+const alarmQuery = `WHERE <alarm n=$n/> CONSTRUCT <alarm n=$n/>`
+
+func (r *rig) durableConsumer(name, filter string) jetstream.Consumer {
+	consumer, err := r.server.link.JS.CreateConsumer(r.context(), wire.OutStream, jetstream.ConsumerConfig{Durable: name, FilterSubject: filter})
+	r.must(err)
+	return consumer
+}
+
+func TestUnreadResultsAreKept(t *testing.T) {
+	t.Parallel()
+	const most = 128 << 10
+	r := startRig(t, Options{MaxOutBytes: most, HTTP: "127.0.0.1:0", Subscriptions: map[string]string{"alarms": alarmQuery, "busy": echoQuery}})
+	pager := r.durableConsumer("pager", "exmlql.out.alarms")
+	r.publishMany(`<alarm n="%d"/>`, 0, 100)
+	r.publishMany(`<a n="%d"/>`, 0, 5000)
+	r.settle()
+	servertest.Eventually(t, "there is room", func() bool { return r.state(wire.OutStream).Bytes <= most })
+	if info, err := pager.Info(r.context()); err != nil || info.NumPending != 100 || r.tryPublish("<other/>") != nil {
+		t.Fatalf("the consumer is %+v, %v", info, err)
+	}
+
+	r.publishMany(`<alarm n="%d"/>`, 100, 600)
+	servertest.Eventually(t, "/readyz names the consumer", func() bool {
+		_, why := r.get("/readyz", "")
+		return strings.Contains(why, "the consumer pager")
+	})
+	wantError(t, r.tryPublish("<other/>"), "the consumer pager")
+	for n := range 600 {
+		message, err := pager.Next()
+		if err != nil || string(message.Data()) != fmt.Sprintf(`<alarm n="%d"/>`, n) {
+			t.Fatalf("alarm %d is %v, %v", n, message, err)
+		}
+		r.must(message.Ack())
+	}
+	servertest.Eventually(t, "documents are taken again", func() bool { return r.tryPublish("<other/>") == nil })
+	r.abort()
+	r.start()
+	r.settle()
+	if strings.Contains(r.output.String(), "data was lost") || r.state(wire.OutStream).Last != 5600 {
+		t.Errorf("the results end at %d", r.state(wire.OutStream).Last)
+	}
+}
+
+func TestUnreadResultsThatExpireAreALoss(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{Retention: 100 * time.Millisecond, Subscriptions: map[string]string{"alarms": alarmQuery}})
+	r.durableConsumer("pager", "exmlql.out.alarms")
+	r.durableConsumer("idle", "exmlql.out.other")
+	r.publish(`<alarm n="1"/>`)
+	r.wantOutput("before the consumer pager has read them")
+	if strings.Contains(r.output.String(), "idle") {
+		t.Error("a consumer that waits for nothing is named")
+	}
+}
