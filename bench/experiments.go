@@ -113,6 +113,14 @@ func measureSliding(t *table) error {
 	return scale(t, "events under five aggregates", "sliding", 10, 10_000, nil)
 }
 
+func measureJoins(t *table) error {
+	return scale(t, "open matches joined by $a = $b", "joins", 100, 100_000, nil)
+}
+
+func measureGlobe(t *table) error {
+	return scale(t, "steps under GLOBE that never complete", "chain", 3, 9, nil)
+}
+
 func measureSharing(t *table) error {
 	const n = 1000
 	s, unit, err := against("extensions", n, entrant("exmlqld", "extensions", n), entrant("unshared", "extensions", n))

@@ -39,6 +39,8 @@ var experiments = []experiment{
 	{"indexes", measureIndexes},
 	{"state", measureState},
 	{"sliding", measureSliding},
+	{"joins", measureJoins},
+	{"globe", measureGlobe},
 	{"sharing", measureSharing},
 	{"windows", measureWindowsLog},
 	{"replay", measureReplay},

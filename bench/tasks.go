@@ -30,6 +30,8 @@ var workloads = map[string]func(size int) workload.Workload{
 	"timers":     func(n int) workload.Workload { return workload.Timers(seed, n) },
 	"sliding":    func(n int) workload.Workload { return workload.Sliding(seed, n) },
 	"extensions": func(n int) workload.Workload { return workload.Extensions(seed, n) },
+	"joins":      func(n int) workload.Workload { return workload.Joins(seed, n) },
+	"chain":      func(steps int) workload.Workload { return workload.Chain(seed, steps) },
 	"windows":    windowsLog,
 }
 

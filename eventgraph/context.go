@@ -37,6 +37,10 @@ func (v *Evaluator) pairSides(n *node) []*event.Occurrence {
 		if side == 0 {
 			v.observeGuards(n)
 		}
+		if v.defers(n.operands[side]) {
+			v.extend(n)
+			break
+		}
 		for i, o := range v.detect(n.operands[side]) {
 			if done.excludes(v, n, o, i == 0) || !v.fits(n, o) || v.isBarred(n, o) {
 				continue

@@ -32,6 +32,7 @@ type Evaluator struct {
 	outputs    allowance
 	allowances []allowance
 	key        []byte
+	hashes     []uint64
 	partners   []*state.Entry
 	// failed is the predicate that last turned a row down.
 	failed *plan.Expr

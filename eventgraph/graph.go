@@ -49,6 +49,10 @@ type node struct {
 	digest *digest
 	// atomic nodes detect in a single step.
 	atomic bool
+	// equality, if set, finds the partners.
+	equality *equality
+	// isDeferred says that its parent keeps its partial matches as shared prefixes.
+	isDeferred bool
 }
 
 type compiler struct {
@@ -131,6 +135,12 @@ func (c *compiler) node(p *plan.Node, path string) *node {
 func (c *compiler) finish(n *node, path string) {
 	for i, g := range n.Guards {
 		c.guard(n, g, fmt.Sprintf("%s/guard%d", path, i))
+	}
+	if n.pairsOrRepeats() && n.Op != plan.Repeat && (n.Op != plan.Any || len(n.operands) == 2) {
+		n.equality = equalityOf(n.Predicates, n.operands[0].Vars, n.operands[1].Vars)
+	}
+	if n.defersLeft() {
+		n.operands[0].isDeferred = true
 	}
 	switch n.Op {
 	case plan.Timing:

@@ -25,9 +25,9 @@ func (p *gap) holds(x *event.Extent) bool {
 	return x.First > p.after && x.Last < p.before && x.FirstTime >= p.from && x.Span.Finish <= p.until
 }
 
-// nextInGap returns the newest entry in the gap that is no newer than e, or nil.
-func (v *Evaluator) nextInGap(e *state.Entry, p *gap) *state.Entry {
-	for ; e != nil && e.Last > p.after && e.Span.Finish >= p.from; e = e.Previous() {
+// nextInGap returns the newest entry in the gap that a cursor has yet to give, or nil.
+func (v *Evaluator) nextInGap(c *cursor, p *gap) *state.Entry {
+	for e := c.next(); e != nil && e.Last > p.after && e.Span.Finish >= p.from; e = c.next() {
 		if v.budget.Try(1); p.holds(&e.Extent) {
 			return e
 		}
@@ -38,8 +38,8 @@ func (v *Evaluator) nextInGap(e *state.Entry, p *gap) *state.Entry {
 // inGap returns the occurrences of g's operand that have o's keys and fall in a gap, oldest first.
 func (v *Evaluator) inGap(g *guard, o *event.Occurrence, p gap) []*event.Occurrence {
 	var all []*event.Occurrence
-	history := v.store(g.history).Find(v.Key(o, g.keys))
-	for e := v.nextInGap(history.Newest(), &p); e != nil; e = v.nextInGap(e.Previous(), &p) {
+	history := v.newestCandidates(g, o)
+	for e := v.nextInGap(&history, &p); e != nil; e = v.nextInGap(&history, &p) {
 		// Under document time a deadline is tried before what it has passed is dropped.
 		if x := e.Occurrence(); e.Due >= v.step.Time && !event.SharesElement(x, o) {
 			all = v.Arena.Lists.Append(all, x)
@@ -75,8 +75,8 @@ func (v *Evaluator) applyGuards(n *node, o *event.Occurrence, gapOf func(*guard)
 }
 
 func (v *Evaluator) isSpoiled(g *guard, o *event.Occurrence, p gap) bool {
-	history := v.store(g.history).Find(v.Key(o, g.keys))
-	for e := v.nextInGap(history.Newest(), &p); e != nil; e = v.nextInGap(e.Previous(), &p) {
+	history := v.newestCandidates(g, o)
+	for e := v.nextInGap(&history, &p); e != nil; e = v.nextInGap(&history, &p) {
 		if x := e.Occurrence(); !event.SharesElement(x, o) && v.counts(g, o, x) {
 			v.noteGuard(trace.Spoiled, g, o, x)
 			return true

@@ -30,6 +30,8 @@ type guard struct {
 	eager bool
 	// last is how many are kept for each key, or zero for all.
 	last int
+	// equality, if set, is between the operands around the gap and x.
+	equality *equality
 }
 
 func (c *compiler) guard(n *node, p *plan.Guard, path string) {
@@ -71,6 +73,7 @@ func (c *compiler) newGuard(n *node, p *plan.Guard, operand *node, around []*nod
 	}
 	g := &guard{Guard: p, node: n, operand: operand, history: noStore, byWatchKeys: noStore, watchers: noStore}
 	g.keys, g.watchKeys = common(operand.Keys, keys), common(operand.Keys, around[0].Keys)
+	g.equality = equalityOf(p.Predicates, vars, operand.Vars)
 	g.plain = len(p.Predicates) == 0 && !slices.ContainsFunc(common(operand.Vars, vars), func(v plan.Var) bool {
 		return c.layout.Plan.Vars[v].Key && !slices.Contains(g.keys, v)
 	})
@@ -160,7 +163,7 @@ func (v *Evaluator) observe(g *guard) {
 		case first == nil || x.First <= first.Last:
 			v.noteGuard(trace.NoPartner, g, x, nil)
 		case g.eager:
-			v.attempt(g.node, func() { v.spoil(g, first, x) })
+			v.attempt(g.node, func() { v.spoil(g, first.Bucket(), x) })
 		default:
 			v.remember(g, x)
 		}
@@ -194,11 +197,12 @@ func (v *Evaluator) remember(g *guard, x *event.Occurrence) {
 	v.limit(g.node, e, g.last, x)
 }
 
-// spoil drops the watchers, from first on, in whose gap x falls.
-func (v *Evaluator) spoil(g *guard, first *state.Entry, x *event.Occurrence) {
+// spoil drops the watchers in whose gap x falls.
+func (v *Evaluator) spoil(g *guard, watchers *state.Bucket, x *event.Occurrence) {
 	// Of several guards after an occurrence, each looks only up to its own deadline.
 	mayHaveEnded := g.node.Op == plan.Deadline && (len(g.node.guards) > 1 || v.Grace.IsOpen)
-	for e := first; e != nil && e.Last < x.First; e = e.Next() {
+	candidates := v.candidates(watchers, g.equality, x, 1)
+	for e := candidates.next(); e != nil && e.Last < x.First; e = candidates.next() {
 		if !g.plain || mayHaveEnded || v.Trace != nil {
 			v.budget.Try(1)
 			a := e.Primary().Occurrence()

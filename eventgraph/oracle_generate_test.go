@@ -24,6 +24,11 @@ func generateQuery(d proptest.Dice, name string, onDocumentTime bool) *query {
 	if g.OneIn(8) {
 		g.trigger = &trigger{target: g.newBlock(), context: proptest.Pick(d, "", "RECENT", "EXCLUSIVE", "GLOBE")}
 	}
+	return g.finish()
+}
+
+// finish makes a whole query around the composite.
+func (g queryGenerator) finish() *query {
 	g.chooseKeys()
 	g.addDetails(g.top)
 	g.addFilters()

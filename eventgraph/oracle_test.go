@@ -28,25 +28,32 @@ func checkAgainstSlowEvaluator(t *testing.T, cases int, onDocumentTime bool) {
 	var queries, detecting int
 	proptest.Check(t, cases, func(t *rapid.T) {
 		s := proptest.Draw(t, "scenario", func(d proptest.Dice) scenario { return generateScenario(d, onDocumentTime) })
-		want := map[string][]string{}
-		for _, q := range s.queries {
-			transcript, ok := evaluate(q, s.history)
-			if !ok {
-				t.Skip("the results multiply")
-			}
-			want[q.name] = transcript
+		for _, transcript := range s.checkAgainstSlowEvaluator(t) {
 			queries++
 			if slices.ContainsFunc(transcript, func(line string) bool { return strings.Contains(line, "<") }) {
 				detecting++
 			}
 		}
-		s.check(t, want, false)
-		s.check(t, want, true)
 	})
 	t.Logf("%d of %d queries detected something", detecting, queries)
 	if !t.Failed() && 2*detecting < queries {
 		t.Error("the generators give too few detections")
 	}
+}
+
+// checkAgainstSlowEvaluator returns the transcripts on which the two agree.
+func (s scenario) checkAgainstSlowEvaluator(t *rapid.T) map[string][]string {
+	want := map[string][]string{}
+	for _, q := range s.queries {
+		transcript, ok := evaluate(q, s.history)
+		if !ok {
+			t.Skip("the results multiply")
+		}
+		want[q.name] = transcript
+	}
+	s.check(t, want, false)
+	s.check(t, want, true)
+	return want
 }
 
 type scenario struct {

@@ -2,6 +2,7 @@ package eventgraph
 
 import (
 	"github.com/exmlql/exmlqld/internal/data/event"
+	"github.com/exmlql/exmlqld/internal/data/state"
 	"github.com/exmlql/exmlqld/internal/data/trace"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
@@ -16,7 +17,8 @@ func (v *Evaluator) findPairs(o *offer) {
 	if stored == nil {
 		v.note(trace.NoPartner, n, o.new, nil)
 	}
-	for e := stored.Oldest(); e != nil && !o.satisfied(); e = e.Next() {
+	candidates := v.candidates(stored, n.equality, o.new, o.side)
+	for e := candidates.next(); e != nil && !o.satisfied(); e = candidates.next() {
 		v.budget.Try(1)
 		x, y := &e.Extent, &o.new.Extent
 		if o.side == 0 {
@@ -29,14 +31,22 @@ func (v *Evaluator) findPairs(o *offer) {
 			continue
 		}
 		v.budget.Try(UnpackingWork)
-		a, b := e.Occurrence(), o.new
-		if o.side == 0 {
-			a, b = b, a
+		if left := n.operands[0]; n.isLink(e) {
+			v.spell(left, e, e.Occurrence(), left.Vars, func(partial *event.Occurrence) { v.tryPair(o, e, partial) })
+		} else {
+			v.tryPair(o, e, e.Occurrence())
 		}
-		if pair := v.pair(n, a, b); pair != nil {
-			v.keepRows(len(pair.Rows))
-			o.pairs, o.partners = v.Arena.Lists.Append(o.pairs, pair), append(o.partners, e)
-		}
+	}
+}
+
+func (v *Evaluator) tryPair(o *offer, e *state.Entry, stored *event.Occurrence) {
+	a, b := stored, o.new
+	if o.side == 0 {
+		a, b = b, a
+	}
+	if pair := v.pair(o.node, a, b); pair != nil {
+		v.keepRows(len(pair.Rows))
+		o.pairs, o.partners = v.Arena.Lists.Append(o.pairs, pair), append(o.partners, e)
 	}
 }
 

@@ -19,6 +19,8 @@ type Part struct {
 	Stores []int
 	// Blocks are those under it, ascending. Private are those of them that stand nowhere else.
 	Blocks, Private []int
+	// IsDeferred says that the graph does better by itself, as it need not make all that the part detects.
+	IsDeferred bool
 
 	root *node
 }
@@ -33,7 +35,7 @@ func (g *Graph) Parts(layout *state.Layout) (parts []*Part) {
 		if len(parts) == mostParts || n.Op == plan.Leaf || n.digest != nil || n.setsTimers() {
 			return
 		}
-		p := &Part{Node: n.Node, Path: n.path, root: n}
+		p := &Part{Node: n.Node, Path: n.path, IsDeferred: n.isDeferred, root: n}
 		for number, spec := range layout.Specs {
 			if strings.HasPrefix(spec.Name, n.path+"/") {
 				p.Stores = append(p.Stores, number)

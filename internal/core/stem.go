@@ -85,6 +85,9 @@ func (e *Engine) chooseStem(s *subscription) (*stem, *part) {
 		return nil, nil
 	}
 	for _, p := range s.program.parts {
+		if p.IsDeferred {
+			continue
+		}
 		// A block that reads results may have to leave out its subscription's own.
 		if slices.ContainsFunc(p.Blocks, func(b int) bool { return resultsReadBy(&s.Subscription, b) != "" }) {
 			continue

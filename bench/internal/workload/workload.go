@@ -196,3 +196,34 @@ func Extensions(seed uint64, n int) Workload {
 		},
 	}
 }
+
+// Joins is one sequence whose blocks share no key and are joined by $a = $b, with open orders waiting for their payments.
+func Joins(seed uint64, open int) Workload {
+	w := Sequences(seed, 1, open)
+	w.Query = func(int) string {
+		return `WHERE <order id=$a/> #O, <payment><order>$b</></> #P, $a = $b, #O ; #P WITHIN 1h CONSTRUCT <paid id=$a/>`
+	}
+	return w
+}
+
+// Chain is one sequence of some steps under GLOBE, with a window of 100 documents. Each is for a random step but the last.
+func Chain(seed uint64, steps int) Workload {
+	g := newGenerator(seed, 2)
+	return Workload{
+		Subscriptions: 1, Warmup: 100,
+		Query: func(int) string {
+			blocks, chain := "", "#S0"
+			for i := range steps {
+				blocks += fmt.Sprintf(`<order id=$id%d><customer><id>c%07d</></></> #S%d, `, i, i, i)
+				if i > 0 {
+					chain += fmt.Sprintf(" ; #S%d", i)
+				}
+			}
+			return fmt.Sprintf(`WHERE %s%s WITHIN %dms GLOBE CONSTRUCT <chain first=$id0 second=$id1/>`, blocks, chain, 100*Gap.Milliseconds())
+		},
+		Next: func() ([]byte, int) {
+			g.count++
+			return g.orders.fill(g.count, g.IntN(steps-1), lowestTotal), 0
+		},
+	}
+}

@@ -18,3 +18,6 @@ func (a *Account) LowestOrder() uint64 {
 	}
 	return lowest
 }
+
+// IsStored reports whether e has not been removed.
+func (e *Entry) IsStored() bool { return e.bucket != nil && !e.removed }
