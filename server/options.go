@@ -103,7 +103,7 @@ type Options struct {
 	MaxMemory int64
 	// SnapshotInterval is the time between snapshots while the log grows.
 	SnapshotInterval time.Duration
-	// Grace is how long after a restart timers wait for publishers to reconnect. A negative one is none.
+	// Grace is how long after an outage deadlines wait for publishers to reconnect. A negative one is none.
 	Grace time.Duration
 	// ResetClock recovers from a wall clock that was far ahead: it keeps subscriptions and tables, and drops all matches in progress.
 	ResetClock bool

@@ -39,7 +39,6 @@ func TestIdleLogGetsNoTicks(t *testing.T) {
 	r.subscribe("unpaid", unpaidQuery("1h"))
 	last := r.publish(`<order id="1"/>`)
 	time.Sleep(1250 * time.Millisecond)
-	r.restart()
 	if now := r.state(wire.LogStream).Last; now != last {
 		t.Errorf("the log grew from %d to %d", last, now)
 	}
@@ -113,4 +112,28 @@ func TestClockThatWasAheadIsReset(t *testing.T) {
 	r.restart() // with a clock that is right, the option drops nothing
 	r.publish(`<pay id="2"/>`)
 	r.wantStored(`<unpaid id="2"/>`, `<paid id="2"/>`)
+}
+
+func TestAnOutageCausesNoAbsence(t *testing.T) {
+	t.Parallel()
+	for name, options := range map[string]Options{"one partition": {}, "several": {Partitions: 3}, "a site": {Site: SiteOptions{Name: "here", Timeout: minSiteTimeout}}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			options.Grace, options.Subscriptions = 3*time.Second, map[string]string{"unpaid": unpaidQuery("2s")}
+			r := startRig(t, options)
+			r.publishMany(`<order id="%d"/>`, 0, 200)
+			deadline := time.Now().Add(2 * time.Second)
+			r.abort()
+			time.Sleep(time.Until(deadline))
+			r.start()
+			r.publish(`<other/>`)
+			r.subscribe("echo", echoQuery)
+			r.publishMany(`<pay id="%d"/>`, 1, 200)
+			m := r.next(r.watch(client.WatchOptions{FromStart: true}))
+			if m.Finish.After(deadline) || !slices.Equal(m.Incomplete, []string{"outage"}) {
+				t.Errorf("%s ends at %v, without %v", m.XML, m.Finish, m.Incomplete)
+			}
+			r.wantStored(`<unpaid id="0"/>`)
+		})
+	}
 }

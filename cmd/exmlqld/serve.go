@@ -61,7 +61,7 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.Var(positiveSize{&o.MinFreeBytes}, "min-free", "room on the disk that documents may not take")
 	flags.Var(positiveSize{&o.MaxMemory}, "max-memory", "most memory for the process (default: four fifths of the container's or the machine's)")
 	flags.DurationVar(&o.SnapshotInterval, "snapshot-interval", server.DefaultSnapshotInterval, "time between snapshots")
-	flags.DurationVar(&o.Grace, "grace", server.DefaultGrace, "how long timers wait after a restart, for clients to reconnect")
+	flags.DurationVar(&o.Grace, "grace", server.DefaultGrace, "how long deadlines wait after an outage, for clients to reconnect")
 	flags.BoolVar(&o.ResetClock, "reset-clock", false, "if the log's time is ahead of the clock, go back to it and drop all matches in progress")
 	flags.BoolVar(&o.AcceptLoss, "accept-loss", false, "start from what is left of the log if no snapshot can be used")
 	addClusterFlags(flags, o)
@@ -76,7 +76,7 @@ func (f *serveFlags) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	if most := cmp.Or(f.options.MaxMemory, server.DefaultMaxMemory()); most > 0 { // The garbage collector then works harder near it.
-		debug.SetMemoryLimit(min(most/10*9, debug.SetMemoryLimit(-1)))
+		debug.SetMemoryLimit(min(most/5*4, debug.SetMemoryLimit(-1)))
 	}
 	ctx, stop := untilInterrupted(command.Context())
 	defer stop()

@@ -5,11 +5,15 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -18,6 +22,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
@@ -212,4 +217,46 @@ func checkAfterKills(t *testing.T, conn *nats.Conn, work *load, check replayChec
 	if len(counts) != 4 {
 		t.Errorf("the load did not reach every subscription: %v", counts)
 	}
+}
+
+// Each rule is far below its own limit, and together they would take several times the memory.
+func TestMemoryIsBounded(t *testing.T) {
+	t.Parallel()
+	p := startServe(t, "--data", t.TempDir(), "--max-memory=256MiB")
+	api, err := client.New(p.connect(t), client.Options{})
+	for i := 0; i < 20 && err == nil; i++ {
+		query := fmt.Sprintf(`WHERE <order>$x</> #O, <pay n="%d"/> #P, #O ; #P WITHIN %dh CONSTRUCT <paid>{concat($x, "%[1]d")}</>`, i, i+1)
+		_, err = api.PutSubscription(t.Context(), fmt.Sprint("rule", i), query)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	order := client.Document{Subject: "xml.in", XML: []byte("<order>" + strings.Repeat("x", 20_000) + "</order>")}
+	for n := 0; n < 10_000 && err == nil; n++ {
+		_, err = api.Publish(t.Context(), order)
+	}
+	if !errors.Is(err, client.ErrFull) || !strings.Contains(err.Error(), "store most are rule") {
+		t.Fatalf("publishing has ended with %v", err)
+	}
+	for i := range 20 {
+		if _, err := api.DeleteSubscription(t.Context(), fmt.Sprint("rule", i)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	servertest.Eventually(t, "documents are taken again", func() bool {
+		_, err := api.Publish(t.Context(), order)
+		return err == nil
+	})
+	if status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.command.Process.Pid)); status != nil && !isRaceBuild() {
+		peak, _ := strconv.Atoi(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(string(status))[1])
+		if t.Logf("the peak was %d KiB", peak); peak > 300<<10 {
+			t.Error("that is over the limit, with the program's own 44 MiB")
+		}
+	}
+}
+
+// isRaceBuild tells a build that takes several times the memory.
+func isRaceBuild() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/node/intake"
@@ -73,7 +72,7 @@ func (n *Node) startIntake(ctx context.Context) error {
 
 func (n *Node) openReceipt(ctx context.Context, name string) (note func(last uint64), err error) {
 	if n.link.IsShared {
-		return func(uint64) {}, nil
+		return func(uint64) { n.log.contact.note() }, nil
 	}
 	state, err := n.link.Stream(name).State(ctx)
 	if err != nil {
@@ -98,10 +97,10 @@ func (n *Node) openReceipt(ctx context.Context, name string) (note func(last uin
 
 // Open takes documents, and lets timers fire in silence. It comes just before clients can connect, from which the grace counts.
 func (n *Node) Open() error {
-	t := &ticker{log: n.log, reader: n.reader, roster: n.roster, clock: n.clock, grace: n.config.Grace}
-	if n.reader.startedAt > 0 {
-		t.notBefore = time.Now().Add(t.grace)
+	if err := n.recordDowntime(n.group.Life); err != nil {
+		return err
 	}
+	t := &ticker{log: n.log, reader: n.reader, roster: n.roster, clock: n.clock}
 	if n.log.intake != nil {
 		drain, err := n.log.intake.Open(n.group)
 		if err != nil {
@@ -117,4 +116,10 @@ func (n *Node) Open() error {
 	return nil
 }
 
-func (n *Node) outageMessage() (wire.Message, bool) { return wire.Message{}, false }
+func (n *Node) outageMessage() (wire.Message, bool) {
+	record, isDue := n.log.contact.outage()
+	if !isDue {
+		return wire.Message{}, false
+	}
+	return record.Message(), true
+}

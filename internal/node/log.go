@@ -31,6 +31,7 @@ type Log struct {
 	site   *sitenet.Node
 	// door stands in for the intake on an existing NATS.
 	door      *door
+	contact   contact
 	measuring sync.Mutex
 	waiters   sync.Map // from a record's token to its chan Applied
 }
@@ -64,12 +65,23 @@ func (l *Log) Append(ctx context.Context, record journal.Record) (err error) {
 	if l.intake != nil {
 		_, err = l.intake.Put(ctx, l.messageFor(record))
 	} else {
-		err = l.door.put(ctx, record.Message())
+		err = l.putAfterOutage(ctx, record)
 	}
 	if err != nil {
 		return fmt.Errorf("writing to the log: %w", err)
 	}
 	return nil
+}
+
+// putAfterOutage does on an existing NATS what the intake does.
+func (l *Log) putAfterOutage(ctx context.Context, record journal.Record) error {
+	if outage, isDue := l.contact.outage(); isDue {
+		if err := l.door.put(ctx, outage.Message()); err != nil {
+			return err
+		}
+		l.contact.note()
+	}
+	return l.door.put(ctx, record.Message())
 }
 
 func (l *Log) messageFor(record journal.Record) wire.Message {

@@ -18,11 +18,15 @@ const (
 	// Of the most memory, documents are refused from the first share on, and taken again below the second. From the third
 	// on, lanes take no more documents from the log either. The rest is for the garbage collector, and for snapshots.
 	refusingShare, resumingShare, pausingShare = 0.60, 0.55, 0.75
+	// collectingShare makes lanes wait for the garbage collector, which they can outrun.
+	collectingShare = 0.80
 
-	memoryInterval = 20 * time.Millisecond
+	memoryInterval = 5 * time.Millisecond
 	// collectInterval is the least time between the collections that show whether a shortage has ended.
 	collectInterval = time.Second
-	namedLargest    = 3
+	// fastestGrowth is in bytes a second.
+	fastestGrowth = 4 << 30
+	namedLargest  = 3
 )
 
 // memoryWatch keeps the matches in progress from taking so much memory that the process is killed.
@@ -32,20 +36,33 @@ type memoryWatch struct {
 	roster *roster
 }
 
-// liveBytes is the heap as of the last garbage collection.
-func liveBytes() float64 {
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(sample)
-	return float64(sample[0].Value.Uint64())
+// shares returns how much of the most memory the heap takes now, and took after the last garbage collection.
+func (m *memoryWatch) shares() (now, live float64) {
+	samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/live:bytes"}}
+	metrics.Read(samples)
+	return float64(samples[0].Value.Uint64()) / float64(m.most), float64(samples[1].Value.Uint64()) / float64(m.most)
 }
 
-func (m *memoryWatch) run(ctx context.Context) error {
+// brake holds the lanes up. It looks less often while there is much room.
+func (m *memoryWatch) brake(ctx context.Context) error {
+	for pause := memoryInterval; task.Sleep(ctx, pause); {
+		now, live := m.shares()
+		m.roster.isOutOfMemory.Store(live > pausingShare)
+		m.roster.isBraked.Store(live > pausingShare || now > collectingShare)
+		if now > collectingShare && live <= pausingShare {
+			runtime.GC()
+		}
+		pause = min(memoryInterval+time.Duration(max(collectingShare-now, 0)*float64(m.most)/fastestGrowth*float64(time.Second)), keepInterval)
+	}
+	return nil
+}
+
+// refuse turns publishers away.
+func (m *memoryWatch) refuse(ctx context.Context) error {
 	var isShort bool
 	var next time.Time
-	for task.Sleep(ctx, memoryInterval) {
-		share := liveBytes() / float64(m.most)
-		m.roster.isOutOfMemory.Store(share > pausingShare)
-		switch {
+	for task.Sleep(ctx, keepInterval/5) {
+		switch _, share := m.shares(); {
 		case share < resumingShare || !isShort && share < refusingShare:
 			isShort = false
 			m.room.set(ofMemory, "")

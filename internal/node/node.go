@@ -68,10 +68,13 @@ type Node struct {
 func Start(group *task.Group, link *durable.Link, config Config) (*Node, error) {
 	n := &Node{config: config, link: link, group: group, losses: &losses{logger: link.Logger, metrics: config.Metrics}}
 	n.log = &Log{Stream: link.Stream(wire.LogStream), link: link, room: &room{maxBytes: config.MaxBytes, logger: link.Logger}}
+	n.log.contact.grace = config.Grace
 	if config.Broker != nil {
 		n.clock.began = time.Now()
 	}
-	steps := []func(context.Context) error{n.openSystem, n.startIntake, n.startSite, n.startReader, n.divide, n.startPartitions, n.applyOptions}
+	steps := []func(context.Context) error{
+		n.openSystem, n.findContact, n.startIntake, n.recordDowntime, n.startSite, n.startReader, n.divide, n.startPartitions, n.applyOptions,
+	}
 	for _, step := range steps {
 		if err := step(group.Life); err != nil {
 			return nil, err
@@ -81,6 +84,9 @@ func Start(group *task.Group, link *durable.Link, config Config) (*Node, error) 
 	keeper := &keeper{config: &n.config, link: link, log: n.log, roster: n.roster, losses: n.losses, clock: n.clock, toldOfUnread: map[string]time.Time{}}
 	group.Go("keeping the streams", keeper.run)
 	group.Go("auditing the log", keeper.audit)
+	if link.IsShared {
+		group.Go("reaching the log", n.log.keepContact)
+	}
 	monitor := &monitor{
 		config: &n.config, log: n.log, reader: n.reader, roster: n.roster,
 		clock: clockWatch{clock: n.clock, metrics: config.Metrics, logger: link.Logger},
@@ -114,7 +120,9 @@ func (n *Node) startPartitions(ctx context.Context) error {
 	n.roster = n.newRoster()
 	n.group.Go("running partitions", n.roster.run)
 	if n.config.MaxMemory > 0 {
-		n.group.Go("watching the memory", (&memoryWatch{most: n.config.MaxMemory, room: n.log.room, roster: n.roster}).run)
+		memory := &memoryWatch{most: n.config.MaxMemory, room: n.log.room, roster: n.roster}
+		n.group.Go("watching the memory", memory.brake)
+		n.group.Go("watching the memory", memory.refuse)
 	}
 	if n.link.IsShared {
 		return nil
@@ -127,11 +135,16 @@ func (n *Node) isStuck() bool {
 	return n.roster.isOutOfMemory.Load() && n.roster.totals().running == n.system.Partitions
 }
 
-// applyOptions writes to the log only what differs from the directory, since any record lets overdue timers fire.
+// applyOptions writes to the log only what differs from the directory.
 func (n *Node) applyOptions(ctx context.Context) error {
 	return n.link.WhileStarting(ctx, func(ctx context.Context) error {
 		var records []journal.Record
 		n.Look(func(d *journal.Directory) { records = n.optionRecords(d) })
+		if len(records) > 0 {
+			if err := n.recordDowntime(ctx); err != nil {
+				return err
+			}
+		}
 		for _, record := range records {
 			if n.log.site != nil && record.Kind == journal.SetLimits { // It comes before any document, and a neighbour may be away for long.
 				if err := n.log.Append(ctx, record); err != nil {

@@ -38,8 +38,8 @@ type roster struct {
 	alarm  alarm
 	// isPressed says that the log cannot be trimmed for lack of snapshots, and isBehind that the reader is not current.
 	isPressed, isBehind atomic.Bool
-	// isOutOfMemory keeps lanes from taking documents.
-	isOutOfMemory atomic.Bool
+	// isBraked keeps lanes from taking documents, for a moment or because the process isOutOfMemory.
+	isBraked, isOutOfMemory atomic.Bool
 
 	mu      sync.Mutex
 	owners  map[int]*owner

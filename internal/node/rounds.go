@@ -44,7 +44,7 @@ func (o *owner) runRounds(ctx context.Context) error {
 			return err
 		}
 		pause, news := min(keepInterval, o.pace.Interval), o.entries
-		if len(o.waiting) > 0 {
+		if len(o.waiting) > 0 || o.roster.isBraked.Load() {
 			pause = 10 * roundTime
 		}
 		if l := o.mostUrgent(ctx); l != nil && o.roster.isOutranked(l.Priority()) {
@@ -189,7 +189,7 @@ func (o *owner) hasNext(ctx context.Context, l *partition.Lane, s *source) bool 
 		}
 		s.hasNext = err == nil && !item.IsGap
 	}
-	return s.hasNext && !s.isWaiting && (s.next.Kind != journal.Document || !o.roster.isOutOfMemory.Load())
+	return s.hasNext && !s.isWaiting && (s.next.Kind != journal.Document || !o.roster.isBraked.Load())
 }
 
 func (o *owner) readBacklog(ctx context.Context, l *partition.Lane, s *source) {

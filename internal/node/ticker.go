@@ -6,8 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
@@ -52,7 +50,6 @@ type ticker struct {
 	reader *reader
 	roster *roster
 	clock  clock
-	grace  time.Duration
 
 	notBefore time.Time
 	// skew is how far NATS's clock, which stamps the log, is known to be ahead of this machine's.
@@ -62,14 +59,10 @@ type ticker struct {
 func (t *ticker) run(ctx context.Context) error {
 	sleep := time.NewTimer(0)
 	defer sleep.Stop()
-	reconnected := t.log.Conn.StatusChanged(nats.CONNECTED)
-	defer t.log.Conn.RemoveStatusListener(reconnected)
 	for {
 		select {
 		case <-sleep.C:
 		case <-t.roster.alarm.earlier:
-		case <-reconnected:
-			t.notBefore = time.Now().Add(t.grace)
 		case <-ctx.Done():
 			return nil
 		}

@@ -57,6 +57,7 @@ type Node struct {
 	intake    stream.Stream
 	inlet     *intake.Intake
 	snapshots *durable.Series
+	hasEntries bool
 	load      load
 
 	// mu guards the site and merged, which only Run changes.
@@ -102,7 +103,9 @@ func Open(ctx context.Context, config Config) (*Node, error) {
 		n.site.SkipTo(start.RewoundTo)
 	}
 	n.pace = durable.NewPace(config.SnapshotInterval, config.MaxBytes/4, start)
-	return n, nil
+	state, err := n.intake.State(ctx)
+	n.hasEntries = state.Last > 0
+	return n, err
 }
 
 func (n *Node) put(ctx context.Context, message wire.Message) (uint64, error) {
@@ -114,6 +117,9 @@ func (n *Node) put(ctx context.Context, message wire.Message) (uint64, error) {
 	}
 	return sequence, nil
 }
+
+// HasRun reports whether the site has a past.
+func (n *Node) HasRun() bool { return n.hasEntries }
 
 // Status describes the site.
 func (n *Node) Status() apitype.Site {

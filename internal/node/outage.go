@@ -1,0 +1,76 @@
+package node
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/journal"
+)
+
+// outageTime is how long the log's leader may be out of reach before that counts as an outage. An election takes longer.
+const outageTime = 2 * time.Second
+
+// contact knows when a node on a shared NATS was last in touch with the log's leader. Publishers could not be either since then.
+type contact struct {
+	grace time.Duration
+	last  atomic.Pointer[time.Time]
+}
+
+func (c *contact) note() { c.last.Store(new(time.Now())) }
+
+// outage returns the record that must come before any other entry, if contact has been lost.
+func (c *contact) outage() (journal.Record, bool) {
+	if last := c.last.Load(); last == nil || time.Since(*last) < outageTime {
+		return journal.Record{}, false
+	}
+	return journal.OutageRecord(time.Time{}, c.grace), true
+}
+
+// findContact tells a node that joins a running cluster from the first of one that was down.
+// An existing NATS has taken documents all along.
+func (n *Node) findContact(ctx context.Context) error {
+	if !n.link.IsShared {
+		return nil
+	}
+	return n.link.WhileStarting(ctx, func(ctx context.Context) error {
+		lastLease, err := n.link.Stream(wire.NodeStream).End(ctx)
+		if n.config.Broker != nil && lastLease.Sequence > 0 && time.Since(lastLease.Time) > outageTime {
+			n.log.contact.last.Store(&time.Time{})
+		}
+		return err
+	})
+}
+
+// recordDowntime is for a server that is alone, which takes no documents until it has recovered.
+func (n *Node) recordDowntime(ctx context.Context) error {
+	if n.link.IsShared {
+		return nil
+	}
+	if n.roster == nil { // A site's clock runs from before that.
+		if n.log.site == nil || !n.log.site.HasRun() {
+			return nil
+		}
+	} else if here := n.roster.totals(); n.reader.startedAt == 0 || len(here.timers) == 0 && here.caughtUp == here.running {
+		return nil
+	}
+	return n.log.Append(ctx, journal.OutageRecord(time.Time{}, n.config.Grace))
+}
+
+// keepContact asks the log's leader for a sign of life. After an outage it adds a tick, which brings the record before it.
+func (l *Log) keepContact(ctx context.Context) error {
+	l.link.Repeat(ctx, keepInterval, "reaching the log", func() error {
+		attempt, cancel := context.WithTimeout(ctx, outageTime/2)
+		defer cancel()
+		if _, err := l.Raw().State(attempt); err != nil {
+			return err
+		}
+		if _, isDue := l.contact.outage(); isDue {
+			return l.Append(ctx, journal.Record{Kind: journal.Tick})
+		}
+		l.contact.note()
+		return nil
+	})
+	return nil
+}
