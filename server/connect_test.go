@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -26,7 +27,7 @@ type existingNATS struct {
 
 func startNATS(t *testing.T, options natsserver.Options) *existingNATS {
 	n := &existingNATS{t: t, options: options}
-	n.options.Host, n.options.Port, n.options.NoSigs, n.options.StoreDir = "127.0.0.1", natsserver.RANDOM_PORT, true, t.TempDir()
+	n.options.Host, n.options.Port, n.options.NoSigs, n.options.StoreDir = "127.0.0.1", natsserver.RANDOM_PORT, true, cmp.Or(options.StoreDir, t.TempDir())
 	n.start()
 	t.Cleanup(n.stop)
 	return n

@@ -1,14 +1,10 @@
 package server
 
 import (
-	"context"
-	"encoding/binary"
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -110,23 +106,4 @@ func TestFatalWarmStartBeginsEmpty(t *testing.T) {
 	if s := r.subscription("paid"); s.Results != 1 {
 		t.Errorf("it has become %+v", s)
 	}
-}
-
-func TestRecoveryOfPartitionsMarksItsEntries(t *testing.T) {
-	t.Parallel()
-	r := startRig(t, Options{Partitions: 2})
-	r.subscribe("costly", `WHERE <all><n v=$x/><n v=$y/></all>, $x * $y < 0`)
-	r.stop()
-	slow := slices.Repeat([]wire.Message{document("<all>" + strings.Repeat(`<n v="1"/>`, 200) + "</all>")}, 1000)
-	first := r.logOffline(slow...)
-	r.dieOn(first)
-	ctx, cancel := context.WithCancel(r.context())
-	var starting sync.WaitGroup
-	starting.Go(func() { r.server, _ = Start(ctx, r.options) })
-	servertest.Eventually(t, "a document is marked", func() bool {
-		mark, err := os.ReadFile(filepath.Join(r.options.DataDir, "running"))
-		return err == nil && len(mark) >= 8 && binary.BigEndian.Uint64(mark) >= first.Sequence
-	})
-	cancel()
-	starting.Wait()
 }

@@ -149,20 +149,6 @@ func TestDividedLogIsTrimmedAndBackedUp(t *testing.T) {
 	}
 }
 
-func TestASiteHasPartitionsPrioritiesAndWarmStarts(t *testing.T) {
-	t.Parallel()
-	r := startRig(t, Options{Partitions: 2, Site: SiteOptions{Name: "here", Timeout: minSiteTimeout}})
-	r.subscribe("urgent", withPriority(paidQuery, "3"))
-	r.publishMany(`<order id="%d"/>`, 0, 20)
-	r.warm("paid", paidQuery)
-	r.restart()
-	r.publishMany(`<pay id="%d"/>`, 0, 20)
-	r.wantCounts(map[string]int{"exmlql.out.paid": 20, "exmlql.out.urgent": 20})
-	if s := r.subscription("urgent"); s.Priority != 3 || !strings.HasPrefix(s.Placement, "split") {
-		t.Errorf("it is %+v", s)
-	}
-}
-
 func TestClusterOptions(t *testing.T) {
 	const address = "127.0.0.1:1"
 	for want, options := range map[string]Options{

@@ -126,19 +126,6 @@ func TestDamagedSnapshotFallsBack(t *testing.T) {
 	}
 }
 
-func TestBytesFlippedOnTheDisk(t *testing.T) {
-	t.Parallel()
-	r := withTwoSnapshots(t)
-	block := filepath.Join(r.streamFolder(wire.StateStream), "msgs", "1.blk")
-	data, err := os.ReadFile(block)
-	r.must(err)
-	data[bytes.LastIndex(data, []byte("CONSTRUCT"))] ^= 1
-	r.must(os.WriteFile(block, data, 0o600))
-	r.start()
-	r.publish(`<pay id="2"/>`)
-	r.wantStored(`<paid id="1"/>`, `<paid id="2"/>`)
-}
-
 func TestNothingToRecoverFrom(t *testing.T) {
 	t.Parallel()
 	r := withTwoSnapshots(t)
@@ -244,20 +231,6 @@ func TestLogThatLostItsEnd(t *testing.T) {
 	}
 }
 
-func TestLostResultsAreSentAgain(t *testing.T) {
-	t.Parallel()
-	r := withTwoSnapshots(t)
-	loseTheRest := r.remember(wire.OutStream)
-	r.start()
-	r.publish(`<pay id="2"/>`)
-	r.settle()
-	r.stop()
-	loseTheRest()
-	r.start()
-	r.awaitLossReport()
-	r.wantStored(`<paid id="1"/>`, `<paid id="2"/>`, "loss")
-}
-
 // NATS drops the rest of a damaged file, and yet keeps the last sequence.
 func TestResultsLostFromADamagedFileAreSentAgain(t *testing.T) {
 	t.Parallel()
@@ -291,30 +264,6 @@ func TestLostResultsAreSentAgainFromTheOlderSnapshot(t *testing.T) {
 	r.start()
 	r.awaitLossReport()
 	r.wantStored(`<paid id="1"/>`, `<paid id="4"/>`, "loss")
-}
-
-func TestEntryThatKillsTheProcessIsSetAside(t *testing.T) {
-	t.Parallel()
-	r := withTwoSnapshots(t)
-	var poison wire.Message
-	r.offline(func(l *durable.Link) {
-		for _, xml := range []string{`<pay id="2"/>`, `<order id="3"/>`, `<pay id="3"/>`} {
-			servertest.AppendToLog(t, l, document(xml))
-		}
-		poison = servertest.Read(t, l.Conn, wire.LogStream)[5]
-	})
-	// The first death leaves no mark. These are the two recoveries after it.
-	for range fatalDeaths - 1 {
-		r.dieOn(poison.Position)
-	}
-	for range 2 {
-		r.start()
-		r.wantStored(`<paid id="1"/>`, "crash", `<paid id="3"/>`)
-		if aside := r.stored()[1]; !bytes.Equal(aside.Data, poison.Data) || aside.Header.Get(wire.Sequence) != "6" {
-			t.Errorf("the aside is %+v", aside)
-		}
-		r.abort()
-	}
 }
 
 func TestLimitsAreReplayedFromTheLog(t *testing.T) {

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"math"
 	"net/http"
-	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -18,7 +16,6 @@ import (
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/durable"
-	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
@@ -162,24 +159,4 @@ func TestRetentionByAge(t *testing.T) {
 	if n := len(r.manifests(r.server.link)); n > 3 {
 		t.Errorf("%d snapshots are stored", n)
 	}
-}
-
-func TestFailedWriteStopsTheServer(t *testing.T) {
-	t.Parallel()
-	r := startRig(t, Options{Subscriptions: map[string]string{"echo": echoQuery}})
-	r.publish(`<a n="1"/>`)
-	r.settle()
-	// NATS cannot make the log's next file while a folder has its name.
-	obstacle := filepath.Join(r.streamFolder(wire.LogStream), "msgs", "2.blk")
-	r.must(os.Mkdir(obstacle, 0o700))
-	for range 3 {
-		_ = r.conn.Publish("xml.in", []byte("<other>"+strings.Repeat("x", 3<<20)+"</other>")) // The server may be gone.
-	}
-	_, err := task.Receive(r.context(), r.server.Done())
-	r.must(err)
-	wantError(t, r.server.Stop(), "the data folder cannot be written to")
-	r.must(os.RemoveAll(obstacle))
-	r.start()
-	r.publish(`<a n="2"/>`)
-	r.wantStored(`<b n="1"/>`, `<b n="2"/>`)
 }

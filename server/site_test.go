@@ -28,7 +28,7 @@ func newSite(t *testing.T, name string, parent *rig) *rig {
 	if parent != nil {
 		site.Upstream = parent.options.Site.Downstream
 	}
-	return newRig(t, Options{Site: site, Retention: 200 * 365 * 24 * time.Hour})
+	return newRig(t, Options{Site: site, Retention: forGood})
 }
 
 func startSite(t *testing.T, name string, parent *rig) *rig {
@@ -52,11 +52,16 @@ func (r *rig) awaitLink(name string) {
 	})
 }
 
-// wantMerged is wantStored, once the log has all that happened before.
-func (r *rig) wantMerged(want ...string) {
+// settleSite waits until the log has all that happened before.
+func (r *rig) settleSite() {
 	r.t.Helper()
 	now := time.Now()
 	r.awaitSite("all is merged", func(s client.Site) bool { return s.Merged.After(now) })
+}
+
+func (r *rig) wantMerged(want ...string) {
+	r.t.Helper()
+	r.settleSite()
 	r.wantStored(want...)
 }
 
@@ -155,4 +160,41 @@ func TestTwinSiteLeavesTheFirstAlone(t *testing.T) {
 	}
 	startSite(t, "branch", startSite(t, "other", centre))
 	centre.wantOutput("two sites have one name")
+}
+
+// A detector leaves a divided home and comes back, while its priority changes and a warm start replaces another that is away.
+func TestSitesHavePartitionsPrioritiesAndWarmStarts(t *testing.T) {
+	t.Parallel()
+	centre := newSite(t, "centre", nil)
+	centre.options.Partitions = 3
+	centre.start()
+	branch := startSite(t, "branch", centre)
+	centre.subscribe("paid", withPriority(paidQuery, "3"))
+	centre.subscribe("freed", freedQuery)
+	centre.publishMany(`<order id="%d"/>`, 0, 12)
+	centre.publishMany(`<lock id="%d"/>`, 0, 6)
+	centre.settleSite()
+	if s := centre.subscription("paid"); s.Priority != 3 || s.Stored != 12 || !strings.HasPrefix(s.Placement, "split") {
+		t.Errorf("at first it is %+v", s)
+	}
+	branch.draw(centre, "paid", `<order id="12"/>`)
+	branch.draw(centre, "freed", `<lock id="6"/>`)
+	branch.publishMany(`<pay id="%d"/>`, 0, 4)
+	_, err := centre.api.SetPriority(centre.context(), "paid", -1)
+	centre.must(err)
+	centre.restart()
+	centre.warm("freed", withPriority(freedQuery, "1"))
+	centre.warm("again", paidQuery)
+	branch.publishMany(`<pay id="%d"/>`, 4, 8)
+	branch.publishMany(`<unlock id="%d"/>`, 0, 6)
+
+	centre.publish(`<order id="13"/><!--%100000s-->`, "")
+	centre.awaitSite("paid has come home", func(client.Site) bool { return centre.server.node.Site().Elsewhere("paid") == "" })
+	centre.subscribe("reader", `WHERE <paid id=$i/> IN "exmlql.out.paid" CONSTRUCT <read id=$i/>`)
+	centre.abort()
+	centre.start()
+	branch.publishMany(`<pay id="%d"/>`, 8, 14)
+	centre.settleSite()
+	centre.wantCounts(map[string]int{"exmlql.out.paid": 14, "exmlql.out.again": 10, "exmlql.out.freed": 6, "exmlql.out.reader": 6})
+	servertest.CheckSetAgainstReplay(t, centre.conn)
 }

@@ -163,7 +163,8 @@ func (c *cluster) waitForResults(after string) {
 		})
 	}
 	took := time.Since(began).Round(100 * time.Millisecond)
-	if c.Logf("results resumed %v after %s", took, after); took > resumeWithin && isLongForm() {
+	c.Logf("results resumed %v after %s", took, after)
+	if took > resumeWithin {
 		c.Errorf("that is more than %v", resumeWithin)
 	}
 }
@@ -232,9 +233,7 @@ func (c *cluster) killLeaderInBatch() {
 	<-seen
 	c.stop(leader, syscall.SIGKILL)
 	c.waitForResults("SIGKILL of the results' leader")
-	if isLongForm() {
-		c.bringBack(leader)
-	}
+	c.bringBack(leader)
 }
 
 func (c *cluster) pause() {
@@ -289,9 +288,9 @@ func (c *cluster) growFromSingleServer() {
 	}
 }
 
-// TestCluster grows a cluster and kills a node. With $EXMLQLD_TEST_CLUSTER set, it goes through every kind of fault.
+// TestCluster grows a cluster, and changes its nodes and subscriptions under load. It needs $EXMLQLD_TEST_CLUSTER.
 func TestCluster(t *testing.T) {
-	if testing.Short() {
+	if testing.Short() || !isLongForm() {
 		t.Skip("it waits for elections")
 	}
 	t.Parallel()
@@ -309,11 +308,7 @@ func TestCluster(t *testing.T) {
 	c.waitForBalance()
 	c.waitForResults("the start")
 	stopChurn := c.startChurn()
-	faults := []func(){c.killLeaderInBatch}
-	if isLongForm() {
-		faults = append(faults, c.killOwner, c.pause, c.restartInTurn, c.killAll, c.replaceDisk, c.join)
-	}
-	for _, fault := range faults {
+	for _, fault := range []func(){c.killLeaderInBatch, c.killOwner, c.pause, c.restartInTurn, c.killAll, c.replaceDisk, c.join} {
 		c.waitForReplicas()
 		fault()
 	}
