@@ -18,7 +18,7 @@ type branch struct {
 	leaves, gate *leaf
 	// gram is that of a literal.
 	atom, gram uint64
-	// mask has the bits of the children's probes.
+	// mask has the bits of the children's probes and atoms.
 	mask uint64
 	// visit is the last main element that reached it, plus one if all below was taken.
 	visit uint64
@@ -28,6 +28,9 @@ type branch struct {
 }
 
 const fewChildren = 3
+
+// bitOf stands for an atom in the upper half of a mask.
+func bitOf(atom uint64) uint64 { return 1 << (32 + atom%32) }
 
 func (b *branch) entry() *entry { return b.probe.entry }
 
@@ -140,7 +143,7 @@ func (x *Index) addChild(b *branch, p *probe, atom uint64) *branch {
 	if b.child != nil {
 		b.child.prev = c
 	}
-	b.child, b.children, b.mask = c, b.children+1, b.mask|p.bit
+	b.child, b.children, b.mask = c, b.children+1, b.mask|p.bit|bitOf(atom)
 	if b.isHashed {
 		x.edges.Set(b.edge(atom), edge{child: c})
 	} else if b.isHashed = b.children > fewChildren; b.isHashed {
@@ -189,7 +192,7 @@ func (x *Index) search(b *branch) {
 	}
 	for i := range x.facts {
 		f := &x.facts[i]
-		if b.mask&f.probe.bit == 0 {
+		if b.mask&f.bits != f.bits {
 			continue
 		}
 		if math.IsNaN(f.number) {

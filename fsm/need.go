@@ -87,21 +87,41 @@ func (n need) arranged() need {
 		return anyOf(parts...)
 	}
 	parts = withinBudget(joinRanges(parts), n.count(anyAtom))
-	slices.SortStableFunc(parts, func(a, b need) int {
-		return cmp.Or(cmp.Compare(a.rank(), b.rank()), narrower(a, b))
-	})
+	slices.SortStableFunc(parts, func(a, b need) int { return cmp.Or(cmp.Compare(a.rank(), b.rank()), narrower(a, b)) })
 	return all(parts...)
+}
+
+// Many texts hold any given literal that is shorter than telling.
+const telling = 4
+
+// strength is the length of the longest literal that a text is sure to hold. Any other atom counts as a long one.
+func (n *need) strength() (strength int) {
+	switch {
+	case n.place != nil && n.kind == literal:
+		return len(n.text)
+	case n.place != nil:
+		return longestLiteral
+	}
+	for i := range n.parts {
+		own := n.parts[i].strength()
+		if i == 0 || n.isChoice == (own < strength) {
+			strength = own
+		}
+	}
+	return strength
 }
 
 // rank puts single atoms before choices, which would multiply them, and ranges last, which may have to be searched widely.
 func (n *need) rank() int {
 	switch {
+	case n.count(func(a *atom) bool { return a.kind == inRange }) > 0:
+		return int(inRange) + 2
+	case n.strength() < telling:
+		return int(inRange) + 1
 	case n.place != nil && n.kind < inRange:
 		return int(n.kind)
-	case n.count(func(a *atom) bool { return a.kind == inRange }) == 0:
-		return int(inRange)
 	}
-	return int(inRange) + 1
+	return int(inRange)
 }
 
 // joinRanges makes one range of those on the same value.
@@ -121,13 +141,14 @@ func joinRanges(parts []need) []need {
 	return joined
 }
 
-// withinBudget drops the choices that would multiply into too many leaves. The longest stays, as it most
-// likely tells the block from others.
+// withinBudget drops the choices that would multiply into too many leaves. The longest that is telling stays,
+// as it most likely sets the block apart. A single byte is not worth searching for beside anything else.
 func withinBudget(parts []need, atoms int) []need {
 	const leavesAllowed, leavesPerAtom, mostParts = 64, 4, 32
-	longest, leaves := 0, 1
+	slices.SortStableFunc(parts, func(a, b need) int { return min(b.strength(), telling) - min(a.strength(), telling) })
+	longest, leaves := 0, parts[0].ways()
 	for i := range parts {
-		if ways := parts[i].ways(); ways > leaves {
+		if ways := parts[i].ways(); ways > leaves && parts[i].strength() >= telling {
 			longest, leaves = i, ways
 		}
 	}
@@ -136,7 +157,7 @@ func withinBudget(parts []need, atoms int) []need {
 		switch ways := n.ways(); {
 		case i == longest:
 			kept = append(kept, n)
-		case len(kept) < mostParts && (ways == 1 || leaves*ways <= max(leavesAllowed, leavesPerAtom*atoms)):
+		case n.strength() > 1 && len(kept) < mostParts && (ways == 1 || leaves*ways <= max(leavesAllowed, leavesPerAtom*atoms)):
 			kept, leaves = append(kept, n), leaves*ways
 		}
 	}

@@ -63,7 +63,7 @@ func (x *Index) probeFor(e *entry, a *atom, params []value.Value) *probe {
 	}
 	x.serial++
 	p := &probe{entry: e, state: s, source: a.place.source, kind: a.kind, reading: a.reading, attribute: a.place.attribute}
-	p.salt, p.bit = maphash.Comparable(x.seed, x.serial), 1<<(x.serial%64)
+	p.salt, p.bit = maphash.Comparable(x.seed, x.serial), 1<<(x.serial%32)
 	p.label = attribute{label.name, strings.Clone(label.value)}
 	if s.setProbes(p.label, append(s.probesFor(label), p)); p.kind != present {
 		e.valued++
@@ -108,6 +108,8 @@ func (s *state) setProbes(label attribute, probes []*probe) {
 type fact struct {
 	probe *probe
 	atom  uint64
+	// bits are those that a branch must have in its mask for the fact to lead on.
+	bits uint64
 	// number is the value for inRange. It is NaN where a number or address is wanted and the text is none:
 	// such a block must still be tried, so that the fault is counted.
 	number float64
@@ -175,7 +177,11 @@ func (x *Index) note(p *probe, text string) {
 }
 
 func (x *Index) addFact(p *probe, hash uint64, number float64) {
-	x.facts = append(x.facts, fact{p, mix(p.salt, hash), number})
+	atom, bits := mix(p.salt, hash), p.bit
+	if !math.IsNaN(number) {
+		bits |= bitOf(atom)
+	}
+	x.facts = append(x.facts, fact{p, atom, bits, number})
 }
 
 func (x *Index) noteNumber(p *probe, text string) {
@@ -216,8 +222,8 @@ func (x *Index) noteLiterals(p *probe, text string) {
 	// A long text may hold the same literals again and again.
 	first, tidyAt := len(x.facts), len(x.facts)+64
 	p.literals.find(x.folded, func(found []byte) {
-		if atom := mix(p.salt, maphash.Bytes(x.seed, found)); p.literals.filter.mayHave(atom) {
-			x.facts = append(x.facts, fact{probe: p, atom: atom})
+		if hash := maphash.Bytes(x.seed, found); p.literals.filter.mayHave(mix(p.salt, hash)) {
+			x.addFact(p, hash, 0)
 		}
 		if len(x.facts) == tidyAt {
 			own := x.facts[first:]

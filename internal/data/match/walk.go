@@ -142,6 +142,9 @@ func (m *Matcher) passes(p *part, e int32) bool {
 func (m *Matcher) constant(p plan.Param) string { return m.Eval.Params[p].String() }
 
 func (m *Matcher) hasAttribute(test *plan.AttrPattern, e int32) bool {
+	if test.Equals != plan.NoParam && m.tree.LacksValue(e, m.constant(test.Equals)) {
+		return false
+	}
 	for a, end := attributesFor(&test.Name, m.tree, e); a < end; a++ {
 		if isAttributeNamed(&test.Name, m.tree, a) && (test.Equals == plan.NoParam || m.tree.AttrValue(a) == m.constant(test.Equals)) {
 			return true

@@ -106,7 +106,11 @@ func (s *splitter) take(d *Document, end int, dropped bool) error {
 	if s.ranOut(end) {
 		xml = s.raw // with half a code unit, which the scanner should see
 	}
-	s.skipText(end)
+	if end < len(s.text) && s.text[end] == '\n' {
+		s.skip(end + 1) // With the line end, there are no columns to count.
+	} else {
+		s.skipText(end)
+	}
 	if len(xml) > end*s.form().width() {
 		s.raw = nil
 	}

@@ -35,6 +35,18 @@ func (d *Document) AttrValue(a int32) string {
 	return d.attrForms(n)[1]
 }
 
+// LacksValue is a quick test that none of an element's attributes has a value. It may say no in doubt.
+func (d *Document) LacksValue(e int32, value string) bool {
+	el := &d.Elements[e]
+	for a := el.Attr; a < el.AttrEnd; a++ {
+		n := &d.Attrs[a].node
+		if n.value != verbatim || int(n.contentEnd-n.content) >= len(value) && trim(d.content(n)) == value {
+			return false
+		}
+	}
+	return true
+}
+
 // AttrText returns an attribute's value as XML defines it, neither trimmed nor composed.
 func (d *Document) AttrText(a int32) string {
 	n := &d.Attrs[a].node
