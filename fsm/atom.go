@@ -64,6 +64,37 @@ func (a *atom) width() float64 {
 	return (a.high - a.low) / max(math.Abs(a.low), math.Abs(a.high), math.SmallestNonzeroFloat64)
 }
 
+// Ranges are hashed into grids, each with cells eight times as wide as the last, so that a treap holds only those
+// that lie close together. A range goes in the cell of its low end, in the finest grid where it ends by the next cell.
+// Those with an open end share one cell, at the scale unscaled.
+const unscaled = math.MaxInt
+
+// scale is the base 2 logarithm of the width of a range's cells.
+func (a *atom) scale() int {
+	_, exponent := math.Frexp(a.high - a.low)
+	scale := int(math.Ceil(float64(exponent-1)/3)) * 3
+	for _, s := range [...]int{scale, scale + 3} {
+		if !math.IsInf(a.high-a.low, 0) && cellOf(a.high, s)-cellOf(a.low, s) <= 1 {
+			return s
+		}
+	}
+	return unscaled
+}
+
+func cellOf(n float64, scale int) float64 {
+	if scale == unscaled {
+		return 0
+	}
+	return math.Floor(math.Ldexp(n, -scale))
+}
+
+func hashCell(scale int, cell float64) uint64 {
+	if cell == 0 {
+		cell = 0 // and not -0
+	}
+	return mix(uint64(scale), math.Float64bits(cell))
+}
+
 func (x *Index) hashOf(a *atom) uint64 {
 	switch a.kind {
 	case wholeText, literal:
@@ -72,6 +103,8 @@ func (x *Index) hashOf(a *atom) uint64 {
 		return math.Float64bits(a.low)
 	case inNetwork:
 		return x.hashNetwork(a.network)
+	case inRange:
+		return hashCell(a.scale(), cellOf(a.low, a.scale()))
 	}
 	return 0
 }

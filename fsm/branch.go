@@ -130,9 +130,9 @@ func (x *Index) sprout(b *branch, a *atom, params []value.Value) *branch {
 	case literal:
 		c.gram = p.literals.add(a.text, atom)
 	case inNetwork:
-		if size := a.network.Bits(); !slices.Contains(p.sizes, size) {
-			p.sizes = append(p.sizes, size)
-		}
+		p.addSize(a.network.Bits())
+	case inRange:
+		p.addSize(a.scale())
 	}
 	return c
 }

@@ -13,6 +13,7 @@ package fsm
 import (
 	"hash/maphash"
 	"slices"
+	"sync"
 
 	"github.com/exmlql/exmlqld/internal/base/hashed"
 	"github.com/exmlql/exmlqld/internal/base/slab"
@@ -22,6 +23,12 @@ import (
 
 // Index holds blocks. Adding or removing one touches only its own branches.
 type Index struct {
+	// version counts the changes. The padding keeps it clear of what FindAhead writes on another core.
+	version uint64
+	_       [64]byte
+	// mutex is only against FindAhead. All else belongs to one goroutine.
+	mutex sync.Mutex
+
 	// inputs and results are the automata for documents and for other subscriptions' results.
 	inputs, results state
 	// edges finds the children of the branches that have many.
@@ -36,8 +43,9 @@ type Index struct {
 	// visit numbers the main elements, and document is that of the first in the document at hand.
 	visit, document uint64
 	element         int32
-	candidates      []Candidate
-	elements        slab.Slab[int32]
+	// found is the list being filled, and own the one that Find returns.
+	found *Found
+	own   Found
 }
 
 // Block is a Shape with its constants. Subscriptions with equal ones can share it.
@@ -66,6 +74,9 @@ func NewIndex() *Index { return &Index{seed: maphash.MakeSeed()} }
 
 // Add returns the block with this shape and the constants that it reads. If there is none, it adds one from create.
 func (x *Index) Add(shape *Shape, params []value.Value, create func() *Block) *Block {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	x.version++
 	root := &x.inputs
 	if shape.ReadsResults(params) {
 		root = &x.results
@@ -94,6 +105,9 @@ func (x *Index) Add(shape *Shape, params []value.Value, create func() *Block) *B
 
 // Remove takes out a block that Add created.
 func (x *Index) Remove(b *Block) {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	x.version++
 	e := b.first.branch.entry()
 	for l := &b.first; l != nil; l = l.also {
 		l.branch.leaves = l.branch.leaves.remove(l)
@@ -124,9 +138,48 @@ func (b *Block) equals(shape *Shape, params []value.Value) bool {
 
 // Find returns the candidates for a document or a result, in no set order. They are valid until the next call.
 func (x *Index) Find(source *event.Source, isResult bool) []Candidate {
-	clear(x.candidates)
-	x.candidates, x.document = x.candidates[:0], x.visit+1
-	x.elements.Reset()
+	x.find(&x.own, source, isResult)
+	return x.own.candidates
+}
+
+// Found holds the candidates for one document. The zero value is ready, and reuses its memory.
+type Found struct {
+	index      *Index
+	version    uint64
+	candidates []Candidate
+	// elements has the first of each candidate, and lists those of the few that have more.
+	elements []int32
+	lists    slab.Slab[int32]
+}
+
+// FindAhead finds a document's candidates before its turn. Any goroutine may call it.
+func (x *Index) FindAhead(found *Found, source *event.Source) { x.find(found, source, false) }
+
+// Candidates returns what FindAhead found, unless that was in another index, or x has changed since.
+func (f *Found) Candidates(x *Index) (_ []Candidate, ok bool) {
+	return f.candidates, f.index == x && f.version == x.version
+}
+
+// Forget empties f.
+func (f *Found) Forget() {
+	clear(f.candidates)
+	f.lists.Reset()
+	f.index, f.candidates, f.elements = nil, f.candidates[:0], f.elements[:0]
+}
+
+// Prefetch starts to bring the first few candidates into this core's cache.
+func (f *Found) Prefetch() {
+	for _, c := range f.candidates[:min(len(f.candidates), 4)] {
+		c.Block.first.prefetch()
+	}
+}
+
+func (x *Index) find(found *Found, source *event.Source, isResult bool) {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	found.Forget()
+	found.index, found.version = x, x.version
+	x.found, x.document = found, x.visit+1
 	root := &x.inputs
 	if isResult {
 		root = &x.results
@@ -146,16 +199,18 @@ func (x *Index) Find(source *event.Source, isResult bool) []Candidate {
 			x.takeAll(&e.root)
 		}
 	}
-	x.candidates = slices.DeleteFunc(x.candidates, func(c Candidate) bool { return !c.Block.hears(source.Subject) })
-	return x.candidates
+	found.candidates = slices.DeleteFunc(found.candidates, func(c Candidate) bool { return !c.Block.hears(source.Subject) })
 }
 
 func (x *Index) take(b *Block) {
-	if b.visit < x.document {
-		b.slot, x.candidates = int32(len(x.candidates)), append(x.candidates, Candidate{Block: b})
-	} else if b.visit == x.visit {
-		return
+	f := x.found
+	switch {
+	case b.visit < x.document:
+		f.elements = append(f.elements, x.element)
+		b.slot, f.candidates = int32(len(f.candidates)), append(f.candidates, Candidate{b, slices.Clip(f.elements[len(f.elements)-1:])})
+	case b.visit != x.visit:
+		c := &f.candidates[b.slot]
+		c.Elements = f.lists.Append(c.Elements, x.element)
 	}
-	c := &x.candidates[b.slot]
-	b.visit, c.Elements = x.visit, x.elements.Append(c.Elements, x.element)
+	b.visit = x.visit
 }

@@ -96,7 +96,7 @@ var (
 	// These letters fold, compose and change their length in odd ways.
 	syllables = []string{"a", "a", "a", "b", "b", "A", "ab", "k", "\u212a", "s", "\u017f", "i", "\u0130", "\u00df", "e", "\u0301", "\u00e9", "\u03a3", "\u03c2", " ",
 		"aaaaaaaa", strings.Repeat("ab", 33)}
-	amounts   = []string{"1", "2", "3", "4", "2.5", "-1", "0"}
+	amounts   = []string{"1", "2", "3", "4", "2.5", "-1", "0", "-0.001", "64", "9007199254740993"}
 	addresses = []string{"10.0.0.1", "10.1.2.3", "::ffff:10.0.0.1", "fd00::1", "fe80::1%eth0", "192.168.0.1", "-"}
 	networks  = []string{"10.0.0.0/8", "10.1.9.9/16", "10.0.0.1", "0.0.0.0/0", "::ffff:10.0.0.0/120", "fd00::/8", "::/0", "fe80::/10"}
 )
@@ -154,8 +154,10 @@ func generateTest(d proptest.Dice, depth int, keepsFaults bool) string {
 		return fmt.Sprintf(`matches(%s, "%s%s")`, text, proptest.Pick(d, "", "(?i)", "(?m)"), generateRegexp(d, 3))
 	case 3:
 		return fmt.Sprintf(`in_cidr($ip, "%s", "%s")`, proptest.Pick(d, networks...), proptest.Pick(d, networks...))
-	case 4, 5:
-		return fmt.Sprint(number, proptest.Pick(d, " < ", " <= ", " > ", " >= "), proptest.Pick(d, "1", "2", "3", "2.5"))
+	case 4:
+		return fmt.Sprintf("(%s >= %s AND %[1]s <= %[3]s)", number, proptest.Pick(d, amounts...), proptest.Pick(d, amounts...))
+	case 5:
+		return fmt.Sprint(number, proptest.Pick(d, " < ", " <= ", " > ", " >= "), proptest.Pick(d, amounts...))
 	case 6:
 		return fmt.Sprintf(proptest.Pick(d, `starts_with(%s, "%s")`, `ends_with(%s, "%s")`, `%s = "%s"`), text, word(d, 2))
 	case 7:

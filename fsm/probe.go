@@ -46,7 +46,7 @@ type probe struct {
 	branches int
 	reading  reading
 	literals literals
-	// sizes are the lengths in bits of the networks that have been asked about.
+	// sizes are the lengths in bits of the networks, or the scales of the ranges, that have been asked about.
 	sizes []int
 }
 
@@ -69,6 +69,12 @@ func (x *Index) probeFor(e *entry, a *atom, params []value.Value) *probe {
 		e.valued++
 	}
 	return p
+}
+
+func (p *probe) addSize(size int) {
+	if !slices.Contains(p.sizes, size) {
+		p.sizes = append(p.sizes, size)
+	}
 }
 
 func (p *probe) release() {
@@ -196,7 +202,13 @@ func (x *Index) noteNumber(p *probe, text string) {
 	case p.kind == number:
 		x.addFact(p, math.Float64bits(f), f)
 	default:
-		x.addFact(p, 0, f)
+		for _, scale := range p.sizes {
+			cell := cellOf(f, scale)
+			x.addFact(p, hashCell(scale, cell), f)
+			if scale != unscaled {
+				x.addFact(p, hashCell(scale, cell-1), f)
+			}
+		}
 	}
 }
 

@@ -21,11 +21,12 @@ type printer struct {
 	json   *json.Encoder
 	// onTerminal is set where the control characters of a forwarded document would be obeyed.
 	onTerminal bool
+	header     map[string][]string
 }
 
 func newPrinter(w io.Writer, f format) *printer {
 	out := bufio.NewWriterSize(w, 64<<10)
-	return &printer{f, out, newJSONEncoder(out), isTerminal(w)}
+	return &printer{f, out, newJSONEncoder(out), isTerminal(w), map[string][]string{}}
 }
 
 func newJSONEncoder(w io.Writer) *json.Encoder {
@@ -63,7 +64,8 @@ func (p *printer) printChange(result core.Result, change string) {
 	if p.onTerminal && result.Forwarded {
 		result.XML, result.Charset = []byte(textOf(result)), ""
 	}
-	stamp := corpus.Stamp{Subject: result.Subject, Start: result.Start, Finish: result.Finish, Header: map[string][]string{}}
+	clear(p.header)
+	stamp := corpus.Stamp{Subject: result.Subject, Start: result.Start, Finish: result.Finish, Header: p.header}
 	if result.Charset != "" {
 		stamp.Header[wire.ContentType] = []string{"application/xml; charset=" + result.Charset}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/exmlql/exmlqld/eventgraph"
+	"github.com/exmlql/exmlqld/fsm"
 	"github.com/exmlql/exmlqld/internal/base/slab"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/data/event"
@@ -21,6 +22,7 @@ type Scanned struct {
 	limits   xmlscan.Limits
 	tree     xmlscan.Document
 	err      error
+	found    fsm.Found
 }
 
 // Scan checks a document, whose XML and Header must then stay unchanged until it is published.
@@ -37,7 +39,25 @@ func (s *Scanned) Controls() int { return s.tree.Controls }
 
 func (s *Scanned) scan(limits xmlscan.Limits) {
 	s.limits = limits
+	s.found.Forget()
 	s.err = s.tree.Scan(s.document.XML, s.charset, &s.limits)
+}
+
+// Finder returns a function that looks a scanned document up in the index, which saves the engine that work
+// unless its subscriptions change first. Any goroutine may call the function.
+func (e *Engine) Finder() func(*Scanned) {
+	index := e.index
+	return func(s *Scanned) {
+		if s.err == nil {
+			index.FindAhead(&s.found, &event.Source{Subject: s.document.Subject, Bytes: s.document.XML, Tree: &s.tree})
+		}
+	}
+}
+
+// Prefetch starts to bring what another core has made of the document into this one's cache.
+func (s *Scanned) Prefetch() {
+	s.found.Prefetch()
+	s.tree.Prefetch()
 }
 
 func charsetOf(header map[string][]string) string {
@@ -130,7 +150,10 @@ func (e *Engine) take(s *Scanned, span interval.Interval, sender string) {
 		return
 	}
 	in.source.Tree, in.source.Base, in.sender = &s.tree, e.number(len(s.tree.Elements)), sender
-	candidates := e.index.Find(&in.source, sender != "")
+	candidates, isFound := s.found.Candidates(e.index)
+	if !isFound {
+		candidates = e.index.Find(&in.source, sender != "")
+	}
 	for i := range candidates {
 		e.tryBlock(&candidates[i])
 	}

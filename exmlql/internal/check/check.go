@@ -91,6 +91,7 @@ func Compile(source *syntax.Source, q *syntax.Query, needed Needed) *Compiled {
 	c.outputs()
 	c.markQuoted()
 	c.finish()
+	c.Plan.FindFactors()
 	c.warnOfDoubts()
 	compiled := c.Compiled // A pointer into c would keep the whole checker alive.
 	return &compiled

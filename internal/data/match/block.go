@@ -17,11 +17,22 @@ type Block struct {
 	pattern *pattern
 	// timed are the steps that need the interval which AT gives.
 	steps, timed Steps
+	// factors has, for each of the plan's factors, the block without the others.
+	factors []*Block
 }
 
 // Compile compiles one block of a plan.
 func Compile(p *plan.Plan, number int) *Block {
-	b := &Block{Block: p.Blocks[number], Plan: p, Number: number}
+	b := compile(p, p.Blocks[number])
+	b.Number = number
+	for i := 0; i < len(b.Factors) && len(b.timed) == 0; i++ {
+		b.factors = append(b.factors, compile(p, b.WithFactor(i)))
+	}
+	return b
+}
+
+func compile(p *plan.Plan, source *plan.Block) *Block {
+	b := &Block{Block: source, Plan: p}
 	var texts []plan.Var
 	if b.Pattern != nil {
 		texts = requiredVars(b.Pattern)
@@ -58,11 +69,31 @@ type Result struct {
 func (m *Matcher) Match(b *Block, source *event.Source, candidates []int32) (result Result) {
 	m.Begin()
 	m.Eval.Now = source.Span.Finish
+	rows, isDone := m.factoredRows(b, source, candidates)
+	if !isDone {
+		rows, result.Err = m.rowsOf(b, source, candidates)
+	}
+	if b.From != nil {
+		rows = m.run(b.timed, m.stamp(b, source, rows, &result), source)
+	}
+	result.Occurrences = m.occurrences(b, source, rows)
+	switch {
+	case len(result.BadTimes) > 0:
+		result.Miss.Reason = SetAside
+	case len(rows) > 0:
+		result.Miss.Reason = MissingKey
+	default:
+		result.Miss = m.miss
+	}
+	return result
+}
+
+// rowsOf matches the main pattern, and runs the steps that need no time.
+func (m *Matcher) rowsOf(b *Block, source *event.Source, candidates []int32) (rows []event.Row, err error) {
 	m.focus(b.pattern, source)
-	var rows []event.Row
 	switch root := b.pattern.root; {
 	case b.XPath != nil:
-		candidates, result.Err = m.Eval.XPath.Select(b.XPath, m.tree)
+		candidates, err = m.Eval.XPath.Select(b.XPath, m.tree)
 		for _, e := range candidates {
 			rows = m.appendRows(rows, b, e)
 		}
@@ -82,19 +113,7 @@ func (m *Matcher) Match(b *Block, source *event.Source, candidates []int32) (res
 	if len(b.steps) > 0 {
 		rows = m.run(b.steps, rows, source)
 	}
-	if b.From != nil {
-		rows = m.run(b.timed, m.stamp(b, source, rows, &result), source)
-	}
-	result.Occurrences = m.occurrences(b, source, rows)
-	switch {
-	case len(result.BadTimes) > 0:
-		result.Miss.Reason = SetAside
-	case len(rows) > 0:
-		result.Miss.Reason = MissingKey
-	default:
-		result.Miss = m.miss
-	}
-	return result
+	return rows, err
 }
 
 func (m *Matcher) isMain(root *part, e int32) bool {

@@ -86,6 +86,9 @@ func (q *inquiry) keyOf(row event.Row) []byte {
 	if q.step.Kind == plan.InVariable {
 		q.key = binary.LittleEndian.AppendUint64(q.key, row[q.step.Var].Node)
 	}
+	if probe := q.step.probe; probe != nil && probe.Test != table.Equal {
+		q.key = event.AppendKey(q.key, row, []plan.Var{probe.subject})
+	}
 	for _, column := range p.given {
 		q.key = event.AppendKey(q.key, row, p.vars[column:column+1])
 	}

@@ -7,35 +7,124 @@ import (
 	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
-// A probe is a value that every match of a pattern has in a known field, so that a table's index can find it.
+// A probe is a field that every match of a pattern has, and a value by which a table's index can find it.
 type probe struct {
-	field table.Field
-	// The value is that of a given column or, with noColumn, a constant.
+	table.Index
+	// The value is that of a given column or, with noColumn, a constant. With another test than Equal it is that of subject.
 	column   int
 	constant plan.Param
+	subject  plan.Var
+	// binds is the variable that takes the field's value, or NoVar.
+	binds plan.Var
 	// parts lead from the main element to the field.
 	parts []*part
 }
 
-// chooseProbe prefers a given value to a constant, and pins the parts that lead to it.
-func (p *pattern) chooseProbe() *probe {
-	probes := p.probes(nil, []*part{p.root})
-	if len(probes) == 0 {
-		return nil
+// chooseProbe prefers a given value to a filter among the steps that follow, and that to a constant.
+// It pins the parts that lead to the field.
+func (p *pattern) chooseProbe(following []*plan.Step) *probe {
+	fields := p.probes(nil, []*part{p.root})
+	best := firstProbe(fields, func(x *probe) bool { return x.column != noColumn })
+	if best == nil {
+		best = p.probeOfFilters(fields, following)
 	}
-	best := probes[max(0, slices.IndexFunc(probes, func(x *probe) bool { return x.column != noColumn }))]
-	for _, part := range best.parts {
-		part.pinned = true
+	if best == nil {
+		best = firstProbe(fields, func(x *probe) bool { return x.constant != plan.NoParam })
+	}
+	if best != nil {
+		for _, part := range best.parts {
+			part.pinned = true
+		}
 	}
 	return best
+}
+
+func firstProbe(probes []*probe, test func(*probe) bool) *probe {
+	if i := slices.IndexFunc(probes, test); i >= 0 {
+		return probes[i]
+	}
+	return nil
+}
+
+// probeOfFilters looks among the filters right after the pattern for a test between one of its fields and an earlier value.
+func (p *pattern) probeOfFilters(fields []*probe, following []*plan.Step) *probe {
+	var found []*probe
+	for _, s := range following {
+		if s.Kind != plan.Filter {
+			break
+		}
+		found = p.appendTests(found, fields, s.Expr)
+	}
+	for _, low := range found {
+		high := firstProbe(found, func(x *probe) bool { return x.Test == table.AtLeast && x.subject == low.subject })
+		if low.Test == table.AtMost && high != nil {
+			if levels, ok := levelsBetween(low.parts, high.parts); ok {
+				low.Test, low.High, low.Levels = table.Between, high.Field, levels
+			}
+		}
+	}
+	if len(found) == 0 {
+		return nil
+	}
+	return slices.MinFunc(found, func(a, b *probe) int { return int(a.Test) - int(b.Test) })
+}
+
+// tableTests has the test of a field for each operator or function, if the field is its first operand and if it is its second.
+var tableTests = map[any][2]table.Test{
+	"in_cidr": {table.Equal, table.Network}, "starts_with": {table.Extends, table.Prefix}, "ends_with": {table.Equal, table.Suffix},
+	plan.Less: {table.AtMost, table.AtLeast}, plan.LessOrEqual: {table.AtMost, table.AtLeast},
+	plan.Greater: {table.AtLeast, table.AtMost}, plan.GreaterOrEqual: {table.AtLeast, table.AtMost},
+}
+
+func (p *pattern) appendTests(found, fields []*probe, e *plan.Expr) []*probe {
+	tests := tableTests[e.Op]
+	switch e.Op {
+	case plan.And:
+		for _, arg := range e.Args {
+			found = p.appendTests(found, fields, arg)
+		}
+		return found
+	case plan.Call:
+		tests = tableTests[e.Name]
+	}
+	for side, test := range tests {
+		if test == table.Equal || len(e.Args) != 2 || e.Args[0].Op != plan.Read || e.Args[1].Op != plan.Read {
+			continue
+		}
+		own, subject := e.Args[side].Var, e.Args[1-side].Var
+		field := firstProbe(fields, func(x *probe) bool { return x.binds == own })
+		if field != nil && !slices.Contains(p.bound, slices.Index(p.vars, subject)) {
+			x := *field
+			x.Test, x.subject = test, subject
+			found = append(found, &x)
+		}
+	}
+	return found
+}
+
+// levelsBetween counts the levels from the last of some parts up to the last that others have too, if that number is bounded.
+func levelsBetween(parts, others []*part) (levels int, ok bool) {
+	for i, part := range parts {
+		if i < len(others) && part == others[i] {
+			continue
+		}
+		if !part.path.plain || part.path.deep {
+			return 0, false
+		}
+		levels += len(part.path.head)
+	}
+	return levels, true
 }
 
 func (p *pattern) probes(found []*probe, parts []*part) []*probe {
 	last := parts[len(parts)-1]
 	add := func(attribute string, column int, constant plan.Param) {
-		if column != noColumn || constant != plan.NoParam {
-			found = append(found, &probe{table.Field{Element: last.path.lastName(), Attribute: attribute}, column, constant, parts})
+		x := &probe{column: noColumn, constant: constant, binds: plan.NoVar, parts: parts}
+		x.Field = table.Field{Element: last.path.lastName(), Attribute: attribute}
+		if column != noColumn {
+			x.column, x.binds = p.givenFor(column), p.vars[column]
 		}
+		found = append(found, x)
 	}
 	add("", noColumn, last.Equals)
 	for _, test := range last.tests {
@@ -46,9 +135,9 @@ func (p *pattern) probes(found []*probe, parts []*part) []*probe {
 		case it.child != nil:
 			found = p.probes(found, append(slices.Clip(parts), it.child))
 		case it.attr != nil:
-			add(it.attr.Name.Local, p.givenFor(it.column), plan.NoParam)
+			add(it.attr.Name.Local, it.column, plan.NoParam)
 		case it.form == asContent:
-			add("", p.givenFor(it.column), plan.NoParam)
+			add("", it.column, plan.NoParam)
 		}
 	}
 	for _, child := range last.closed {
@@ -83,6 +172,14 @@ func (p *path) lastName() string {
 
 func (q *inquiry) probeTable(t *table.Table) {
 	probe := q.step.probe
+	if probe.Test != table.Equal {
+		for i, row := range q.askers {
+			if cell := &row[probe.subject]; !cell.Missing() {
+				q.askEntries(t, cell.Text, q.questions[i:i+1])
+			}
+		}
+		return
+	}
 	if probe.column == noColumn {
 		q.askEntries(t, q.constant(probe.constant), q.questions)
 		return
@@ -94,10 +191,10 @@ func (q *inquiry) probeTable(t *table.Table) {
 	}
 }
 
-// askEntries puts the questions to each entry whose field has the value.
+// askEntries puts the questions to each entry whose field may pass the test with the value.
 func (q *inquiry) askEntries(t *table.Table, value string, questions relation) {
 	var entry *table.Entry
-	t.Find(q.step.probe.field, value, func(e *table.Entry, element int32) {
+	t.Find(q.step.probe.Index, value, func(e *table.Entry, element int32) {
 		if e != entry {
 			if entry != nil {
 				q.askDocument(entry.Source, questions)

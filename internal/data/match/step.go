@@ -70,7 +70,7 @@ func compileSteps(p *plan.Plan, sources []*plan.Step, texts []plan.Var) Steps {
 		s.pattern = compilePattern(source.Pattern, source.Kind != plan.InVariable && !source.Pattern.Root, given, equal)
 		s.searched = plan.Expr{Pos: source.Pos, Op: plan.Read, Var: source.Var, Param: plan.NoParam}
 		if source.Kind == plan.InTable {
-			s.probe = s.pattern.chooseProbe()
+			s.probe = s.pattern.chooseProbe(sources[i+1:])
 		}
 	}
 	return steps

@@ -27,8 +27,15 @@ func AppendStamp(dst []byte, stamp Stamp) []byte {
 	if stamp.Subject != "" {
 		dst = appendValue(append(dst, " subject"...), stamp.Subject)
 	}
-	dst = appendTime(dst, ` start="`, stamp.Start)
-	dst = appendTime(dst, ` finish="`, stamp.Finish)
+	const start, finish = ` start="`, ` finish="`
+	at := len(dst) + len(start)
+	dst = appendTime(dst, start, stamp.Start)
+	if len(dst) > at && stamp.Finish.Equal(stamp.Start) {
+		formatted := dst[at:]
+		dst = append(append(dst, finish...), formatted...)
+	} else {
+		dst = appendTime(dst, finish, stamp.Finish)
+	}
 	if len(stamp.Header) > 0 {
 		for _, name := range slices.Sorted(maps.Keys(stamp.Header)) {
 			for _, value := range stamp.Header[name] {

@@ -1,6 +1,12 @@
 package replay
 
-import "runtime"
+import (
+	"runtime"
+	"unsafe"
+
+	"github.com/exmlql/exmlqld/internal/base/prefetch"
+	"github.com/exmlql/exmlqld/internal/core"
+)
 
 // A batch is large enough to hide the cost of handing it over, and small enough to stay in the cache.
 const (
@@ -68,7 +74,7 @@ func (r *run) readInTurn() (err error) {
 	return err
 }
 
-// readAhead reads and scans on another goroutine. It does not wait for that, which may be blocked on a pipe.
+// readAhead reads, scans and finds candidates on another goroutine. It does not wait for that, which may be blocked on a pipe.
 func (r *run) readAhead() error {
 	p := &pipeline{free: make(chan *batch, batches), filled: make(chan *batch, batches), stopped: make(chan struct{})}
 	defer close(p.stopped)
@@ -76,14 +82,19 @@ func (r *run) readAhead() error {
 		p.free <- new(batch)
 	}
 	s := r.openSource(p.vacant, p.send)
-	go p.read(s)
+	go p.read(s, r.engine.Finder())
 	for b := range p.filled {
-		for _, it := range b.items[:b.count] {
+		for i, it := range b.items[:b.count] {
+			if i+2 < b.count {
+				prefetch.Bytes(unsafe.Pointer(b.items[i+2]), int(unsafe.Sizeof(*it)))
+				b.items[i+1].scanned.Prefetch()
+			}
 			r.handle(it)
 		}
 		if err := r.afterBatch(s); err != nil {
 			return err
 		}
+		b.reset()
 		p.free <- b
 	}
 	return nil
@@ -106,10 +117,14 @@ type pipeline struct {
 	isStopped bool
 }
 
-func (p *pipeline) read(s *source) {
+func (p *pipeline) read(s *source, find func(*core.Scanned)) {
 	defer close(p.filled)
 	defer s.reader.Close()
 	for it := s.next(); it != nil && !p.isStopped; it = s.next() {
+		// The search of the index goes to whichever side has time for it.
+		if it.fault == nil && len(p.filled) > 0 {
+			find(&it.scanned)
+		}
 		b := p.filling
 		b.count, b.bytes = b.count+1, b.bytes+len(it.XML)
 		if isBatch(b.count, b.bytes) {
@@ -123,7 +138,6 @@ func (p *pipeline) vacant() *item {
 	if p.filling == nil {
 		select {
 		case p.filling = <-p.free:
-			p.filling.reset()
 		case <-p.stopped:
 			p.filling, p.isStopped = new(batch), true
 		}

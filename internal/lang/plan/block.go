@@ -28,6 +28,8 @@ type Block struct {
 	MemberNeeds Need
 	// Params lists every constant that the block reads, ascending.
 	Params []Param
+	// Factors are none, or at least two.
+	Factors []Factor
 }
 
 // StepKind says how a Step changes rows.

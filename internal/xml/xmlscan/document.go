@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"unsafe"
+
+	"github.com/exmlql/exmlqld/internal/base/prefetch"
 )
 
 // Document is a scanned document. The zero value is ready for Scan, and reuses its memory.
@@ -99,6 +101,13 @@ func (d *Document) end(el *Element) int {
 	}
 	afterName := int(el.contentEnd+el.nameEnd-el.name) + len("</")
 	return skipSpace(d.text, afterName) + len(">")
+}
+
+// Prefetch starts to bring a small document, or the start of a large one, into the cache.
+func (d *Document) Prefetch() {
+	const most = 1 << 10
+	prefetch.Bytes(unsafe.Pointer(unsafe.SliceData(d.Elements)), min(most, len(d.Elements)*int(unsafe.Sizeof(Element{}))))
+	prefetch.Bytes(unsafe.Pointer(unsafe.StringData(d.text)), min(most, len(d.text)))
 }
 
 // Clone returns a copy that shares nothing with d and has no room to spare.

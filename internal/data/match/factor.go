@@ -1,0 +1,84 @@
+package match
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/exmlql/exmlqld/internal/data/event"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
+)
+
+// In a document of up to fewElements, rows cannot multiply much.
+const fewElements = 32
+
+// factoredRows matches each factor by itself. Of their product it makes just the rows in which all factors but one
+// have their first row. Those show every combination that the plan looks at, and in the same order.
+// It returns false if the block must be matched whole.
+func (m *Matcher) factoredRows(b *Block, source *event.Source, candidates []int32) (rows []event.Row, ok bool) {
+	if len(b.factors) == 0 || len(m.Arena.Tree(source).Elements) <= fewElements {
+		return nil, false
+	}
+	groups, ok := m.groupFactors(b, source, candidates)
+	for _, group := range groups {
+		if slices.ContainsFunc(group, func(own []event.Row) bool { return len(own) == 0 }) {
+			continue
+		}
+		first := m.Arena.Copy(group[0][0])
+		for i, own := range group {
+			copyCells(first, own[0], b.Factors[i].Vars)
+		}
+		rows = m.Arena.RowLists.Append(rows, first)
+		for i, own := range slices.Backward(group) {
+			m.budget.Hold(len(rows) + len(own) - 1)
+			for _, other := range own[1:] {
+				row := m.Arena.Copy(first)
+				copyCells(row, other, b.Factors[i].Vars)
+				rows = m.Arena.RowLists.Append(rows, row)
+			}
+		}
+	}
+	return rows, ok
+}
+
+func copyCells(to, from event.Row, vars []plan.Var) {
+	for _, v := range vars {
+		to[v] = from[v]
+	}
+}
+
+// groupFactors returns the rows of each factor, for each combination of the main element and the variables that are
+// in no factor. It returns false if those combinations take turns, so that their order would be lost.
+func (m *Matcher) groupFactors(b *Block, source *event.Source, candidates []int32) (groups [][][]event.Row, ok bool) {
+	var common []plan.Var
+	for v := range plan.Var(len(b.Plan.Vars) + 1) {
+		if !slices.ContainsFunc(b.Factors, func(f plan.Factor) bool { return slices.Contains(f.Vars, v) }) {
+			common = append(common, v)
+		}
+	}
+	var seen event.KeySet
+	for i, factor := range b.factors {
+		rows, _ := m.rowsOf(factor, source, candidates) // Only an XPath can fail.
+		if len(rows) == 0 {
+			return nil, true
+		}
+		last := 0
+		for _, row := range rows {
+			m.key = m.key[:0]
+			for _, v := range common {
+				m.key = binary.LittleEndian.AppendUint64(m.key, row[v].Node)
+			}
+			number, isNew := seen.Add(m.Arena, m.key)
+			if isNew {
+				groups = append(groups, make([][]event.Row, len(b.factors)))
+			}
+			switch {
+			case i > 0 && len(groups[number][0]) == 0:
+			case number < last:
+				return nil, false
+			default:
+				groups[number][i], last = m.Arena.RowLists.Append(groups[number][i], row), number
+			}
+		}
+	}
+	return groups, true
+}
