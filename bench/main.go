@@ -45,6 +45,7 @@ var experiments = []experiment{
 	{"windows", measureWindowsLog},
 	{"replay", measureReplay},
 	{"server", measureServer},
+	{"publish", measurePublishing},
 	{"cluster", measureCluster},
 	{"priority", measurePriority},
 	{"paper", repeatPaper},

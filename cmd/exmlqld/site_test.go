@@ -38,7 +38,7 @@ func TestSites(t *testing.T) {
 	for name, test := range map[string]func(*testing.T){
 		"Figure1": sitesFigure1, "ThroughFaults": sitesThroughFaults, "AfterLongCut": sitesAfterLongCut,
 		"SaveTraffic": sitesSaveTraffic, "LogInOverTLS": sitesLogInOverTLS, "Commands": sitesCommands, "Example": sitesExample,
-		"OnThinLink": sitesOnThinLink,
+		"OnThinLink": sitesOnThinLink, "InABurst": sitesInABurst,
 	} {
 		running.Go(func() { t.Run(name, test) })
 	}
@@ -328,4 +328,22 @@ func sitesCommands(t *testing.T) {
 	says("want a URL such as", append(serve, "--site=branch", "--upstream=http://"+centre.downstream)...)
 	says("want a host and a port", append(serve, "--site=branch", "--downstream=7422")...)
 	says("a number above 0, or fixed", append(serve, "--site=branch", "--site-friction=-1")...)
+}
+
+// A site that is merely behind its publishers must not count as cut off.
+func sitesInABurst(t *testing.T) {
+	count := 30_000
+	if os.Getenv("EXMLQLD_TEST_CLUSTER") != "" {
+		count = 100_000
+	}
+	centre := startSite(t, "centre", nil, "--site-friction=fixed")
+	branch := startSite(t, "branch", centre, "--site-friction=fixed")
+	centre.await("the branch has joined", nil, hasLinks(1))
+	centre.subscribe("pairs", `WHERE <a n=$n/> #A, <b n=$n/> #B, #A ; #B WITHIN 1h CONSTRUCT <pair n=$n/>`)
+	branch.publish(2*count, func(i int) string { return fmt.Sprintf(`<%c n="%d"/>`, 'a'+i%2, i/2) })
+	awaitMerged(centre, branch)
+	out := centre.out()
+	if other := slices.IndexFunc(out, func(m wire.Message) bool { return m.Subject != wire.OutPrefix+"pairs" }); other >= 0 || len(out) != count {
+		t.Errorf("%d messages are stored, and the first that is no pair is number %d", len(out), other)
+	}
 }

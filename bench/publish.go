@@ -1,0 +1,168 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/durable/stream"
+)
+
+var otherBinary = flag.String("against", "", "in the experiment publish, compare with this `binary` of another release")
+
+const (
+	publishedDocuments, awaitedDocuments, publishRounds = 100_000, 1000, 5
+	// Of the documents, every hundredth has the kind 0.
+	allQuery, fewQuery = `WHERE <order id=$i/> CONSTRUCT <seen id=$i/>`, `WHERE <order id=$i kind="0"/> CONSTRUCT <seen id=$i/>`
+)
+
+func publishedDocument(n int) []byte {
+	return fmt.Appendf(nil, `<order id="%08d" kind="%d">%s</order>`, n, n%100, strings.Repeat("<line>some text of a line</line>", 17))
+}
+
+// A served is "exmlqld serve" with one subscription.
+type served struct {
+	binary, corpus string
+	conn           *nats.Conn
+	js             jetstream.JetStream
+}
+
+// A way of publishing sends documents, of which a share gives results.
+type way struct {
+	name, query string
+	// flags are added to the defaults.
+	flags              []string
+	documents, results int
+	send               func(context.Context, *served) (delays []time.Duration, err error)
+}
+
+var ways = []way{
+	{"`publish`, one result in a hundred", fewQuery, nil, publishedDocuments, publishedDocuments / 100, sendByCommand},
+	{"`publish`, a result for each", allQuery, nil, publishedDocuments, publishedDocuments, sendByCommand},
+	{"a stock client that sends ahead, a result for each", allQuery, nil, publishedDocuments, publishedDocuments, sendAhead},
+	{"a stock client that waits for each answer and result", allQuery, nil, awaitedDocuments, awaitedDocuments, sendOneByOne},
+	{"the same with `--sync interval`", allQuery, []string{"--sync=interval"}, awaitedDocuments, awaitedDocuments, sendOneByOne},
+}
+
+func sendByCommand(ctx context.Context, s *served) ([]time.Duration, error) {
+	return nil, exec.CommandContext(ctx, s.binary, "publish", "--server", s.conn.ConnectedUrl(), s.corpus).Run()
+}
+
+func sendAhead(_ context.Context, s *served) ([]time.Duration, error) {
+	for n := range publishedDocuments {
+		if _, err := s.js.PublishAsync("xml.in", publishedDocument(n), jetstream.WithStallWait(time.Minute)); err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+func sendOneByOne(ctx context.Context, s *served) (delays []time.Duration, err error) {
+	results, err := s.conn.SubscribeSync("exmlql.out.>")
+	for n := 0; n < awaitedDocuments && err == nil; n++ {
+		began := time.Now()
+		if _, err = s.js.Publish(ctx, "xml.in", publishedDocument(n)); err == nil {
+			_, err = results.NextMsgWithContext(ctx)
+		}
+		delays = append(delays, time.Since(began))
+	}
+	return delays, err
+}
+
+// run starts a server, and returns the time from the first document until the last result is stored.
+func (w way) run(binary, corpus string) (took time.Duration, delays []time.Duration, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+	defer cancel()
+	data := filepath.Join(filepath.Dir(corpus), "data")
+	serve := exec.CommandContext(ctx, binary, "serve", "--data", data, "--listen=127.0.0.1:0", "--http=off", "--log-format=json")
+	serve.Args = append(serve.Args, w.flags...)
+	output, _ := serve.StderrPipe() // It fails only for a command that has started.
+	if err := serve.Start(); err != nil {
+		return 0, nil, err
+	}
+	defer func() { _, _, _ = serve.Process.Kill(), serve.Wait(), os.RemoveAll(data) }()
+	var ready struct{ NATS string }
+	for lines := json.NewDecoder(output); ready.NATS == "" && err == nil; {
+		err = lines.Decode(&ready)
+	}
+	s := &served{binary: binary, corpus: corpus}
+	if err == nil {
+		s.conn, s.js, err = connect(ready.NATS)
+	}
+	if err != nil {
+		return 0, nil, err
+	}
+	defer s.conn.Close()
+	if _, err := s.conn.RequestWithContext(ctx, wire.SubPut+".seen", []byte(w.query)); err != nil {
+		return 0, nil, err
+	}
+	began := time.Now()
+	delays, err = w.send(ctx, s)
+	for state := (stream.State{}); err == nil && int(state.Messages) < w.results; time.Sleep(time.Millisecond) {
+		state, err = stream.Stream{Conn: s.conn, Name: wire.OutStream}.State(ctx)
+	}
+	return time.Since(began), delays, err
+}
+
+// measurePublishing gives this tree's binary and any other turns, and takes the median round of each.
+func measurePublishing(t *table) error {
+	folder, err := os.MkdirTemp("", "exmlqld-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(folder)
+	var text []byte
+	for n := range publishedDocuments {
+		text = append(append(text, publishedDocument(n)...), '\n')
+	}
+	binaries, corpus := []string{filepath.Join(folder, "exmlqld")}, filepath.Join(folder, "corpus.xml")
+	build := exec.Command("go", "build", "-o", binaries[0], "github.com/exmlql/exmlqld/cmd/exmlqld")
+	if err := errors.Join(os.WriteFile(corpus, text, 0o600), build.Run()); err != nil {
+		return err
+	}
+	if *otherBinary != "" {
+		binaries = append(binaries, *otherBinary)
+	}
+	for _, w := range ways {
+		if err := w.measure(t, binaries, corpus); err != nil {
+			return fmt.Errorf("%s: %w", w.name, err)
+		}
+	}
+	return nil
+}
+
+func (w way) measure(t *table, binaries []string, corpus string) error {
+	var times, delays [2][]time.Duration
+	for round := range publishRounds * len(binaries) {
+		i := round % len(binaries)
+		took, own, err := w.run(binaries[i], corpus)
+		if err != nil {
+			return err
+		}
+		times[i], delays[i] = append(times[i], took), append(delays[i], own...)
+	}
+	median := func(i int) float64 { return slices.Sorted(slices.Values(times[i]))[publishRounds/2].Seconds() }
+	var notes []string
+	if len(binaries) > 1 {
+		notes = append(notes, fmt.Sprintf("%.2f times the other's rate", median(1)/median(0)))
+	}
+	for i, whose := range []string{"", "the other's "} {
+		if len(delays[i]) > 0 {
+			notes = append(notes, fmt.Sprintf("%sp99 %.2f ms", whose, p99(delays[i])))
+		}
+	}
+	t.plain(w.name, float64(w.documents)/median(0), strings.Join(notes, "; "))
+	return nil
+}
