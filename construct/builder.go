@@ -104,7 +104,7 @@ func (b *Builder) item(p *part, rows []event.Row) {
 			b.xml, b.flaw = b.xml[:size], flaw
 		}
 	case plan.Each:
-		b.list(p.inside, rows)
+		b.each(p, rows)
 	case plan.Query:
 		b.query(p, rows)
 	}
@@ -117,14 +117,19 @@ func (b *Builder) list(parts []part, rows []event.Row) {
 	b.values = values
 }
 
-func (b *Builder) query(p *part, rows []event.Row) {
-	if rows, b.halted = b.extend(p.steps, rows); b.halted != nil || len(rows) == 0 {
+func (b *Builder) each(p *part, rows []event.Row) {
+	if !p.source.Chooses() {
+		b.list(p.inside, rows)
 		return
 	}
-	if len(p.order) > 0 {
-		// With nothing to add or drop, extend may have returned the parent's own list.
-		rows = append(b.ctx.Arena.Rows(len(rows)), rows...)
-		b.ctx.Sort(rows, p.order)
+	for _, group := range b.ctx.Chosen(p.source, rows) {
+		b.list(p.inside, group)
 	}
-	b.list(p.inside, rows)
+}
+
+func (b *Builder) query(p *part, rows []event.Row) {
+	if rows, b.halted = b.extend(p.source.Steps, rows); b.halted != nil || len(rows) == 0 {
+		return
+	}
+	b.list(p.inside, b.ctx.Sorted(rows, p.source.Order, p.source.Limit))
 }

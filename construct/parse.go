@@ -49,7 +49,7 @@ func Parse(text string, variables ...string) (*Template, error) {
 		return nil, errors.New("a Template is one item, with no table, TO or further output")
 	}
 	if slices.ContainsFunc(p.Vars, func(v plan.Variable) bool { return v.Needs&plan.NeedDocument != 0 }) {
-		return nil, errors.New("a Template has only values, so xpath() has no document to read")
+		return nil, errors.New("a Template has only values, so xpath() and raw() have no document to read")
 	}
 	for _, name := range variables {
 		t.columns[name] = plan.Var(slices.IndexFunc(p.Vars, func(v plan.Variable) bool { return v.Name == "$"+name }))

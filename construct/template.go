@@ -25,8 +25,9 @@ type Program struct {
 
 // part is a compiled plan.Item.
 type part struct {
-	kind plan.ItemKind
-	by   []plan.Identity
+	source *plan.Item
+	kind   plan.ItemKind
+	by     []plan.Identity
 	// param is a Text's, and expr a Value's or the tag of an element that has no name of its own.
 	param plan.Param
 	expr  *plan.Expr
@@ -38,8 +39,6 @@ type part struct {
 	hasValues bool
 	// mayClash is whether two attributes have the same local name, so that their namespaces must differ.
 	mayClash bool
-	steps    []*plan.Step
-	order    []plan.OrderKey
 }
 
 type attribute struct {
@@ -70,14 +69,12 @@ func Compile(item *plan.Item) *Program {
 }
 
 func compile(item *plan.Item) part {
-	p := part{kind: item.Kind, by: item.By, inside: compileAll(item.Items)}
+	p := part{source: item, kind: item.Kind, by: item.By, inside: compileAll(item.Items)}
 	switch item.Kind {
 	case plan.Text:
 		p.param = item.Param
 	case plan.Value:
 		p.expr, p.hasValues = item.Expr, true
-	case plan.Query:
-		p.steps, p.order = item.Steps, item.Order
 	case plan.Skolem:
 		p.open, p.shut, p.hasValues = item.Name.Local+"(", ")", anyHasValues(p.inside)
 	case plan.Element:

@@ -47,7 +47,7 @@ func digestOf(p *plan.Plan) *digest {
 func (d *digest) addItems(items []*plan.Item) {
 	varies := func(id plan.Identity) bool { return !id.ByValue || !slices.Contains(d.keys, id.Var) }
 	for _, item := range items {
-		d.needsRows = d.needsRows || item.Kind == plan.Query || slices.ContainsFunc(item.By, varies)
+		d.needsRows = d.needsRows || item.Kind == plan.Query || item.Chooses() || slices.ContainsFunc(item.By, varies)
 		d.addExpr(item.Expr)
 		d.addExpr(item.Tag)
 		d.addItems(item.Items)

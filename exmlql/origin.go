@@ -42,6 +42,7 @@ func (f *file) recompile(s *plan.Subscription, place int) (*file, *check.Compile
 	var parser syntax.Parser
 	parser.Reset(f.source.Text, place, math.MaxInt)
 	parser.Declarations()
+	f.library.Inform(&parser)
 	q, _ := parser.Next()
 	compiled := check.Compile(f.source, q, f.library.NeededBy(q))
 	compiled.Plan.Shape = s.Plan.Shape

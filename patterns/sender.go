@@ -109,11 +109,7 @@ func (s *Sender) accept(d *event.Occurrence) {
 	if !s.receiver.Trusts(d) || p.OncePer > 0 && s.isSuppressed(d) {
 		return
 	}
-	rows := d.Rows
-	if len(p.Order) > 0 && len(rows) > 1 {
-		rows = append(s.graph.Arena.Rows(len(rows)), rows...)
-		ctx.Sort(rows, p.Order)
-	}
+	rows := ctx.Sorted(d.Rows, p.Order, p.Limit)
 	s.note(trace.Event{Kind: trace.Accepted, Occurrence: d})
 	s.matcher.Begin()
 	s.tested = ctx.Skips()

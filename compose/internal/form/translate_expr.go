@@ -17,12 +17,12 @@ var (
 	}
 	mirrored = map[string]string{"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 	builtIns = map[plan.ExprOp]string{
-		plan.Not: "NOT", plan.Negate: "-", plan.Exists: "exists", plan.Coalesce: "coalesce", plan.If: "if", plan.XPath: "xpath",
+		plan.Not: "NOT", plan.Negate: "-", plan.Exists: "exists", plan.Coalesce: "coalesce", plan.If: "if", plan.XPath: "xpath", plan.Raw: "raw",
 		plan.Start: "start", plan.Finish: "finish", plan.Received: "received", plan.Subject: "subject", plan.Header: "header",
 	}
 	aggregateNames = map[plan.AggregateKind]string{
 		plan.Count: "count", plan.Sum: "sum", plan.Avg: "avg", plan.Min: "min", plan.Max: "max",
-		plan.First: "first", plan.Last: "last", plan.Join: "join", plan.CountEvents: "count_events",
+		plan.First: "first", plan.Last: "last", plan.Join: "join", plan.Percentile: "percentile", plan.Deviation: "stddev", plan.CountEvents: "count_events",
 	}
 )
 

@@ -18,7 +18,7 @@ func (c *checker) aggregate(e *syntax.Expr, s site) *plan.Expr {
 	a := &plan.Aggregate{Kind: syntax.Aggregates[e.Text], Distinct: e.Distinct, Block: -1}
 	compiled.Aggregate = a
 	s.clause, s.aggregates = "another aggregate", false
-	if a.Kind == plan.Join {
+	if a.Kind == plan.Join || a.Kind == plan.Percentile {
 		checkArguments(e, 2, 2)
 	} else {
 		checkArguments(e, 1, 1)
@@ -38,8 +38,11 @@ func (c *checker) aggregate(e *syntax.Expr, s site) *plan.Expr {
 
 func failMisplacedAggregate(e *syntax.Expr, clause string) {
 	advice := "aggregates are for HAVING and outputs"
-	if clause == predicateClause {
+	switch clause {
+	case predicateClause:
 		advice = "test it after HAVING"
+	case rowOrderClause:
+		advice = "this sorts rows, and groups are sorted by {EACH BY $x ORDER-BY … <element>}"
 	}
 	syntax.Fail(e.At, "the aggregate %s cannot be in %s; %s", e.Text, clause, advice)
 }

@@ -119,6 +119,8 @@ func (c *checker) form(op plan.ExprOp, e *syntax.Expr, s site) *plan.Expr {
 		return c.newExpr(e.At, op, c.condition(e.Args[0], s), c.expr(e.Args[1], s), c.expr(e.Args[2], s))
 	case plan.XPath:
 		return c.xpathCall(e, s)
+	case plan.Raw:
+		return c.rawCall(e, s)
 	case plan.Header:
 		checkArguments(e, 2, 2)
 		header := c.envelope(op, e.At, blockArgument(e), s)
@@ -171,7 +173,7 @@ func (c *checker) allen(relation interval.Relation, e *syntax.Expr, s site) *pla
 func (c *checker) xpathCall(e *syntax.Expr, s site) *plan.Expr {
 	checkArguments(e, 2, 2)
 	start, path := e.Args[0], e.Args[1]
-	if start.Op != plan.Read || isBlock(start) || c.columns[c.admitted(start.Word, s)].forms == asComputed {
+	if !c.isNode(start, s) {
 		syntax.Fail(startOf(start), "xpath starts from a variable that a pattern binds, as with ELEMENT_AS $e")
 	}
 	if path.Op != plan.Constant || path.Constant.Use != syntax.UseString {
@@ -179,20 +181,40 @@ func (c *checker) xpathCall(e *syntax.Expr, s site) *plan.Expr {
 	}
 	call := c.readExpr(e.At, plan.XPath, c.admitted(start.Word, s))
 	call.Path = c.xpath(path.Word)
+	return c.inDocument(call, e, s)
+}
+
+func (c *checker) rawCall(e *syntax.Expr, s site) *plan.Expr {
+	checkArguments(e, 1, 1)
+	if !c.isNode(e.Args[0], s) {
+		syntax.Fail(startOf(e.Args[0]), "raw takes a variable that a pattern binds; a computed value is never trimmed")
+	}
+	call := c.readExpr(e.At, plan.Raw, c.admitted(e.Args[0].Word, s))
+	c.columns[call.Var].Needs |= plan.NeedValue
+	return c.inDocument(call, e, s)
+}
+
+// isNode reports whether e is a variable that a pattern binds.
+func (c *checker) isNode(e *syntax.Expr, s site) bool {
+	return e.Op == plan.Read && !isBlock(e) && c.columns[c.admitted(e.Word, s)].forms != asComputed
+}
+
+// inDocument sees to it that a call can read the document around its first argument.
+func (c *checker) inDocument(call *plan.Expr, e *syntax.Expr, s site) *plan.Expr {
 	// Which block's node a key has is not known until the detection.
 	if col := c.columns[call.Var]; s.block != nil || len(col.binders) == 0 || col.Key {
-		c.read(start.Word, s, plan.NeedDocument)
+		c.read(e.Args[0].Word, s, plan.NeedDocument)
 		return call
 	}
 	return c.readExpr(e.At, plan.Read, c.hoist(call, e.At))
 }
 
-// hoist has an xpath() computed by the block that binds its variable, so that the document need not be kept for it.
+// hoist has an xpath() or a raw() computed by the block that binds its variable, so that the document need not be kept for it.
 func (c *checker) hoist(call *plan.Expr, at int) plan.Var {
 	start := c.columns[call.Var]
 	b := c.blocks[start.binders[0]]
 	for _, step := range b.hoisted {
-		if step.Expr.Var == call.Var && step.Expr.Path.String() == call.Path.String() {
+		if step.Expr.Var == call.Var && step.Expr.Op == call.Op && (call.Path == nil || step.Expr.Path.String() == call.Path.String()) {
 			return step.Var
 		}
 	}

@@ -64,13 +64,6 @@ func newChecker(source *syntax.Source, u *syntax.Unit, needed Needed) *checker {
 		Compiled: Compiled{Plan: &plan.Plan{}}, source: source, library: needed.library, top: newScope(nil),
 		params: map[*syntax.Constant]plan.Param{}, blocksByName: map[string]*block{}, tables: map[string]bool{},
 	}
-	for _, unit := range append(needed.Units(), u) {
-		for _, item := range unit.Hidable {
-			if c.library.byName[item.Expr.Text] != nil {
-				item.Kind = plan.Query
-			}
-		}
-	}
 	needed.eachParam(u, func(k *syntax.Constant) { c.params[k] = plan.Param(len(c.params)) })
 	return c
 }
@@ -105,7 +98,13 @@ func (l *Library) CheckFunction(source *syntax.Source, f *syntax.Function) {
 		arguments[i] = c.newColumn(name)
 		c.columns[arguments[i]].forms = asElement
 	}
-	c.functionBody(f, arguments, place{site: c.outputSite("a FUNCTION")})
+	at := place{site: c.outputSite("a FUNCTION")}
+	if f.Value == nil {
+		c.functionBody(f, arguments, at)
+		return
+	}
+	at.scope = scopeOf(f, arguments)
+	c.expr(f.Value, at.site)
 }
 
 func (c *checker) findZone() {
@@ -143,12 +142,16 @@ func (c *checker) options() {
 	if q.Having != nil {
 		p.Having = c.condition(q.Having, c.outputSite("HAVING"))
 	}
-	p.Order = c.order(q.Order, detection)
+	p.Order, p.Limit = c.rowOrder(q.Keys, detection), q.Limit
 	p.PerDocument = len(q.Composites) == 0 && c.root.Op == plan.Leaf && !p.DocumentTime && q.Having == nil
 }
 
+func (c *checker) rowOrder(keys []syntax.OrderKey, s site) []plan.OrderKey {
+	s.clause, s.aggregates = rowOrderClause, false
+	return c.order(keys, s)
+}
+
 func (c *checker) order(keys []syntax.OrderKey, s site) (order []plan.OrderKey) {
-	s.clause, s.aggregates = "ORDER-BY", false
 	for _, key := range keys {
 		order = append(order, plan.OrderKey{Expr: c.expr(key.Expr, s), Descending: key.Descending})
 	}
@@ -192,10 +195,15 @@ func (c *checker) refuse(at int, format string, args ...any) {
 
 // pos returns the place of one more part of the plan.
 func (c *checker) pos(at int) plan.Pos {
-	if c.Parts++; c.Parts > maxParts {
+	countPart(&c.Parts, at)
+	return c.source.Pos(at)
+}
+
+func countPart(parts *int, at int) {
+	*parts++
+	if *parts > maxParts {
 		syntax.Fail(at, "the query is too large: with its functions written out at each call, it has more than %d parts", maxParts)
 	}
-	return c.source.Pos(at)
 }
 
 // param returns the index of a constant, which may be absent. The block that reads it may be nil.

@@ -21,7 +21,10 @@ type site struct {
 	aggregates, detection bool
 }
 
-const predicateClause = "a predicate"
+const (
+	predicateClause = "a predicate"
+	rowOrderClause  = "ORDER-BY"
+)
 
 // outputSite is where the expressions that read a finished detection stand.
 func (c *checker) outputSite(clause string) site {

@@ -48,10 +48,22 @@ func NewLibrary(d syntax.Declarations) Library {
 		case l.byName[name] != nil:
 			syntax.Fail(f.Name.At, "the FUNCTION %s is declared twice", f.Name.Text)
 		}
+		for i, param := range f.Params {
+			if slices.ContainsFunc(f.Params[:i], func(earlier syntax.Word) bool { return earlier.Text == param.Text }) {
+				syntax.Fail(param.At, "the FUNCTION already has an argument called %s", param.Text)
+			}
+		}
 		l.byName[name] = f
+	}
+	in := inliner{library: &l}
+	for _, f := range d.Functions {
+		in.function(f)
 	}
 	return l
 }
+
+// Inform tells a parser that starts at a query of the functions before it.
+func (l *Library) Inform(p *syntax.Parser) { p.Functions = l.byName }
 
 // Needed is the part of a Library that one query uses, in the order in which it was written.
 type Needed struct {
@@ -59,8 +71,11 @@ type Needed struct {
 	library *Library
 }
 
-// NeededBy returns the declarations that q uses, directly or through its functions.
-func (l *Library) NeededBy(q *syntax.Query) Needed { return l.neededBy(&q.Unit) }
+// NeededBy returns the declarations that q uses, directly or through its functions. It writes out the calls that give a value.
+func (l *Library) NeededBy(q *syntax.Query) Needed {
+	(&inliner{library: l}).unit(&q.Unit)
+	return l.neededBy(&q.Unit)
+}
 
 func (l *Library) neededBy(u *syntax.Unit) Needed {
 	needed := Needed{library: l}

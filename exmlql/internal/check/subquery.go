@@ -38,7 +38,7 @@ func (c *checker) subquery(offset int, written *syntax.Subquery, at place) *plan
 	return &plan.Item{
 		Pos: c.pos(offset), Kind: plan.Query, Param: plan.NoParam,
 		Steps: c.steps(bindings, conjuncts(nil, written.Predicates), conditions, func(v plan.Var) bool { return !isOwn(v) }),
-		Order: c.order(written.Order, at.site),
+		Order: c.rowOrder(written.Keys, at.site), Limit: written.Limit,
 		Items: []*plan.Item{c.item(written.Item, at)},
 	}
 }
@@ -75,15 +75,17 @@ func (c *checker) functionCall(call *syntax.Expr, at place) *plan.Item {
 }
 
 func (c *checker) functionBody(f *syntax.Function, arguments []plan.Var, at place) *plan.Item {
-	at.scope, at.ownPrefixes = newScope(nil), nil
-	for i, name := range f.Params {
-		if _, twice := at.scope.names[name.Text]; twice {
-			syntax.Fail(name.At, "the FUNCTION already has an argument called %s", name.Text)
-		}
-		at.scope.names[name.Text] = arguments[i]
-	}
+	at.scope, at.ownPrefixes = scopeOf(f, arguments), nil
 	c.calls = append(c.calls, f)
 	body := c.subquery(f.Name.At, f.Body, at)
 	c.calls = c.calls[:len(c.calls)-1]
 	return body
+}
+
+func scopeOf(f *syntax.Function, arguments []plan.Var) *scope {
+	s := newScope(nil)
+	for i, name := range f.Params {
+		s.names[name.Text] = arguments[i]
+	}
+	return s
 }

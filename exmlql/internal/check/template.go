@@ -27,7 +27,10 @@ func (c *checker) item(written *syntax.Item, at place) *plan.Item {
 		}
 		return c.subquery(written.At, written.Subquery, at)
 	case plan.Each:
-		each := &plan.Item{Pos: c.pos(written.At), Kind: plan.Each}
+		each := &plan.Item{Pos: c.pos(written.At), Kind: plan.Each, Order: c.order(written.Keys, at.site), Limit: written.Limit}
+		if written.Having != nil {
+			each.Having = c.condition(written.Having, at.site)
+		}
 		if inner := written.Items[0]; inner.Kind == plan.Element {
 			each.Items = []*plan.Item{c.element(inner, written.By, at)}
 		} else {

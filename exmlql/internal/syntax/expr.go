@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/exmlql/exmlqld/internal/lang/plan"
@@ -11,13 +12,13 @@ import (
 // Aggregates names the aggregate functions.
 var Aggregates = map[string]plan.AggregateKind{
 	"count": plan.Count, "sum": plan.Sum, "avg": plan.Avg, "min": plan.Min, "max": plan.Max,
-	"first": plan.First, "last": plan.Last, "join": plan.Join,
+	"first": plan.First, "last": plan.Last, "join": plan.Join, "percentile": plan.Percentile, "stddev": plan.Deviation,
 }
 
 // Forms names the functions that are operators of a plan. Two more, span and split, have places of their own.
 var Forms = map[string]plan.ExprOp{
 	"exists": plan.Exists, "coalesce": plan.Coalesce, "if": plan.If, "xpath": plan.XPath, "start": plan.Start,
-	"finish": plan.Finish, "received": plan.Received, "subject": plan.Subject, "header": plan.Header,
+	"finish": plan.Finish, "received": plan.Received, "subject": plan.Subject, "header": plan.Header, "raw": plan.Raw,
 }
 
 // IsBuiltin reports whether a lower-case name is that of one of the language's own functions.
@@ -29,9 +30,11 @@ func IsBuiltin(name string) bool {
 	return isFunction || isAggregate || isForm || isRelation || name == "span" || name == "split"
 }
 
-// CanBeHidden reports whether a FUNCTION may take the lower-case name of a built-in function,
-// which is so for those that the language gained after its first release.
-func CanBeHidden(name string) bool { return name == "text" || name == "filetime" }
+// laterBuiltins are the functions that the language gained after its first release.
+var laterBuiltins = strings.Fields("text filetime sqrt pow log sha256 base64_decode raw distance in_polygon percentile stddev")
+
+// CanBeHidden reports whether a FUNCTION may take the lower-case name of a built-in function.
+func CanBeHidden(name string) bool { return slices.Contains(laterBuiltins, name) }
 
 func operation(w Word, op plan.ExprOp, args ...*Expr) *Expr {
 	return &Expr{Word: w, Op: op, Args: args}
@@ -97,6 +100,8 @@ func (p *Parser) comparison() *Expr {
 	left := p.sum()
 	p.skip()
 	switch at := p.at; {
+	case p.seesGroupElement():
+		return left
 	case p.sees("=="):
 		Fail(at, "write = instead of ==")
 	case p.sees("<>"):
@@ -110,7 +115,9 @@ func (p *Parser) comparison() *Expr {
 	for _, c := range comparisons {
 		if p.punct(c.sign, 0) {
 			e := operation(p.lastWord(), c.op, left, p.sum())
-			if next := p.skip(); next == '<' && xmlNameLength(p.rest()[1:], false) > 0 {
+			if next := p.skip(); p.seesGroupElement() {
+				return e
+			} else if next == '<' && xmlNameLength(p.rest()[1:], false) > 0 {
 				p.expected("a comma before the next pattern")
 			} else if next == '<' || next == '>' || next == '=' {
 				Fail(p.at, "comparisons cannot be chained; write a < b AND b < c")
@@ -247,7 +254,8 @@ func (p *Parser) call(name, lower string) *Expr {
 	} else {
 		e.Word = p.take(len(name), plain, 0)
 	}
-	if !IsBuiltin(lower) || CanBeHidden(lower) {
+	declared := p.Functions[lower]
+	if declared != nil {
 		p.unit.Calls = append(p.unit.Calls, lower)
 	}
 	p.punct("(", tight)
@@ -258,23 +266,30 @@ func (p *Parser) call(name, lower string) *Expr {
 	if p.skip() != ')' {
 		e.Args = list(&p.scanner, func(string) *Expr { return p.expr() }, "")
 	}
+	if lower == "like" && len(e.Args) > 1 && p.keyword("ESCAPE", 0) {
+		e.Text, e.Args = value.EscapedLike, append(e.Args, p.operand())
+	}
 	p.wantPunct(")", tightBefore, "or a comma in the call of "+Brief(name))
-	p.markLiterals(e)
+	if declared != nil && declared.Value != nil {
+		p.unit.Inlined = append(p.unit.Inlined, e)
+	} else {
+		p.unit.MarkLiterals(e)
+	}
 	return e
 }
 
-// markLiterals marks the constant arguments that the checker compiles.
-func (p *Parser) markLiterals(call *Expr) {
+// MarkLiterals marks the constant arguments that the checker compiles.
+func (u *Unit) MarkLiterals(call *Expr) {
 	f, isFunction := value.Lookup(call.Text)
 	for i, arg := range call.Args {
 		switch {
-		case arg.Op != plan.Constant:
+		case arg.Op != plan.Constant || arg.Constant.Literal:
 		case isFunction && f.WantsLiteral(i):
 			pattern, ok := f.AsPattern(arg.Constant.Value)
 			arg.Constant.Value, arg.Constant.Literal = pattern, !ok
 		case call.Text == "xpath":
 			arg.Constant.Literal = true
-			p.notePrefixesIn(arg.Text)
+			u.Prefixes = append(u.Prefixes, PrefixesIn(arg.Text)...)
 		}
 	}
 }

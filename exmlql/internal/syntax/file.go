@@ -14,7 +14,11 @@ type Declarations struct {
 // Parser reads the declarations of a source, and then its queries one at a time.
 type Parser struct {
 	scanner
-	queries int
+	// Functions has the declared ones by their names in lower case, as a call is read by what it calls.
+	Functions map[string]*Function
+	// beforeElement is set in the clauses of an EACH, which a start tag ends.
+	beforeElement bool
+	queries       int
 	// terms counts the blocks that the query's composite has named.
 	terms int
 	// tokens is reused from query to query.
@@ -61,7 +65,7 @@ func (p *Parser) resume(from int) {
 func (p *Parser) begin(u *Unit) {
 	p.skipSpace()
 	u.Start = p.at
-	p.unit, p.indent, p.next, p.terms, p.depth = u, 0, 0, 0, 0
+	p.unit, p.indent, p.next, p.terms, p.depth, p.beforeElement = u, 0, 0, 0, 0, false
 }
 
 // end ends the unit with the comments on its last line or, if it is the last, with all that is left.
@@ -85,7 +89,21 @@ func (p *Parser) end() {
 }
 
 // Declarations reads what stands before the first query. It fails with a mistake.
-func (p *Parser) Declarations() (d Declarations) {
+func (p *Parser) Declarations() Declarations {
+	start := p.at
+	d := p.declarations()
+	if len(d.Functions) == 0 {
+		return d
+	}
+	// A function can call one that comes after it, so they are read again once all are known.
+	p.at, p.Functions = start, map[string]*Function{}
+	for _, f := range d.Functions {
+		p.Functions[strings.ToLower(f.Name.Text)] = f
+	}
+	return p.declarations()
+}
+
+func (p *Parser) declarations() (d Declarations) {
 	for {
 		start := p.at
 		isNamespace, isFunction := p.seesKeyword("NAMESPACE"), p.seesKeyword("FUNCTION")
@@ -130,6 +148,15 @@ func (p *Parser) function() *Function {
 		f.Params = list(&p.scanner, p.variable, "as an argument")
 	}
 	p.wantPunct(")", tightBefore, "after the function's arguments")
+	if p.punct("=", 0) {
+		f.Value = p.expr()
+		p.wantKeyword("END", leads, "after the function's value")
+		p.end()
+		return f
+	}
+	if !p.seesKeyword("WHERE") {
+		p.expected("= and a value, or WHERE, after the function's arguments")
+	}
 	p.indent = levelIndent
 	f.Body = p.subquery(clause)
 	p.indent = 0

@@ -54,6 +54,7 @@ func (p *Parser) query() *Query {
 
 // wantEnd makes sure that nothing follows q but another subscription.
 func (p *Parser) wantEnd(q *Query) {
+	p.refuseLimit()
 	switch word := p.peekKeyword(); {
 	case p.at == len(p.text) || word == "SUBSCRIPTION" && q.Name.Text != "":
 	case word == "SUBSCRIPTION" || word == "WHERE" && q.Name.Text == "":
@@ -140,7 +141,7 @@ func (p *Parser) source() *Binding {
 	b := &Binding{At: p.at}
 	if p.keyword("XPATH", 0) {
 		path := p.quoted("an XPath expression")
-		p.notePrefixesIn(path.Text)
+		p.unit.Prefixes = append(p.unit.Prefixes, PrefixesIn(path.Text)...)
 		if b.XPath = &path; p.keyword("ELEMENT_AS", 0) {
 			b.As = p.variable("after ELEMENT_AS")
 		}
@@ -184,10 +185,6 @@ func (p *Parser) wantEndOfSource(b *Binding) {
 	case b.Block.Text != "" && (p.sees(";") || p.sees("->") || p.sees("|") || word == "AND"):
 		Fail(p.at, "%[1]s names the pattern before it; the composite is a condition of its own, as in <a/> %[1]s, <b/> #Next, %[1]s ; #Next", b.Block.Text)
 	}
-}
-
-func (p *Parser) notePrefixesIn(xpath string) {
-	p.unit.Prefixes = append(p.unit.Prefixes, PrefixesIn(xpath)...)
 }
 
 // PrefixesIn returns each name that stands before a colon in an XPath expression.
@@ -243,9 +240,9 @@ func (p *Parser) options(q *Query) {
 	}
 }
 
-func (p *Parser) order(l layout) (keys []OrderKey) {
+func (p *Parser) order(l layout) (o Order) {
 	if !p.keyword("ORDER", l) {
-		return nil
+		return o
 	}
 	if p.sees("-") {
 		p.take(1, plain, tight)
@@ -258,9 +255,18 @@ func (p *Parser) order(l layout) (keys []OrderKey) {
 			p.keyword(word, 0)
 			key.Descending = word[0] == 'D'
 		}
-		keys = append(keys, key)
+		o.Keys = append(o.Keys, key)
 	}
-	return keys
+	if p.keyword("LIMIT", 0) {
+		o.Limit = p.integer("LIMIT", 1, 0)
+	}
+	return o
+}
+
+func (p *Parser) refuseLimit() {
+	if p.seesKeyword("LIMIT") {
+		Fail(p.at, "LIMIT must come straight after ORDER-BY, which says which rows are the first")
+	}
 }
 
 func (p *Parser) subquery(l layout) *Subquery {
@@ -269,6 +275,7 @@ func (p *Parser) subquery(l layout) *Subquery {
 	p.wantKeyword("WHERE", l, "to start the subquery")
 	s := &Subquery{Where: p.conditions(l & newLine)}
 	s.Order = p.order(l)
+	p.refuseLimit()
 	p.wantKeyword("CONSTRUCT", l, "after the conditions of a subquery")
 	s.Item = p.item("CONSTRUCT")
 	return s

@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/exmlql/exmlqld/internal/lang/plan"
@@ -59,26 +60,51 @@ func (p *Parser) braces() (item *Item) {
 }
 
 func (p *Parser) exprItem() *Item {
-	item := &Item{At: p.at, Kind: plan.Value}
-	if item.Expr = p.expr(); item.Expr.Op == plan.Call && !IsBuiltin(item.Expr.Text) {
+	item := &Item{At: p.at, Kind: plan.Value, Expr: p.expr()}
+	if item.Expr.Op == plan.Call && p.buildsXML(strings.ToLower(item.Expr.Text)) {
 		item.Kind = plan.Query
-	} else if item.Expr.Op == plan.Call && CanBeHidden(item.Expr.Text) {
-		p.unit.Hidable = append(p.unit.Hidable, item)
 	}
 	return item
+}
+
+// buildsXML reports whether a call that stands alone in braces gives XML, and not a value.
+func (p *Parser) buildsXML(name string) bool {
+	if f := p.Functions[name]; f != nil {
+		return f.Value == nil
+	}
+	return !IsBuiltin(name)
 }
 
 func (p *Parser) each() *Item {
 	each := &Item{At: p.at, Kind: plan.Each}
 	p.keyword("EACH", 0)
+	plain := len(p.unit.Tokens)
 	if p.keyword("BY", 0) {
-		if each.By = list(&p.scanner, p.variable, "after EACH BY"); p.skip() != '<' {
-			p.expected("an element to build for each group")
-		}
+		each.By = list(&p.scanner, p.variable, "after EACH BY")
+	}
+	p.beforeElement = true
+	if p.keyword("HAVING", 0) {
+		each.Having = p.expr()
+	}
+	each.Order = p.order(0)
+	if each.Keys == nil && p.keyword("LIMIT", 0) {
+		each.Limit = p.integer("LIMIT", 1, 0)
+	}
+	p.beforeElement = false
+	if word := p.peekKeyword(); word == "HAVING" || word == "ORDER" || word == "BY" {
+		Fail(p.at, "the clauses of EACH come in the order BY, HAVING, ORDER-BY, LIMIT")
+	}
+	if len(p.unit.Tokens) > plain && p.skip() != '<' {
+		p.expected("an element to build for each group")
 	}
 	each.Items = []*Item{p.item("EACH")}
 	return each
 }
+
+var startTag = regexp.MustCompile(`^<\$?[\pL_][\pL\pM\pN_.:-]*(\s*/?>|\s+\$?[\pL_][\pL\pM\pN_.:-]*\s*=)`)
+
+// seesGroupElement tells the element that ends the clauses of an EACH from the sign <.
+func (p *Parser) seesGroupElement() bool { return p.beforeElement && startTag.MatchString(p.rest()) }
 
 // element reads the element whose < is at hand.
 func (p *Parser) element() *Item {
@@ -152,7 +178,7 @@ func (p *Parser) seesRepeater() bool {
 		ahead.at++
 	}
 	word := strings.ToLower(ahead.peekWord())
-	return word == "each" || word == "where" || word != "" && word != "not" && ahead.afterWord() == '(' && !IsBuiltin(word)
+	return word == "each" || word == "where" || word != "" && word != "not" && ahead.afterWord() == '(' && p.buildsXML(word)
 }
 
 func (p *Parser) attributeValue() []*Item {

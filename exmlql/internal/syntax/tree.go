@@ -20,8 +20,8 @@ type Unit struct {
 	Constants  []*Constant
 	// Prefixes and Calls name the namespaces and functions, in lower case, that it may need.
 	Prefixes, Calls []string
-	// Hidable are the items that call a built-in function, unless a FUNCTION has its name.
-	Hidable []*Item
+	// Inlined are its calls of functions that give a value, each after those in its arguments.
+	Inlined []*Expr
 	// ComparesSubjects is set where equal subjects decide whether a pattern starts a block.
 	ComparesSubjects bool
 	// Refusal is its first mistake of a kind that an earlier release accepted, and so may have stored.
@@ -65,12 +65,13 @@ type Namespace struct {
 	URI    string
 }
 
-// Function is a FUNCTION declaration.
+// Function is a FUNCTION declaration. It has either a Body that builds XML, or a Value.
 type Function struct {
 	Unit
 	Name   Word
 	Params []Word
 	Body   *Subquery
+	Value  *Expr
 }
 
 // Query is one subscription.
@@ -85,8 +86,8 @@ type Query struct {
 	Zone          Word
 	Having        *Expr
 	Priority      int
-	Order         []OrderKey
-	Outputs       []*Output
+	Order
+	Outputs []*Output
 }
 
 // Where is a list of conditions.
@@ -100,14 +101,20 @@ type Where struct {
 // Subquery is a query inside a template or a FUNCTION.
 type Subquery struct {
 	Where
-	Order []OrderKey
-	Item  *Item
+	Order
+	Item *Item
 }
 
 // Duration is a length of time and how it was written.
 type Duration struct {
 	Word
 	Length time.Duration
+}
+
+// Order is an ORDER-BY and its LIMIT, which is zero if it is absent.
+type Order struct {
+	Keys  []OrderKey
+	Limit int
 }
 
 // OrderKey is one term of ORDER-BY.
@@ -240,11 +247,14 @@ type Item struct {
 	Kind plan.ItemKind
 	Name Name
 	// Expr is a Value's, or an Element's tag.
-	Expr     *Expr
-	Attrs    []Attr
-	Items    []*Item
-	Text     *Constant
-	By       []Word
+	Expr  *Expr
+	Attrs []Attr
+	Items []*Item
+	Text  *Constant
+	// By, Having and Order are those of an EACH.
+	By     []Word
+	Having *Expr
+	Order
 	Subquery *Subquery
 }
 

@@ -18,14 +18,15 @@ func (c *Context) aggregate(e *plan.Expr, row event.Row, group []event.Row) valu
 	if a.Kind == plan.CountEvents {
 		return value.OfInt(c.countEvents(a, group))
 	}
-	var separator value.Value
-	if a.Kind == plan.Join {
-		if separator = c.Value(e.Args[1], row, group); separator.IsMissing() {
-			return separator
+	var second value.Value
+	if len(e.Args) > 1 {
+		second = c.Value(e.Args[1], row, group)
+		if second.IsMissing() {
+			return second
 		}
 	}
 	base := len(c.stack)
-	v := c.reduce(e, c.pushOperands(e, group), separator)
+	v := c.reduce(e, c.pushOperands(e, group), second)
 	c.popTo(base)
 	return c.checked(e, row, v)
 }
@@ -91,7 +92,7 @@ func (c *Context) dropRepeats(base int, rows []event.Row) []event.Row {
 	return rows[:len(firsts)]
 }
 
-func (c *Context) reduce(e *plan.Expr, all operands, separator value.Value) value.Value {
+func (c *Context) reduce(e *plan.Expr, all operands, second value.Value) value.Value {
 	values := all.values
 	switch kind := e.Aggregate.Kind; {
 	case kind == plan.Count:
@@ -99,6 +100,10 @@ func (c *Context) reduce(e *plan.Expr, all operands, separator value.Value) valu
 	case kind == plan.Sum:
 		sum, _ := c.sum(e, all)
 		return sum
+	case kind == plan.Percentile:
+		return value.Percentile(c.numbers(e, all), second)
+	case kind == plan.Deviation:
+		return value.Deviation(c.numbers(e, all))
 	case len(values) == 0:
 		return value.Value{}
 	case kind == plan.Avg:
@@ -110,8 +115,8 @@ func (c *Context) reduce(e *plan.Expr, all operands, separator value.Value) valu
 	case kind == plan.Last:
 		return values[len(values)-1]
 	}
-	c.Budget.Read(len(values) * len(separator.String()))
-	return value.Join(values, separator.String()).In(lastArrival(e, values))
+	c.Budget.Read(len(values) * len(second.String()))
+	return value.Join(values, second.String()).In(lastArrival(e, values))
 }
 
 // skip reports the fault for which an aggregate passes over a row.
@@ -132,6 +137,19 @@ func (c *Context) CountSkipped() int {
 		return 0
 	}
 	return len(slices.Compact(slices.Sorted(slices.Values(c.skipped))))
+}
+
+// numbers overwrites the values with those that are numbers, and skips the others.
+func (c *Context) numbers(e *plan.Expr, all operands) []value.Value {
+	kept := all.values[:0]
+	for i, v := range all.values {
+		if v = v.ToNumber(); v.IsMissing() {
+			c.skip(e, all.rows[i], v)
+		} else {
+			kept = append(kept, v)
+		}
+	}
+	return kept
 }
 
 // sum adds up and counts the values that are numbers, and skips the others.

@@ -97,3 +97,19 @@ func (c *Context) xpath(e *plan.Expr, row event.Row) value.Value {
 	c.Budget.Read(len(text))
 	return value.Normalized(text).In(c.setting(e, ref))
 }
+
+func (c *Context) raw(e *plan.Expr, cell *event.Cell) value.Value {
+	ref, text := cell.Ref, cell.Text
+	switch {
+	case cell.Missing():
+		return value.Value{}
+	case ref == nil || ref.Source.Bytes == nil:
+	case cell.Attribute() >= 0:
+		tree := c.Arena.Tree(ref.Source)
+		text = tree.AttrText(tree.Elements[ref.Element].Attr + cell.Attribute())
+	case ref.Form != event.AsValue:
+		text = c.Arena.Tree(ref.Source).Text(ref.Element)
+	}
+	c.Budget.Read(len(text))
+	return value.OfText(text).In(c.setting(e, ref))
+}

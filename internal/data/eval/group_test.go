@@ -123,7 +123,7 @@ func TestSortIsStableAndPutsMissingLast(t *testing.T) {
 			}
 			slices.SortStableFunc(want, func(a, b event.Row) int { return rank(a) - rank(b) })
 		}
-		if c.Sort(rows, keys); !reflect.DeepEqual(rows, want) {
+		if rows = c.Sorted(rows, keys, 0); !reflect.DeepEqual(rows, want) {
 			t.Fatalf("got %v, want %v", rows, want)
 		}
 	})
@@ -143,7 +143,7 @@ func TestOrdinaryExpressionsDoNotAllocate(t *testing.T) {
 	test := &plan.Expr{Op: plan.Greater, Args: []*plan.Expr{average, read(0)}}
 	keys := []plan.OrderKey{{Expr: product}}
 	work := func() {
-		c.Sort(rows, keys)
+		c.Sorted(rows, keys, 0)
 		if !c.EachGroup(rows, byNode, func(group []event.Row) bool { return c.True(test, group[0], rows) }) {
 			t.Error("the average is too small")
 		}

@@ -11,7 +11,7 @@ import (
 
 // CanRun reports whether a Running can keep an aggregate.
 func CanRun(a *plan.Aggregate) bool {
-	return a.Kind != plan.Join && a.Block < 0 && (!a.Distinct || a.Kind == plan.Count)
+	return a.Kind != plan.Join && a.Kind != plan.Percentile && a.Kind != plan.Deviation && a.Block < 0 && (!a.Distinct || a.Kind == plan.Count)
 }
 
 // Running keeps an aggregate up to date over a queue of events, at a cost that does not grow with the queue.

@@ -10,29 +10,51 @@ import (
 	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
-// Sort orders rows by keys, in place. Ties keep their order, and missing goes last in either direction.
-func (c *Context) Sort(rows []event.Row, keys []plan.OrderKey) {
+// Sorted returns the rows in the order of keys, and at most limit of them unless that is zero.
+func (c *Context) Sorted(rows []event.Row, keys []plan.OrderKey, limit int) []event.Row {
 	if len(rows) < 2 || len(keys) == 0 {
-		return
+		return rows
 	}
-	c.Budget.Try(len(rows) * bits.Len(uint(len(rows))) / 2)
+	sorted := c.Arena.Rows(len(rows))
+	for _, i := range c.rank(len(rows), keys, limit, func(i int) []event.Row { return rows[i : i+1] }) {
+		sorted = append(sorted, rows[i])
+	}
+	return sorted
+}
+
+// Chosen returns the groups of an EACH that pass its HAVING, in its order and up to its LIMIT.
+func (c *Context) Chosen(each *plan.Item, rows []event.Row) (chosen [][]event.Row) {
+	var passed [][]event.Row
+	c.EachGroup(rows, each.Items[0].By, func(group []event.Row) bool {
+		if each.Having == nil || c.True(each.Having, group[0], group) {
+			passed = append(passed, group)
+		}
+		return true
+	})
+	for _, i := range c.rank(len(passed), each.Order, each.Limit, func(i int) []event.Row { return passed[i] }) {
+		chosen = append(chosen, passed[i])
+	}
+	return chosen
+}
+
+// rank sorts the numbers of n groups. Ties keep their order, and missing goes last in either direction. The list lasts until the next call.
+func (c *Context) rank(n int, keys []plan.OrderKey, limit int, groupAt func(int) []event.Row) []int32 {
+	c.Budget.Try(n * bits.Len(uint(n)) / 2)
 	base, order := len(c.stack), c.order[:0]
-	for i, row := range rows {
+	for i := range n {
 		order = append(order, int32(i))
+		group := groupAt(i)
 		for _, key := range keys {
-			c.push(c.checked(key.Expr, row, c.Value(key.Expr, row, nil).Sortable()))
+			c.push(c.checked(key.Expr, group[0], c.Value(key.Expr, group[0], group).Sortable()))
 		}
 	}
 	values := c.stack[base:]
 	slices.SortFunc(order, func(i, j int32) int {
 		return cmp.Or(compareKeys(keys, values[int(i)*len(keys):], values[int(j)*len(keys):]), cmp.Compare(i, j))
 	})
-	unsorted := append(c.Arena.Rows(len(rows)), rows...)
-	for to, from := range order {
-		rows[to] = unsorted[from]
-	}
 	c.popTo(base)
 	c.order = truncated(order, 0)
+	return order[:min(n, cmp.Or(limit, n))]
 }
 
 func compareKeys(keys []plan.OrderKey, a, b []value.Value) int {

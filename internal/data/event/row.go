@@ -50,3 +50,6 @@ type Ref struct {
 	Needs   plan.Need
 	lasting bool
 }
+
+// Attribute returns the place, among those of its element, of the attribute that a pattern bound the cell to, or else -1.
+func (c *Cell) Attribute() int32 { return int32(c.Node&(1<<attributeBits-1)) - 1 }

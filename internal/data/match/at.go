@@ -38,7 +38,7 @@ func needsTime(s *plan.Step, late []plan.Var) bool {
 	for _, root := range []*plan.Expr{s.Expr, s.Separator} {
 		if root != nil {
 			root.Visit(func(e *plan.Expr) {
-				needs = needs || e.Op == plan.Start || e.Op == plan.Finish || (e.Op == plan.Read || e.Op == plan.XPath) && slices.Contains(late, e.Var)
+				needs = needs || e.Op == plan.Start || e.Op == plan.Finish || slices.Contains(late, e.Var)
 			})
 		}
 	}

@@ -251,6 +251,9 @@ func (q *query) tests() (all []string) {
 	if order != nil {
 		all = append(all, "ORDER-BY "+strings.Join(order, ", "))
 	}
+	if p.Limit > 0 {
+		all = append(all, fmt.Sprint("LIMIT ", p.Limit))
+	}
 	return all
 }
 

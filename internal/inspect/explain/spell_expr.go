@@ -29,13 +29,13 @@ var operators = map[plan.ExprOp]operator{
 }
 
 var functionNames = map[plan.ExprOp]string{
-	plan.Exists: "exists", plan.Coalesce: "coalesce", plan.If: "if", plan.XPath: "xpath",
+	plan.Exists: "exists", plan.Coalesce: "coalesce", plan.If: "if", plan.XPath: "xpath", plan.Raw: "raw",
 	plan.Start: "start", plan.Finish: "finish", plan.Received: "received", plan.Subject: "subject", plan.Header: "header",
 }
 
 var aggregateNames = map[plan.AggregateKind]string{
 	plan.Count: "count", plan.Sum: "sum", plan.Avg: "avg", plan.Min: "min", plan.Max: "max",
-	plan.First: "first", plan.Last: "last", plan.Join: "join", plan.CountEvents: "count",
+	plan.First: "first", plan.Last: "last", plan.Join: "join", plan.Percentile: "percentile", plan.Deviation: "stddev", plan.CountEvents: "count",
 }
 
 // expr writes e as a query would have it.
@@ -81,6 +81,9 @@ func (q *query) primary(e *plan.Expr) string {
 	case plan.Read:
 		return q.variable(e.Var)
 	case plan.Call:
+		if last := len(args) - 1; e.Name == value.EscapedLike {
+			return call("like", strings.Join(args[:last], ", ")+" ESCAPE "+args[last])
+		}
 		return call(e.Name, args...)
 	case plan.Allen:
 		return call(e.Relation.String(), q.span(e.Args[0], e.Args[1]), q.span(e.Args[2], e.Args[3]))

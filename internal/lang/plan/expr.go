@@ -44,6 +44,8 @@ const (
 	If
 	// XPath is the string value of Path at the element that bound Var.
 	XPath
+	// Raw is the text of the node that bound Var, as its document has it.
+	Raw
 	// Start and Finish are of the block variable Var or, with NoVar, of the detection.
 	Start
 	Finish
@@ -53,7 +55,7 @@ const (
 	Header
 	// Allen tests Relation on four times: the start and finish of one interval, then of the other.
 	Allen
-	// Aggregated is Aggregate over its first argument. The separator of join is the second.
+	// Aggregated is Aggregate over its first argument. Only join and percentile have a second.
 	Aggregated
 )
 
@@ -89,6 +91,8 @@ const (
 	First
 	Last
 	Join
+	Percentile
+	Deviation
 	// CountEvents is count(#A), and has no argument.
 	CountEvents
 )

@@ -78,10 +78,16 @@ type Item struct {
 	Param Param
 	Expr  *Expr
 	Steps []*Step
-	Order []OrderKey
+	// Having, Order and Limit choose among the rows of a Query, or the instances of an Each's item. Limit is zero when absent.
+	Having *Expr
+	Order  []OrderKey
+	Limit  int
 	// IsElement is set on a Value that is an ELEMENT_AS variable.
 	IsElement bool
 }
+
+// Chooses reports whether it has a HAVING, an ORDER-BY or a LIMIT.
+func (item *Item) Chooses() bool { return item.Having != nil || len(item.Order) > 0 || item.Limit > 0 }
 
 // QName is a name to write. The compiler adds an xmlns attribute where a prefix comes from NAMESPACE.
 type QName struct{ Prefix, Local string }

@@ -50,9 +50,11 @@ type Plan struct {
 	Final  []*Expr
 	Having *Expr
 	// OncePer is zero when absent. OnceBy are the BY variables or, with none, the keys of Root.
-	OncePer  time.Duration
-	OnceBy   []Var
-	Order    []OrderKey
+	OncePer time.Duration
+	OnceBy  []Var
+	Order   []OrderKey
+	// Limit is how many of the sorted rows to keep, or zero for all.
+	Limit    int
 	Priority int
 	// Outputs is never empty: with none written it holds the default.
 	Outputs []*Output
@@ -87,7 +89,7 @@ const (
 	NeedCopy
 	// NeedSearch: a pattern reads it with IN $v.
 	NeedSearch
-	// NeedDocument: xpath() starts from it, so everything around it matters.
+	// NeedDocument: it is read at its place in its document, as by xpath(), so everything around it matters.
 	NeedDocument
 	// NeedEnvelope: its interval, time of receipt, subject or headers are read.
 	NeedEnvelope

@@ -20,6 +20,13 @@ const (
 	notZone
 	notDecimalMark
 	notInLayout
+	notBase64
+	notEncodedText
+	notLatitude
+	notLongitude
+	notArea
+	notPercentile
+	outOfDomain
 	dividedByZero
 	outOfRange
 	tooLong
@@ -39,6 +46,13 @@ var problemPhrases = [...]string{
 	notZone:         "is not a time zone",
 	notDecimalMark:  "is not a decimal mark",
 	notInLayout:     "is not a time in the given layout",
+	notBase64:       "is not Base64",
+	notEncodedText:  "is Base64 of something other than text",
+	notLatitude:     "is not a latitude, from -90 to 90",
+	notLongitude:    "is not a longitude, from -180 to 180",
+	notArea:         "is not an area in CAP, GML or WKT",
+	notPercentile:   "is not a percentile, from 0 to 100",
+	outOfDomain:     "has no such root, power or logarithm",
 	dividedByZero:   "is divided by zero",
 	outOfRange:      "gives a result that is out of range",
 	tooLong:         "is too long",

@@ -27,6 +27,7 @@ type Function struct {
 }
 
 func second(arg int) bool     { return arg == 1 }
+func third(arg int) bool      { return arg == 2 }
 func afterFirst(arg int) bool { return arg >= 1 }
 
 var functions = byName([]*Function{
@@ -34,6 +35,7 @@ var functions = byName([]*Function{
 	{Name: "starts_with", MinArgs: 2, MaxArgs: 2, call: textTest(strings.HasPrefix)},
 	{Name: "ends_with", MinArgs: 2, MaxArgs: 2, call: textTest(strings.HasSuffix)},
 	{Name: "like", MinArgs: 2, MaxArgs: -1, prepare: prepareLike, compiles: afterFirst, translate: translating(compileGlob)},
+	{Name: EscapedLike, MinArgs: 3, MaxArgs: -1, prepare: prepareEscapedLike, compiles: afterFirst},
 	{Name: "matches", MinArgs: 2, MaxArgs: 2, prepare: withRegexp(matches), compiles: second, translate: translating(compileRegexp)},
 	{Name: "extract", MinArgs: 2, MaxArgs: 2, prepare: withRegexp(extract), compiles: second},
 	{Name: "replace", MinArgs: 3, MaxArgs: 3, prepare: withRegexp(replace), compiles: second},
@@ -44,6 +46,13 @@ var functions = byName([]*Function{
 	{Name: "substring", MinArgs: 2, MaxArgs: 3, call: substring},
 	{Name: "concat", MinArgs: 1, MaxArgs: -1, call: concat},
 	{Name: "in_cidr", MinArgs: 2, MaxArgs: -1, prepare: prepareInCIDR, compiles: afterFirst, translate: translating(ParseRange)},
+	{Name: "sha256", MinArgs: 1, MaxArgs: 1, call: hashed},
+	{Name: "base64_decode", MinArgs: 1, MaxArgs: 1, call: base64Decoded},
+	{Name: "distance", MinArgs: 4, MaxArgs: 4, call: distance},
+	{Name: "in_polygon", MinArgs: 3, MaxArgs: 3, prepare: prepareInPolygon, compiles: third},
+	{Name: "sqrt", MinArgs: 1, MaxArgs: 1, call: onNumber(squareRoot)},
+	{Name: "pow", MinArgs: 2, MaxArgs: 2, call: power},
+	{Name: "log", MinArgs: 1, MaxArgs: 2, call: logarithm},
 	{Name: "number", MinArgs: 1, MaxArgs: 2, prepare: prepareNumber, compiles: second},
 	{Name: "abs", MinArgs: 1, MaxArgs: 1, call: onNumber(absNumber)},
 	{Name: "floor", MinArgs: 1, MaxArgs: 1, call: onNumber(floorNumber)},
@@ -70,8 +79,10 @@ func Lookup(name string) (*Function, bool) {
 	return f, ok
 }
 
-// Names returns the names that Lookup knows, in order.
-func Names() []string { return slices.Sorted(maps.Keys(functions)) }
+// Names returns the names that a query can call, in order.
+func Names() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(functions)), func(name string) bool { return name == EscapedLike })
+}
 
 // WantsLiteral reports whether Prepare checks and compiles an argument, counted from 0.
 func (f *Function) WantsLiteral(arg int) bool { return f.compiles != nil && f.compiles(arg) }
@@ -109,7 +120,7 @@ type preparation struct {
 }
 
 // maxComputedPattern bounds an expression, glob or layout that is not a literal. It may
-// come from a document, and matching costs its length times that of the text.
+// come from a document, and matching costs its length times that of the text. An area costs only its length.
 const maxComputedPattern = 1024
 
 // compiled is an argument that must be translated before use. A literal is translated
@@ -163,7 +174,7 @@ func (c *compiled[T]) get(args []Value) (result T, failure Value) {
 		return carried, Value{}
 	}
 	source := args[c.index].String()
-	if len(source) > maxComputedPattern {
+	if len(source) > maxComputedPattern && c.problem != notArea {
 		return result, fault(tooLong, args[c.index])
 	}
 	t := c.last.Load()

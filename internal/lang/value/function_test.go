@@ -229,7 +229,8 @@ func FuzzFunctions(f *testing.F) {
 	f.Fuzz(func(t *testing.T, a, b, c string) {
 		args := []Value{OfText(a), OfText(b), OfText(c)}
 		results := []Value{Add(args[0], args[1]), Subtract(args[0], args[1]), Divide(args[0], args[1]), Remainder(args[0], args[1])}
-		for name, function := range functions {
+		for _, name := range Names() {
+			function := functions[name]
 			for n := function.MinArgs; n <= len(args) && (n <= function.MaxArgs || function.MaxArgs < 0); n++ {
 				results = append(results, call(t, name, args[:n]...))
 			}

@@ -1,7 +1,7 @@
 package value
 
 import (
-	"strings"
+	"errors"
 	"unicode"
 	"unicode/utf8"
 )
@@ -9,11 +9,31 @@ import (
 // glob is a pattern of like, cut at each *. It has at least one segment.
 type glob []segment
 
-// segment is a run of case-folded characters, in which ? stands for any one.
+// segment is a run of case-folded characters, among which anyRune stands for any one.
 type segment []rune
 
-func prepareLike(p *preparation) Func {
-	globs := compileRest(p, noProblem, compileGlob)
+const (
+	anyRune  rune = -1
+	noEscape rune = -2
+)
+
+// EscapedLike names like(x, glob, … ESCAPE "!"), whose last argument is the escape.
+const EscapedLike = "like ESCAPE"
+
+func prepareLike(p *preparation) Func { return likeAny(compileRest(p, noProblem, compileGlob)) }
+
+func prepareEscapedLike(p *preparation) Func {
+	last := len(p.literals) - 1
+	escape := []rune(p.literals[last].String())
+	if len(escape) != 1 || escape[0] == '*' || escape[0] == '?' {
+		p.badArg, p.err = last, errors.New(`ESCAPE takes one character in quotes, other than * and ?, as in ESCAPE "!"`)
+		return nil
+	}
+	p.literals = p.literals[:last]
+	return likeAny(compileRest(p, noProblem, func(source string) (glob, error) { return globOf(source, escape[0]), nil }))
+}
+
+func likeAny(globs []*compiled[glob]) Func {
 	return func(args []Value) Value {
 		s := args[0].String()
 		for _, arg := range globs {
@@ -29,12 +49,26 @@ func prepareLike(p *preparation) Func {
 	}
 }
 
-func compileGlob(source string) (glob, error) {
-	var g glob
-	for part := range strings.SplitSeq(source, "*") {
-		g = append(g, segment(strings.Map(FoldCase, part)))
+func compileGlob(source string) (glob, error) { return globOf(source, noEscape), nil }
+
+// globOf takes an escape for an ordinary character, unless a wildcard or another escape follows it.
+func globOf(source string, escape rune) glob {
+	g, runes := glob{nil}, []rune(source)
+	for i := 0; i < len(runes); i++ {
+		last := &g[len(g)-1]
+		switch r := runes[i]; {
+		case r == escape && i+1 < len(runes) && (runes[i+1] == '*' || runes[i+1] == '?' || runes[i+1] == escape):
+			i++
+			*last = append(*last, FoldCase(runes[i]))
+		case r == '*':
+			g = append(g, nil)
+		case r == '?':
+			*last = append(*last, anyRune)
+		default:
+			*last = append(*last, FoldCase(r))
+		}
 	}
-	return g, nil
+	return g
 }
 
 // FoldCase maps the characters that like takes for the same to one of them.
@@ -71,7 +105,7 @@ func (g glob) matches(s string) bool {
 func (seg segment) cutPrefix(s string) (string, bool) {
 	for _, want := range seg {
 		r, size := utf8.DecodeRuneInString(s)
-		if size == 0 || want != '?' && want != FoldCase(r) {
+		if size == 0 || want != anyRune && want != FoldCase(r) {
 			return "", false
 		}
 		s = s[size:]
@@ -82,7 +116,7 @@ func (seg segment) cutPrefix(s string) (string, bool) {
 func (seg segment) cutSuffix(s string) (string, bool) {
 	for i := len(seg) - 1; i >= 0; i-- {
 		r, size := utf8.DecodeLastRuneInString(s)
-		if size == 0 || seg[i] != '?' && seg[i] != FoldCase(r) {
+		if size == 0 || seg[i] != anyRune && seg[i] != FoldCase(r) {
 			return "", false
 		}
 		s = s[:len(s)-size]
@@ -96,7 +130,7 @@ func (seg segment) cutThrough(s string) (string, bool) {
 		return s, true
 	}
 	for i, r := range s {
-		if seg[0] != '?' && seg[0] != FoldCase(r) {
+		if seg[0] != anyRune && seg[0] != FoldCase(r) {
 			continue
 		}
 		if rest, ok := seg.cutPrefix(s[i:]); ok {
