@@ -27,7 +27,7 @@ func (c *Client) Pending(ctx context.Context, name string, options PendingOption
 	return callWith[json.RawMessage](ctx, c, wire.SubPending, name, options)
 }
 
-// WarmSubscription is PutSubscription, except that the subscription starts with the matches in progress that the
+// WarmSubscription is PutSubscription, except that a new subscription starts with the matches in progress that the
 // server's log gives it. It sends nothing for the past. If the log is too short for that, a warning says so.
 func (c *Client) WarmSubscription(ctx context.Context, name, text string) (Change, error) {
 	return callNamed[Change](ctx, c.patient(), wire.SubWarm, name, "", []byte(text))

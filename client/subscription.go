@@ -23,9 +23,15 @@ type Block = apitype.Block
 type Change = apitype.Change
 
 // PutSubscription adds a subscription or replaces the one of that name, and returns once it is in force.
-// Putting the same text again changes nothing, and keeps the matches in progress.
+// A changed one keeps its matches in progress, or has them built again from the server's log. If some
+// would be lost, the change is refused with the code 409.
 func (c *Client) PutSubscription(ctx context.Context, name, text string) (Change, error) {
-	return callNamed[Change](ctx, c, wire.SubPut, name, "", []byte(text))
+	return callNamed[Change](ctx, c.patient(), wire.SubPut, name, "", []byte(text))
+}
+
+// ColdSubscription is PutSubscription, except that a changed subscription starts empty.
+func (c *Client) ColdSubscription(ctx context.Context, name, text string) (Change, error) {
+	return callNamed[Change](ctx, c, wire.SubCold, name, "", []byte(text))
 }
 
 // Subscription returns the subscription of that name.

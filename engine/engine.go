@@ -28,9 +28,12 @@ func Restore(snapshot []byte, config Config) (*Engine, error) {
 // Subscribe compiles one query and adds it under a name. A mistake in it comes as an exmlql.ErrorList.
 func (e *Engine) Subscribe(name, text string) error { return e.core().SubscribeNew(name, text) }
 
-// Add starts a subscription at the engine's time. One of the same name is replaced and loses its
-// state, unless its text is the same. Add refuses a cycle of subscriptions that waits for no timer.
+// Add starts a subscription at the engine's time. One of the same name is replaced, and keeps
+// its state if CarriesOver says so. Add refuses a cycle of subscriptions that waits for no timer.
 func (e *Engine) Add(compiled *exmlql.Subscription) error { return e.core().Add(compiled) }
+
+// CarriesOver reports whether all the state of one version of a subscription can serve the next.
+func CarriesOver(old, next *exmlql.Subscription) bool { return core.CarriesOver(old, next) }
 
 // Remove ends a subscription, and reports whether there was one. The table entries that it made stay.
 func (e *Engine) Remove(name string) bool { return e.core().Remove(name) }

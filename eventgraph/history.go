@@ -170,7 +170,8 @@ func (v *Evaluator) observe(g *guard) {
 	}
 }
 
-func (v *Evaluator) remember(g *guard, x *event.Occurrence) {
+// dueOf returns until when x can fall in a gap.
+func (g *guard) dueOf(x *event.Extent) interval.Time {
 	due := interval.Latest
 	if g.retention != plan.Forever {
 		due = x.FirstTime.Add(g.retention)
@@ -178,6 +179,11 @@ func (v *Evaluator) remember(g *guard, x *event.Occurrence) {
 	if g.Kind != plan.None {
 		due = min(due, x.Span.Start.Add(g.node.Window))
 	}
+	return due
+}
+
+func (v *Evaluator) remember(g *guard, x *event.Occurrence) {
+	due := g.dueOf(&x.Extent)
 	isForDeadline := g.node.Op == plan.Deadline
 	if due < v.step.Time && (!isForDeadline || due < v.sentAt(x)) {
 		v.noteGuard(trace.TooLong, g, x, nil)

@@ -11,12 +11,14 @@ package patterns
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/exmlql/exmlqld/construct"
 	"github.com/exmlql/exmlqld/eventgraph"
 	"github.com/exmlql/exmlqld/internal/data/match"
 	"github.com/exmlql/exmlqld/internal/data/state"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/interval"
 )
 
 // Outputs is all that a plan does after detecting. It holds no state, so all subscriptions with that plan share it.
@@ -64,6 +66,19 @@ func Compile(layout *state.Layout, graph *eventgraph.Graph) *Outputs {
 
 // Suppressions returns the store of ONCE PER, if there is one.
 func (o *Outputs) Suppressions() (store int, ok bool) { return o.suppressed, o.plan.OncePer > 0 }
+
+// SuppressesUntil returns the last time that a mark of ONCE PER counts.
+func (o *Outputs) SuppressesUntil(mark *state.Entry) interval.Time {
+	return mark.Span.Finish.Add(o.plan.OncePer - 1)
+}
+
+// CanFollow reports whether the triggers are those of some old outputs, as far as that decides what they store.
+func (o *Outputs) CanFollow(old *Outputs) bool {
+	return slices.EqualFunc(o.triggers, old.triggers, func(c, was *clause) bool {
+		return slices.Index(o.clauses, c) == slices.Index(old.clauses, was) && c.Blocks[0] == was.Blocks[0] && c.Context == was.Context &&
+			c.For == was.For && c.reach == was.reach && (was.keepsEveryDetection() || !c.keepsEveryDetection())
+	})
+}
 
 // HasTargets reports whether some block is only the target of a TRIGGER.
 func (o *Outputs) HasTargets() bool { return len(o.triggers) > 0 }

@@ -115,9 +115,11 @@ func (s *Sender) appendPast(targets []*event.Occurrence, c *clause, d *event.Occ
 	return targets
 }
 
+func (c *clause) keepsEveryDetection() bool { return len(c.Predicates)+len(c.To) > 0 }
+
 func (s *Sender) openFor(c *clause, d *event.Occurrence) {
 	open, key := s.graph.Account.Store(c.open), s.graph.Key(d, c.keys)
-	if len(c.Predicates) == 0 && len(c.To) == 0 {
+	if !c.keepsEveryDetection() {
 		// The newest stays open longest, and releases all that the others would.
 		open.Find(key).Clear()
 		d.Rows = d.Rows[:1]

@@ -89,6 +89,8 @@ type Options struct {
 	Inputs []string
 	// Subscriptions are put in force, as queries by name, before the server takes clients. Others that it has stay.
 	Subscriptions map[string]string
+	// Cold starts those of them that have changed empty. Otherwise a change that would lose matches in progress fails the start.
+	Cold bool
 	// Limits apply from this start on. They are written to the log, so a replay meets the same ones.
 	Limits engine.Limits
 

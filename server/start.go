@@ -23,6 +23,7 @@ func (s *Server) start() error {
 	serving := &serve.Config{
 		Version: o.Version, Inputs: o.Inputs, Limits: o.Limits, Logger: o.Logger,
 		HTTP: o.HTTP, HTTPToken: o.HTTPToken, HTTPHosts: o.HTTPHosts, Insecure: o.Insecure,
+		Subscriptions: config.Subscriptions, Cold: o.Cold,
 	}
 	web, err := serve.StartWeb(s.group, serving, metrics)
 	if err != nil {

@@ -40,7 +40,7 @@ func TestWarmStartWithAPriority(t *testing.T) {
 		}
 	}
 	r.waitForPartitions()
-	if s := r.subscription("paid"); s.Priority != 10 || s.Stored != 20 || s.Results != 0 {
+	if s := r.subscription("paid"); s.Priority != 10 || s.Stored != 20 || s.Results != 10 {
 		t.Errorf("it has become %+v", s)
 	}
 	r.publishMany(`<pay id="%d"/>`, 0, 30)

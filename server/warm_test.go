@@ -193,7 +193,7 @@ func TestWarmStartRefusals(t *testing.T) {
 	}
 }
 
-func TestWarmStartBringsItsTableChanges(t *testing.T) {
+func TestWarmStartWritesToNoLiveTable(t *testing.T) {
 	t.Parallel()
 	r := startRig(t, Options{})
 	r.putEntry("rooms", "old", `<in room="old"/>`)
@@ -207,5 +207,5 @@ func TestWarmStartBringsItsTableChanges(t *testing.T) {
 		r.must(err)
 		keys = append(keys, key)
 	}
-	wantList(t, keys, "early", "late", "old")
+	wantList(t, keys, "old")
 }

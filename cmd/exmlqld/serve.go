@@ -62,6 +62,7 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.Var(positiveSize{&o.MaxMemory}, "max-memory", "most memory for the process (default: four fifths of the container's or the machine's)")
 	flags.DurationVar(&o.SnapshotInterval, "snapshot-interval", server.DefaultSnapshotInterval, "time between snapshots")
 	flags.DurationVar(&o.Grace, "grace", server.DefaultGrace, "how long deadlines wait after an outage, for clients to reconnect")
+	flags.BoolVar(&o.Cold, "cold", false, "start those of QUERIES that have changed empty, even if that loses matches in progress")
 	flags.BoolVar(&o.ResetClock, "reset-clock", false, "if the log's time is ahead of the clock, go back to it and drop all matches in progress")
 	flags.BoolVar(&o.AcceptLoss, "accept-loss", false, "start from what is left of the log if no snapshot can be used")
 	addClusterFlags(flags, o)

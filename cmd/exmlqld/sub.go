@@ -24,16 +24,17 @@ func newSubCommand() *cobra.Command {
 
 func newSubAddCommand(remote *connectionFlags) *cobra.Command {
 	var name string
-	var warm bool
+	var warm, cold bool
 	limits := core.DefaultLimits()
 	command := &cobra.Command{
 		Use:   "add QUERIES...",
 		Short: "Put subscriptions in force",
-		Long: `Add puts subscriptions in force, each in place of any with the same name. One whose text is
-unchanged keeps its matches in progress. If any file has a mistake, nothing is sent.
+		Long: `Add puts subscriptions in force, each in place of any with the same name. If any file has a
+mistake, nothing is sent.
 
-A new or changed subscription starts empty. With --warm it starts with the matches in progress that
-the server's log gives it, and sends nothing for the past.`,
+A changed subscription keeps its matches in progress, or has them built again from the server's log.
+If some would be lost, it is refused unless --cold is given. A new one starts empty or, with --warm,
+with what the log gives it. Nothing is sent for the past.`,
 		Example: `  exmlqld sub add examples/orders
   echo 'WHERE <order/>' | exmlqld sub add --name orders -`,
 		Args: needs("a query file, a folder of them, or - for standard input", 1, -1),
@@ -47,6 +48,8 @@ the server's log gives it, and sends nothing for the past.`,
 				put := api.PutSubscription
 				if warm {
 					put = api.WarmSubscription
+				} else if cold {
+					put = api.ColdSubscription
 				}
 				for _, s := range subscriptions {
 					change, err := put(command.Context(), s.Name(), s.Text())
@@ -62,7 +65,9 @@ the server's log gives it, and sends nothing for the past.`,
 		},
 	}
 	command.Flags().StringVar(&name, "name", "", "`NAME` for a single subscription, in place of its file's")
-	command.Flags().BoolVar(&warm, "warm", false, "build the matches in progress from the server's log")
+	command.Flags().BoolVar(&warm, "warm", false, "build a new subscription's matches in progress from the server's log")
+	command.Flags().BoolVar(&cold, "cold", false, "start a changed subscription empty")
+	command.MarkFlagsMutuallyExclusive("warm", "cold")
 	addQueryLimitFlags(command.Flags(), &limits)
 	return command
 }

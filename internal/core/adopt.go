@@ -33,6 +33,13 @@ func (e *Engine) Export(name string, changed []TableKey) (exported []byte, ok bo
 	return exported, true
 }
 
+// Disown frees the table entries that a subscription has set from it, as removing it would.
+func (e *Engine) Disown(name string) {
+	if s := e.find(name); s != nil && s.account != nil {
+		e.orphanEntries(s)
+	}
+}
+
 func (e *Engine) export(s *subscription, changed []TableKey) []byte {
 	w := &event.Encoder{}
 	w.Bytes = append([]byte(exportMagic), snapshotFormat)

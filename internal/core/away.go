@@ -1,5 +1,11 @@
 package core
 
+import (
+	"slices"
+
+	"github.com/exmlql/exmlqld/internal/lang/plan"
+)
+
 // This file is what sites need of an engine: subscriptions that run elsewhere, and documents that come late.
 
 // Suspend drops a subscription's state and gives it no more documents, as its detector runs elsewhere.
@@ -17,14 +23,25 @@ func (e *Engine) Suspend(name string) {
 // Resume ends a suspension, with what Export wrote elsewhere. The counts of results and asides go on.
 func (e *Engine) Resume(name string, exported []byte) error {
 	var results, setAside uint64
+	var inForce plan.Subscription
 	if old := e.find(name); old != nil {
-		results, setAside = old.results, old.setAside
+		results, setAside, inForce = old.results, old.setAside, old.Subscription
+		inForce.Params = slices.Clone(inForce.Params)
 	}
 	err := e.Adopt(exported)
 	if s := e.find(name); s != nil {
 		s.results, s.setAside = results, setAside
+		if inForce.Plan != nil && inForce.Text != s.Text { // It was edited while its state was on the way.
+			e.edit(s, &inForce)
+		}
 	}
 	return err
+}
+
+// IsAway reports whether a subscription is suspended.
+func (e *Engine) IsAway(name string) bool {
+	s := e.find(name)
+	return s != nil && s.isAway
 }
 
 func (e *Engine) suspend(s *subscription) {

@@ -85,7 +85,12 @@ func (r *receiver) Trusts(d *event.Occurrence) bool {
 		return true
 	}
 	covers := func(doubt *state.Entry) bool {
-		return doubt != nil && d.Span.Start <= doubt.Span.Finish && d.Span.Finish <= doubt.Due
+		for ; doubt != nil; doubt = doubt.Next() { // Shares that were joined have one each.
+			if d.Span.Start <= doubt.Span.Finish && d.Span.Finish <= doubt.Due {
+				return true
+			}
+		}
+		return false
 	}
 	doubts := s.account.Store(g.doubts)
 	isInDoubt := covers(s.account.Store(g.doubtOfAll).Oldest()) || doubts.Len() > 0 && covers(doubts.Find(e.graph.Key(d, g.commonKeys)).Oldest())

@@ -43,6 +43,11 @@ func Restore(snapshot []byte, config Config) (*Engine, error) {
 	return e, nil
 }
 
+// IsOfFirstFormat reports whether a snapshot was written by the first release.
+func IsOfFirstFormat(snapshot []byte) bool {
+	return bytes.HasPrefix(snapshot, []byte(snapshotMagic+"\x01"))
+}
+
 func openFrame(snapshot []byte, magic string) (*event.Decoder, error) {
 	end := len(snapshot) - crc32.Size
 	switch {

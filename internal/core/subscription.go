@@ -40,6 +40,12 @@ func (e *Engine) find(name string) *subscription {
 	return s
 }
 
+// CompileStored compiles a query from a log, under the limits in force.
+func (e *Engine) CompileStored(name, text string) (*exmlql.Subscription, error) {
+	e.compiler.Stored = true
+	return e.compiler.ParseOne(name, text)
+}
+
 // Subscribe compiles one query and adds it under a name. A mistake in it comes as an exmlql.ErrorList.
 // The text may come from a log, so it is read as a stored query.
 func (e *Engine) Subscribe(name, text string) error { return e.subscribe(name, text, true) }
@@ -56,18 +62,24 @@ func (e *Engine) subscribe(name, text string, stored bool) error {
 	return e.Add(compiled)
 }
 
-// Add starts a subscription at the engine's time. One of the same name is replaced and loses its
-// state, unless its text is the same. Add refuses a cycle of subscriptions that waits for no timer.
-func (e *Engine) Add(compiled *exmlql.Subscription) error {
-	return e.add((*plan.Handle)(compiled).Subscription())
-}
+// Add starts a subscription at the engine's time. One of the same name is replaced, and keeps its state if
+// CarriesOver says so. Add refuses a cycle of subscriptions that waits for no timer.
+func (e *Engine) Add(compiled *exmlql.Subscription) error { return e.add(compiled, true) }
 
-func (e *Engine) add(source *plan.Subscription) error {
-	if old := e.find(source.Name); old != nil && old.Text == source.Text {
+// Replace is Add, except that any change of the text drops the state.
+func (e *Engine) Replace(compiled *exmlql.Subscription) error { return e.add(compiled, false) }
+
+func (e *Engine) add(compiled *exmlql.Subscription, keeps bool) error {
+	source := (*plan.Handle)(compiled).Subscription()
+	old := e.find(source.Name)
+	if old != nil && old.Text == source.Text {
 		return nil
 	}
 	if err := e.chains.admit(source); err != nil {
 		return err
+	}
+	if old != nil && keeps && e.edit(old, source) {
+		return nil
 	}
 	if s := e.install(source, e.chooseStem); e.hasStarted() {
 		e.start(s)

@@ -224,7 +224,7 @@ func (t *timeline) nextDue(now moment) *state.Entry {
 
 // step notes that a lane takes a step.
 func (t *timeline) step(l *lane, at interval.Time) {
-	l.lastStep, t.latestStep = at, max(t.latestStep, at)
+	l.lastStep, t.latestStep = max(l.lastStep, at), max(t.latestStep, at)
 	l.rest.Expire(at)
 	t.perDocument.Expire(min(at, t.queues[lagging].first().time))
 }

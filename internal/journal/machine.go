@@ -87,7 +87,11 @@ func (m *Machine) Pass(entry *Entry) {
 func (m *Machine) command(entry *Entry) error {
 	switch entry.Kind {
 	case PutSubscription:
-		return m.engine.Subscribe(entry.Name, string(entry.Body))
+		compiled, err := m.engine.CompileStored(entry.Name, string(entry.Body))
+		if err != nil {
+			return err
+		}
+		return Put(m.engine, &entry.Record, compiled)
 	case DeleteSubscription:
 		m.engine.DeleteEntry(wire.CatalogTable, wire.LabelsKey+entry.Name)
 		m.engine.Remove(entry.Name)

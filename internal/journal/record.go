@@ -124,8 +124,8 @@ func (e *Entry) decodeRecord(kind Kind, message wire.Message) (err error) {
 	}
 	e.Record = Record{Kind: kind, Name: message.Header.Get(nameHeader), Body: message.Data, Token: message.Header.Get(tokenHeader)}
 	switch kind {
-	case Tick, PutSubscription, DeleteSubscription, DeleteTable, ResetClock, SetPriority, Loss:
-	case PutEntry, DeleteEntry, WarmBegin, WarmState, WarmCommit:
+	case Tick, DeleteSubscription, DeleteTable, ResetClock, SetPriority, Loss:
+	case PutSubscription, PutEntry, DeleteEntry, WarmBegin, WarmState, WarmCommit:
 		e.Key, err = wire.UnescapeKey(message.Header.Get(keyHeader))
 	case SiteDocument, SiteTimeout, SiteBack, Depart, Return, Relay:
 	case Outage:

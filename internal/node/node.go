@@ -29,7 +29,7 @@ type Config struct {
 	Partitions int
 	MustJoin   bool
 	Inputs     []string
-	// Limits and Subscriptions are put in force at the start.
+	// Limits, and those Subscriptions that are new, are put in force at the start.
 	Limits        core.Limits
 	Subscriptions []journal.Record
 
@@ -170,7 +170,7 @@ func (n *Node) optionRecords(d *journal.Directory) (records []journal.Record) {
 		records = append(records, journal.LimitsRecord(n.config.Limits))
 	}
 	for _, record := range n.config.Subscriptions {
-		if text, ok := d.Text(record.Name); !ok || text != string(record.Body) {
+		if _, ok := d.Text(record.Name); !ok {
 			records = append(records, record)
 		}
 	}

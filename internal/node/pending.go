@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/inspect/explain"
 )
@@ -72,5 +74,35 @@ func (o *owner) answerPending(ctx context.Context, q question) (*explain.Page, e
 			return nil, Refuse(http.StatusBadRequest, "%v", err)
 		}
 		return page, nil
+	})
+}
+
+// beyond asks for what is stored from before the First entry that a warm start can read, and is no older than Since.
+type beyond struct {
+	First wire.Position `json:"first"`
+	Since time.Time     `json:"since,omitzero"`
+}
+
+// CountBeyondLog counts the matches in progress of a subscription that its next version could use, and the log cannot give it.
+func (n *Node) CountBeyondLog(ctx context.Context, next *exmlql.Subscription) (count int, err error) {
+	q := question{Names: []string{next.Name()}}
+	if q.Beyond.First, q.Beyond.Since, err = n.History().Reach(ctx, next); err != nil {
+		return 0, err
+	}
+	counts, err := eachPartition(n, func(number int) (int, error) { return ask(ctx, n, number, askBeyond, q) })
+	for _, n := range counts {
+		count += n
+	}
+	return count, err
+}
+
+func (o *owner) answerBeyond(ctx context.Context, q question) (int, error) {
+	return look(ctx, o, q, catchUpTime, func() (count int, err error) {
+		for _, name := range q.Names {
+			if l := o.partition.LaneOf(name); l != nil {
+				count += l.Engine().CountOlder(name, q.Beyond.First.Sequence, q.Beyond.First.Time, q.Beyond.Since)
+			}
+		}
+		return count, nil
 	})
 }

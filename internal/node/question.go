@@ -27,6 +27,7 @@ type question struct {
 	At      uint64              `json:"at"`
 	Names   []string            `json:"names,omitempty"`
 	Pending explain.PageRequest `json:"pending,omitzero"`
+	Beyond  beyond              `json:"beyond,omitzero"`
 	Tables  TableQuery          `json:"tables,omitzero"`
 }
 
@@ -40,6 +41,7 @@ var (
 	askProgress = verb[apitype.Partition]{"progress", (*owner).answerProgress}
 	askCounters = verb[[]apitype.Subscription]{"counters", (*owner).answerCounters}
 	askTables   = verb[TableView]{"tables", (*owner).answerTables}
+	askBeyond   = verb[int]{"beyond", (*owner).answerBeyond}
 	askPending  = verb[*explain.Page]{"pending", (*owner).answerPending}
 )
 
@@ -117,6 +119,8 @@ func (o *owner) answerOtherNode(msg *nats.Msg) {
 		go askCounters.respond(o, msg, q)
 	case askTables.name:
 		go askTables.respond(o, msg, q)
+	case askBeyond.name:
+		go askBeyond.respond(o, msg, q)
 	case askPending.name:
 		go askPending.respond(o, msg, q)
 	}

@@ -204,13 +204,15 @@ func (l *Lane) add(s step, entry *journal.Entry) error {
 	if s.Warmed == nil || l.isFatal(entry.Sequence) || !l.adopt(s, entry) {
 		compiled, err := l.partition.placer.compiler.ParseOne(s.Name, string(entry.Body))
 		if err == nil {
-			err = l.Engine().Add(compiled)
+			err = journal.Put(l.Engine(), &entry.Record, compiled)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if s.Confined {
+	if s.Confined && s.Warmed == nil {
+		l.confine(s.Name)
+	} else if s.Confined {
 		l.keepShare(s.Name)
 	}
 	return nil

@@ -158,9 +158,20 @@ func (p *Partition) plan(l *Lane, s step) {
 }
 
 func (p *Partition) planPut(entry *journal.Entry, warmed []byte) {
-	if change, err := p.placer.put(entry.Name, string(entry.Body)); err == nil && change.added != nil {
+	change, err := p.placer.put(entry.Name, string(entry.Body), entry.Keeps())
+	if err != nil || change.added == nil {
+		return
+	}
+	if !change.isEdit {
 		p.planRemoval(entry.Name, change.old)
-		p.planJoins(change.joiners)
+	} else if change.added.Kind == Tied && change.old.Kind != Tied {
+		change.joiners[entry.Name] = change.old.Placement
+	}
+	p.planJoins(change.joiners)
+	if l := p.homes[entry.Name]; change.isEdit && change.added.Kind != Tied && l != nil {
+		p.misplaced[entry.Name] = true // Its priority may have changed.
+		p.plan(l, step{Op: add, Name: entry.Name, IsGuest: true, Confined: change.added.Kind == Split && p.share.Count > 1})
+	} else {
 		p.planAddition(entry.Name, change.added, warmed)
 	}
 }

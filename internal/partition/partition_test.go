@@ -42,6 +42,15 @@ var queries = []struct{ text, placed string }{
 	{`WHERE <x k=$k/> IN "exmlql.out.s1" CONSTRUCT <x k=$k/>`, "reads the results"},
 }
 
+// edits keep the state of each other, in several placements.
+var edits = []string{
+	`#A ; #B WITHIN 20s CONSTRUCT <x k=$k/>`,
+	`#A ; #B WITHIN 9s PRIORITY 2 CONSTRUCT <y k=$k/>`,
+	`#A ; #B WITHIN 30s FORWARD #B`,
+	`#A ; #B WITHIN 20s BY $j ONCE PER 3s CONSTRUCT <x j=$j/>`,
+	`#A ; #B WITHIN 20s SET t[$k] = <e k=$k/> FOR 2s`,
+}
+
 func TestPlacement(t *testing.T) {
 	for _, q := range queries {
 		d := NewPlacer(3)
@@ -86,6 +95,9 @@ func randomLog(random *rand.Rand, length int) (log []journal.Entry) {
 		case n < 17:
 			record.Kind, record.Key = journal.WarmBegin, fmt.Sprint(at.Sequence)
 			toCome = append(toCome, restOfWarmStart(record, queries[random.IntN(len(queries))].text, log)[random.IntN(10)/9:]...)
+		case n < 25:
+			record.Kind, record.Key = journal.PutSubscription, journal.KeepsState
+			record.Body = []byte(twoBlocks + edits[random.IntN(len(edits))])
 		case n < 45 && len(toCome) > 0:
 			record, toCome = toCome[0], toCome[1:]
 		default:

@@ -124,7 +124,7 @@ func (d *Placer) tiedPriority() int {
 
 // Put places a subscription, in place of any with its name. It fails if an engine would refuse it.
 func (d *Placer) Put(name, text string) error {
-	_, err := d.put(name, text)
+	_, err := d.put(name, text, false)
 	return err
 }
 
@@ -132,9 +132,12 @@ func (d *Placer) Put(name, text string) error {
 type change struct {
 	old, added *member
 	joiners    map[string]Placement
+	// isEdit says that the added one goes on with the state of the old.
+	isEdit bool
 }
 
-func (d *Placer) put(name, text string) (change, error) {
+// put is told whether the state of the version before is to be kept.
+func (d *Placer) put(name, text string, keeps bool) (change, error) {
 	digest, old := sha256.Sum256([]byte(text)), d.members[name]
 	if old != nil && slices.Equal(old.Digest, digest[:16]) {
 		return change{}, nil
@@ -154,9 +157,24 @@ func (d *Placer) put(name, text string) (change, error) {
 	}
 	d.unlist(name)
 	m.Placement = d.place(s, m)
+	isEdit := keeps && old != nil && d.follow(m, old, s.Plan.NeedsOrder() || s.Plan.DocumentTime)
 	joiners := d.tieOthers(s, m)
 	d.list(name, m)
-	return change{old, m, joiners}, nil
+	return change{old, m, joiners, isEdit}, nil
+}
+
+// follow places an edited member where the state of the old one is, or can be brought. If it has none, it need not.
+func (d *Placer) follow(m, old *member, hasState bool) bool {
+	switch {
+	case m.Kind == old.Kind && m.Key == old.Key, m.Kind == Tied, d.count == 1 && old.Kind != Tied:
+	case !hasState:
+		return false
+	case old.Kind == Whole:
+		m.Placement = Placement{Kind: Whole, Partition: old.Partition, Why: "it has kept its state there through an edit", Priority: m.Priority}
+	default:
+		m.Placement = Placement{Kind: Tied, Partition: TiedPartition, Why: "its state was kept there through an edit", Priority: m.Priority}
+	}
+	return true
 }
 
 func sendersOf(s *plan.Subscription) (senders []string) {

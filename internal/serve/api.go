@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -33,9 +34,12 @@ const maxErrorBytes = 4 << 10
 
 // Config has those of a server's options that are for the API and HTTP.
 type Config struct {
-	Version string
-	Inputs  []string
-	Limits  core.Limits
+	// Subscriptions are to be in force from the start. Cold lets those that have changed lose their state.
+	Subscriptions []journal.Record
+	Cold          bool
+	Version       string
+	Inputs        []string
+	Limits        core.Limits
 	// HTTP is an address, or empty.
 	HTTP, HTTPToken string
 	HTTPHosts       []string
@@ -45,6 +49,8 @@ type Config struct {
 
 // API answers requests over NATS.
 type API struct {
+	// warming lets one warm start run at a time.
+	warming sync.Mutex
 	config  *Config
 	life    context.Context
 	conn    *nats.Conn
@@ -72,6 +78,9 @@ var semanticVersion = regexp.MustCompile(`^(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\
 // StartAPI answers until the group shuts down.
 func StartAPI(group *task.Group, config *Config, link *durable.Link, n *node.Node, meter *Meter) error {
 	s := &API{config: config, life: group.Life, conn: link.Conn, node: n, meter: meter, replyRoom: link.ReplyRoom()}
+	if err := s.putConfigured(); err != nil {
+		return err
+	}
 	if link.IsShared { // Some partitions may have no owner yet.
 		group.Go("reading the counters", s.markCounters)
 	} else if err := s.markCounters(s.life); err != nil {
@@ -90,12 +99,13 @@ func StartAPI(group *task.Group, config *Config, link *durable.Link, n *node.Nod
 		subject, wildcard string
 		answer            endpoint
 	}{
-		{wire.SubPut, ".>", s.putSubscription},
+		{wire.SubPut, ".>", s.putter(usualStart)},
 		{wire.SubGet, ".>", s.getSubscription},
 		{wire.SubDelete, ".>", s.deleteSubscription},
 		{wire.SubPriority, ".>", s.setPriority},
 		{wire.SubList, "", s.listSubscriptions},
-		{wire.SubWarm, ".>", s.warmSubscription},
+		{wire.SubWarm, ".>", s.putter(warmStart)},
+		{wire.SubCold, ".>", s.putter(coldStart)},
 		{wire.SubExplain, ".>", s.explainSubscription},
 		{wire.SubPending, ".>", s.listPending},
 		{wire.SubBacktest, ".>", s.backtestSubscription},

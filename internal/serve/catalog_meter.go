@@ -72,7 +72,7 @@ func (m *Meter) Note(entry *journal.Entry) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch {
-	case m.marks == nil:
+	case m.marks == nil || entry.Keeps():
 	case entry.Kind == journal.PutSubscription || entry.Kind == journal.WarmCommit:
 		m.marks[entry.Name] = mark{at: entry.Time.UnixNano()}
 	case entry.Kind == journal.DeleteSubscription:

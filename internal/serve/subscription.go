@@ -51,19 +51,6 @@ func noSubscription(name string) error {
 	return node.Refuse(http.StatusNotFound, "there is no subscription %q", name)
 }
 
-func (s *API) putSubscription(ctx context.Context, r request) (any, error) {
-	if err := r.checkSubscriptionName(); err != nil {
-		return nil, err
-	}
-	record, warnings, err := SubscriptionRecord(r.name, string(r.body), s.config.Limits)
-	if err != nil {
-		return nil, err
-	}
-	change, err := s.command(ctx, record, nil)
-	change.Warnings = append(warnings, s.vet(r.name, string(r.body))...)
-	return change, err
-}
-
 // vet names what keeps a query from ever working with what this server has.
 func (s *API) vet(name, text string) (warnings []string) {
 	compiled, err := warm.Compile(name, text)

@@ -14,22 +14,6 @@ import (
 // warmChunkBytes is small, as each of NATS's pooled buffers keeps the size of the largest entry that it has delivered.
 const warmChunkBytes = 16 << 10
 
-// warmSubscription needs no lock, as the API answers one request at a time on each subject.
-func (s *API) warmSubscription(_ context.Context, r request) (any, error) {
-	if err := r.checkSubscriptionName(); err != nil {
-		return nil, err
-	}
-	draft, warnings, err := s.compileDraft(r.name, string(r.body))
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := s.replayContext()
-	defer cancel()
-	change, err := s.warmStart(ctx, draft)
-	change.Warnings = slices.Concat(warnings, s.vet(r.name, string(r.body)), change.Warnings)
-	return change, asRefusal(err, r.name)
-}
-
 // compileDraft checks a query as if it were to be put in force.
 func (s *API) compileDraft(name, text string) (draft *exmlql.Subscription, warnings []string, err error) {
 	record, warnings, err := SubscriptionRecord(name, text, s.config.Limits)
@@ -39,8 +23,8 @@ func (s *API) compileDraft(name, text string) (draft *exmlql.Subscription, warni
 	return draft, warnings, err
 }
 
-// warmStart puts a subscription in force with the state that the log gives it. Nothing changes before its last record.
-func (s *API) warmStart(ctx context.Context, draft *exmlql.Subscription) (apitype.Change, error) {
+// startWarm puts a subscription in force with the state that the log gives it. Nothing changes before its last record.
+func (s *API) startWarm(ctx context.Context, draft *exmlql.Subscription) (apitype.Change, error) {
 	log, name := s.node.Log(), draft.Name()
 	// The tick lets the directory get past any earlier command.
 	done, err := log.Submit(ctx, journal.Record{Kind: journal.Tick})
@@ -72,6 +56,6 @@ func (s *API) warmStart(ctx context.Context, draft *exmlql.Subscription) (apityp
 	if err != nil && old != "" && s.node.Site() != nil && s.text(name) == old { // The site has taken it for a replacement.
 		_ = log.Append(ctx, journal.Record{Kind: journal.PutSubscription, Name: name, Body: []byte(old)})
 	}
-	change.Key, change.Warnings = "", warnings
+	change.Warnings = warnings
 	return change, err
 }

@@ -109,10 +109,11 @@ func (s *Site) configFor(d *detector) core.Config {
 // start runs a detector from a time on, with the state that it had then, if any.
 func (s *Site) start(d *detector, from int64, state []byte) (err error) {
 	d.From, d.Giver, d.engine = from, "", core.New(s.configFor(d))
-	if d.engine.Advance(timeOf(from)); len(state) == 0 {
-		err = d.engine.Subscribe(d.Name, d.Text)
-	} else {
+	if d.engine.Advance(timeOf(from)); len(state) > 0 {
 		err = d.engine.Adopt(state)
+	}
+	if err == nil { // The state may be from before an edit.
+		err = d.engine.Subscribe(d.Name, d.Text)
 	}
 	if err != nil {
 		s.complain(d, core.Failed, fmt.Sprintf("its detector cannot run at site %s: %v", s.Name(), err))

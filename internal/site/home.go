@@ -98,7 +98,13 @@ func (s *Site) takeCommand(message wire.Message) error {
 		s.Homes.checker(s.Limits).Remove(entry.Name)
 		it.Ends = s.endHome(entry.Name)
 	case journal.PutSubscription:
-		s.putHome(it, entry.Name, string(entry.Body), false)
+		isEdited, hasState := false, false
+		if entry.Keeps() {
+			isEdited, hasState = s.editHome(it, entry.Name, string(entry.Body))
+		}
+		if !isEdited {
+			s.putHome(it, entry.Name, string(entry.Body), hasState)
+		}
 	case journal.WarmCommit:
 		s.putHome(it, entry.Name, string(entry.Body), true)
 	}
@@ -148,8 +154,10 @@ func (s *Site) canMove(h *home, p *plan.Plan) bool {
 			movable++
 		}
 	}
-	return s.Settings.Friction >= 0 && movable < mostDetectors && p.NeedsOrder() && len(p.Tables)+len(h.Reads) == 0 && !p.ChangesTables()
+	return s.Settings.Friction >= 0 && movable < mostDetectors && p.NeedsOrder() && len(h.Reads) == 0 && needsOnlyDocuments(p)
 }
+
+func needsOnlyDocuments(p *plan.Plan) bool { return len(p.Tables) == 0 && !p.ChangesTables() }
 
 // scheduleCommands gives a subscription a start from which no site has withheld a document that it needs.
 func (s *Site) scheduleCommands() {
@@ -180,6 +188,9 @@ func (s *Site) scheduleCommands() {
 
 // changeHomes follows a record into the log.
 func (s *Site) changeHomes(it *item) {
+	if it.Edit != nil {
+		s.takeEdit(*it.Edit, nil)
+	}
 	if it.Ends != "" {
 		if s.Homes.withID(it.Ends).HasDetector {
 			s.drop(it.Ends, nil)

@@ -256,6 +256,8 @@ func (s *Site) takeControl(l *link, c control) error {
 		}
 	case c.Drop != "":
 		s.drop(c.Drop, l)
+	case c.Edit != nil:
+		s.takeEdit(*c.Edit, l)
 	case c.Report != nil:
 		s.sendHome(*c.Report, c.data)
 	}

@@ -32,6 +32,11 @@ func (s *Site) offer(d *detector, l *link) {
 }
 
 func (s *Site) takeOffer(l *link, c Charter) {
+	for _, gone := range s.Departed {
+		if gone.Charter.ID == c.ID { // The offer may have crossed an edit.
+			c.Text = gone.Charter.Text
+		}
+	}
 	d := s.addDetector(c, l)
 	if !c.IsReplica {
 		s.giveWayTo(l)

@@ -47,6 +47,7 @@ type item struct {
 	For string
 	// Begins and Ends are the IDs of the subscriptions that the record puts in force and ends.
 	Begins, Ends string
+	Edit         *edit
 }
 
 func (a *item) compare(b *item) int {

@@ -69,6 +69,7 @@ type control struct {
 	Cancel string   `json:"cancel,omitempty"`
 	// Drop ends a detector wherever it is.
 	Drop   string  `json:"drop,omitempty"`
+	Edit   *edit   `json:"edit,omitempty"`
 	Report *report `json:"report,omitempty"`
 
 	// data is a Start's state, or a Report's record.

@@ -68,6 +68,41 @@ func (n *node) count(kind journal.Kind) (count int) {
 
 func (w *world) any() *node { return w.nodes[w.random.IntN(len(w.nodes))] }
 
+// respell edits a subscription of a site in a way that changes no result.
+func (w *world) respell(n *node) {
+	if h := n.Homes.find(func(h *home) bool { return !h.IsEnding }); h != nil {
+		w.edit(n, h.Name, "// again\n"+h.Text)
+	}
+}
+
+func (w *world) edit(n *node, name, text string) {
+	w.give(n, CommandMessage(journal.Record{Kind: journal.PutSubscription, Name: name, Key: journal.KeepsState, Body: []byte(text)}))
+}
+
+func TestAnEditReachesADetectorElsewhere(t *testing.T) {
+	const query = `WHERE <a k=$k/> #A, <b k=$k/> #B, #A ; #B LAST 1 CONSTRUCT <%s k=$k/>`
+	w := newWorld(t, 1, 0)
+	centre, branch := w.nodes[0], w.nodes[1]
+	w.put(centre, "q", fmt.Sprintf(query, "old"))
+	w.run(time.Second, nil)
+	w.publish(branch, "xml.in", `<a k="kept"/>`)
+	w.run(20*time.Second, func() {
+		for range 5 {
+			w.publish(branch, "xml.in", `<a k="other"/>`)
+		}
+	})
+	if host := centre.hostOf("q"); host != branch.Name() {
+		t.Fatalf("the detector is at %s", host)
+	}
+	w.edit(centre, "q", fmt.Sprintf(query, "new"))
+	w.run(time.Second, nil)
+	w.publish(branch, "xml.in", `<b k="kept"/>`)
+	w.run(time.Second, nil)
+	if w.checkAgainstCentral() != 1 || string(centre.results[0].XML) != `<new k="kept"/>` {
+		t.Errorf("the results are %v", centre.results)
+	}
+}
+
 func (w *world) stir() {
 	for range 5 {
 		w.put(w.any(), fmt.Sprint("q", w.random.IntN(3)), queries[w.random.IntN(len(queries))])
@@ -90,6 +125,8 @@ func (w *world) stir() {
 				w.remove(w.any(), fmt.Sprint("q", w.random.IntN(3)))
 			case 2, 3, 4, 5, 6, 7:
 				w.crash(w.any())
+			case 8, 9, 10:
+				w.respell(w.any())
 			}
 		}
 		w.run(time.Duration(2+w.random.IntN(3))*time.Second, load)

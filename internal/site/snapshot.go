@@ -114,6 +114,7 @@ func codeItem(c *coder, it *item) {
 	optional(func(c *coder, d *journal.Travelling) {
 		c.values(&d.Origin, &d.Finish, &d.Sequence, &d.Subject, (*map[string][]string)(&d.Header), &d.XML)
 	})(c, &it.Document)
+	optional(func(c *coder, e *edit) { c.values(&e.ID, &e.Text) })(c, &it.Edit)
 }
 
 func codeHome(c *coder, h *home) {

@@ -31,6 +31,7 @@ const (
 	SubDelete   = APIPrefix + "sub.delete"
 	SubPriority = APIPrefix + "sub.priority"
 	SubList     = APIPrefix + "sub.list"
+	SubCold     = APIPrefix + "sub.cold"
 	SubWarm     = APIPrefix + "sub.warm"
 	SubExplain  = APIPrefix + "sub.explain"
 	SubPending  = APIPrefix + "sub.pending"

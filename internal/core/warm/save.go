@@ -15,15 +15,10 @@ import (
 var errDamaged = errors.New("the state of the warm start is damaged or incomplete")
 
 // Save returns the whole run, with its scratch engine, for Resume. It is the subscription's
-// name, the table entries that it has changed, the engine's snapshot, and a checksum.
+// name, a list of table entries that only format 1 filled, the engine's snapshot, and a checksum.
 func (r *Run) Save() []byte {
 	var w codec.Writer
 	w.String(r.name)
-	for _, k := range r.changed() {
-		w.Bool(true)
-		w.String(k.Table)
-		w.String(k.Key)
-	}
 	w.Bool(false)
 	w.Blob(r.scratch.AppendSnapshot(nil))
 	return binary.BigEndian.AppendUint32(w.Bytes, crc32.ChecksumIEEE(w.Bytes))
@@ -43,20 +38,23 @@ func Resume(saved []byte) (*Run, error) {
 		return nil, err
 	}
 	reader := codec.NewReader(saved[:len(saved)-crc32.Size])
-	r := &Run{name: reader.String(), changes: changes{keys: map[core.TableKey]bool{}}}
+	r, changed := &Run{name: reader.String()}, map[core.TableKey]bool{}
 	for reader.Bool() {
-		r.changes.keys[core.TableKey{Table: reader.String(), Key: reader.String()}] = true
+		changed[core.TableKey{Table: reader.String(), Key: reader.String()}] = true
 	}
 	var err error
-	if r.scratch, err = core.Restore(reader.Blob(), core.Config{}); err != nil {
-		return nil, err
+	snapshot := reader.Blob()
+	r.scratch, err = core.Restore(snapshot, core.Config{})
+	if err != nil || !core.IsOfFirstFormat(snapshot) {
+		return r, err
 	}
 	status, _ := r.scratch.Status(r.name)
 	s, err := Compile(r.name, status.Text)
 	if err != nil {
 		return nil, err
 	}
-	if r.changes.handle = (*plan.Handle)(s); changesTables(r.changes.handle.Subscription().Plan) {
+	r.changes = &changes{(*plan.Handle)(s), changed}
+	if r.changes.handle.Subscription().Plan.ChangesTables() {
 		r.scratch.Trace(r.name, r.changes)
 	}
 	return r, nil

@@ -22,7 +22,8 @@ import (
 type Run struct {
 	scratch *core.Engine
 	name    string
-	changes changes
+	// changes is set only for a run that format 1 has saved, whose changes to tables were applied to the live ones.
+	changes *changes
 }
 
 // Begin adds s to a scratch engine, which stands where the stretch of the log begins and whose
@@ -31,16 +32,12 @@ type Run struct {
 //
 // The other subscriptions stay only if s reads their results or uses a table.
 func Begin(scratch *core.Engine, s *exmlql.Subscription) (*Run, error) {
-	handle := (*plan.Handle)(s)
-	r := &Run{scratch: scratch, name: s.Name(), changes: changes{handle, map[core.TableKey]bool{}}}
+	r := &Run{scratch: scratch, name: s.Name()}
 	scratch.Remove(r.name)
 	if StandsAlone(s) {
 		for _, name := range scratch.Subscriptions("", math.MaxInt32) {
 			scratch.Remove(name)
 		}
-	}
-	if changesTables(handle.Subscription().Plan) {
-		scratch.Trace(r.name, r.changes)
 	}
 	return r, scratch.Add(s)
 }
@@ -52,14 +49,16 @@ func StandsAlone(s *exmlql.Subscription) bool {
 	return len(ties.Reads)+len(ties.Changes)+len(ties.Results) == 0
 }
 
-func changesTables(p *plan.Plan) bool {
-	return slices.ContainsFunc(p.Outputs, func(o *plan.Output) bool { return o.Kind == plan.Set || o.Kind == plan.Delete })
-}
-
-// Export returns the subscription with its state, and with what it has done to tables.
+// Export returns the subscription with its state. What it has done to tables stays behind.
 // The run can go on afterwards, and be exported again.
 func (r *Run) Export() ([]byte, error) {
-	exported, ok := r.scratch.Export(r.name, r.changed())
+	var changed []core.TableKey
+	if r.changes == nil {
+		r.scratch.Disown(r.name)
+	} else {
+		changed = r.changed()
+	}
+	exported, ok := r.scratch.Export(r.name, changed)
 	if !ok {
 		return nil, fmt.Errorf("subscription %s was removed while it was warming up", r.name)
 	}

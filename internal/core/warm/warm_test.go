@@ -87,7 +87,8 @@ func TestCasesGoOnAfterAWarmStart(t *testing.T) {
 		}
 		t.Run(c.Name, func(t *testing.T) {
 			for _, s := range subscriptions {
-				for at := range len(inputs) + 1 {
+				// What it did to tables in the past stays behind.
+				for at := 0; at <= len(inputs) && (at == 0 || len(warm.TiesOf(s).Changes) == 0); at++ {
 					checkSwap(t, c, subscriptions, s, inputs[:at], inputs[at:])
 				}
 			}
@@ -156,7 +157,7 @@ func TestTableNodesKeepTheirIdentity(t *testing.T) {
 	}
 }
 
-func TestTablesAreAsTheSubscriptionLeftThem(t *testing.T) {
+func TestLiveTablesStayAsTheyAre(t *testing.T) {
 	s := compile(t, "s", `WHERE <a put=$put drop=$drop/> SET t[$put] = <new/> FOR 10s DELETE t[$drop]`)
 	scratch, live := newWorld(), newWorld()
 	run, err := warm.Begin(scratch.Engine, s)
@@ -170,16 +171,14 @@ func TestTablesAreAsTheSubscriptionLeftThem(t *testing.T) {
 		w.publish(16, `<a put="reloaded" drop="x"/>`)
 		must(t, w.PutEntry("t", "reloaded", []byte("<user/>")))
 	}
+	want := fmt.Sprint(live.tables())
 	swap(t, run, live)
-	if got, want := fmt.Sprint(live.tables()), "[t[reloaded]=<user/> t[replaced]=<new/> t[untouched]=<old/>]"; got != want {
-		t.Errorf("got %s, want %s", got, want)
-	}
-	if status, _ := live.Status("s"); status.Stored != 1 || status.Blocks[0].Matches != 0 {
+	if status, _ := live.Status("s"); status.Stored != 0 || status.Blocks[0].Matches != 0 {
 		t.Errorf("its status is %+v", status)
 	}
 	live.Advance(time.Unix(30, 0))
-	if got, want := fmt.Sprint(live.tables()), "[t[reloaded]=<user/> t[untouched]=<old/>]"; got != want {
-		t.Errorf("after FOR: got %s, want %s", got, want)
+	if got := fmt.Sprint(live.tables()); got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

@@ -49,6 +49,18 @@ func (e *Entry) Expire() {
 	e.Remove()
 }
 
+// Reschedule gives each entry a new Due.
+func (s *Store) Reschedule(dueOf func(*Entry) interval.Time) {
+	for e := s.oldest; e != nil; e = e.newer {
+		s.unschedule(e)
+		e.inLine = false
+	}
+	for e := s.oldest; e != nil; e = e.newer {
+		e.Due = dueOf(e)
+		s.schedule(e)
+	}
+}
+
 // Hold takes an entry off the arrival clock until EndHold. It keeps its Due, and can be removed.
 func (e *Entry) Hold() {
 	s := e.Store()

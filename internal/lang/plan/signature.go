@@ -49,10 +49,16 @@ type signer struct {
 	Signature
 	blocks []int
 	text   strings.Builder
+	// whole is set for DetectsAs.
+	whole *Subscription
 }
 
 func (s *signer) write(v reflect.Value) {
-	switch x := s.essential(v.Interface()).(type) {
+	field := s.essential(v.Interface())
+	if s.whole != nil {
+		field = s.whole.detecting(field)
+	}
+	switch x := field.(type) {
 	case Pos, value.Func:
 	case Var:
 		fmt.Fprint(&s.text, rank(&s.Vars, x), " ")
@@ -126,7 +132,7 @@ func (s *signer) writeXPath(x *xpaths.Expr) {
 		s.text.WriteString("-")
 	case strings.Contains(x.String(), ":"):
 		// Its prefixes may stand for other namespaces in another plan.
-		fmt.Fprintf(&s.text, "%p", x)
+		fmt.Fprintf(&s.text, "%q%q", x.String(), x.Namespaces())
 	default:
 		fmt.Fprintf(&s.text, "%q", x.String())
 	}

@@ -179,7 +179,7 @@ func (r *scratch) take(entry *journal.Entry) {
 		entry = &journal.Entry{Position: entry.Position, Record: journal.Record{Kind: journal.PutSubscription, Name: entry.Name, Body: entry.Body}}
 	}
 	if r.recorder != nil {
-		r.recorder.ExpectWarm(entry.Kind == journal.WarmCommit)
+		r.recorder.ExpectWarm(entry.Kind == journal.WarmCommit || entry.Keeps())
 	}
 	_ = r.machine.Apply(entry)
 }

@@ -2,8 +2,10 @@ package history
 
 import (
 	"context"
+	"time"
 
 	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/core/warm"
 )
@@ -18,6 +20,20 @@ const (
 type Warming struct {
 	scratch *scratch
 	run     *warm.Run
+}
+
+// Reach returns where the log begins, and the time from which a warm start of a subscription needs it. Zero stands for any.
+func (h History) Reach(ctx context.Context, draft *exmlql.Subscription) (first wire.Position, needed time.Time, err error) {
+	now, err := h.lastTime(ctx)
+	if err != nil {
+		return first, needed, err
+	}
+	state, err := h.Log.State(ctx)
+	first = wire.Position{Sequence: state.First, Time: state.FirstTime}
+	if state.Messages == 0 {
+		first.Time = time.Now()
+	}
+	return first, earliest(draft, now), err
 }
 
 // Warm runs a subscription over as much of the log as it can depend on.
