@@ -41,7 +41,8 @@ func (e *Engine) Disown(name string) {
 }
 
 func (e *Engine) export(s *subscription, changed []TableKey) []byte {
-	w := &event.Encoder{}
+	c := &Capture{}
+	w := &c.head
 	w.Bytes = append([]byte(exportMagic), snapshotFormat)
 	w.String(s.Name)
 	w.String(s.Text)
@@ -57,7 +58,7 @@ func (e *Engine) export(s *subscription, changed []TableKey) []byte {
 	}
 	w.Bool(false)
 	e.writeClaimed(w, s)
-	s.writeState(w)
+	s.writeState(c)
 	return binary.BigEndian.AppendUint32(w.Bytes, crc32.Checksum(w.Bytes, castagnoli))
 }
 

@@ -57,7 +57,15 @@ func (e *Engine) hold(s *subscription, all []*event.Occurrence) {
 		e.enqueue(t, &waiting, clock)
 	}
 	t.observe(latest, e.now)
-	for !e.config.HoldDocumentTime && !e.outage.delays(s) && t.nextDue(now) != nil {
+	// The wake takes what is left, each step in a turn of its own.
+	const mostTimers = 1024
+	for timers := 0; timers < mostTimers && !e.config.HoldDocumentTime && !e.outage.delays(s); {
+		next := t.nextDue(now)
+		if next == nil {
+			break
+		} else if next.Store().Role != waitingRole {
+			timers++
+		}
 		e.takeWaiting(s, now)
 	}
 }

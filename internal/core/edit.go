@@ -111,15 +111,15 @@ func (e *Engine) takeState(s *subscription, to *program) []byte {
 			s.account.Store(number).Clear()
 		}
 	}
-	w := &event.Encoder{}
-	e.withOwnState(s, func() { s.writeState(w) })
+	c := &Capture{}
+	e.withOwnState(s, func() { s.writeState(c) })
 	if s.program.claims != noStore && s.account != nil {
 		// Reading them claims the table entries again.
 		for claims := s.account.Store(s.program.claims); claims.Len() > 0; {
 			unclaim(e.claimedEntry(claims.Oldest()))
 		}
 	}
-	return w.Bytes
+	return c.head.Bytes
 }
 
 // reschedule gives what s stores the times of its own windows.

@@ -59,7 +59,7 @@ func compile(p *plan.Plan) *program {
 		for i, b := range p.Blocks {
 			g.waiting = append(g.waiting, g.Add(state.Spec{Name: fmt.Sprint("waiting", i), Vars: b.Keep, Phase: state.Event, Role: waitingRole}))
 		}
-		wake := state.Spec{Name: "wake", Phase: state.PeriodEnd, OnArrival: true, Uncounted: true, Role: wakeRole}
+		wake := state.Spec{Name: "wake", Phase: state.PeriodEnd, OnArrival: true, Uncounted: true, IsRevised: true, Role: wakeRole}
 		g.wake = g.Add(wake)
 		wake.Name, wake.Phase = "wake-after", state.Deadline
 		g.Add(wake)

@@ -21,8 +21,15 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // AppendSnapshot appends all of the engine's state to dst. Restore reads it, in this release and in every later one.
 func (e *Engine) AppendSnapshot(dst []byte) []byte {
-	w := &event.Encoder{}
-	w.Bytes = append(append(dst, snapshotMagic...), snapshotFormat)
+	c := &Capture{}
+	c.head.Bytes = dst
+	e.write(c)
+	return binary.BigEndian.AppendUint32(c.head.Bytes, crc32.Checksum(c.head.Bytes[len(dst):], castagnoli))
+}
+
+func (e *Engine) write(c *Capture) {
+	w := &c.head
+	w.Bytes = append(append(w.Bytes, snapshotMagic...), snapshotFormat)
 	limits := e.config.Limits.fields()
 	w.Count(len(limits))
 	for _, limit := range limits {
@@ -34,47 +41,59 @@ func (e *Engine) AppendSnapshot(dst []byte) []byte {
 	}
 	w.Uint(e.stats.Controls)
 	e.outage.write(w)
-	e.writeTables(w)
-	e.orphans.Encode(w)
+	e.writeTables(c)
+	c.account(e.orphans)
 	w.Count(e.subscriptions.Len())
 	stems := map[*stem]int{}
 	e.subscriptions.Scan(func(s *subscription) bool {
-		s.write(w, stems)
+		s.write(c, stems)
 		return true
 	})
-	return binary.BigEndian.AppendUint32(w.Bytes, crc32.Checksum(w.Bytes[len(dst):], castagnoli))
 }
 
 func (e *Engine) counters() []*uint64 {
 	return []*uint64{&e.steps, &e.stats.Documents, &e.stats.Results, &e.stats.SetAside, &e.stats.Faults}
 }
 
-func (e *Engine) writeTables(w *event.Encoder) {
-	w.Count(len(e.tables))
+func (e *Engine) writeTables(c *Capture) {
+	c.head.Count(len(e.tables))
 	for _, name := range slices.Sorted(maps.Keys(e.tables)) {
-		w.String(name)
-		w.Count(e.tables[name].Len())
+		entries := make(tableEntries, 0, e.tables[name].Len())
 		e.tables[name].From("", func(entry *table.Entry) bool {
-			w.String(entry.Key)
-			w.Blob(entry.Source.Bytes)
-			w.Uint(entry.Source.Base)
+			entries = append(entries, entry)
 			return true
 		})
+		c.head.String(name)
+		c.part(entries)
 	}
 }
 
-func (s *subscription) write(w *event.Encoder, stems map[*stem]int) {
-	w.String(s.Name)
-	w.String(s.Text)
-	if w.Uint(s.howItRuns()); s.graft != nil {
-		w.String(s.graft.part.Path)
-		s.graft.stem.write(w, stems)
+type tableEntries []*table.Entry
+
+func (entries tableEntries) Encode(w *event.Encoder) {
+	w.Count(len(entries))
+	for _, entry := range entries {
+		w.String(entry.Key)
+		w.Blob(entry.Source.Bytes)
+		w.Uint(entry.Source.Base)
+		w.MaySpill()
 	}
-	s.writeState(w)
+}
+
+func (s *subscription) write(c *Capture, stems map[*stem]int) {
+	c.head.String(s.Name)
+	c.text(s.Text)
+	c.head.Uint(s.howItRuns())
+	if s.graft != nil {
+		c.head.String(s.graft.part.Path)
+		s.graft.stem.write(c, stems)
+	}
+	s.writeState(c)
 }
 
 // write writes the stem the first time, and after that its number.
-func (t *stem) write(w *event.Encoder, numbers map[*stem]int) {
+func (t *stem) write(c *Capture, numbers map[*stem]int) {
+	w := &c.head
 	if number, known := numbers[t]; known {
 		w.Count(number)
 		return
@@ -83,10 +102,11 @@ func (t *stem) write(w *event.Encoder, numbers map[*stem]int) {
 	numbers[t] = len(numbers)
 	w.String(t.Text)
 	w.String(t.part.Path)
-	t.account.Encode(w)
+	c.account(t.account)
 }
 
-func (s *subscription) writeState(w *event.Encoder) {
+func (s *subscription) writeState(c *Capture) {
+	w := &c.head
 	w.Uint(s.results)
 	w.Uint(s.setAside)
 	for i := range s.uses {
@@ -99,10 +119,11 @@ func (s *subscription) writeState(w *event.Encoder) {
 		all.reported.write(w)
 	}
 	if s.timeline != nil {
-		s.timeline.write(w)
+		s.timeline.write(c)
 	}
 	hasState := s.account != nil && !s.account.IsEmpty()
-	if w.Bool(hasState); hasState {
-		s.account.Encode(w)
+	w.Bool(hasState)
+	if hasState {
+		c.account(s.account)
 	}
 }

@@ -32,6 +32,7 @@ type timeline struct {
 	// perDocument has those that matter only while occurrences of their document wait.
 	shared, perDocument state.Clock
 	key                 []byte
+	frozen              *frozenLanes
 }
 
 // A lane is the time of one key.
@@ -40,13 +41,17 @@ type lane struct {
 	// punctual has the waiting occurrences that came before the clock had passed them.
 	// The others, the stragglers, are in rest with the timers and all that expires.
 	punctual, rest state.Clock
-	own            watermark
-	lastStep       interval.Time
+	laneTimes
+	places    [queueCount]int32
+	isTouched bool
+}
+
+type laneTimes struct {
+	own      watermark
+	lastStep interval.Time
 	// A lane is slow until its own watermark shows slowUntil, which is otherwise interval.Earliest.
 	// horizon is then the timeline's, as it was when the lane became slow.
 	slowUntil, horizon interval.Time
-	places             [queueCount]int32
-	isTouched          bool
 }
 
 // longestLag is how far the horizon can be behind the clock.
@@ -82,8 +87,11 @@ func (t *timeline) keyOf(o *event.Occurrence) []byte {
 func (t *timeline) touch(key []byte) *lane {
 	l := t.lanes[string(key)]
 	if l == nil {
-		l = &lane{key: string(key), own: watermark{greatest: interval.Earliest}, lastStep: interval.Earliest, slowUntil: interval.Earliest}
+		l = &lane{key: string(key)}
+		l.own.greatest, l.lastStep, l.slowUntil = interval.Earliest, interval.Earliest, interval.Earliest
 		t.lanes[l.key] = l
+	} else {
+		t.preserve(l)
 	}
 	if !l.isTouched {
 		l.isTouched, t.touched = true, append(t.touched, l)
@@ -159,6 +167,7 @@ func (t *timeline) place(l *lane, now moment) {
 	if l.isSlow() {
 		pause = l.own.reaches(l.slowUntil, t.late)
 		if !now.before(pause) {
+			t.preserve(l)
 			l.slowUntil, pause = interval.Earliest, never
 		} else if release := t.releaseOf(l, next, now); now.before(release) {
 			pause, isHeld = earlier(pause, release), true
@@ -234,6 +243,7 @@ func (t *timeline) catchUp(now moment) bool {
 	t.settle(now)
 	l := t.queues[lagging].first().lane
 	if l != nil {
+		t.preserve(l)
 		l.slowUntil = interval.Earliest
 		t.place(l, now)
 	}

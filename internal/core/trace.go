@@ -42,12 +42,12 @@ func (e *Engine) Trace(name string, tracer trace.Tracer) {
 }
 
 func (t *tracing) moveToOwnPlan(s *subscription) {
-	e, w := t.engine, &event.Encoder{}
-	e.writeClaimed(w, s)
-	e.withOwnState(s, func() { s.writeState(w) })
+	e, c := t.engine, &Capture{}
+	e.writeClaimed(&c.head, s)
+	e.withOwnState(s, func() { s.writeState(c) })
 	t.isMoving = true
 	defer func() { t.isMoving = false }()
-	r := &event.Decoder{Reader: codec.NewReader(w.Bytes), Arena: &e.arena, Format: snapshotFormat}
+	r := &event.Decoder{Reader: codec.NewReader(c.head.Bytes), Arena: &e.arena, Format: snapshotFormat}
 	e.readEntries(r)
 	e.readState(r, e.install(&s.Subscription, noStem))
 }

@@ -1,12 +1,14 @@
 package durable
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"math"
 	"slices"
 	"strconv"
@@ -70,7 +72,19 @@ func (l *Link) Series(name string) *Series {
 // Add stores a snapshot that follows the one recovered or last added, and then keeps just these two.
 // Since a manifest is stored only directly after the one that its writer knows, no stale writer can replace later ones.
 func (s *Series) Add(ctx context.Context, m Manifest, data []byte) (Manifest, error) {
-	m, err := s.save(ctx, m, data, jetstream.WithExpectLastSequencePerSubject(s.last))
+	return s.AddFrom(ctx, m, writing(data))
+}
+
+func writing(data []byte) func(io.Writer) error {
+	return func(to io.Writer) error {
+		_, err := to.Write(data)
+		return err
+	}
+}
+
+// AddFrom is Add for a snapshot that is stored as it is written.
+func (s *Series) AddFrom(ctx context.Context, m Manifest, write func(io.Writer) error) (Manifest, error) {
+	m, err := s.save(ctx, m, write, jetstream.WithExpectLastSequencePerSubject(s.last))
 	if isRefusal(err, natsserver.JSStreamWrongLastSequenceErrF, natsserver.JSStreamWrongLastSequenceConstantErr) {
 		return m, cmp.Or(s.passStray(ctx), ErrOvertaken)
 	} else if err != nil {
@@ -115,18 +129,30 @@ func (s *Series) passStray(ctx context.Context) error {
 
 // Save stores a snapshot beside any others.
 func (s *Series) Save(ctx context.Context, m Manifest, data []byte) (Manifest, error) {
-	return s.save(ctx, m, data)
+	return s.save(ctx, m, writing(data))
 }
 
-func (s *Series) save(ctx context.Context, m Manifest, data []byte, guard ...jetstream.PublishOpt) (Manifest, error) {
-	m.Chunks, m.Bytes = nil, len(data)
-	for chunk := range slices.Chunk(data, min(chunkBytes, int(s.link.Conn.MaxPayload()/2)+1)) {
-		sequence, err := s.put(ctx, chunkToken, chunk)
-		if err != nil {
-			s.discard(ctx, m.Chunks)
-			return m, err
+// writerFunc makes a function an io.Writer.
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(data []byte) (int, error) { return f(data) }
+
+func (s *Series) save(ctx context.Context, m Manifest, write func(io.Writer) error, guard ...jetstream.PublishOpt) (Manifest, error) {
+	m.Chunks, m.Bytes = nil, 0
+	size := min(chunkBytes, int(s.link.Conn.MaxPayload()/2)+1)
+	chunks := bufio.NewWriterSize(writerFunc(func(data []byte) (int, error) {
+		for chunk := range slices.Chunk(data, size) {
+			sequence, err := s.put(ctx, chunkToken, chunk)
+			if err != nil {
+				return 0, err
+			}
+			m.Chunks, m.Bytes = append(m.Chunks, sequence), m.Bytes+len(chunk)
 		}
-		m.Chunks = append(m.Chunks, sequence)
+		return len(data), nil
+	}), size)
+	if err := cmp.Or(write(chunks), chunks.Flush()); err != nil {
+		s.discard(ctx, m.Chunks)
+		return m, err
 	}
 	text, err := json.Marshal(m)
 	if err == nil {

@@ -78,6 +78,16 @@ func (m *Machine) Apply(entry *Entry) error {
 	return nil
 }
 
+// Approach does up to n of the timers and expiries that come before an entry, and reports whether that was all.
+// If not, the machine must go on with that entry before it is saved or changed.
+func (m *Machine) Approach(entry *Entry, n int) bool {
+	if entry.Kind == Stray || entry.Kind == ResetClock || entry.Kind == Outage {
+		return true
+	}
+	m.merged = entry.Merged
+	return m.engine.AdvanceSome(entry.Happened(), n)
+}
+
 // Pass moves time on to an entry, and does nothing else with it.
 func (m *Machine) Pass(entry *Entry) {
 	m.merged = entry.Merged

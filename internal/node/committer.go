@@ -38,7 +38,7 @@ type work struct {
 
 type snapshot struct {
 	durable.Manifest
-	data []byte
+	*partition.Capture
 }
 
 // outbox gathers what a partition's lanes send.
@@ -192,7 +192,8 @@ func (c *committer) storeSnapshots(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		err = c.link.Patiently(ctx, "storing a snapshot", func(ctx context.Context) error {
+		var stored durable.Manifest
+		err = c.link.Patiently(ctx, "storing a snapshot", func(ctx context.Context) (err error) {
 			// Results, and a site's log, can be made again until a snapshot rests on them.
 			if err := cmp.Or(c.link.Flush(wire.LogStream), c.link.Flush(wire.OutStream)); err != nil {
 				return err
@@ -200,16 +201,17 @@ func (c *committer) storeSnapshots(ctx context.Context) error {
 			if err := c.storeDirectory(ctx); err != nil {
 				return err
 			}
-			_, err := c.series.Add(ctx, s.Manifest, s.data)
+			stored, err = c.series.AddFrom(ctx, s.Manifest, s.Write)
 			return err
 		})
+		s.Close()
 		if errors.Is(err, durable.ErrOvertaken) || ctx.Err() != nil {
 			return err
 		} else if err != nil {
 			c.writer.Logger.Warn().Err(err).Msg("a snapshot could not be stored; the log is kept until one can")
 		} else {
 			c.metrics.snapshots.Inc()
-			c.snapshotBytes.Store(int64(len(s.data)))
+			c.snapshotBytes.Store(int64(stored.Bytes))
 		}
 		c.saving.Add(-1)
 	}
@@ -223,12 +225,13 @@ func (c *committer) storeDirectory(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var s snapshot
-	c.reader.look(func(d *journal.Directory) { s.Log, s.data = d.Position(), d.Snapshot() })
+	var s durable.Manifest
+	var data []byte
+	c.reader.look(func(d *journal.Directory) { s.Log, data = d.Position(), d.Snapshot() })
 	if s.Log.Sequence < newest.Log.Sequence && s.Log.Time.Before(newest.Log.Time) && c.link.IsShared { // Another node has been further.
 		return nil
 	}
-	_, err = c.directory.Add(ctx, s.Manifest, s.data)
+	_, err = c.directory.Add(ctx, s, data)
 	return err
 }
 

@@ -122,11 +122,13 @@ func (o *owner) tidy() error {
 }
 
 // canSnapshot waits until the lanes have made up for later snapshots that could not be used.
-func (o *owner) canSnapshot() bool { return o.partition.Hindmost().Sequence >= o.start.Settled }
+func (o *owner) canSnapshot() bool {
+	return o.partition.Hindmost().Sequence >= o.start.Settled && o.partition.CanCapture()
+}
 
 func (o *owner) snapshot() {
 	began, p := time.Now(), o.partition
-	s := &snapshot{durable.Manifest{Log: p.Hindmost(), Foremost: p.Foremost()}, p.Snapshot()}
+	s := &snapshot{durable.Manifest{Log: p.Hindmost(), Foremost: p.Foremost()}, p.Capture()}
 	o.pace.Taken(began)
 	o.roster.config.Metrics.snapshotPause.Set(time.Since(began).Seconds())
 	o.committer.saving.Add(1)
@@ -189,7 +191,7 @@ func (o *owner) hasNext(ctx context.Context, l *partition.Lane, s *source) bool 
 		}
 		s.hasNext = err == nil && !item.IsGap
 	}
-	return s.hasNext && !s.isWaiting && (s.next.Kind != journal.Document || !o.roster.isBraked.Load())
+	return s.hasNext && !s.isWaiting && (s.next.Kind != journal.Document || l.IsAmid() || !o.roster.isBraked.Load())
 }
 
 func (o *owner) readBacklog(ctx context.Context, l *partition.Lane, s *source) {
@@ -241,6 +243,9 @@ func (o *owner) round(ctx context.Context, l *partition.Lane) error {
 				}
 			})
 			break
+		}
+		if l.IsAmid() {
+			continue
 		}
 		o.pace.Count(s.next.Size())
 		s.next, s.hasNext = journal.Entry{}, false

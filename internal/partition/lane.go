@@ -55,8 +55,10 @@ type Lane struct {
 	position  wire.Position
 	agenda    []step
 	confined  map[string]bool
+	isAmid    bool
 	fatal     []fatalEntry
 
+	cause    uint64
 	clock    time.Time
 	ordinals map[ordinalKey]uint32
 }
@@ -104,20 +106,34 @@ func (l *Lane) Skip(through uint64) {
 
 // Apply takes the next entry, unless it must first be supplied with the state that it returns the names of.
 // After an error the partition is of no more use.
+// An entry that sets off many timers takes several calls, and IsAmid holds between them.
 func (l *Lane) Apply(entry *journal.Entry) (awaited []Handover, err error) {
 	l.partition.Foresee(entry)
 	if awaited = l.awaited(entry.Sequence); len(awaited) > 0 {
 		return awaited, nil
 	}
-	l.position, l.clock = entry.Position, l.machine.Clock(entry)
-	if len(l.ordinals) > fewOrdinals {
-		l.ordinals = map[ordinalKey]uint32{}
+	if !l.isAmid {
+		l.cause, l.clock = entry.Sequence, l.machine.Clock(entry)
+		if len(l.ordinals) > fewOrdinals {
+			l.ordinals = map[ordinalKey]uint32{}
+		}
+		clear(l.ordinals)
 	}
-	clear(l.ordinals)
+	l.isAmid = !l.machine.Approach(entry, timersAtOnce)
+	if l.isAmid {
+		return nil, nil
+	}
+	l.position = entry.Position
 	err = l.apply(entry)
 	l.reportFatal(entry)
 	return nil, err
 }
+
+// timersAtOnce is about a millisecond of work.
+var timersAtOnce = 512
+
+// IsAmid reports whether the lane has begun an entry and not finished it. It can then be read, but not saved or moved.
+func (l *Lane) IsAmid() bool { return l.isAmid }
 
 // fewOrdinals is the largest map that is used again, since clearing one costs as much as it once held.
 const fewOrdinals = 64
@@ -262,7 +278,7 @@ func (l *Lane) sendAside(aside core.Aside) {
 }
 
 func (l *Lane) send(m Message, key ordinalKey) {
-	p, cause := l.partition, l.position.Sequence
+	p, cause := l.partition, l.cause
 	m.ID = wire.Identity{Subscription: key.subscription, Partition: uint32(p.share.Index), Cause: cause, Ordinal: l.ordinals[key], Aside: key.aside}
 	l.ordinals[key]++
 	m.Clock, m.Watermark = l.clock, cause

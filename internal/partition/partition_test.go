@@ -214,7 +214,7 @@ func (s *system) must(err error) {
 
 func (s *system) act(o *owner) {
 	switch n := s.random.IntN(100); {
-	case n < 3:
+	case n < 3 && o.CanCapture():
 		o.snapshot = o.Snapshot()
 	case n < 13:
 		for i := range s.log[:min(len(s.log), int(o.Foreseen())+s.random.IntN(30))] {
@@ -269,6 +269,9 @@ func (s *system) store(o *owner, dies bool) {
 		}
 	}
 }
+
+// Small steps make lanes stop amid their entries.
+func init() { timersAtOnce = 3 }
 
 var runs = flag.Uint64("runs", 12, "how many random logs to try")
 

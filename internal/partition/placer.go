@@ -62,6 +62,7 @@ func (p Placement) Describe(numbered bool) string {
 func (p Placement) isIn(partition int) bool { return p.Kind == Split || p.Partition == partition }
 
 // A member is what a placer knows of a subscription. Its Priority is its own.
+// Once listed it is changed only through revise, as a capture may be reading it.
 type member struct {
 	Placement
 	Digest []byte `json:"digest"`
@@ -255,7 +256,7 @@ func (d *Placer) tieOthers(s *plan.Subscription, added *member) map[string]Place
 			continue
 		}
 		if why := d.tie(name, m); why != "" {
-			joiners[name] = m.Placement
+			joiners[name], m = m.Placement, d.revise(name)
 			m.Placement = Placement{Kind: Tied, Partition: TiedPartition, Why: why, Priority: m.Priority}
 			d.countTied(m, 1)
 		}
@@ -266,6 +267,12 @@ func (d *Placer) tieOthers(s *plan.Subscription, added *member) map[string]Place
 func (d *Placer) list(name string, m *member) {
 	d.members[name] = m
 	d.countTied(m, 1)
+}
+
+// revise puts a copy in a member's place, and returns that.
+func (d *Placer) revise(name string) *member {
+	d.members[name] = new(*d.members[name])
+	return d.members[name]
 }
 
 func (d *Placer) unlist(name string) *member {
@@ -289,6 +296,7 @@ func (d *Placer) remove(name string) *member {
 func (d *Placer) setPriority(name string, priority int) {
 	if m := d.members[name]; m != nil {
 		d.countTied(m, -1)
+		m = d.revise(name)
 		m.Priority = priority
 		d.countTied(m, 1)
 	}

@@ -34,7 +34,9 @@ func (p *Partition) forkMisplaced() error {
 	names := map[route][]string{}
 	for _, name := range sortedKeys(p.misplaced) {
 		l := p.homes[name]
-		if l != nil && l.isTied() && slices.ContainsFunc(l.agenda, func(s step) bool { return s.Name == name && !s.IsGuest }) {
+		if l != nil && l.isAmid {
+			continue
+		} else if l != nil && l.isTied() && slices.ContainsFunc(l.agenda, func(s step) bool { return s.Name == name && !s.IsGuest }) {
 			continue // The lane still runs a tied subscription of that name.
 		}
 		delete(p.misplaced, name)
@@ -105,7 +107,7 @@ func (l *Lane) move(names []string, to *Lane) error {
 func (p *Partition) retireLanes() error {
 	for i := len(p.freeLanes()) - 1; i >= 0 && len(p.hosts()) > 1; i-- {
 		l := p.freeLanes()[i]
-		if len(l.fatal) > 0 { // It may have one to report.
+		if l.isAmid || len(l.fatal) > 0 { // It may have one to report.
 			continue
 		}
 		if heir := p.heirOf(l); heir != nil {
@@ -124,7 +126,7 @@ func (p *Partition) retireLanes() error {
 // except into the tied lane, which takes guests only while neither has a step to come.
 func (p *Partition) heirOf(l *Lane) *Lane {
 	for _, other := range p.hosts() {
-		if other == l || other.Priority() != l.priority || other.position.Sequence != l.position.Sequence {
+		if other == l || other.isAmid || other.Priority() != l.priority || other.position.Sequence != l.position.Sequence {
 			continue
 		}
 		if other.isTied() && len(l.agenda)+len(other.agenda) == 0 || !other.isTied() && other.weight() >= l.weight() {

@@ -22,7 +22,7 @@ func (p *Partition) Reshare(share core.Share) error {
 		p.lanes, p.tied = p.freeLanes(), nil
 	}
 	for _, name := range sortedKeys(p.homes) {
-		l, m := p.homes[name], p.placer.members[name]
+		l, m := p.homes[name], p.placer.revise(name)
 		if m.Kind == Whole {
 			m.Partition = core.Spread(name, share.Count)
 		}

@@ -1,9 +1,14 @@
 package partition
 
 import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
 	"math"
 	"slices"
 
@@ -13,8 +18,9 @@ import (
 	"github.com/exmlql/exmlqld/internal/journal"
 )
 
-// A snapshot is any warm start under way, a layout in JSON, and then the snapshot of each lane's engine.
-const snapshotFormat = 1
+// A snapshot is any warm start under way, a layout in JSON, the lists that grow with the subscriptions, and then the
+// snapshot of each lane's engine, in pieces. Format 1 had the lists in the layout, and each engine in one piece.
+const snapshotFormat = 2
 
 type layout struct {
 	Format    int                `json:"format"`
@@ -36,25 +42,155 @@ type laneLayout struct {
 	Fatal    []fatalEntry    `json:"fatal,omitempty"`
 }
 
-// Snapshot returns all of the partition's state.
-func (p *Partition) Snapshot() []byte {
-	described := layout{
-		Format: snapshotFormat, Foreseen: p.foreseen, Members: p.placer.members, Written: p.placer.written,
-		NextID: p.nextID, Homes: map[string]int{}, Misplaced: p.misplaced,
-	}
-	for name, l := range p.homes {
-		described.Homes[name] = l.ID
-	}
+// CanCapture reports whether all lanes are between two entries.
+func (p *Partition) CanCapture() bool { return !slices.ContainsFunc(p.lanes, (*Lane).IsAmid) }
+
+// A Capture is a snapshot that another goroutine can write while the partition goes on. It must be closed.
+type Capture struct {
+	head     []byte
+	members  map[string]*member
+	homes    map[string]*Lane
+	confined []map[string]bool
+	engines  []*core.Capture
+}
+
+// Capture returns all of the partition's state.
+func (p *Partition) Capture() *Capture {
+	c := &Capture{members: maps.Clone(p.placer.members), homes: maps.Clone(p.homes)}
+	described := layout{Format: snapshotFormat, Foreseen: p.foreseen, Written: p.placer.written, NextID: p.nextID, Misplaced: p.misplaced}
 	for _, l := range p.lanes {
-		described.Lanes = append(described.Lanes, laneLayout{l.ID, l.priority, l.position, l.agenda, l.confined, l.fatal})
+		described.Lanes = append(described.Lanes, laneLayout{l.ID, l.priority, l.position, l.agenda, nil, l.fatal})
+		c.confined, c.engines = append(c.confined, maps.Clone(l.confined)), append(c.engines, l.Engine().Capture())
 	}
 	w := codec.Writer{Bytes: p.warmer.AppendSnapshot(nil)}
 	text, _ := json.Marshal(described) // It is plain data.
 	w.Blob(text)
-	for _, l := range p.lanes {
-		w.Blob(l.Engine().AppendSnapshot(nil))
+	c.head = w.Bytes
+	return c
+}
+
+// Snapshot returns what a capture writes.
+func (p *Partition) Snapshot() []byte {
+	c := p.Capture()
+	defer c.Close()
+	var all bytes.Buffer
+	_ = c.Write(&all) // A buffer takes all.
+	return all.Bytes()
+}
+
+// Write writes the snapshot. The order within its lists means nothing.
+func (c *Capture) Write(to io.Writer) error {
+	out := bufio.NewWriter(to) // It keeps the first error.
+	w := &codec.Writer{Bytes: slices.Clone(c.head)}
+	spill := func() {
+		_, _ = out.Write(w.Bytes)
+		w.Bytes = w.Bytes[:0]
 	}
-	return w.Bytes
+	w.Count(len(c.members))
+	for name, m := range c.members {
+		w.String(name)
+		m.write(w)
+		spill()
+	}
+	w.Count(len(c.homes))
+	for name, l := range c.homes {
+		w.String(name)
+		w.Count(l.ID)
+		spill()
+	}
+	for i, engine := range c.engines {
+		w.Count(len(c.confined[i]))
+		for name := range c.confined[i] {
+			w.String(name)
+			spill()
+		}
+		spill()
+		if _, err := engine.WriteTo(pieces{out}); err != nil {
+			return err
+		}
+		w.Blob(nil)
+	}
+	spill()
+	return out.Flush()
+}
+
+// Close ends the capture.
+func (c *Capture) Close() {
+	for _, engine := range c.engines {
+		engine.Close()
+	}
+}
+
+// pieces writes a blob for each write, as the length of the whole is not known. An empty one ends them.
+type pieces struct{ *bufio.Writer }
+
+func (p pieces) Write(piece []byte) (int, error) {
+	if len(piece) > 0 {
+		_, _ = p.Writer.Write(binary.AppendUvarint(nil, uint64(len(piece))))
+	}
+	return p.Writer.Write(piece)
+}
+
+func readPieces(r *codec.Reader) []byte {
+	var all [][]byte
+	for piece := r.Blob(); len(piece) > 0; piece = r.Blob() {
+		all = append(all, piece)
+	}
+	return slices.Concat(all...)
+}
+
+func (m *member) write(w *codec.Writer) {
+	for _, text := range [...]string{string(m.Kind), m.Key, m.Why, m.Text} {
+		w.String(text)
+	}
+	w.Count(m.Partition)
+	w.Int(int64(m.Priority))
+	w.Blob(m.Digest)
+	for _, list := range [...][]string{m.Senders, m.Tables} {
+		w.Count(len(list))
+		for _, name := range list {
+			w.String(name)
+		}
+	}
+}
+
+func readMember(r *codec.Reader) *member {
+	m := new(member)
+	m.Kind, m.Key, m.Why, m.Text = Kind(r.String()), r.String(), r.String(), r.String()
+	m.Partition, m.Priority, m.Digest = int(r.Uint()), int(r.Int()), bytes.Clone(r.Blob())
+	for _, list := range [...]*[]string{&m.Senders, &m.Tables} {
+		for range r.Count() {
+			*list = append(*list, r.String())
+		}
+	}
+	return m
+}
+
+// readRest completes a layout, and returns the snapshots of its lanes' engines.
+func (d *layout) readRest(r *codec.Reader) (engines [][]byte) {
+	if d.Format == 1 {
+		for range d.Lanes {
+			engines = append(engines, r.Blob())
+		}
+		return engines
+	}
+	d.Members, d.Homes = map[string]*member{}, map[string]int{}
+	for range r.Count() {
+		name := r.String()
+		d.Members[name] = readMember(r)
+	}
+	for range r.Count() {
+		name := r.String()
+		d.Homes[name] = int(r.Uint())
+	}
+	for i := range d.Lanes {
+		d.Lanes[i].Confined = map[string]bool{}
+		for range r.Count() {
+			d.Lanes[i].Confined[r.String()] = true
+		}
+		engines = append(engines, readPieces(r))
+	}
+	return engines
 }
 
 // Hindmost returns the position of the lane that is furthest behind.
@@ -100,18 +236,22 @@ func Restore(share core.Share, snapshot []byte) (*Partition, error) {
 	var described layout
 	if err := errors.Join(json.Unmarshal(r.Blob(), &described), r.Err()); err != nil {
 		return nil, fmt.Errorf("%w: %w", core.ErrDamagedSnapshot, err)
-	} else if described.Format != snapshotFormat {
+	} else if described.Format > snapshotFormat {
 		return nil, core.ErrNewerSnapshot
+	}
+	engines := described.readRest(r)
+	if r.Err() != nil {
+		return nil, fmt.Errorf("%w: %w", core.ErrDamagedSnapshot, r.Err())
 	}
 	p, byID := newPartition(share), map[int]*Lane{}
 	if err := p.placer.restore(described.Members, described.Written); err != nil {
 		return nil, err
 	}
-	for _, d := range described.Lanes {
+	for i, d := range described.Lanes {
 		l := p.newLane(d.Priority, d.Position)
 		l.ID, l.agenda, l.confined, byID[d.ID] = d.ID, d.Agenda, d.Confined, l
 		l.fatal = d.Fatal
-		if err := l.restore(r.Blob()); err != nil {
+		if err := l.restore(engines[i]); err != nil {
 			return nil, err
 		}
 		l.confineAgain()

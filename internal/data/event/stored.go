@@ -15,7 +15,27 @@ import (
 // to release. So are the numbers of value.Kind, Form and plan.Need, which it writes as they are.
 type Encoder struct {
 	codec.Writer
+	// Spill, if set, takes the bytes so far away.
+	Spill   func()
 	sources map[*Source]int
+	arena   *Arena
+}
+
+// MaySpill calls Spill once enough has gathered.
+func (w *Encoder) MaySpill() {
+	const enough = 256 << 10
+	if w.Spill != nil && len(w.Bytes) >= enough {
+		w.Spill()
+	}
+}
+
+// Packed writes the members and rows of an occurrence that was packed with the columns vars.
+func (w *Encoder) Packed(p *Packed, vars []plan.Var, width int) {
+	if w.arena == nil {
+		w.arena = new(Arena)
+	}
+	w.contents(w.arena.Unpack(p, vars, width), vars)
+	w.arena.Reset()
 }
 
 // Extent writes x.
@@ -27,8 +47,7 @@ func (w *Encoder) Extent(x *Extent) {
 	w.Bool(x.StartsAtInstant)
 }
 
-// Contents writes the members of o and the columns vars of its rows. Its Refs must have been packed.
-func (w *Encoder) Contents(o *Occurrence, vars []plan.Var) {
+func (w *Encoder) contents(o *Occurrence, vars []plan.Var) {
 	w.Uint(uint64(o.WaitedFrom))
 	w.Count(len(o.Members))
 	for _, m := range o.Members {

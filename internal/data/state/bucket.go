@@ -1,6 +1,8 @@
 package state
 
-import "unsafe"
+import (
+	"unsafe"
+)
 
 // Bucket holds the entries of one store under one key. A nil Bucket is empty.
 type Bucket struct {
@@ -16,6 +18,9 @@ type Bucket struct {
 	short    [15]byte
 	shortLen uint8
 }
+
+// isLong is the shortLen of a key that does not lie in the bucket.
+const isLong = 255
 
 // extra is what few buckets need.
 type extra struct {
@@ -41,7 +46,7 @@ func (b *Bucket) SetCache(cache any) {
 
 // Key returns the bucket's key, which the caller must not change.
 func (b *Bucket) Key() []byte {
-	if b.shortLen == 0 && b.extra != nil {
+	if b.shortLen == isLong {
 		return unsafe.Slice(unsafe.StringData(b.extra.longKey), len(b.extra.longKey))
 	}
 	return b.short[:b.shortLen]
@@ -52,7 +57,7 @@ func (b *Bucket) setKey(key []byte) {
 		b.shortLen = uint8(copy(b.short[:], key))
 		return
 	}
-	b.extra = &extra{longKey: string(key)}
+	b.shortLen, b.extra = isLong, &extra{longKey: string(key)}
 }
 
 // Len returns the number of entries.

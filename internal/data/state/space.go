@@ -3,6 +3,7 @@ package state
 import (
 	"hash/maphash"
 	"math"
+	"slices"
 
 	"github.com/exmlql/exmlqld/internal/data/event"
 )
@@ -25,6 +26,7 @@ type Space struct {
 	// order numbers entries as they are stored.
 	order  uint64
 	stores uint32
+	freeze *Freeze
 	// allowance is how many more bytes Add may copy.
 	allowance int
 
@@ -102,6 +104,9 @@ func (s *Space) retire(e *Entry) {
 
 // Release ends the life of every entry that has been removed.
 func (s *Space) Release() {
+	if s.isFrozen() {
+		s.retiredEntries, s.retiredBuckets = slices.Delete(s.retiredEntries, 0, len(s.retiredEntries)), slices.Delete(s.retiredBuckets, 0, len(s.retiredBuckets))
+	}
 	for i, e := range s.retiredEntries {
 		e.Clear()
 		*e = Entry{Packed: e.Packed}

@@ -26,6 +26,8 @@ type Spec struct {
 	Uncounted bool
 	// IsHeld keeps its entries from ringing or lapsing until the grace after an outage has ended.
 	IsHeld bool
+	// IsRevised allows the extents of its entries, which are few, to be changed.
+	IsRevised bool
 	// Trims lists stores with the same keys whose entries matter only if
 	// their first step is after the last step of some entry here.
 	Trims []int
@@ -55,6 +57,7 @@ type Store struct {
 	lineEnd interval.Time
 	// topics are where the store announces the keys that it holds.
 	topics []Topic
+	frozen *frozenStore
 	salt   uint32
 	count  int32
 }
@@ -186,7 +189,11 @@ func (e *Entry) Remove() {
 	b := e.bucket
 	s, wasOldest := b.store, b.head == e
 	s.unschedule(e)
-	s.unlink(e)
+	if s.frozen != nil {
+		s.unlinkFrozen(e)
+	} else {
+		s.unlink(e)
+	}
 	s.account.charge(e, -1)
 	b.remove(e)
 	s.account.space.retire(e)

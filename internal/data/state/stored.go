@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/exmlql/exmlqld/internal/data/event"
@@ -11,44 +12,64 @@ import (
 
 // Encode writes the account's entries by store and key, with its variables by name.
 func (a *Account) Encode(w *event.Encoder) {
-	w.Count(len(a.layout.Plan.Vars))
-	for _, v := range a.layout.Plan.Vars {
-		w.String(v.Name)
-	}
-	// A ring of twins is written as a number that its entries share.
-	rings := map[*Entry]int{}
+	out := beginAccount(w, a.layout)
 	for i := range a.stores {
-		s := &a.stores[i]
-		if s.oldest == nil {
-			continue
+		if s := &a.stores[i]; s.oldest != nil {
+			out.store(s.Spec, s.all)
 		}
-		w.String(s.Name)
-		for e := s.oldest; e != nil; e = e.newer {
-			w.Bool(true)
-			e.encode(w, rings)
-		}
-		w.Bool(false)
 	}
-	w.String("")
+	out.end()
 }
 
-func (e *Entry) encode(w *event.Encoder, rings map[*Entry]int) {
+func (s *Store) all(yield func(*Entry) bool) {
+	for e := s.oldest; e != nil && yield(e); {
+		e = e.newer
+	}
+}
+
+type accountWriter struct {
+	*event.Encoder
+	width int
+	// A ring of twins is written as a number that its entries share.
+	rings map[*Entry]int
+}
+
+func beginAccount(w *event.Encoder, layout *Layout) accountWriter {
+	w.Count(len(layout.Plan.Vars))
+	for _, v := range layout.Plan.Vars {
+		w.String(v.Name)
+	}
+	return accountWriter{w, len(layout.Plan.Vars), map[*Entry]int{}}
+}
+
+func (w accountWriter) store(spec *Spec, entries iter.Seq[*Entry]) {
+	w.String(spec.Name)
+	for e := range entries {
+		w.Bool(true)
+		w.entry(e, spec)
+		w.MaySpill()
+	}
+	w.Bool(false)
+}
+
+func (w accountWriter) end() { w.String("") }
+
+func (w accountWriter) entry(e *Entry, spec *Spec) {
 	w.Blob(e.bucket.Key())
 	w.Extent(&e.Extent)
 	w.Int(int64(e.Due - e.Span.Finish))
 	w.Uint(e.order)
 	ring := 0
 	if e.twin != nil {
-		if ring = rings[e.Primary()]; ring == 0 {
-			ring = len(rings) + 1
-			rings[e.Primary()] = ring
+		if ring = w.rings[e.Primary()]; ring == 0 {
+			ring = len(w.rings) + 1
+			w.rings[e.Primary()] = ring
 		}
 	}
 	w.Count(ring)
 	w.Bool(!e.IsEmpty())
 	if !e.IsEmpty() {
-		w.Contents(e.Occurrence(), e.Store().Vars)
-		e.Store().account.space.arena.Reset()
+		w.Packed(&e.Packed, spec.Vars, w.width)
 	}
 }
 
