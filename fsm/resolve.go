@@ -96,7 +96,7 @@ func (r *resolver) filters(s *Shape) need {
 			if r.isCautious && wantsBound {
 				bounds = append(bounds, r.bound(step.Expr))
 			}
-		case step.Kind == plan.InVariable || step.Pattern == nil && !r.isSafe(step.Expr):
+		case step.Kind == plan.InVariable || step.Kind == plan.InView || step.Pattern == nil && !r.isSafe(step.Expr):
 			r.isCautious = true
 		}
 	}

@@ -12,24 +12,41 @@ import (
 func (s *Sender) forwardMembers(c *clause, d *event.Occurrence, rows []event.Row) {
 	to := s.subject(c, rows)
 	for i := range d.Members {
-		if slices.Contains(c.Blocks, int(d.Members[i].Block)) {
-			s.forward(to, d.Members[i:i+1])
+		member := d.Members[i : i+1]
+		switch {
+		case !slices.Contains(c.Blocks, int(member[0].Block)):
+		case c.Edits == nil:
+			s.forward(to, member)
+		case s.claim(to, member):
+			if xml, err := s.edited(c, d, member[0].Ref.Source); err != nil {
+				s.receiver.Fail(err)
+			} else {
+				s.sendDocument(to, xml, member)
+			}
 		}
 	}
 }
 
 // forward sends the document of one member, unless the same cause has sent it to that subject.
 func (s *Sender) forward(to []byte, member []event.Member) {
-	ref := member[0].Ref
-	key := s.keyOf(ref.Source.Base, to)
-	if s.cause.Base == 0 {
-		if _, isNew := s.sent.Add(s.graph.Arena, key); !isNew {
-			return
-		}
-	} else if s.key = binary.LittleEndian.AppendUint64(key, s.cause.Base); !markOnce(s.graph.Account.Store(s.outputs.forwarded), s.key, member[0].Step, s.cause.Until) {
-		return
+	if s.claim(to, member) {
+		s.sendDocument(to, member[0].Ref.Source.Bytes, member)
 	}
-	s.message = Message{To: to, XML: ref.Source.Bytes, Span: ref.Span, Members: member, Forwarded: ref.Source}
+}
+
+// claim reports whether the member's document has yet to go to a subject, and notes that it goes.
+func (s *Sender) claim(to []byte, member []event.Member) bool {
+	key := s.keyOf(member[0].Ref.Source.Base, to)
+	if s.cause.Base == 0 {
+		_, isNew := s.sent.Add(s.graph.Arena, key)
+		return isNew
+	}
+	s.key = binary.LittleEndian.AppendUint64(key, s.cause.Base)
+	return markOnce(s.graph.Account.Store(s.outputs.forwarded), s.key, member[0].Step, s.cause.Until)
+}
+
+func (s *Sender) sendDocument(to, xml []byte, member []event.Member) {
+	s.message = Message{To: to, XML: xml, Span: member[0].Ref.Span, Members: member, Forwarded: member[0].Ref.Source}
 	s.deliver()
 }
 

@@ -26,6 +26,8 @@ type Outputs struct {
 	plan     *plan.Plan
 	clauses  []*clause
 	triggers []*clause
+	// edited has, by number, the blocks whose nodes a FORWARD changes.
+	edited map[int]*match.Block
 	// subqueries are by their first step.
 	subqueries map[*plan.Step]match.Steps
 	// suppressed holds the keys of ONCE PER. Under document time, forwarded holds what each document has caused to be sent on.
@@ -41,13 +43,16 @@ type clause struct {
 // Compile prepares the outputs of the layout's plan, and adds their stores to the layout.
 func Compile(layout *state.Layout, graph *eventgraph.Graph) *Outputs {
 	p := layout.Plan
-	o := &Outputs{plan: p}
+	o := &Outputs{plan: p, edited: map[int]*match.Block{}}
 	forwards := false
 	for i, output := range p.Outputs {
 		c := &clause{Output: output}
 		if o.clauses = append(o.clauses, c); c.Item != nil {
 			c.template = construct.Compile(c.Item)
 			o.compileSubqueries(c.Item)
+		}
+		for _, edit := range c.Edits {
+			o.edited[edit.Block] = match.Compile(p, edit.Block)
 		}
 		if c.Kind == plan.Trigger {
 			c.compileTrigger(layout, graph, fmt.Sprint("output", i))

@@ -18,7 +18,7 @@ type Message struct {
 	To, XML []byte
 	Span    interval.Interval
 	Members []event.Member
-	// Forwarded is set if XML is that document's bytes.
+	// Forwarded is set if XML is that document's bytes, apart from any edits.
 	Forwarded *event.Source
 	// Faults counts the unreadable values that the aggregates of its HAVING and its output skipped.
 	Faults int

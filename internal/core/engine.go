@@ -120,6 +120,7 @@ func (e *Engine) SetLimits(limits Limits) {
 	limits = limits.withDefaults()
 	e.config.Limits = limits
 	e.compiler.MaxBytes, e.compiler.MaxDepth = limits.QueryBytes, limits.QueryDepth
+	e.matcher.Scanning = limits.forScanner()
 	e.matcher.MaxRows, e.graph.MaxRows, e.sender.MaxBytes = limits.Rows, limits.Rows, limits.ResultBytes
 }
 

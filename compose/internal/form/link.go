@@ -25,7 +25,7 @@ type givenVariable struct {
 // join reports whether the reader's pattern can be said in terms of the sender's.
 func (l *link) join(out *plan.Output) bool {
 	if out.Kind == plan.Forward {
-		return l.Plan.Root.Op == plan.Leaf
+		return l.Plan.Root.Op == plan.Leaf && out.Edits == nil
 	}
 	for _, part := range l.reader.term.args[1:] {
 		if !part.isExpression() {

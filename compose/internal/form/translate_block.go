@@ -83,6 +83,9 @@ func (t *translator) step(s *plan.Step) []*term {
 	if s.Kind == plan.InVariable {
 		extension.args = append(extension.args, t.read(s.Var))
 	}
+	if s.Kind == plan.InView {
+		extension.args = append(extension.args, newTerm(callTerm, string(s.View), t.expression(s.Expr)))
+	}
 	return []*term{extension}
 }
 

@@ -16,6 +16,14 @@ type binding struct {
 	binds, writes varSet
 }
 
+// within returns the variable that a pattern searches, or the first that its view reads, if there is one.
+func (b *binding) within() syntax.Word {
+	if b.Viewed == nil {
+		return b.In
+	}
+	return append(namesIn(nil, b.Viewed, true), syntax.Word{})[0]
+}
+
 type block struct {
 	*plan.Block
 	index      int
@@ -71,7 +79,7 @@ func (c *checker) findBlocks() {
 			current = c.newBlock(b)
 		case b.XPath != nil:
 			syntax.Fail(b.At, "XPATH cannot extend the block before it; give it a name such as #X, or use LET with xpath($e, …)")
-		case b.In.Text != "":
+		case b.within().Text != "":
 			searches = append(searches, search{b, current})
 		default:
 			c.extend(current, b)
@@ -99,6 +107,8 @@ func (c *checker) newBlock(main *binding) *block {
 		syntax.Fail(main.At, "a block cannot have NOT; for an event that does not come, write a composite such as #A ; NOT #B FOR 5m")
 	case main.In.Text != "":
 		syntax.Fail(main.In.At, "a pattern IN %s extends the block that binds it, so it can neither come first nor have a name", main.In.Text)
+	case main.Viewed != nil:
+		syntax.Fail(main.At, "a pattern IN %s(…) extends the block that binds what it reads, so it can neither come first nor have a name", main.View)
 	case main.Table.Text != "":
 		syntax.Fail(main.Table.At, "a pattern IN TABLE extends the block before it, so it can neither come first nor have a name")
 	case main.Pattern != nil && main.Pattern.Optional:
@@ -134,11 +144,11 @@ type search struct {
 
 // assignSearches gives each search to the nearest block before it that binds its variable, or else to the first after it.
 func (c *checker) assignSearches(searches []search) {
-	bindersOf := func(s search) set[int] { return c.columns[c.lookUp(s.In, c.top)].binders }
+	bindersOf := func(s search) set[int] { return c.columns[c.lookUp(s.within(), c.top)].binders }
 	for len(searches) > 0 {
 		i := slices.IndexFunc(searches, func(s search) bool { return len(bindersOf(s)) > 0 })
 		if i < 0 {
-			failCircular(searches[0].In)
+			failCircular(searches[0].within())
 		}
 		s := searches[i]
 		binders := bindersOf(s)
@@ -194,9 +204,10 @@ func (c *checker) documentTime(b *block, written *syntax.Expr) *plan.Expr {
 	end := c.expr(written, c.blockSite(b, "AT"))
 	var timed varSet
 	for _, step := range b.Steps {
-		if step.Kind != plan.Filter && readsInterval(timed, step.Expr, step.Separator) {
+		reads := readsInterval(timed, step.Expr, step.Separator)
+		if step.Kind != plan.Filter && step.Pattern == nil && reads {
 			timed = timed.union(setOf(step.Var))
-		} else if step.Pattern != nil && len(timed.intersection(setOf(step.Given...))) > 0 {
+		} else if step.Pattern != nil && (reads || len(timed.intersection(setOf(step.Given...))) > 0) {
 			timed = timed.union(setOf(step.Pattern.Vars...).without(step.Given))
 		}
 	}

@@ -36,6 +36,9 @@ func (c *checker) output(written *syntax.Output) *plan.Output {
 	switch written.Kind {
 	case plan.Forward:
 		out.Blocks = c.members(written.Blocks, plan.NeedBytes)
+		for _, edit := range written.Edits {
+			out.Edits = append(out.Edits, c.edits(edit, out.Blocks)...)
+		}
 	case plan.Trigger:
 		c.trigger(written, out)
 	case plan.Merge:

@@ -37,7 +37,7 @@ func appendMentions(all []mention, p *syntax.Pattern, negated bool) []mention {
 	}
 	add(asName, p.Tag, p.IndexVar)
 	for _, a := range p.Attrs {
-		add(asName, a.Var)
+		add(asAttribute, a.Var)
 	}
 	add(asContent, p.Content...)
 	add(asContent, p.ContentAs...)

@@ -111,6 +111,10 @@ func (c *checker) step(b *binding, s site) pendingStep {
 	case b.In.Text != "":
 		p.Kind, p.Var = plan.InVariable, c.searched(b, s)
 		p.waitsFor = append(p.waitsFor, p.Var)
+	case b.Viewed != nil:
+		p.Kind, p.View, p.Expr = plan.InView, b.View, c.viewed(b, s)
+		p.Reads = readsOf(p.Expr)
+		p.waitsFor = append(p.waitsFor, p.Reads...)
 	case b.Table.Text != "":
 		p.Kind, p.Table = plan.InTable, strings.Clone(b.Table.Text)
 		c.tables[p.Table] = true
@@ -137,12 +141,35 @@ func (c *checker) searched(b *binding, s site) plan.Var {
 	v := c.read(b.In, s, plan.NeedSearch)
 	switch {
 	case c.columns[v].forms&asMarkup == 0:
-		syntax.Fail(b.In.At, "%s holds a value and no elements; bind it with ELEMENT_AS or CONTENT_AS to search in it", b.In.Text)
+		syntax.Fail(b.In.At, "%s holds a value and no elements; bind it with ELEMENT_AS or CONTENT_AS to search in it, or write IN xml(%[1]s) if it is XML as text", b.In.Text)
 	case b.Pattern.Root:
 		syntax.Fail(b.Pattern.At, "^ marks a document's root, so a pattern IN %s cannot have it", b.In.Text)
 	}
 	c.warnOfSearchInText(b.In, c.columns[v])
 	return v
+}
+
+// viewed compiles the argument of a view.
+func (c *checker) viewed(b *binding, s site) *plan.Expr {
+	s.clause = string(b.View) + "(…)"
+	e := b.Viewed
+	var forms form
+	if c.isNode(e, s) {
+		forms = c.columns[c.admitted(e.Word, s)].forms
+	}
+	switch {
+	case b.Pattern.Root && b.View != plan.AsXML:
+		syntax.Fail(b.Pattern.At, "^ marks a document's root, so a pattern IN %s cannot have it", s.clause)
+	case b.View == plan.ByID && forms == 0:
+		syntax.Fail(startOf(e), "id takes a variable that a pattern binds, as in <book author=$ref/>, <person/> IN id($ref)")
+	case b.View == plan.ByID || b.View == plan.AsRDF && forms&asMarkup != 0:
+		return c.variable(e.Word, s, plan.NeedValue|plan.NeedDocument)
+	case b.View == plan.AsNodes && forms&asMarkup == 0:
+		syntax.Fail(startOf(e), "nodes takes a variable that holds an element or its content, as with ELEMENT_AS $e")
+	case b.View == plan.AsNodes:
+		return c.variable(e.Word, s, plan.NeedSearch)
+	}
+	return c.expr(e, s)
 }
 
 func (c *checker) let(step *plan.Step, b *binding, s site) {

@@ -15,7 +15,7 @@ func (c *checker) subquery(offset int, written *syntax.Subquery, at place) *plan
 		switch {
 		case b.Block.Text != "":
 			syntax.Fail(b.Block.At, "a subquery's pattern is not an event, so it cannot have a name")
-		case b.Let == nil && b.In.Text == "" && b.Table.Text == "":
+		case b.Let == nil && b.Viewed == nil && b.In.Text == "" && b.Table.Text == "":
 			syntax.Fail(b.At, "a subquery's pattern must say where to look; write IN $v or IN TABLE t after it")
 		}
 	}

@@ -13,8 +13,9 @@ import (
 type form uint8
 
 const (
-	// asName is a tag, a position or an attribute: a value that was found at an element.
+	// asName is a name or a position: a value that was found at an element.
 	asName form = 1 << iota
+	asAttribute
 	asContent
 	asElement
 	asComputed

@@ -37,7 +37,7 @@ func (c *checker) warnOfRoute(to []*syntax.Item) {
 
 // warnOfSearchInText is for a variable that is written as content, and elsewhere as what can only be text.
 func (c *checker) warnOfSearchInText(name syntax.Word, col *column) {
-	if col.forms&asElement == 0 && col.forms&(asName|asComputed) != 0 {
+	if col.forms&asElement == 0 && col.forms&(asName|asAttribute|asComputed) != 0 {
 		c.warn(name.At, "%s is also an attribute, a name or a LET's value, so it is text, and a pattern IN it finds nothing", name.Text)
 	}
 }

@@ -67,6 +67,8 @@ func (p *Parser) wantEnd(q *Query) {
 		Fail(p.at, "%s must come before %s", word, q.Outputs[0].Text)
 	case endsComposite(word):
 		Fail(p.at, "%s must end a composite, as in #A ; #B %[1]s%s", word, map[string]string{"WITHIN": " 5m", "LAST": " 3", "CONTEXT": " RECENT"}[word])
+	case word == "REPLACE" || word == "REMOVE":
+		Fail(p.at, "%s comes after the blocks of a FORWARD and before any TO, as in FORWARD #A REPLACE $x WITH 0 REMOVE $y", word)
 	case word == "GROUP":
 		Fail(p.at, "there is no GROUP BY; write BY for one detection to each value, or {EACH BY $x …} to group inside a result")
 	case len(q.Outputs) > 0:
@@ -156,6 +158,8 @@ func (p *Parser) source() *Binding {
 			b.In = p.variable("after IN")
 		case b.XPath == nil && p.keyword("TABLE", 0):
 			b.Table = p.name("a table")
+		case b.XPath == nil && p.peekWord() != "" && p.afterWord() == '(':
+			p.view(b)
 		case b.XPath == nil && !isQuote(p.skip()):
 			p.expected("a subject in quotes, a variable or TABLE after IN")
 		default:
@@ -172,6 +176,18 @@ func (p *Parser) source() *Binding {
 	}
 	p.wantEndOfSource(b)
 	return b
+}
+
+func (p *Parser) view(b *Binding) {
+	name := p.take(len(p.peekWord()), builtin, 0)
+	b.View = plan.View(strings.ToLower(name.Text))
+	if !slices.Contains([]plan.View{plan.AsXML, plan.AsRDF, plan.AsNodes, plan.ByID}, b.View) {
+		Fail(name.At, "a pattern can be IN xml(…), rdf(…), nodes(…) or id(…); for XML in the text that %s gives, write xml(%[1]s(…))", Brief(name.Text))
+	}
+	b.View = plan.View(strings.Clone(string(b.View)))
+	p.punct("(", tight)
+	b.Viewed = p.expr()
+	p.wantPunct(")", tightBefore, "after the one argument of "+string(b.View))
 }
 
 func (p *Parser) wantEndOfSource(b *Binding) {
@@ -294,6 +310,7 @@ func (p *Parser) output() *Output {
 		out.Item = p.item(word)
 	case plan.Forward:
 		out.Blocks = list(&p.scanner, p.block, "after FORWARD")
+		out.Edits = p.edits()
 	case plan.Trigger:
 		out.Blocks, out.Context = []Word{p.block("after TRIGGER")}, p.context()
 		if p.keyword("FOR", 0) {
@@ -315,6 +332,23 @@ func (p *Parser) output() *Output {
 		out.To = p.route()
 	}
 	return out
+}
+
+func (p *Parser) edits() (all []Edit) {
+	for {
+		switch {
+		case p.keyword("REPLACE", 0):
+			name := p.variable("after REPLACE")
+			p.wantKeyword("WITH", 0, "and the new value after REPLACE "+name.Text)
+			all = append(all, Edit{name, p.expr()})
+		case p.keyword("REMOVE", 0):
+			for _, name := range list(&p.scanner, p.variable, "after REMOVE") {
+				all = append(all, Edit{Var: name})
+			}
+		default:
+			return all
+		}
+	}
 }
 
 func (p *Parser) tableChange(out *Output) {

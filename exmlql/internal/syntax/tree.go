@@ -131,9 +131,11 @@ type Binding struct {
 	// XPath's Text is the expression, and As its ELEMENT_AS.
 	XPath *Word
 	As    Word
-	// At most one of Subject, In and Table is set.
+	// At most one of Subject, In, Table and View is set. Viewed is the argument of View.
 	Subject   *Constant
 	In, Table Word
+	View      plan.View
+	Viewed    *Expr
 	Block     Word
 	From, To  *Expr
 	// Let gives Var a value or, with Each, each part of one.
@@ -239,6 +241,13 @@ type Output struct {
 	To      []*Item
 	Table   Word
 	Key     *Expr
+	Edits   []Edit
+}
+
+// Edit is a REPLACE or, if With is nil, one variable of a REMOVE.
+type Edit struct {
+	Var  Word
+	With *Expr
 }
 
 // Item is a part of a template. A Query has a Subquery, or else its Expr is the call of a FUNCTION.

@@ -141,7 +141,7 @@ func (c *Context) checked(at *plan.Expr, row event.Row, v value.Value) value.Val
 		return v
 	}
 	problem, sample := v.Fault()
-	c.report(cmp.Or(culprit(at, row, v), at), problem, sample)
+	c.Report(cmp.Or(culprit(at, row, v), at), problem, sample)
 	return value.Value{}
 }
 
@@ -158,7 +158,8 @@ func culprit(e *plan.Expr, row event.Row, fault value.Value) *plan.Expr {
 	return nil
 }
 
-func (c *Context) report(at *plan.Expr, problem, sample string) {
+// Report tells of a fault.
+func (c *Context) Report(at *plan.Expr, problem, sample string) {
 	c.faults++
 	if c.OnFault != nil {
 		c.OnFault(at, problem, sample)

@@ -91,7 +91,7 @@ func (c *Context) xpath(e *plan.Expr, row event.Row) value.Value {
 	const unitsPerRow = 16
 	c.Budget.Try(c.XPath.Work() / unitsPerRow)
 	if err != nil {
-		c.report(e, "could not be evaluated", err.Error())
+		c.Report(e, "could not be evaluated", err.Error())
 		return value.Value{}
 	}
 	c.Budget.Read(len(text))

@@ -54,18 +54,26 @@ func (a *Arena) Tree(s *Source) *xmlscan.Document {
 	if s.Tree != nil {
 		return s.Tree
 	}
+	if err := a.Scan(s, &accepted); err != nil {
+		panic(fmt.Sprintf("stored XML no longer scans: %v", err))
+	}
+	return s.Tree
+}
+
+// Scan gives s a Tree that lasts as long as the input.
+func (a *Arena) Scan(s *Source, limits *xmlscan.Limits) error {
 	var tree *xmlscan.Document
 	if n := len(a.spare); n > 0 {
 		tree, a.spare = a.spare[n-1], a.spare[:n-1]
 	} else {
 		tree = new(xmlscan.Document)
 	}
-	if err := tree.Scan(s.Bytes, s.Charset, &accepted); err != nil {
-		panic(fmt.Sprintf("stored XML no longer scans: %v", err))
+	if err := tree.Scan(s.Bytes, s.Charset, limits); err != nil {
+		return err
 	}
 	s.Tree = tree
 	a.scanned = append(a.scanned, s)
-	return tree
+	return nil
 }
 
 // Shed lets the garbage collector have what is no longer used, once much has been handed out.

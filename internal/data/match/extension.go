@@ -27,6 +27,8 @@ func (m *Matcher) joinPattern(s *step, rows []event.Row, source *event.Source) [
 		q.askDocument(source, q.questions)
 	case s.Kind == plan.InVariable:
 		q.askVariables()
+	case s.Kind == plan.InView:
+		q.askViews()
 	case s.probe != nil:
 		q.probeTable(m.Tables[s.Table])
 	default:
@@ -82,10 +84,7 @@ func (q *inquiry) gather(rows []event.Row) []int32 {
 
 func (q *inquiry) keyOf(row event.Row) []byte {
 	p := q.step.pattern
-	q.key = q.key[:0]
-	if q.step.Kind == plan.InVariable {
-		q.key = binary.LittleEndian.AppendUint64(q.key, row[q.step.Var].Node)
-	}
+	q.key = appendPlace(q.key[:0], q.step.Step, row)
 	if probe := q.step.probe; probe != nil && probe.Test != table.Equal {
 		q.key = event.AppendKey(q.key, row, []plan.Var{probe.subject})
 	}
@@ -105,16 +104,23 @@ func (q *inquiry) askDocument(source *event.Source, questions relation) {
 	q.answer(questions, found)
 }
 
-// askVariables searches inside each element that the step's variable is bound to, once for all its questions.
-func (q *inquiry) askVariables() {
+// appendPlace appends the nodes that decide where a step looks.
+func appendPlace(key []byte, s *plan.Step, row event.Row) []byte {
+	if s.Kind == plan.InVariable {
+		key = binary.LittleEndian.AppendUint64(key, row[s.Var].Node)
+	}
+	for _, v := range s.Reads {
+		key = binary.LittleEndian.AppendUint64(key, row[v].Node)
+	}
+	return key
+}
+
+// eachPlace visits each place where the step looks, once for all its questions, with a row that asks there.
+func (q *inquiry) eachPlace(visit func(asker event.Row, questions relation)) {
 	var seen event.KeySet
 	var groups []relation
 	for i, row := range q.askers {
-		cell := &row[q.step.Var]
-		if cell.Ref == nil || cell.Ref.Form == event.AsValue {
-			continue
-		}
-		q.key = binary.LittleEndian.AppendUint64(q.key[:0], cell.Node)
+		q.key = appendPlace(q.key[:0], q.step.Step, row)
 		number, isNew := seen.Add(q.Arena, q.key)
 		if isNew {
 			groups = append(groups, nil)
@@ -122,13 +128,21 @@ func (q *inquiry) askVariables() {
 		groups[number] = q.add(groups[number], q.questions[i])
 	}
 	for _, questions := range groups {
-		q.askElement(q.askers[questions[0][questionColumn]][q.step.Var].Ref, questions)
+		visit(q.askers[questions[0][questionColumn]], questions)
 	}
+}
+
+func (q *inquiry) askVariables() {
+	q.eachPlace(func(asker event.Row, questions relation) {
+		if ref := asker[q.step.Var].Ref; ref != nil && ref.Form != event.AsValue {
+			q.askElement(ref, questions)
+		}
+	})
 }
 
 func (q *inquiry) askElement(ref *event.Ref, questions relation) {
 	q.focus(q.step.pattern, ref.Source)
-	if q.holdsOnlyText(ref) && !q.step.Not {
+	if q.step.Kind == plan.InVariable && q.holdsOnlyText(ref) && !q.step.Not {
 		q.miss.Reason = OnlyText
 	}
 	joint := &q.pattern.joint

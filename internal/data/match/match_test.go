@@ -90,10 +90,10 @@ func generateBatchQuery(d proptest.Dice) string {
 		form := proptest.Pick(d, ", %[1]s > 1", ", %[1]s != 2", ", %[1]s <= %[2]s", ", LET $x%[3]d IN split(concat(%[1]s, \" 1\"))", ", NOT <c k=%[1]s>3</>")
 		query += fmt.Sprintf(form, variable(), variable(), i)
 	}
-	query += proptest.Pick(d, "", "", "", " HAVING sum($a) > count($c)", " BY $k", " ORDER-BY $b") + " CONSTRUCT <r" + proptest.Pick(d, "", "", " a=$a", " c=$c") + ">"
+	query += proptest.Pick(d, "", "", "", " HAVING sum($a) > count($c)", " BY $k", " ORDER-BY $b", " ORDER-BY $k LIMIT 3") + " CONSTRUCT <r" + proptest.Pick(d, "", "", " a=$a", " c=$c") + ">"
 	for range d.Between(2, 3) {
 		form := proptest.Pick(d, "<e>{sum(%[1]s)}</>", `<e>{join(%[1]s, ",")}</>`, "<e>{last(%[1]s)}</>", "<e v=%[1]s/>", "<e v=%[1]s/>",
-			"<e v=%s n={count(%s)}/>", "<e>{sum(%s * %s)}</>")
+			"<e v=%s n={count(%s)}/>", "<e>{sum(%s * %s)}</>", "{EACH BY %s ORDER-BY sum(%s) DESC LIMIT 1 <e v=%[1]s/>}")
 		query += fmt.Sprintf(form, variable(), variable())
 	}
 	return query + "</>"
@@ -112,13 +112,14 @@ func generateBatch(d proptest.Dice) string {
 }
 
 var tableValues = map[string][]string{
-	"in_cidr($x, $low)":         {"10.0.0.0/8", "10.1.2.3/16", "10.1.2.3", "10.2.0.1", "0.0.0.0/0", "::/0", "fd00::/8", "fd00::1", "::ffff:10.1.2.3", "no"},
-	"starts_with($x, $low)":     {"", "a", "ab", "abc", "abd", "b", "aa", "é", "éa"},
-	"starts_with($low, $x)":     {"", "a", "ab", "abc", "b"},
-	"ends_with($x, $low)":       {"", "a", "ba", "cba", "b", "é", "aé"},
-	"$low <= $x, $x < $high":    {"0", "1", "2", "2.5", "-1", "-3", "100", "1e3", "0.001", "no", "2026-01-01", "2026-02-01"},
-	"$x > $low AND $high >= $x": {"0", "1", "2", "3", "4", "5"},
-	"$x <= $low":                {"0", "1", "-1", "1.0", "7", "no", "z"},
+	"in_cidr($x, $low)":           {"10.0.0.0/8", "10.1.2.3/16", "10.1.2.3", "10.2.0.1", "0.0.0.0/0", "::/0", "fd00::/8", "fd00::1", "::ffff:10.1.2.3", "no"},
+	"starts_with($x, $low)":       {"", "a", "ab", "abc", "abd", "b", "aa", "é", "éa"},
+	"starts_with($low, $x)":       {"", "a", "ab", "abc", "b"},
+	"ends_with($x, $low)":         {"", "a", "ba", "cba", "b", "é", "aé"},
+	"$low <= $x, $x < $high":      {"0", "1", "2", "2.5", "-1", "-3", "100", "1e3", "0.001", "no", "2026-01-01", "2026-02-01"},
+	"$x > $low AND $high >= $x":   {"0", "1", "2", "3", "4", "5"},
+	"in_polygon($low, $high, $x)": {"0,0 2,0 2,2 0,2", "1,-1 3,1 -1,3", "0", "-0", "1", "2", "2.5", "-1", "91", "no"},
+	"$x <= $low":                  {"0", "1", "-1", "1.0", "7", "no", "z"},
 }
 
 func TestATableIndexFindsWhatReadingAllDoes(t *testing.T) {
@@ -155,15 +156,15 @@ func TestATableIndexFindsWhatReadingAllDoes(t *testing.T) {
 // Reading all of the table would pass the limit on rows.
 func TestATableIsNotReadWhole(t *testing.T) {
 	var entry strings.Builder
-	for i := range 250 {
+	for i := range 90 {
 		fmt.Fprintf(&entry, `<n net="10.%d.0.0/16" prefix="10.%[1]d." low="%[1]d" high="%d"/>`, i, i+1)
 	}
-	for _, test := range []string{"in_cidr($ip, $net)", "starts_with($ip, $prefix)", "$low <= $x, $x < $high"} {
-		r := start(t, `WHERE <e ip=$ip x=$x/>, <n net=$net prefix=$prefix low=$low high=$high/> IN TABLE t, `+test+` CONSTRUCT <r>$low</>`, 10, unchanged)
+	for _, test := range []string{"in_cidr($ip, $net)", "starts_with($ip, $prefix)", "$low <= $x, $x < $high", "in_polygon($low, 1, $area)"} {
+		r := start(t, `WHERE <e ip=$ip x=$x area=$area/>, <n net=$net prefix=$prefix low=$low high=$high/> IN TABLE t, `+test+` CONSTRUCT <r>$low</>`, 10, unchanged)
 		if err := r.PutEntry("t", "k", []byte("<all>"+entry.String()+"</all>")); err != nil {
 			t.Fatal(err)
 		}
-		if got := r.publish(`<e ip="10.77.1.1" x="77.5"/>`); !slices.Equal(got, []string{"<r>77</r>"}) {
+		if got := r.publish(`<e ip="10.77.1.1" x="77.5" area="76.5,0 77.5,0 77.5,2 76.5,2"/>`); !slices.Equal(got, []string{"<r>77</r>"}) {
 			t.Errorf("%s: got %q", test, got)
 		}
 	}

@@ -20,6 +20,8 @@ type Matcher struct {
 	Eval    *eval.Context
 	Tables  map[string]*table.Table
 	MaxRows int
+	// Scanning bounds the XML that a view reads from text.
+	Scanning xmlscan.Limits
 
 	budget event.Budget
 	// miss is what the last step that ran would be to blame for.
@@ -37,6 +39,8 @@ type Matcher struct {
 	key  []byte
 	// findings last for one piece of work, in which the constants do not change.
 	findings map[*step]finding
+	views    map[viewKey]*event.Source
+	ids      map[*event.Source]map[string]int32
 
 	nodes    slab.Slab[node]
 	rows     slab.Slab[[]node]
@@ -46,7 +50,7 @@ type Matcher struct {
 // Begin starts a piece of work with a new allowance of rows.
 func (m *Matcher) Begin() {
 	m.budget.Renew(m.MaxRows)
-	m.findings = nil
+	m.findings, m.views, m.ids = nil, nil, nil
 }
 
 // Budget returns the allowance of the piece of work at hand.
@@ -58,6 +62,7 @@ func (m *Matcher) Reset() {
 	m.rows.Reset()
 	m.elements.Reset()
 	m.source, m.tree, m.positions, m.given, m.pins, m.findings = nil, nil, nil, nil, nil, nil
+	m.views, m.ids = nil, nil
 }
 
 func (m *Matcher) focus(p *pattern, source *event.Source) {

@@ -53,7 +53,7 @@ func (q *inquiry) holdsOnlyText(ref *event.Ref) bool {
 	}
 	text := q.value(nodeAt(ref.Element, 0, asContent))
 	if strings.HasPrefix(text, "<") && strings.HasSuffix(text, ">") && q.Eval.OnFault != nil {
-		q.Eval.OnFault(&q.step.searched, "is text and not elements, so a pattern IN it finds nothing", text)
+		q.Eval.OnFault(&q.step.searched, "is text and not elements, so a pattern IN it finds nothing; write IN xml(…)", text)
 	}
 	return text != ""
 }

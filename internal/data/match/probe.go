@@ -69,10 +69,11 @@ func (p *pattern) probeOfFilters(fields []*probe, following []*plan.Step) *probe
 	return slices.MinFunc(found, func(a, b *probe) int { return int(a.Test) - int(b.Test) })
 }
 
-// tableTests has the test of a field for each operator or function, if the field is its first operand and if it is its second.
+// tableTests has the test of a field for each operator or function, if the field is its first operand and if it is its last.
 var tableTests = map[any][2]table.Test{
 	"in_cidr": {table.Equal, table.Network}, "starts_with": {table.Extends, table.Prefix}, "ends_with": {table.Equal, table.Suffix},
-	plan.Less: {table.AtMost, table.AtLeast}, plan.LessOrEqual: {table.AtMost, table.AtLeast},
+	"in_polygon": {table.Latitude, table.Equal},
+	plan.Less:    {table.AtMost, table.AtLeast}, plan.LessOrEqual: {table.AtMost, table.AtLeast},
 	plan.Greater: {table.AtLeast, table.AtMost}, plan.GreaterOrEqual: {table.AtLeast, table.AtMost},
 }
 
@@ -88,10 +89,14 @@ func (p *pattern) appendTests(found, fields []*probe, e *plan.Expr) []*probe {
 		tests = tableTests[e.Name]
 	}
 	for side, test := range tests {
-		if test == table.Equal || len(e.Args) != 2 || e.Args[0].Op != plan.Read || e.Args[1].Op != plan.Read {
+		if test == table.Equal || len(e.Args) != 2 && test != table.Latitude {
 			continue
 		}
-		own, subject := e.Args[side].Var, e.Args[1-side].Var
+		ends := [2]*plan.Expr{e.Args[0], e.Args[len(e.Args)-1]}
+		if ends[0].Op != plan.Read || ends[1].Op != plan.Read {
+			continue
+		}
+		own, subject := ends[side].Var, ends[1-side].Var
 		field := firstProbe(fields, func(x *probe) bool { return x.binds == own })
 		if field != nil && !slices.Contains(p.bound, slices.Index(p.vars, subject)) {
 			x := *field

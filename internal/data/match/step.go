@@ -67,7 +67,7 @@ func compileSteps(p *plan.Plan, sources []*plan.Step, texts []plan.Var) Steps {
 			}
 			texts = append(slices.Clip(texts), own...)
 		}
-		s.pattern = compilePattern(source.Pattern, source.Kind != plan.InVariable && !source.Pattern.Root, given, equal)
+		s.pattern = compilePattern(source.Pattern, (source.Kind == plan.InDocument || source.Kind == plan.InTable || source.View == plan.AsXML) && !source.Pattern.Root, given, equal)
 		s.searched = plan.Expr{Pos: source.Pos, Op: plan.Read, Var: source.Var, Param: plan.NoParam}
 		if source.Kind == plan.InTable {
 			s.probe = s.pattern.chooseProbe(sources[i+1:])

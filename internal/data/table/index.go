@@ -2,6 +2,7 @@ package table
 
 import (
 	"cmp"
+	"encoding/binary"
 	"math"
 	"math/bits"
 	"net/netip"
@@ -22,13 +23,14 @@ type Field struct{ Element, Attribute string }
 type Test uint8
 
 // The field is equal to the value, as 1.0 is to 1; a network that holds it; its prefix or suffix; a text that starts with
-// it; the low end of a range that holds it; or a number that is at most or at least the value.
+// it; a latitude that the area spans; the low end of a range that holds it; or a number that is at most or at least the value.
 const (
 	Equal Test = iota
 	Network
 	Prefix
 	Suffix
 	Extends
+	Latitude
 	Between
 	AtMost
 	AtLeast
@@ -113,6 +115,8 @@ func (x *Index) search(v *view, text string, found []posting) []posting {
 		return v.appendPrefixes(found, text)
 	case Suffix:
 		return v.appendPrefixes(found, reversed(text))
+	case Latitude:
+		return v.appendBand(found, text)
 	case Network:
 		if address, ok := value.ParseAddress(text); ok {
 			return v.appendPrefixes(found, addressBits(address, address.BitLen()))
@@ -138,6 +142,28 @@ func (v *view) appendRun(found []posting, from string, goesOn func(string) bool)
 		return true
 	})
 	return found
+}
+
+// appendBand finds the latitudes between an area's southernmost and northernmost.
+func (v *view) appendBand(found []posting, text string) []posting {
+	area, err := value.ParseArea(text)
+	if err != nil {
+		// One is enough for the fault.
+		if p, ok := v.Min(); ok {
+			found = append(found, p)
+		}
+		return found
+	}
+	south, north := latitudeKey(area.Bound().Bottom()), latitudeKey(area.Bound().Top())
+	found = v.appendRun(found, "", func(s string) bool { return s == "" })
+	return v.appendRun(found, south, func(s string) bool { return s <= north })
+}
+
+func latitudeKey(degrees float64) string {
+	if math.IsNaN(degrees) || math.Abs(degrees) > value.MaxLatitude {
+		return ""
+	}
+	return string(binary.BigEndian.AppendUint64(nil, ordinal(degrees+value.MaxLatitude)))
 }
 
 // appendPrefixes goes down from text. A value that is no prefix of it tells how much of text the next one can have.
@@ -176,6 +202,8 @@ func (x *Index) postings(e *Entry, visit func(posting)) {
 			post(reversed(text))
 		case Network:
 			post(networkBits(text))
+		case Latitude:
+			post(latitudeKey(number(text)))
 		case Between:
 			eachRun(number(text), x.highFor(tree, element, highs), post)
 		case AtMost:

@@ -266,7 +266,7 @@ func (q *query) output(o *plan.Output) string {
 	case o.Implied && q.Plan.Root.Op == plan.Silence:
 		return "sends <silence>" + to
 	case o.Kind == plan.Forward:
-		return "forwards the documents of " + listOf(blocks, "and") + to
+		return "forwards the documents of " + listOf(blocks, "and") + to + q.edits(o)
 	case o.Kind == plan.Trigger:
 		return q.trigger(o) + " forwards " + q.released(o) + to
 	case o.Kind == plan.Merge && blocks == nil:
@@ -284,6 +284,21 @@ func (q *query) output(o *plan.Output) string {
 	default:
 		return "sends each item that it builds" + to
 	}
+}
+
+func (q *query) edits(o *plan.Output) string {
+	var all []string
+	for _, edit := range o.Edits {
+		if edit.With == nil {
+			all = append(all, "without "+q.variable(edit.Var))
+		} else {
+			all = append(all, "with "+q.expr(edit.With)+" for "+q.variable(edit.Var))
+		}
+	}
+	if all == nil {
+		return ""
+	}
+	return ", " + listOf(slices.Compact(all), "and")
 }
 
 func (q *query) released(o *plan.Output) (text string) {

@@ -140,6 +140,8 @@ func (q *query) step(s *plan.Step) string {
 	switch s.Kind {
 	case plan.InVariable:
 		text += " IN " + q.variable(s.Var)
+	case plan.InView:
+		text += " IN " + call(string(s.View), q.expr(s.Expr))
 	case plan.InTable:
 		text += " IN TABLE " + s.Table
 	}

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -30,15 +31,33 @@ func (q *inquest) whyStepFails(s *plan.Step, rows []event.Row) cause {
 		return q.whyTableFails(s, rows[0])
 	}
 	p, from, scope := q.probeFor(s, rows[0], q.page), q.page.starts(s.Pattern), top
-	if s.Kind == plan.InVariable {
-		ref := rows[0][s.Var].Ref
+	var ref *event.Ref
+	switch s.Kind {
+	case plan.InVariable:
+		ref = rows[0][s.Var].Ref
 		if ref == nil || ref.Form == event.AsValue {
 			return cause{kind: MissElement, pos: s.Pos, text: q.variable(s.Var) + " is missing, so there is nothing to search in"}
 		}
-		p.page, from, scope = &page{Document: q.arena.Tree(ref.Source)}, []int32{ref.Element}, ref.Element
+	case plan.InView:
+		q.matcher.Begin()
+		q.faults = nil
+		refs := q.matcher.Open(s, rows[0])
+		if len(refs) == 0 {
+			why := strings.Join(q.faults, "")
+			return cause{kind: MissElement, pos: s.Pos, text: q.briefStep(s) + " has nothing to search in: " + cmp.Or(why, q.valueOf(s.Expr, rows[0]))}
+		}
+		ref = refs[0]
+	}
+	if ref != nil {
+		p.page = &page{Document: q.arena.Tree(ref.Source)}
+	}
+	if ref != nil && s.View == plan.AsXML {
+		from = p.page.starts(s.Pattern)
+	} else if ref != nil {
+		from, scope = []int32{ref.Element}, ref.Element
 	}
 	ends := p.page.follow(s.Pattern.Path, from, p.work)
-	if s.Kind == plan.InVariable && rows[0][s.Var].Ref.Form == event.AsElement {
+	if ref != nil && ref.Form == event.AsElement {
 		// The path may also start with the element itself.
 		p.page.chosen = scope
 		around := p.page.follow(s.Pattern.Path, []int32{p.page.Elements[scope].Parent}, p.work)

@@ -49,6 +49,23 @@ const (
 	InVariable
 	// InTable joins Pattern's matches in the documents of Table.
 	InTable
+	// InView joins Pattern's matches in what the function View makes of Expr.
+	InView
+)
+
+// View names a function that can follow the IN of a pattern.
+type View string
+
+// The views.
+const (
+	// AsXML reads text as a document.
+	AsXML View = "xml"
+	// AsRDF reads RDF/XML, in an element or as text, and gives a <triple> for each statement.
+	AsRDF View = "rdf"
+	// AsNodes gives a <text> or an <element> for each child of an element.
+	AsNodes View = "nodes"
+	// ByID gives the elements of a variable's own document whose IDs it lists.
+	ByID View = "id"
 )
 
 // Step extends or filters the rows of a block or subquery.
@@ -60,12 +77,13 @@ type Step struct {
 	Var       Var
 	Pattern   *Pattern
 	Table     string
+	View      View
 	// Not keeps the rows for which Pattern has no match, and binds nothing.
 	Not bool
 	// Given are the variables that the rows already bind and that Pattern writes again, ascending.
 	// For a LET it holds Var if that is already bound, which makes the step a test of equality.
 	Given []Var
-	// Reads are the variables of a LET's expressions, whose nodes together are the node of Var.
+	// Reads are the variables of its expressions, whose nodes together are the node of a LET's Var.
 	Reads []Var
 }
 

@@ -41,12 +41,12 @@ func (p *Plan) FindFactors() {
 		u.addItem(output.Item, nil)
 	}
 	u.addExpr(p.Having, nil)
-	if len(u.together) < 2 {
+	if len(u.together) < 2 || p.Limit > 0 {
 		return
 	}
 	shared := append(varsOf(p.By, p.Final, p.OnceBy, p.Order, u.plain), p.Root.tested()...)
 	for _, o := range p.Outputs {
-		shared = append(shared, varsOf(o.To, o.Key, o.Predicates)...)
+		shared = append(shared, varsOf(o.To, o.Key, o.Predicates, o.Edits)...)
 	}
 	for _, b := range p.Blocks {
 		if b.Pattern != nil && len(b.Pattern.Children) > 1 && len(b.Pattern.Children) <= mostChildren {
@@ -83,7 +83,7 @@ func (u *uses) addItem(it *Item, around []Var) {
 	switch {
 	case it == nil:
 		return
-	case it.Kind == Query:
+	case it.Kind == Query || it.Chooses():
 		u.together = append(u.together, append(varsOf(it), around...))
 		return
 	case len(it.By) > 0:
@@ -111,7 +111,7 @@ func (u *uses) addExpr(e *Expr, around []Var) {
 	case e.Op == Aggregated:
 		u.together = append(u.together, append(varsOf(e), around...))
 	default:
-		if (e.Op == Read || e.Op == XPath) && !slices.Contains(around, e.Var) {
+		if (e.Op == Read || e.Op == XPath || e.Op == Raw) && !slices.Contains(around, e.Var) {
 			u.plain = append(u.plain, e.Var)
 		}
 		for _, arg := range e.Args {

@@ -43,6 +43,17 @@ type Output struct {
 	Predicates []*Expr
 	Table      string
 	Key        *Expr
+	// Edits change each document that a Forward sends.
+	Edits []Edit
+}
+
+// Edit changes the node of Var in every row that Block has in a document.
+type Edit struct {
+	Block int
+	Var   Var
+	// With is the new text, or nil to remove the node. It reads Own in that row, and all else in the detection.
+	With *Expr
+	Own  []Var
 }
 
 // ItemKind names a part of a template.

@@ -32,6 +32,7 @@ type attributeRule struct {
 	name string
 	// tokenized values have their spaces collapsed.
 	tokenized bool
+	isID      bool
 	// fallback is the default as it is written into a tag.
 	fallback string
 	// givenIn numbers the last tag that had the attribute.
@@ -202,6 +203,7 @@ func (t *dtd) attributeListDeclaration(c *cursor) {
 	for c.space() && !c.at(">") {
 		rule := &attributeRule{name: c.qualifiedName()}
 		c.needSpace()
+		rule.isID = c.at("ID") && !c.at("IDREF")
 		rule.tokenized = c.attributeType()
 		c.needSpace()
 		if !c.take("#REQUIRED") && !c.take("#IMPLIED") {
