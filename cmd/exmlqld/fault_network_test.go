@@ -54,17 +54,18 @@ func (s *system) goThroughCut(cut func(*cable, bool)) {
 		cut(c, true)
 	}
 	began := time.Now()
+	s.until("the node that is cut off is not ready", func() bool { return !parted.isReady() })
+	s.t.Logf("the node was not ready %v after the cut", time.Since(began))
 	s.awaitShares(2)
 	s.order(s.conn)(s.conn)
 	s.awaitResults()
 	s.t.Logf("the majority had results %v after the cut", time.Since(began))
-	s.until("the node that is cut off is not ready", func() bool { return !parted.isReady() })
-	s.t.Logf("the other node was not ready %v after the cut", time.Since(began))
 	s.until("the cut has lasted", func() bool { return !isLongForm() || time.Since(began) > 30*time.Second })
-	if !others[0].isReady() || !others[1].isReady() {
-		s.t.Error("the majority is not ready")
-	}
+	s.until("the majority is ready", func() bool { return others[0].isReady() && others[1].isReady() })
 
+	if parted.isReady() {
+		s.t.Error("the node that is cut off is ready again")
+	}
 	missed := others[0].documents()
 	for _, c := range s.cables[parted] {
 		cut(c, false)

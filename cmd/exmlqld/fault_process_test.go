@@ -40,10 +40,10 @@ func fragile(program func()) func() {
 			_ = syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{})
 		}()
 		go func() {
-			heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+			parent, heap := os.Getppid(), []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 			for range time.Tick(20 * time.Millisecond) {
 				metrics.Read(heap)
-				if heap[0].Value.Uint64() > memoryLimit {
+				if heap[0].Value.Uint64() > memoryLimit || os.Getppid() != parent { // A test that times out cleans nothing up.
 					_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 				}
 			}

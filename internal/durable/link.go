@@ -187,7 +187,8 @@ func (l *Link) Repeat(ctx context.Context, interval time.Duration, what string, 
 func IsTransient(err error) bool {
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
 		return refusal.Code == http.StatusServiceUnavailable || isRefusal(err,
-			natsserver.JSClusterNoPeersErrF, natsserver.JSStreamOfflineErr, natsserver.JSStreamNotFoundErr, natsserver.JSStreamNameExistErr)
+			natsserver.JSClusterNoPeersErrF, natsserver.JSStreamOfflineErr, natsserver.JSStreamNotFoundErr, natsserver.JSStreamNameExistErr,
+			natsserver.JSStreamWrongLastSequenceConstantErr) // Another's write to the same subject is on its way.
 	}
 	return slices.ContainsFunc([]error{
 		ErrNotYet, context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrDisconnected, nats.ErrConnectionReconnecting,

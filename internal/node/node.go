@@ -219,7 +219,7 @@ func (n *Node) WhyNotReady() string {
 	case n.roster.leases.IsCutOff():
 		return "cut off from the majority of the cluster"
 	case n.roster.isBehind.Load():
-		return "its copy of the log is behind"
+		return "its copy of the log is not known to be current"
 	case totals.loading > 0:
 		return "loading a partition"
 	case n.config.Broker != nil && !n.config.Broker.HasCaughtUp():

@@ -68,16 +68,19 @@ func (r *roster) run(ctx context.Context) error {
 	life, end := context.WithCancel(context.Background())
 	defer end()
 	for watch := (logWatch{log: r.log, reader: r.reader}); ctx.Err() == nil; {
-		standing := current
+		standing, wasCutOff := current, r.leases.IsCutOff()
 		if r.link.IsShared {
 			standing = watch.check(ctx)
+			r.isBehind.Store(standing != current || wasCutOff || time.Since(watch.answered) > staleTime)
 		}
-		r.isBehind.Store(standing != current)
 		if standing == current {
 			r.follow(life, r.leases.Renew(ctx, r.held()))
 		} else if standing == stale {
 			r.follow(life, lease.Verdict{Lost: r.held()})
 			r.leases.GiveUp()
+		}
+		if wasCutOff && !r.leases.IsCutOff() { // The last answer may be from a leader that was cut off with this node.
+			watch.answered = time.Time{}
 		}
 		select {
 		case <-time.After(lease.Renewal):
@@ -117,7 +120,7 @@ type logWatch struct {
 }
 
 func (w *logWatch) check(ctx context.Context) standing {
-	ctx, cancel := context.WithTimeout(ctx, lease.Renewal)
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	state, err := w.log.State(ctx)
 	if err != nil { // During an election, no other node is any better off.

@@ -14,8 +14,8 @@ import (
 	"github.com/exmlql/exmlqld/internal/site/placement"
 )
 
-// linkFormat begins each frame. Neighbours must agree on it.
-const linkFormat = 1
+// linkFormat begins each frame. It has the same records as format 1, whose sites could not take a detector's state from it.
+const linkFormat = 2
 
 // A record's first number is its kind.
 const (
@@ -216,7 +216,7 @@ func (f *Frame) Encode() []byte {
 // DecodeFrame reads what Encode wrote.
 func DecodeFrame(data []byte) (*Frame, error) {
 	r := codec.NewReader(data)
-	if format := r.Uint(); format != linkFormat {
+	if format := r.Uint(); format == 0 || format > linkFormat {
 		return nil, fmt.Errorf("the frame has format %d, and this site reads %d; run the same release at both", format, linkFormat)
 	}
 	f := &Frame{From: r.String(), Upward: r.Bool(), Clock: r.Int()}

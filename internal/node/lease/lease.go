@@ -26,8 +26,6 @@ const (
 	leaseTime = 3 * time.Second
 	// leaseSettling is how long after NATS is back the others have to renew their leases.
 	leaseSettling = 1500 * time.Millisecond
-	// cutOffTime without a renewal is more than an election takes.
-	cutOffTime = 15 * time.Second
 	// Kept is when NATS forgets a lease.
 	Kept = time.Minute
 )
@@ -58,14 +56,14 @@ type Holder struct {
 	since, last time.Time
 	// seen are the leases at the last renewal.
 	seen map[string]lease
-	// failingSince is nil while renewals work.
-	failingSince atomic.Pointer[time.Time]
+	// renewed is last, for other goroutines.
+	renewed atomic.Pointer[time.Time]
 }
 
-// IsCutOff reports, to any goroutine, whether the lease has long been impossible to renew.
+// IsCutOff reports, to any goroutine, whether the lease has run out. Storing one takes a majority.
 func (l *Holder) IsCutOff() bool {
-	since := l.failingSince.Load()
-	return since != nil && time.Since(*since) > cutOffTime
+	renewed := l.renewed.Load()
+	return l.Link != nil && (renewed == nil || time.Since(*renewed) > leaseTime)
 }
 
 // OthersLack tells any goroutine why another node needs documents to be refused, if one does.
@@ -114,16 +112,15 @@ func (l *Holder) meet(ctx context.Context, me lease) (others []lease, lost []int
 	}
 	others, lapsed, err := l.exchange(ctx, me)
 	if err != nil {
-		l.failingSince.CompareAndSwap(nil, new(time.Now()))
 		return nil, nil, false
 	}
-	l.failingSince.Store(nil)
 	var lack string
 	if i := slices.IndexFunc(others, func(other lease) bool { return other.Lack != "" }); i >= 0 {
 		lack = fmt.Sprintf("on the node %s, %s", others[i].Node, others[i].Lack)
 	}
 	l.othersLack.Store(&lack)
 	l.last = time.Now()
+	l.renewed.Store(new(l.last))
 	if isBack {
 		l.since = l.last
 		lost = slices.DeleteFunc(slices.Clone(held), func(number int) bool { return !isHeld(others, number) })

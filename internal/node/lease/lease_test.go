@@ -43,14 +43,15 @@ func (leaderless) PublishMsg(context.Context, *nats.Msg, ...jetstream.PublishOpt
 	return nil, jetstream.ErrNoStreamResponse
 }
 
-func TestAnElectionIsNoCutOff(t *testing.T) {
+func TestANodeIsCutOffWhenItsLeaseRunsOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := &Holder{Node: "a", Partitions: 1, Link: &durable.Link{JS: leaderless{}}}
+		l.renewed.Store(new(time.Now()))
 		for _, want := range []bool{false, false, true} {
 			if ok := l.Renew(t.Context(), nil).IsKnown; ok || l.IsCutOff() != want {
 				t.Fatalf("renewed: %v, cut off: %v", ok, l.IsCutOff())
 			}
-			time.Sleep(10 * time.Second)
+			time.Sleep(2 * time.Second)
 		}
 	})
 }

@@ -53,12 +53,12 @@ type Config struct {
 
 // Node is a running site.
 type Node struct {
-	config    Config
-	intake    stream.Stream
-	inlet     *intake.Intake
-	snapshots *durable.Series
+	config     Config
+	intake     stream.Stream
+	inlet      *intake.Intake
+	snapshots  *durable.Series
 	hasEntries bool
-	load      load
+	load       load
 
 	// mu guards the site and merged, which only Run changes.
 	mu   sync.Mutex
