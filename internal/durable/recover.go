@@ -70,7 +70,13 @@ func (s *Series) Recover(ctx context.Context, recovery Recovery) (start Start, e
 	r := &recoverer{Recovery: recovery, series: s}
 	manifests, last, err := s.list(ctx)
 	if err == nil {
-		err = r.measure(ctx)
+		_, err = r.Input.Confirm(ctx, func() (bool, error) {
+			if err := r.measure(ctx); err != nil || len(manifests) == 0 {
+				return true, err
+			}
+			v, err := r.judge(ctx, manifests[0])
+			return v == sound, err
+		})
 	}
 	if err != nil {
 		return start, err

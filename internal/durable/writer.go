@@ -157,11 +157,16 @@ func (w *Writer[T]) send(ctx context.Context, outputs []T, patience time.Duratio
 
 // catchUp reads the machine's outputs that the writer has not seen, and returns those of pending that are not among them.
 func (w *Writer[T]) catchUp(ctx context.Context, pending []T) ([]T, error) {
-	state, guard, err := w.measure(ctx)
+	var state stream.State
+	var guard uint64
+	isWhole, err := w.Stream.Confirm(ctx, func() (_ bool, err error) {
+		state, guard, err = w.measure(ctx)
+		return state.Last >= w.known, err
+	})
 	switch {
 	case err != nil:
 		return pending, err
-	case state.Last < w.known:
+	case !isWhole:
 		return pending, fmt.Errorf("stream %s: %w", w.Stream.Name, stream.ErrRewritten)
 	case guard == w.guard:
 		w.known = state.Last

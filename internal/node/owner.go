@@ -180,8 +180,12 @@ func (o *owner) recover(ctx context.Context) (err error) {
 // checkResults finds results whose causes the log has lost, which must not be taken for those of its new entries.
 func (o *owner) checkResults(ctx context.Context) error {
 	log, ledger := o.roster.log, o.committer.writer.Ledger()
-	state, err := log.State(ctx)
+	var state stream.State
 	last := ledger.Last()
+	_, err := log.Confirm(ctx, func() (_ bool, err error) {
+		state, err = log.State(ctx)
+		return state.Last >= last.ID.Cause, err
+	})
 	o.logEnd, o.suspectsFrom = state.Last, ledger.Watermark()
 	if err != nil || last.ID.Cause == 0 {
 		return err

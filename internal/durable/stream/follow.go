@@ -86,16 +86,22 @@ func (f *follower) consume(ctx context.Context) error {
 	defer cancel()
 	// A leader that has died gives no answer, so the first tries soon give way to one that its successor hears.
 	patience := requestTimeout
-	if f.tries++; f.tries <= hastyTries {
+	f.tries++
+	if f.tries <= hastyTries && f.stream.Conn.ConnectedClusterName() != "" {
 		patience = hastyTimeout
 	}
-	setUp, stop := context.WithTimeout(ctx, patience)
-	defer stop()
-	if held, err := f.stream.Holds(setUp, f.at); err != nil {
+	held, err := f.stream.Confirm(ctx, func() (bool, error) {
+		ctx, stop := context.WithTimeout(ctx, patience)
+		defer stop()
+		return f.stream.Holds(ctx, f.at)
+	})
+	if err != nil {
 		return err
 	} else if !held {
 		return fmt.Errorf("stream %s: %w", f.stream.Name, ErrRewritten)
 	}
+	setUp, stop := context.WithTimeout(ctx, patience)
+	defer stop()
 	if f.turns != nil {
 		return f.consumeInTurns(ctx, setUp)
 	}

@@ -57,8 +57,14 @@ func (s Stream) State(ctx context.Context) (State, error) {
 	if s.isPacked() {
 		return s.entryState(ctx)
 	}
-	var reply struct{ State State }
+	var reply struct {
+		State   State
+		Cluster *jetstream.ClusterInfo
+	}
 	err := s.call(ctx, "STREAM.INFO", struct{}{}, &reply)
+	if err == nil && !isFromLeader(reply.Cluster) {
+		return State{}, fmt.Errorf("stream %s: %w", s.Name, errNoLeader)
+	}
 	return reply.State, err
 }
 
