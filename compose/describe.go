@@ -112,8 +112,10 @@ func (r *results) addItem(p *plan.Plan, item *plan.Item) {
 	case plan.Element:
 		r.types = withNew(r.types, itemName(item))
 		r.addContent("", item)
-	case plan.Each, plan.Query:
-		r.addItem(p, item.Items[0])
+	case plan.Each, plan.Query, plan.Series, plan.Invoke:
+		for _, inner := range item.Items {
+			r.addItem(p, inner)
+		}
 	default:
 		r.types, r.payload = withNew(r.types, valueType(p, item)), withNew(r.payload, wholeElement)
 	}
@@ -152,14 +154,14 @@ func valueType(p *plan.Plan, item *plan.Item) string {
 func (r *results) addContent(path string, item *plan.Item) {
 	for _, a := range item.Attrs {
 		if a.Name.Prefix != "xmlns" && a.Name.String() != "xmlns" {
-			r.payload = withNew(r.payload, path+"@"+a.Name.Local)
+			r.payload = withNew(r.payload, path+"@"+cmp.Or(a.Name.Local, anyType))
 		}
 	}
 	for _, child := range item.Items {
 		switch child.Kind {
 		case plan.Element:
 			r.addContent(path+itemName(child)+"/", child)
-		case plan.Each, plan.Query:
+		case plan.Each, plan.Query, plan.Invoke:
 			r.addContent(path, child)
 		default:
 			r.payload = withNew(r.payload, cmp.Or(strings.TrimSuffix(path, "/"), wholeElement))

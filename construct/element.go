@@ -10,7 +10,7 @@ import (
 )
 
 func (b *Builder) element(p *part, rows []event.Row) {
-	outerScope := len(b.scope)
+	outerScope, start := len(b.scope), len(b.xml)
 	var tag string
 	if p.expr == nil {
 		b.xml = append(b.xml, p.open...)
@@ -18,13 +18,24 @@ func (b *Builder) element(p *part, rows []event.Row) {
 		tag = b.value(p.expr, rows).String()
 		b.xml = append(append(b.xml, '<'), tag...)
 	}
-	b.attributes(p, rows)
+	nameEnd := len(b.xml)
+	written := b.attributes(p, rows)
 	if p.expr != nil {
 		b.checkTag(tag)
 	}
 	b.xml = append(b.xml, '>')
 	empty := len(b.xml)
-	switch b.items(p.inside, rows); {
+	siblings, atTop := b.siblings, b.atTop
+	b.siblings, b.atTop = nil, false
+	b.items(p.inside, rows)
+	children := b.siblings
+	b.siblings, b.atTop = siblings, atTop
+	content := span{empty, len(b.xml)}
+	isPiece := b.fuses && (p.id >= 0 || atTop)
+	if len(children) > 0 && !isPiece {
+		b.xml = append(b.xml[:empty], b.appendContent(nil, []*piece{{content: content, children: children}})...)
+	}
+	switch {
 	case len(b.xml) == empty:
 		b.xml = append(b.xml[:empty-1], "/>"...)
 	case p.expr == nil:
@@ -32,19 +43,56 @@ func (b *Builder) element(p *part, rows []event.Row) {
 	default:
 		b.xml = append(append(append(b.xml, "</"...), tag...), '>')
 	}
+	if isPiece {
+		b.addPiece(p, &piece{span: span{start, len(b.xml)}, nameEnd: nameEnd, attributes: written, content: content, children: children, rows: rows})
+	}
 	b.scope = b.scope[:outerScope]
 }
 
-func (b *Builder) attributes(p *part, rows []event.Row) {
-	var written []*attribute
-	for i := 0; i < len(p.attributes) && b.halted == nil; i++ {
-		if a := &p.attributes[i]; b.attribute(a, rows) && p.mayClash {
-			written = append(written, a)
+// A writtenAttribute is where one stands in the instance.
+type writtenAttribute struct {
+	*attribute
+	span
+	resolved resolvedName
+}
+
+// attributes writes those of an element. It lists them only if they may clash or fuse.
+func (b *Builder) attributes(p *part, rows []event.Row) (written []writtenAttribute) {
+	write := func(a *attribute, rows []event.Row) {
+		start := len(b.xml)
+		if b.attribute(a, rows) && (p.mayClash || b.fuses) {
+			written = append(written, writtenAttribute{attribute: a, span: span{start, len(b.xml)}})
 		}
 	}
-	if p.mayClash {
+	for i := 0; i < len(p.attributes) && b.halted == nil; i++ {
+		a := &p.attributes[i]
+		if a.named == nil {
+			write(a, rows)
+			continue
+		}
+		b.ctx.EachGroup(rows, []plan.Identity{{Var: a.named.Var, ByValue: true}}, func(rows []event.Row) bool {
+			if name := &rows[0][a.named.Var]; !name.Missing() {
+				write(b.named(*a, name.Text), rows)
+			}
+			return b.halted == nil
+		})
+	}
+	if len(written) > 0 {
 		b.checkDistinct(written)
 	}
+	return written
+}
+
+// named gives an attribute a name that came from a value.
+func (b *Builder) named(a attribute, name string) *attribute {
+	if !xmlscan.IsName(name) || name == "xmlns" {
+		b.flawed("%.60q cannot be the name of an attribute", name)
+	}
+	if !a.lone {
+		b.values++
+	}
+	a.name, a.open = plan.QName{Local: name}, " "+name+`="`
+	return &a
 }
 
 // attribute writes a, unless it is left out.

@@ -62,22 +62,24 @@ func (b *Builder) checkTag(tag string) {
 	}
 }
 
-// checkDistinct checks that no two attributes have the same name, once their prefixes are resolved.
-func (b *Builder) checkDistinct(attributes []*attribute) {
-	type name struct{ uri, local string }
-	seen := make(map[name]*attribute, len(attributes))
-	for _, a := range attributes {
-		resolved := name{local: a.name.Local}
+type resolvedName struct{ uri, local string }
+
+// checkDistinct resolves the prefixes of some attributes, and checks that no two then have the same name.
+func (b *Builder) checkDistinct(attributes []writtenAttribute) {
+	seen := make(map[resolvedName]*attribute, len(attributes))
+	for i := range attributes {
+		a := &attributes[i]
+		a.resolved.local = a.name.Local
 		switch {
 		case a.declares:
-			resolved = name{xmlnsNamespace, a.prefix}
+			a.resolved = resolvedName{xmlnsNamespace, a.prefix}
 		case a.name.Prefix != "":
-			resolved.uri = string(b.namespace(a.name.Prefix))
+			a.resolved.uri = string(b.namespace(a.name.Prefix))
 		}
-		if first := seen[resolved]; first != nil {
+		if first := seen[a.resolved]; first != nil {
 			b.flawed("the attributes %s and %s are the same one", first.name, a.name)
 		}
-		seen[resolved] = a
+		seen[a.resolved] = a.attribute
 	}
 }
 

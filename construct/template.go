@@ -21,6 +21,8 @@ type Program struct {
 	root part
 	// bare is the ELEMENT_AS variable that stands alone at the top, if one does. An element that it holds is not wrapped.
 	bare plan.Var
+	// fuses is set if two elements that it builds side by side may have one Skolem term.
+	fuses bool
 }
 
 // part is a compiled plan.Item.
@@ -37,12 +39,16 @@ type part struct {
 	inside     []part
 	// hasValues is whether it has values to write, at any depth but not under an Each or a Query.
 	hasValues bool
+	// id is the number of its attribute ID=F(…), or -1.
+	id int
 	// mayClash is whether two attributes have the same local name, so that their namespaces must differ.
 	mayClash bool
 }
 
 type attribute struct {
 	name plan.QName
+	// named, if set, gives the name, in place of name and open.
+	named *plan.Expr
 	// open is ` name="`.
 	open  string
 	parts []part
@@ -56,7 +62,8 @@ type attribute struct {
 // Compile prepares an item for building. Subscriptions that share a plan can share the template.
 func Compile(item *plan.Item) *Program {
 	t := &Program{root: compile(item), bare: plan.NoVar}
-	if item.Kind == plan.Element {
+	t.fuses = item.Kind == plan.Series || mayFuse(item, map[string]bool{}, false)
+	if item.Kind == plan.Element || item.Kind == plan.Series {
 		return t
 	}
 	if item.IsElement {
@@ -64,7 +71,7 @@ func Compile(item *plan.Item) *Program {
 	}
 	wrapped := t.root
 	wrapped.by = nil
-	t.root = part{kind: plan.Element, by: item.By, open: "<result", shut: "</result>", inside: []part{wrapped}}
+	t.root = part{kind: plan.Element, id: -1, by: item.By, open: "<result", shut: "</result>", inside: []part{wrapped}}
 	return t
 }
 
@@ -80,6 +87,7 @@ func compile(item *plan.Item) part {
 	case plan.Element:
 		p.open, p.shut, p.expr = "<"+item.Name.String(), "</"+item.Name.String()+">", item.Tag
 		p.hasValues = item.Tag != nil || anyHasValues(p.inside)
+		p.id = slices.IndexFunc(item.Attrs, isSkolemID)
 		p.addAttributes(item.Attrs)
 	}
 	return p
@@ -97,6 +105,7 @@ func (p *part) addAttributes(attrs []plan.Attr) {
 	locals := make(map[string]bool, len(attrs))
 	for _, attr := range attrs {
 		a := attribute{name: attr.Name, open: " " + attr.Name.String() + `="`, parts: compileAll(attr.Parts)}
+		a.named = attr.Named
 		a.lone = len(a.parts) == 1 && a.parts[0].kind == plan.Value
 		switch {
 		case a.name.Prefix == "xmlns":
@@ -105,8 +114,8 @@ func (p *part) addAttributes(attrs []plan.Attr) {
 			a.declares = true
 		}
 		p.attributes = append(p.attributes, a)
-		p.hasValues = p.hasValues || anyHasValues(a.parts)
-		p.mayClash = p.mayClash || locals[a.name.Local]
+		p.hasValues = p.hasValues || a.named != nil || anyHasValues(a.parts)
+		p.mayClash = p.mayClash || a.named != nil || locals[a.name.Local]
 		locals[a.name.Local] = true
 	}
 }

@@ -52,6 +52,7 @@ func (d *digest) addItems(items []*plan.Item) {
 		d.addExpr(item.Tag)
 		d.addItems(item.Items)
 		for _, attr := range item.Attrs {
+			d.needsRows = d.needsRows || attr.Named != nil
 			d.addItems(attr.Parts)
 		}
 	}

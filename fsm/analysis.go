@@ -32,6 +32,10 @@ func (a *analysis) addPart(p *plan.Pattern, at route, isOptional bool) {
 	a.bind(content, p.Content...)
 	isLeaf := !a.addEquals(content, p.Equals)
 	for _, attr := range p.Attrs {
+		if attr.IsAny() {
+			a.bind(nil, attr.NameVar, attr.Var)
+			continue
+		}
 		isLeaf = isLeaf && attr.Optional
 		own := &place{route: at, source: fromAttribute, attribute: attr.Name.Local, isOptional: isOptional || attr.Optional}
 		a.bind(own, attr.Var)
@@ -50,7 +54,9 @@ func (a *analysis) addPart(p *plan.Pattern, at route, isOptional bool) {
 	}
 }
 
-func isLabel(attr plan.AttrPattern) bool { return !attr.Optional && attr.Equals != plan.NoParam }
+func isLabel(attr plan.AttrPattern) bool {
+	return !attr.Optional && !attr.IsAny() && attr.Equals != plan.NoParam
+}
 
 func (a *analysis) require(at *place, binds bool) {
 	switch {

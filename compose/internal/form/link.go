@@ -129,7 +129,7 @@ func (l *link) hasOneValue(n *plan.Node, v plan.Var) bool {
 	case n.Op == plan.Leaf:
 		b := l.Plan.Blocks[n.Block]
 		return slices.Contains(b.Keys, v) || b.Pattern != nil &&
-			slices.ContainsFunc(b.Pattern.Attrs, func(a plan.AttrPattern) bool { return a.Var == v && !a.Optional })
+			slices.ContainsFunc(b.Pattern.Attrs, func(a plan.AttrPattern) bool { return a.Var == v && !a.Optional && !a.IsAny() })
 	case !isKey && (n.Context == plan.Cumulative || n.Op == plan.Repeat || n.Op >= plan.Silence):
 		return false
 	case n.Op == plan.Either || n.Op == plan.Any && n.Count < len(n.Operands):

@@ -146,6 +146,12 @@ func (t *translator) element(p *plan.Pattern, path *plan.Path) *term {
 func (t *translator) attribute(a plan.AttrPattern) *term {
 	attribute := newTerm(attributeTerm, printName(a.Name))
 	switch {
+	case a.IsAny():
+		// An element can have several that match, so it stands as a child does.
+		attribute = newTerm(elementTerm, "@$", t.bind(t.bind(nil, bindsName, a.NameVar), bindsContent, a.Var)...)
+		if a.Equals != plan.NoParam {
+			attribute.args = append(attribute.args, newTerm(equalsTerm, "", t.text(a.Equals)))
+		}
 	case a.Equals != plan.NoParam:
 		attribute.args = []*term{t.text(a.Equals)}
 	case a.Var != plan.NoVar:

@@ -190,6 +190,9 @@ func (c *checker) rawCall(e *syntax.Expr, s site) *plan.Expr {
 		syntax.Fail(startOf(e.Args[0]), "raw takes a variable that a pattern binds; a computed value is never trimmed")
 	}
 	call := c.readExpr(e.At, plan.Raw, c.admitted(e.Args[0].Word, s))
+	if c.columns[call.Var].forms == asName {
+		return c.expr(e.Args[0], s)
+	}
 	c.columns[call.Var].Needs |= plan.NeedValue
 	return c.inDocument(call, e, s)
 }

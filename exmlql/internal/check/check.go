@@ -57,12 +57,15 @@ type checker struct {
 	needsArrivals bool
 	// calls are the functions that are being compiled, outermost first.
 	calls []*syntax.Function
+	// parameters are the columns of those that call themselves.
+	parameters map[*syntax.Function][]plan.Var
 }
 
 func newChecker(source *syntax.Source, u *syntax.Unit, needed Needed) *checker {
 	c := &checker{
 		Compiled: Compiled{Plan: &plan.Plan{}}, source: source, library: needed.library, top: newScope(nil),
 		params: map[*syntax.Constant]plan.Param{}, blocksByName: map[string]*block{}, tables: map[string]bool{},
+		parameters: map[*syntax.Function][]plan.Var{},
 	}
 	needed.eachParam(u, func(k *syntax.Constant) { c.params[k] = plan.Param(len(c.params)) })
 	return c
@@ -161,12 +164,7 @@ func (c *checker) order(keys []syntax.OrderKey, s site) (order []plan.OrderKey) 
 // finish fills in what depends on every use of the variables.
 func (c *checker) finish() {
 	p := c.Plan
-	// A subquery's variable comes after the one that it was found in.
-	for _, col := range slices.Backward(c.columns) {
-		if col.foundIn != plan.NoVar && col.Needs&plan.NeedDocument != 0 {
-			c.columns[col.foundIn].keep(plan.NeedDocument)
-		}
-	}
+	c.spreadNeeds()
 	for _, col := range c.columns {
 		if c.needsArrivals && col.KeptNeeds&plan.NeedValue != 0 {
 			col.keep(plan.NeedEnvelope)

@@ -65,6 +65,19 @@ func NewLibrary(d syntax.Declarations) Library {
 // Inform tells a parser that starts at a query of the functions before it.
 func (l *Library) Inform(p *syntax.Parser) { p.Functions = l.byName }
 
+// callsItself reports whether a function that builds XML does so, directly or through others.
+func (l *Library) callsItself(f *syntax.Function) bool {
+	reached := map[*syntax.Function]bool{}
+	for pending := []*syntax.Function{f}; len(pending) > 0 && !reached[f]; pending = pending[1:] {
+		for _, name := range pending[0].Builds {
+			if called := l.byName[name]; called != nil && !reached[called] {
+				reached[called], pending = true, append(pending, called)
+			}
+		}
+	}
+	return reached[f]
+}
+
 // Needed is the part of a Library that one query uses, in the order in which it was written.
 type Needed struct {
 	syntax.Declarations

@@ -51,6 +51,9 @@ func (c *checker) output(written *syntax.Output) *plan.Output {
 		out.Item = c.item(written.Item, place{site: s})
 		c.warnOfRepeats(written, out.Item)
 	}
+	if written.SubBlocks != nil {
+		out.Item = c.series(out.Item, written, place{site: s})
+	}
 	out.To = c.texts(written.To, s)
 	c.warnOfRoute(written.To)
 	return out

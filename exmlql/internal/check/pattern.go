@@ -37,6 +37,7 @@ func appendMentions(all []mention, p *syntax.Pattern, negated bool) []mention {
 	}
 	add(asName, p.Tag, p.IndexVar)
 	for _, a := range p.Attrs {
+		add(asName, a.NameVar)
 		add(asAttribute, a.Var)
 	}
 	add(asContent, p.Content...)
@@ -71,8 +72,11 @@ func (c *checker) pattern(p *syntax.Pattern, s site) *plan.Pattern {
 		if a.Name.Prefix == "xmlns" || a.Name.String() == "xmlns" {
 			syntax.Fail(a.Name.At, `a pattern cannot match %s; write NAMESPACE p = "…" before the query, and <p:name> here`, a.Name)
 		}
+		if a.NameVar.Text != "" && a.NameVar.Text == a.Var.Text {
+			syntax.Fail(a.Var.At, "an attribute's name and value need a variable each; compare the two with =")
+		}
 		compiled.Attrs = append(compiled.Attrs, plan.AttrPattern{
-			Pos: c.pos(a.Name.At), Name: c.nameToMatch(a.Name), Optional: a.Optional,
+			Pos: c.pos(a.Name.At), Name: c.nameToMatch(a.Name), NameVar: c.find(a.NameVar.Text, s.scope), Optional: a.Optional,
 			Equals: c.param(a.Equals, s.block), Var: c.find(a.Var.Text, s.scope),
 		})
 	}

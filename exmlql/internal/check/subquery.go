@@ -2,6 +2,7 @@ package check
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
@@ -39,7 +40,7 @@ func (c *checker) subquery(offset int, written *syntax.Subquery, at place) *plan
 		Pos: c.pos(offset), Kind: plan.Query, Param: plan.NoParam,
 		Steps: c.steps(bindings, conjuncts(nil, written.Predicates), conditions, func(v plan.Var) bool { return !isOwn(v) }),
 		Order: c.rowOrder(written.Keys, at.site), Limit: written.Limit,
-		Items: []*plan.Item{c.item(written.Item, at)},
+		Items: c.items(written.Items, at),
 	}
 }
 
@@ -48,10 +49,7 @@ func (c *checker) subquery(offset int, written *syntax.Subquery, at place) *plan
 func (c *checker) functionCall(call *syntax.Expr, at place) *plan.Item {
 	f := c.functionNamed(call.Word)
 	checkArguments(call, len(f.Params), len(f.Params))
-	switch {
-	case slices.Contains(c.calls, f):
-		syntax.Fail(call.At, "a FUNCTION cannot call itself, directly or through others; to reach any depth, write a path such as <*.part>")
-	case len(c.calls) == maxCallDepth:
+	if len(c.calls) == maxCallDepth {
 		syntax.Fail(call.At, "calls of functions can nest at most %d deep", maxCallDepth)
 	}
 	s := at.site
@@ -69,9 +67,34 @@ func (c *checker) functionCall(call *syntax.Expr, at place) *plan.Item {
 		col.forms, col.lets = asComputed, []*plan.Step{let}
 		arguments, lets = append(arguments, let.Var), append(lets, let)
 	}
+	if c.library.callsItself(f) {
+		return &plan.Item{Pos: c.pos(call.At), Kind: plan.Query, Param: plan.NoParam, Steps: lets, Items: []*plan.Item{c.invocation(f, arguments, at)}}
+	}
 	body := c.functionBody(f, arguments, at)
 	body.Steps = append(lets, body.Steps...)
 	return body
+}
+
+// invocation compiles a call of a function that calls itself. Only the outermost compiles the body.
+func (c *checker) invocation(f *syntax.Function, arguments []plan.Var, at place) *plan.Item {
+	call := &plan.Item{Pos: c.pos(f.Name.At), Kind: plan.Invoke, Name: plan.QName{Local: strings.Clone(f.Name.Text)}, Param: plan.NoParam}
+	if !slices.Contains(c.calls, f) {
+		c.parameters[f] = nil
+		for _, name := range f.Params {
+			v := c.newColumn(name)
+			c.columns[v].forms, c.columns[v].repeated = asMarkup, true
+			c.parameters[f] = append(c.parameters[f], v)
+		}
+		at.fixed, at.declaredPrefixes = c.parameters[f], nil
+		call.Items = []*plan.Item{c.functionBody(f, c.parameters[f], at)}
+	}
+	for i, v := range arguments {
+		parameter := c.columns[c.parameters[f][i]]
+		parameter.arguments = append(parameter.arguments, v)
+		call.By = append(call.By, plan.Identity{Var: v, ByValue: c.columns[v].Key})
+		call.Passed = append(call.Passed, plan.Pass{Argument: v, Parameter: parameter.id})
+	}
+	return call
 }
 
 func (c *checker) functionBody(f *syntax.Function, arguments []plan.Var, at place) *plan.Item {

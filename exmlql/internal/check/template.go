@@ -36,11 +36,35 @@ func (c *checker) item(written *syntax.Item, at place) *plan.Item {
 		} else {
 			each.Items = []*plan.Item{c.item(inner, at)}
 		}
+		each.Items = append(each.Items, c.items(written.Items[1:], at)...)
 		return each
 	case plan.Value:
 		return c.content(written, at)
 	}
 	return c.text(written, at.site)
+}
+
+func (c *checker) items(written []*syntax.Item, at place) (items []*plan.Item) {
+	for _, item := range written {
+		items = append(items, c.item(item, at))
+	}
+	return items
+}
+
+// series compiles the element of an output with the sub-blocks after it.
+func (c *checker) series(first *plan.Item, written *syntax.Output, at place) *plan.Item {
+	wantElements(append([]*syntax.Item{written.Item}, written.SubBlocks...))
+	return &plan.Item{Pos: first.Pos, Kind: plan.Series, Items: append([]*plan.Item{first}, c.items(written.SubBlocks, at)...)}
+}
+
+func wantElements(items []*syntax.Item) {
+	for i, item := range items {
+		if i > 0 {
+			wantElements(item.Subquery.Items)
+		} else if item.Kind != plan.Element {
+			syntax.Fail(item.At, "with sub-blocks, each CONSTRUCT builds results, so it takes an element such as <r ID=F($x)>…</>")
+		}
+	}
 }
 
 // content compiles a value between tags, where a variable may copy markup.
@@ -98,15 +122,16 @@ func (c *checker) element(written *syntax.Item, groupBy []syntax.Word, at place)
 	e.Attrs = c.namespaceAttributes(written, &at)
 	seen := map[plan.QName]bool{}
 	for _, a := range written.Attrs {
-		if seen[a.Name.QName] {
+		attr := plan.Attr{Name: nameToWrite(a.Name), Parts: c.texts(a.Parts, at.site)}
+		if a.NameVar.Text != "" {
+			attr.Named = c.variable(a.NameVar, at.site, plan.NeedValue)
+		} else if seen[a.Name.QName] {
 			syntax.Fail(a.Name.At, "the element already has the attribute %s", a.Name)
 		}
 		seen[a.Name.QName] = true
-		e.Attrs = append(e.Attrs, plan.Attr{Name: nameToWrite(a.Name), Parts: c.texts(a.Parts, at.site)})
+		e.Attrs = append(e.Attrs, attr)
 	}
-	for _, inner := range written.Items {
-		e.Items = append(e.Items, c.item(inner, at))
-	}
+	e.Items = c.items(written.Items, at)
 	return e
 }
 
@@ -129,6 +154,9 @@ func variablesOf(names []syntax.Word, item *syntax.Item) []syntax.Word {
 		names = namesIn(names, item.Expr, false)
 	}
 	for _, a := range item.Attrs {
+		if a.NameVar.Text != "" {
+			names = append(names, a.NameVar)
+		}
 		for _, part := range a.Parts {
 			names = variablesOf(names, part)
 		}

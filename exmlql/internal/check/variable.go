@@ -41,6 +41,8 @@ type column struct {
 	joinedOn varSet
 	// foundIn is the variable that a subquery searched to bind this one, or NoVar.
 	foundIn plan.Var
+	// arguments are, for a parameter of a function that calls itself, the variables that are passed to it.
+	arguments []plan.Var
 	// lets are the steps that compute it, and readers the expressions that read its value.
 	lets    []*plan.Step
 	readers []*plan.Expr
@@ -212,4 +214,23 @@ func readsOf(exprs ...*plan.Expr) varSet {
 		}
 	}
 	return setOf(reads...)
+}
+
+// spreadNeeds passes what is needed of a variable on to those that it was found in, or given by.
+func (c *checker) spreadNeeds() {
+	for changed := true; changed; {
+		changed = false
+		need := func(v plan.Var, needs plan.Need) {
+			changed = changed || needs&^c.columns[v].KeptNeeds != 0
+			c.columns[v].keep(needs)
+		}
+		for _, col := range slices.Backward(c.columns) {
+			if col.foundIn != plan.NoVar && col.Needs&plan.NeedDocument != 0 {
+				need(col.foundIn, plan.NeedDocument)
+			}
+			for _, v := range col.arguments {
+				need(v, col.Needs)
+			}
+		}
+	}
 }

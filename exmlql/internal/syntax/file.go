@@ -18,7 +18,9 @@ type Parser struct {
 	Functions map[string]*Function
 	// beforeElement is set in the clauses of an EACH, which a start tag ends.
 	beforeElement bool
-	queries       int
+	// wrapped is a query that has begun with CONSTRUCT, until its WHERE comes.
+	wrapped *Query
+	queries int
 	// terms counts the blocks that the query's composite has named.
 	terms int
 	// tokens is reused from query to query.
@@ -53,7 +55,7 @@ func (p *Parser) Next() (q *Query, mistake *Mistake) {
 	return q, mistake
 }
 
-var subscriptionLine = regexp.MustCompile(`(?i)\n[ \t]*SUBSCRIPTION[ \t]+\S+\s+WHERE\b`)
+var subscriptionLine = regexp.MustCompile(`(?i)\n[ \t]*SUBSCRIPTION[ \t]+\S+\s+(WHERE|CONSTRUCT)\b`)
 
 func (p *Parser) resume(from int) {
 	p.at = len(p.text)
@@ -65,7 +67,7 @@ func (p *Parser) resume(from int) {
 func (p *Parser) begin(u *Unit) {
 	p.skipSpace()
 	u.Start = p.at
-	p.unit, p.indent, p.next, p.terms, p.depth, p.beforeElement = u, 0, 0, 0, 0, false
+	p.unit, p.indent, p.next, p.terms, p.depth, p.beforeElement, p.wrapped = u, 0, 0, 0, 0, false, nil
 }
 
 // end ends the unit with the comments on its last line or, if it is the last, with all that is left.
@@ -158,7 +160,7 @@ func (p *Parser) function() *Function {
 		p.expected("= and a value, or WHERE, after the function's arguments")
 	}
 	p.indent = levelIndent
-	f.Body = p.subquery(clause)
+	f.Body = p.subquery(clause, true)
 	p.indent = 0
 	p.wantKeyword("END", clause, "after the function's CONSTRUCT")
 	p.end()

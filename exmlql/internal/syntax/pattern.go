@@ -27,12 +27,12 @@ func (p *Parser) pattern(outermost bool) *Pattern {
 }
 
 func (p *Parser) attrPattern() AttrPattern {
-	a := AttrPattern{Name: p.attributeName()}
+	a := AttrPattern{AttrName: p.attributeName()}
 	switch start := p.at; {
 	case p.seesVariable('$'):
 		a.Var = p.takeVariable(0)
 	case !isQuote(p.byteAt(0)):
-		p.expected(`a value in quotes or a variable, as in ` + a.Name.String() + `="1" or ` + a.Name.String() + "=$v")
+		p.expected(`a value in quotes or a variable, as in ` + a.written() + `="1" or ` + a.written() + "=$v")
 	default:
 		quote, end := p.byteAt(0), p.at+p.wantQuoted("")
 		p.at++

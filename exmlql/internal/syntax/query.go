@@ -34,15 +34,19 @@ func (p *Parser) query() *Query {
 	p.begin(&q.Unit)
 	if p.keyword("SUBSCRIPTION", clause) {
 		q.Name = p.name("the subscription")
-		if strings.EqualFold(q.Name.Text, "WHERE") && !p.seesKeyword("WHERE") {
+		if strings.EqualFold(q.Name.Text, "WHERE") && !p.seesKeyword("WHERE") && !p.seesKeyword("CONSTRUCT") {
 			Fail(q.Name.At, "SUBSCRIPTION needs a name before WHERE")
 		}
 	}
-	p.skip()
-	q.At = p.at
-	p.wantKeyword("WHERE", clause, "to start the query")
-	q.Where = p.conditions(newLine)
-	p.options(q)
+	if p.seesKeyword("CONSTRUCT") {
+		p.wrapped = q
+		q.Outputs = append(q.Outputs, p.output())
+		if p.wrapped != nil {
+			Fail(q.Outputs[0].At, "a query that starts with CONSTRUCT needs its WHERE inside, as in CONSTRUCT <all>{WHERE <a>$x</> CONSTRUCT <b>$x</>}</>")
+		}
+	} else {
+		p.head(q, clause)
+	}
 	for out := p.output(); out != nil; out = p.output() {
 		q.Outputs = append(q.Outputs, out)
 	}
@@ -50,6 +54,15 @@ func (p *Parser) query() *Query {
 	p.end()
 	p.tokens = q.Tokens
 	return q
+}
+
+// head reads the conditions and options of a query.
+func (p *Parser) head(q *Query, l layout) {
+	p.skip()
+	q.At = p.at
+	p.wantKeyword("WHERE", l, "to start the query")
+	q.Where = p.conditions(l & newLine)
+	p.options(q, l)
 }
 
 // wantEnd makes sure that nothing follows q but another subscription.
@@ -226,7 +239,7 @@ func (p *Parser) let() *Binding {
 	return b
 }
 
-func (p *Parser) options(q *Query) {
+func (p *Parser) options(q *Query, l layout) {
 	var seen []string
 	for word := p.peekKeyword(); slices.Contains(optionWords, word); word = p.peekKeyword() {
 		if slices.Contains(seen, word) {
@@ -234,10 +247,10 @@ func (p *Parser) options(q *Query) {
 		}
 		seen = append(seen, word)
 		if word == "ORDER" {
-			q.Order = p.order(clause)
+			q.Order = p.order(l)
 			continue
 		}
-		switch p.keyword(word, clause); word {
+		switch p.keyword(word, l); word {
 		case "BY":
 			q.By = list(&p.scanner, p.variable, "after BY")
 		case "LATE":
@@ -285,16 +298,25 @@ func (p *Parser) refuseLimit() {
 	}
 }
 
-func (p *Parser) subquery(l layout) *Subquery {
+func (p *Parser) subquery(l layout, isEnclosed bool) *Subquery {
 	p.enter()
 	defer p.leave()
 	p.wantKeyword("WHERE", l, "to start the subquery")
 	s := &Subquery{Where: p.conditions(l & newLine)}
 	s.Order = p.order(l)
+	s.Items = p.construction(l, isEnclosed)
+	return s
+}
+
+// construction reads the CONSTRUCT of a subquery. One that is not enclosed cannot have sub-blocks, as braces after it are its parent's.
+func (p *Parser) construction(l layout, isEnclosed bool) []*Item {
 	p.refuseLimit()
 	p.wantKeyword("CONSTRUCT", l, "after the conditions of a subquery")
-	s.Item = p.item("CONSTRUCT")
-	return s
+	items := []*Item{p.item("CONSTRUCT")}
+	if isEnclosed {
+		items = append(items, p.subBlocks()...)
+	}
+	return items
 }
 
 // output reads an output clause, if one comes next.
@@ -307,7 +329,7 @@ func (p *Parser) output() *Output {
 	out := &Output{Word: Word{p.at, word}, Kind: kind}
 	switch p.keyword(word, clause); kind {
 	case plan.Construct:
-		out.Item = p.item(word)
+		out.Item, out.SubBlocks = p.item(word), p.subBlocks()
 	case plan.Forward:
 		out.Blocks = list(&p.scanner, p.block, "after FORWARD")
 		out.Edits = p.edits()

@@ -26,15 +26,22 @@ func (p *Parser) moreAttributes() bool {
 }
 
 // attributeName takes a name and its =.
-func (p *Parser) attributeName() Name {
-	name := p.xmlName("an attribute, > or />", 0)
+func (p *Parser) attributeName() (a AttrName) {
+	if p.seesVariable('$') {
+		a.NameVar = p.takeVariable(0)
+		a.Name.At = a.NameVar.At
+	} else {
+		a.Name = p.xmlName("an attribute, > or />", 0)
+	}
 	if p.skipSpace(); !p.sees("=") {
-		p.expected("= and a value after the attribute " + name.String())
+		p.expected("= and a value after the attribute " + a.written())
 	}
 	p.take(1, plain, tight)
 	p.skipSpace()
-	return name
+	return a
 }
+
+func (a *AttrName) written() string { return a.NameVar.Text + a.Name.String() }
 
 // closeStartTag takes > or />, and reports whether the element has content.
 func (p *Parser) closeStartTag() bool {

@@ -21,7 +21,7 @@ func (p *Parser) item(after string) *Item {
 		w := p.quoted("")
 		return &Item{At: w.At, Kind: plan.Text, Text: p.constant(value.Normalized(w.Text), UseString, 1)}
 	case p.seesKeyword("WHERE"):
-		return p.subqueryItem()
+		return p.subqueryItem(false)
 	case p.seesVariable('#'):
 		Fail(p.at, "%s takes an element or a value, not a block; write FORWARD or MERGE to send a block, or bind its element with ELEMENT_AS", after)
 	case p.peekWord() != "" && p.afterWord() == '(':
@@ -36,8 +36,29 @@ func (p *Parser) variableItem(l layout) *Item {
 	return &Item{At: w.At, Kind: plan.Value, Expr: &Expr{Word: w, Op: plan.Read}}
 }
 
-func (p *Parser) subqueryItem() *Item {
-	return &Item{At: p.at, Kind: plan.Query, Subquery: p.subquery(leads)}
+func (p *Parser) subqueryItem(inBraces bool) *Item {
+	q := p.wrapped
+	if q == nil {
+		return &Item{At: p.at, Kind: plan.Query, Subquery: p.subquery(leads, inBraces)}
+	}
+	// The first WHERE in a leading CONSTRUCT is the query's own.
+	p.wrapped = nil
+	p.head(q, leads)
+	return &Item{At: q.At, Kind: plan.Each, Items: p.construction(leads, inBraces)}
+}
+
+// subBlocks reads the subqueries in braces that follow the item of a CONSTRUCT.
+func (p *Parser) subBlocks() (all []*Item) {
+	for p.skip() == '{' {
+		ahead := p.scanner
+		ahead.at++
+		if !ahead.seesKeyword("WHERE") {
+			Fail(p.at, "CONSTRUCT takes one item, and after it only sub-blocks such as {WHERE … CONSTRUCT <e/>}; put the rest in an element")
+		}
+		p.next = leads
+		all = append(all, p.braces())
+	}
+	return all
 }
 
 // braces reads the item whose { is at hand.
@@ -49,7 +70,7 @@ func (p *Parser) braces() (item *Item) {
 	case p.seesKeyword("EACH"):
 		item = p.each()
 	case p.seesKeyword("WHERE"):
-		item = p.subqueryItem()
+		item = p.subqueryItem(true)
 	case p.skip() == '<':
 		Fail(open.At, "an element needs no braces; to repeat it inside one parent, write {EACH <…>}")
 	default:
@@ -62,7 +83,7 @@ func (p *Parser) braces() (item *Item) {
 func (p *Parser) exprItem() *Item {
 	item := &Item{At: p.at, Kind: plan.Value, Expr: p.expr()}
 	if item.Expr.Op == plan.Call && p.buildsXML(strings.ToLower(item.Expr.Text)) {
-		item.Kind = plan.Query
+		item.Kind, p.unit.Builds = plan.Query, append(p.unit.Builds, strings.ToLower(item.Expr.Text))
 	}
 	return item
 }
@@ -119,7 +140,7 @@ func (p *Parser) element() *Item {
 	}
 	tag := p.lastWord()
 	for p.moreAttributes() {
-		e.Attrs = append(e.Attrs, Attr{Name: p.attributeName(), Parts: p.attributeValue()})
+		e.Attrs = append(e.Attrs, Attr{AttrName: p.attributeName(), Parts: p.attributeValue()})
 	}
 	if p.closeStartTag() {
 		e.Items = p.content(tag)

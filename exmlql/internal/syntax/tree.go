@@ -20,6 +20,8 @@ type Unit struct {
 	Constants  []*Constant
 	// Prefixes and Calls name the namespaces and functions, in lower case, that it may need.
 	Prefixes, Calls []string
+	// Builds names, in lower case, the functions that it calls for their XML.
+	Builds []string
 	// Inlined are its calls of functions that give a value, each after those in its arguments.
 	Inlined []*Expr
 	// ComparesSubjects is set where equal subjects decide whether a pattern starts a block.
@@ -102,7 +104,8 @@ type Where struct {
 type Subquery struct {
 	Where
 	Order
-	Item *Item
+	// Items are what follows CONSTRUCT: an item, and its sub-blocks.
+	Items []*Item
 }
 
 // Duration is a length of time and how it was written.
@@ -166,7 +169,7 @@ type Pattern struct {
 
 // AttrPattern tests an attribute or binds it.
 type AttrPattern struct {
-	Name     Name
+	AttrName
 	Equals   *Constant
 	Var      Word
 	Optional bool
@@ -232,16 +235,17 @@ type Link struct {
 // Output is an output clause. Its Word is the keyword, in upper case.
 type Output struct {
 	Word
-	Kind    plan.OutputKind
-	Item    *Item
-	Blocks  []Word
-	Context *Context
-	For     *Duration
-	Into    Name
-	To      []*Item
-	Table   Word
-	Key     *Expr
-	Edits   []Edit
+	Kind      plan.OutputKind
+	Item      *Item
+	SubBlocks []*Item
+	Blocks    []Word
+	Context   *Context
+	For       *Duration
+	Into      Name
+	To        []*Item
+	Table     Word
+	Key       *Expr
+	Edits     []Edit
 }
 
 // Edit is a REPLACE or, if With is nil, one variable of a REMOVE.
@@ -269,6 +273,12 @@ type Item struct {
 
 // Attr is an attribute of a template.
 type Attr struct {
-	Name  Name
+	AttrName
 	Parts []*Item
+}
+
+// AttrName is the name of an attribute, or a variable in its place.
+type AttrName struct {
+	Name    Name
+	NameVar Word
 }

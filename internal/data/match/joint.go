@@ -36,6 +36,9 @@ func planJoint(left, right []int, wanted [][2]int) joint {
 
 // planItem plans the joins inside it, and returns the columns that it binds.
 func (c *patternCompiler) planItem(it *item, equal [][2]int) []int {
+	if it.attr != nil && it.attr.IsAny() {
+		return []int{it.nameColumn, it.column}
+	}
 	if it.child == nil {
 		return []int{it.column}
 	}

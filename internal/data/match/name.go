@@ -81,12 +81,12 @@ func ancestorBefore(steps []name, tree *xmlscan.Document, e int32) (int32, bool)
 
 // attributesFor returns the range of e's attributes that may have a name.
 func attributesFor(n *plan.Name, tree *xmlscan.Document, e int32) (first, end int32) {
-	if n.Qualified {
+	if n.Qualified || n.Local == "" {
 		return tree.Elements[e].Attr, tree.Elements[e].AttrEnd
 	}
 	return tree.AttrsFor(e, n.Local)
 }
 
 func isAttributeNamed(n *plan.Name, tree *xmlscan.Document, a int32) bool {
-	return tree.AttrLocal(a) == n.Local && (!n.Qualified || tree.AttrURI(a) == n.URI)
+	return n.Local == "" || tree.AttrLocal(a) == n.Local && (!n.Qualified || tree.AttrURI(a) == n.URI)
 }

@@ -61,6 +61,9 @@ func (m *Matcher) value(n node) string {
 	case asAttribute:
 		return m.tree.AttrValue(m.tree.Elements[e].Attr + n.attribute() - 1)
 	case asName:
+		if n.attribute() > 0 {
+			return value.Normalized(m.tree.AttrLocal(m.tree.Elements[e].Attr + n.attribute() - 1)).String()
+		}
 		return value.Normalized(m.tree.Local(e)).String()
 	case asPosition:
 		return strconv.Itoa(m.position(e))

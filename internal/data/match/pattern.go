@@ -48,7 +48,9 @@ type item struct {
 	form   form
 	column int
 	attr   *plan.AttrPattern
-	child  *part
+	// nameColumn is for an attribute of any name.
+	nameColumn int
+	child      *part
 	// deferred is set for an optional or negated item, whose column then holds the element that it is tried at.
 	deferred *scope
 	// joint adds the item's rows to those of the items before it.
@@ -123,7 +125,7 @@ func (c *patternCompiler) countPlaces(source *plan.Pattern, given []plan.Var) {
 func eachPlace(p *plan.Pattern, negated bool, visit func(v plan.Var, negated bool)) {
 	vars := []plan.Var{p.Tag, p.IndexVar}
 	for _, a := range p.Attrs {
-		vars = append(vars, a.Var)
+		vars = append(vars, a.NameVar, a.Var)
 	}
 	for _, v := range slices.Concat(vars, p.Content, p.Element) {
 		if v != plan.NoVar {
@@ -149,11 +151,12 @@ func (c *patternCompiler) part(source *plan.Pattern, path path, s *scope) *part 
 	c.bind(p, asName, source.Tag)
 	c.bind(p, asPosition, source.IndexVar)
 	for i := range source.Attrs {
-		switch a := &source.Attrs[i]; {
-		case c.places[a.Var] > 0 && a.Optional:
-			c.postpone(p, s, &scope{item: &item{form: asAttribute, column: c.column(a.Var), attr: a}})
-		case c.places[a.Var] > 0:
-			p.items = append(p.items, &item{form: asAttribute, column: c.column(a.Var), attr: a})
+		a := &source.Attrs[i]
+		switch binds := c.places[a.Var] > 0 || c.places[a.NameVar] > 0; {
+		case binds && a.Optional:
+			c.postpone(p, s, &scope{item: c.attribute(a)})
+		case binds:
+			p.items = append(p.items, c.attribute(a))
 		case !a.Optional:
 			p.tests = append(p.tests, a)
 		}
@@ -169,6 +172,15 @@ func (c *patternCompiler) part(source *plan.Pattern, path path, s *scope) *part 
 	}
 	c.bind(p, asElement, source.Element...)
 	return p
+}
+
+func (c *patternCompiler) attribute(a *plan.AttrPattern) *item {
+	it := &item{form: asAttribute, attr: a}
+	if a.IsAny() {
+		it.nameColumn, c.simple = c.column(a.NameVar), false
+	}
+	it.column = c.column(a.Var)
+	return it
 }
 
 func (c *patternCompiler) bind(p *part, f form, vars ...plan.Var) {

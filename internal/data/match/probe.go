@@ -133,13 +133,15 @@ func (p *pattern) probes(found []*probe, parts []*part) []*probe {
 	}
 	add("", noColumn, last.Equals)
 	for _, test := range last.tests {
-		add(test.Name.Local, noColumn, test.Equals)
+		if !test.IsAny() {
+			add(test.Name.Local, noColumn, test.Equals)
+		}
 	}
 	for _, it := range last.items {
 		switch {
 		case it.child != nil:
 			found = p.probes(found, append(slices.Clip(parts), it.child))
-		case it.attr != nil:
+		case it.attr != nil && !it.attr.IsAny():
 			add(it.attr.Name.Local, it.column, plan.NoParam)
 		case it.form == asContent:
 			add("", it.column, plan.NoParam)

@@ -22,9 +22,14 @@ func (m *Matcher) itemRows(rows relation, it *item, e int32) relation {
 	case it.attr != nil:
 		element := &m.tree.Elements[e]
 		for a, end := attributesFor(&it.attr.Name, m.tree, e); a < end; a++ {
-			if isAttributeNamed(&it.attr.Name, m.tree, a) {
-				rows = m.add(rows, m.rowWith(it.column, nodeAt(e, a-element.Attr+1, asAttribute)))
+			if !m.isAttribute(it.attr, a) {
+				continue
 			}
+			row := m.rowWith(it.column, nodeAt(e, a-element.Attr+1, asAttribute))
+			if it.attr.IsAny() {
+				row[it.nameColumn] = nodeAt(e, a-element.Attr+1, asName)
+			}
+			rows = m.add(rows, row)
 		}
 	default:
 		rows = m.add(rows, m.rowWith(it.column, m.nodeOf(e, it.form)))

@@ -81,7 +81,7 @@ func requiredVars(p *plan.Pattern) []plan.Var {
 	vars := slices.Concat([]plan.Var{p.Tag, p.IndexVar}, p.Content, p.Element)
 	for _, a := range p.Attrs {
 		if !a.Optional {
-			vars = append(vars, a.Var)
+			vars = append(vars, a.NameVar, a.Var)
 		}
 	}
 	for _, child := range p.Children {

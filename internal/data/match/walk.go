@@ -146,11 +146,15 @@ func (m *Matcher) hasAttribute(test *plan.AttrPattern, e int32) bool {
 		return false
 	}
 	for a, end := attributesFor(&test.Name, m.tree, e); a < end; a++ {
-		if isAttributeNamed(&test.Name, m.tree, a) && (test.Equals == plan.NoParam || m.tree.AttrValue(a) == m.constant(test.Equals)) {
+		if m.isAttribute(test, a) {
 			return true
 		}
 	}
 	return false
+}
+
+func (m *Matcher) isAttribute(test *plan.AttrPattern, a int32) bool {
+	return isAttributeNamed(&test.Name, m.tree, a) && (test.Equals == plan.NoParam || m.tree.AttrValue(a) == m.constant(test.Equals))
 }
 
 // exists reports whether p could match under parent, if its variables were all different.

@@ -221,20 +221,29 @@ func (p *probe) attributes(all []plan.AttrPattern, e int32, next func() bool) bo
 func (p *probe) attribute(wanted *plan.AttrPattern, e int32, next func() bool) bool {
 	found := false
 	first, end := p.page.Elements[e].Attr, p.page.Elements[e].AttrEnd
-	if !wanted.Name.Qualified {
+	if !wanted.Name.Qualified && !wanted.IsAny() {
 		first, end = p.page.AttrsFor(e, wanted.Name.Local)
 	}
 	for a := first; a < end; a++ {
-		if p.work(); !fits(wanted.Name, p.page.AttrLocal(a), p.page.AttrURI(a)) {
+		if p.work(); !wanted.IsAny() && !fits(wanted.Name, p.page.AttrLocal(a), p.page.AttrURI(a)) {
 			continue
 		}
 		found = true
-		at, read := place{e, "@" + wanted.Name.Local}, func() string { return p.page.AttrValue(a) }
-		if p.passed(func() bool {
+		at, read := place{e, "@" + p.page.AttrLocal(a)}, func() string { return p.page.AttrValue(a) }
+		value := func() bool {
 			return p.equals(wanted.Equals, wanted.Pos, at, read, func() bool { return p.bind([]plan.Var{wanted.Var}, wanted.Pos, at, read, next) })
+		}
+		name := func() string { return normalized(p.page.AttrLocal(a)) }
+		if p.passed(func() bool {
+			return p.bind([]plan.Var{wanted.NameVar}, wanted.Pos, place{e, at.part + "/name()"}, name, value)
 		}) {
 			return true
 		}
+	}
+	if !found && wanted.IsAny() {
+		return p.fail(false, func() cause {
+			return cause{kind: MissAttribute, pos: wanted.Pos, text: p.page.pathOf(e) + " has no attributes"}
+		})
 	}
 	return !found && p.fail(false, func() cause { return p.whyNoAttribute(wanted, e) })
 }

@@ -83,7 +83,7 @@ func (p *probe) markMissing(vars []plan.Var, isOpen bool) (restore func()) {
 
 func (d deferred) variables() []plan.Var {
 	if d.attr != nil {
-		return slices.DeleteFunc([]plan.Var{d.attr.Var}, func(v plan.Var) bool { return v == plan.NoVar })
+		return slices.DeleteFunc([]plan.Var{d.attr.NameVar, d.attr.Var}, func(v plan.Var) bool { return v == plan.NoVar })
 	}
 	return variablesIn(d.part, false)
 }
@@ -92,7 +92,7 @@ func (d deferred) variables() []plan.Var {
 func variablesIn(part *plan.Pattern, underNegation bool) []plan.Var {
 	vars := slices.Concat([]plan.Var{part.Tag, part.IndexVar}, part.Content, part.Element)
 	for _, a := range part.Attrs {
-		vars = append(vars, a.Var)
+		vars = append(vars, a.NameVar, a.Var)
 	}
 	for _, child := range part.Children {
 		if underNegation || !child.Negated {

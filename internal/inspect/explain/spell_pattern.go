@@ -102,6 +102,9 @@ func (q *query) pattern(p *plan.Pattern) string {
 
 func (q *query) attribute(a plan.AttrPattern) string {
 	text := q.name(a.Name)
+	if a.IsAny() {
+		text = q.variable(a.NameVar)
+	}
 	if a.Var != plan.NoVar {
 		text += "=" + q.variable(a.Var)
 	} else if a.Equals != plan.NoParam {

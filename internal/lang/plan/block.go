@@ -114,12 +114,17 @@ type Pattern struct {
 
 // AttrPattern tests or binds one attribute.
 type AttrPattern struct {
-	Pos      Pos
+	Pos Pos
+	// An empty Name stands for any, and NameVar is then bound to the local name.
 	Name     Name
+	NameVar  Var
 	Equals   Param
 	Var      Var
 	Optional bool
 }
+
+// IsAny reports whether a variable stands for the name.
+func (a *AttrPattern) IsAny() bool { return a.Name.Local == "" }
 
 // Name is a name to match. One that is not Qualified matches Local in any namespace, but not a foreign twin.
 type Name struct {

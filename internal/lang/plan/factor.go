@@ -83,7 +83,7 @@ func (u *uses) addItem(it *Item, around []Var) {
 	switch {
 	case it == nil:
 		return
-	case it.Kind == Query || it.Chooses():
+	case it.Kind == Query || it.Chooses() || slices.ContainsFunc(it.Attrs, func(a Attr) bool { return a.Named != nil }):
 		u.together = append(u.together, append(varsOf(it), around...))
 		return
 	case len(it.By) > 0:

@@ -67,13 +67,21 @@ const (
 	Text
 	// Value is Expr. If that is a plain Read in an element's content, it may copy markup.
 	Value
-	// Each is {EACH Items[0]}.
+	// Each is {EACH Items[0]}. Any further Items are its sub-blocks, as are those of a Query.
 	Each
 	// Query runs Steps on the given rows, sorts them by Order, and builds Items[0] from them.
 	Query
 	// Skolem is the term Name.Local(Items…) in an attribute.
 	Skolem
+	// Series is an element and the sub-blocks after it. Each element that they build is a result.
+	Series
+	// Invoke is a call of the FUNCTION Name.Local, which calls itself. It builds the function's body from one
+	// row, which holds just the Passed cells. The body is Items[0] of the nearest such call that has one.
+	Invoke
 )
+
+// Pass gives a function's parameter the cell of its argument.
+type Pass struct{ Argument, Parameter Var }
 
 // Item is a part of a template.
 type Item struct {
@@ -93,6 +101,7 @@ type Item struct {
 	Having *Expr
 	Order  []OrderKey
 	Limit  int
+	Passed []Pass
 	// IsElement is set on a Value that is an ELEMENT_AS variable.
 	IsElement bool
 }
@@ -113,6 +122,8 @@ func (n QName) String() string {
 
 // Attr is an attribute of a template. Its Parts are Text and Value items, or one Skolem.
 type Attr struct {
-	Name  QName
+	Name QName
+	// Named replaces Name in $n=….
+	Named *Expr
 	Parts []*Item
 }
