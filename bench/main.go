@@ -46,6 +46,7 @@ var experiments = []experiment{
 	{"replay", measureReplay},
 	{"server", measureServer},
 	{"publish", measurePublishing},
+	{"loading", measureLoading},
 	{"cluster", measureCluster},
 	{"priority", measurePriority},
 	{"paper", repeatPaper},

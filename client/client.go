@@ -78,8 +78,8 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 
 // call sends a request to the API and decodes its reply.
 func call[Reply any](ctx context.Context, c *Client, subject string, body []byte) (reply Reply, err error) {
-	if len(subject) > wire.MaxSubjectBytes {
-		return reply, fmt.Errorf("the name or key is too long for a subject of %d bytes", wire.MaxSubjectBytes)
+	if err := checkLength(subject); err != nil {
+		return reply, err
 	}
 	var msg *nats.Msg
 	err = c.await(ctx, subject, func(ctx context.Context) (err error) {
@@ -91,7 +91,19 @@ func call[Reply any](ctx context.Context, c *Client, subject string, body []byte
 		return reply, ErrNoServer
 	case err != nil:
 		return reply, err
-	case msg.Header.Get(micro.ErrorCodeHeader) != "":
+	}
+	return decodeReply[Reply](subject, msg)
+}
+
+func checkLength(subject string) error {
+	if len(subject) > wire.MaxSubjectBytes {
+		return fmt.Errorf("the name or key is too long for a subject of %d bytes", wire.MaxSubjectBytes)
+	}
+	return nil
+}
+
+func decodeReply[Reply any](subject string, msg *nats.Msg) (reply Reply, err error) {
+	if msg.Header.Get(micro.ErrorCodeHeader) != "" {
 		refusal := &Error{Message: msg.Header.Get(micro.ErrorHeader)}
 		refusal.Code, _ = strconv.Atoi(msg.Header.Get(micro.ErrorCodeHeader))
 		_ = json.Unmarshal(msg.Data, refusal) // the body has the lines that a header cannot hold

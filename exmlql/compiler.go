@@ -48,7 +48,7 @@ func (c *Compiler) Parse(filename string, src []byte) ([]*Subscription, error) {
 			s.Text = needed.Text(r.source, q)
 			c.checkSize(q.At, len(s.Text))
 			s.Plan, s.Params = r.compile(q, needed)
-			all = append(all, (*Subscription)(plan.NewHandle(s, r.file, q.Start)))
+			all = append(all, (*Subscription)(plan.NewHandle(s, r.file, q.Start, r.isQuiet)))
 		})
 	}
 	if err := r.finish(); err != nil {
@@ -81,7 +81,7 @@ func (c *Compiler) ParseOne(name, text string) (*Subscription, error) {
 	if err := r.finish(); err != nil {
 		return nil, err
 	}
-	return (*Subscription)(plan.NewHandle(s, ownText{}, 0)), nil
+	return (*Subscription)(plan.NewHandle(s, ownText{}, 0, r.isQuiet)), nil
 }
 
 func (c *Compiler) checkSize(at, size int) {

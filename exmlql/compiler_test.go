@@ -166,6 +166,27 @@ func TestKnownShapeStillChecksItsConstants(t *testing.T) {
 	wantError(t, err, "wildcards")
 }
 
+func TestKnownShapeStillWarnsOfItsConstants(t *testing.T) {
+	for query, constants := range map[string][2]string{
+		`WHERE <a/> IN "%s"`:                         {"xml.a", "https://example.com/a"},
+		`WHERE <b/> IN "%s"`:                         {"xml.a", "exmlql.aside.late"},
+		`WHERE <a/> CONSTRUCT <r/> TO "%s"`:          {"a", "mailto:a"},
+		`WHERE <a>%s</>`:                             {"x", "“x”"},
+		`WHERE <a b=$b/> CONSTRUCT <r>{$b + %s}</r>`: {"1", "1d"},
+	} {
+		var compiler exmlql.Compiler
+		for i, constant := range constants {
+			s, err := compiler.ParseOne("s", fmt.Sprintf(query, constant))
+			if err != nil {
+				t.Fatal(err)
+			}
+			if len(s.Warnings()) != i {
+				t.Errorf("%s has the warnings %v", s.Text(), s.Warnings())
+			}
+		}
+	}
+}
+
 func TestCacheForgetsWhatIsNotUsed(t *testing.T) {
 	var c exmlql.Compiler
 	used, unused := parseWith(t, &c, "WHERE <used/>"), parseWith(t, &c, "WHERE <unused/>")

@@ -24,6 +24,9 @@ func (s *Subscription) Text() string { return (*plan.Handle)(s).Subscription().T
 // It compiles the query again, so that a subscription need not hold on to them.
 func (s *Subscription) Warnings() []*Error {
 	handle := (*plan.Handle)(s)
+	if handle.IsQuiet() {
+		return nil
+	}
 	from, place := handle.Origin()
 	f, compiled := from.(origin).recompile(handle.Subscription(), place)
 	var warnings []*Error

@@ -17,6 +17,8 @@ type reader struct {
 	parser syntax.Parser
 	errors ErrorList
 	shape  []byte
+	// isQuiet says that the last query is sure to have no warnings.
+	isQuiet bool
 	// called holds the functions that some query has needed, and so has checked.
 	called map[*syntax.Function]bool
 }
@@ -84,9 +86,10 @@ func (r *reader) compile(q *syntax.Query, needed check.Needed) (*plan.Plan, []va
 	if compiled == nil || compiled.Refusal != nil && !r.stored {
 		compiled = check.Compile(r.source, q, needed)
 		r.refuse(compiled.Refusal)
-		compiled.Plan.Shape, compiled.Warnings = string(r.shape), nil
+		compiled.Plan.Shape, compiled.HadWarnings, compiled.Warnings = string(r.shape), len(compiled.Warnings) > 0, nil
 		r.cache.add(compiled)
 	}
+	r.isQuiet = !compiled.HadWarnings && !needed.MayWarnOfConstants(r.source, q)
 	return compiled.Plan, needed.Params(q, compiled.Implied)
 }
 

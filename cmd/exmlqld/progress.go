@@ -28,14 +28,19 @@ type progress struct {
 }
 
 func newProgress(out io.Writer, inputs []corpus.Source, wanted bool) *progress {
-	p := &progress{out: out, began: time.Now()}
 	var total int64
 	for _, input := range inputs {
 		wanted = wanted && input.Size >= 0
 		total += input.Size
 	}
+	return progressOf(out, total, wanted, progressbar.OptionShowBytes(true))
+}
+
+// progressOf shows how much of a total is done, in some unit.
+func progressOf(out io.Writer, total int64, wanted bool, unit progressbar.Option) *progress {
+	p := &progress{out: out, began: time.Now()}
 	if wanted && total > 0 && isTerminal(out) {
-		p.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(out), progressbar.OptionShowBytes(true),
+		p.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(out), unit,
 			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
 	}
 	return p

@@ -1,10 +1,14 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"io"
+	"iter"
 	"strings"
 
+	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
 	"github.com/exmlql/exmlqld/client"
@@ -45,22 +49,13 @@ with what the log gives it. Nothing is sent for the past.`,
 			}
 			printWarnings(command, subscriptions)
 			return remote.withClient(func(api *client.Client) error {
-				put := api.PutSubscription
+				put := api.PutSubscriptions
 				if warm {
-					put = api.WarmSubscription
+					put = oneByOne(api.WarmSubscription)
 				} else if cold {
-					put = api.ColdSubscription
+					put = oneByOne(api.ColdSubscription)
 				}
-				for _, s := range subscriptions {
-					change, err := put(command.Context(), s.Name(), s.Text())
-					if err != nil {
-						return err
-					}
-					// The query's own warnings come first, and have been printed with their files.
-					printServerWarnings(command, change.Warnings[min(len(s.Warnings()), len(change.Warnings)):])
-					command.PrintErrln(change.Outcome, change.Name)
-				}
-				return nil
+				return addAll(command, subscriptions, put)
 			})
 		},
 	}
@@ -70,6 +65,58 @@ with what the log gives it. Nothing is sent for the past.`,
 	command.MarkFlagsMutuallyExclusive("warm", "cold")
 	addQueryLimitFlags(command.Flags(), &limits)
 	return command
+}
+
+// A putter is like Client.PutSubscriptions.
+type putter func(context.Context, iter.Seq2[string, string]) iter.Seq2[client.Change, error]
+
+func oneByOne(put func(ctx context.Context, name, text string) (client.Change, error)) putter {
+	return func(ctx context.Context, texts iter.Seq2[string, string]) iter.Seq2[client.Change, error] {
+		return func(yield func(client.Change, error) bool) {
+			for name, text := range texts {
+				change, err := put(ctx, name, text)
+				if !yield(change, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
+// mostListed is how many subscriptions a terminal is told of one by one. More get a progress bar.
+const mostListed = 100
+
+// addAll returns the first refusal, after it has told of all that is in force.
+func addAll(command *cobra.Command, subscriptions []*exmlql.Subscription, put putter) (failure error) {
+	texts := func(yield func(name, text string) bool) {
+		for i := 0; i < len(subscriptions) && yield(subscriptions[i].Name(), subscriptions[i].Text()); i++ {
+		}
+	}
+	bar := progressOf(command.ErrOrStderr(), int64(len(subscriptions)), len(subscriptions) > mostListed, progressbar.OptionShowCount())
+	answered, outcomes := 0, map[string]int{}
+	for change, err := range put(command.Context(), texts) {
+		s := subscriptions[answered]
+		answered++
+		bar.show(int64(answered))
+		if err != nil {
+			failure = cmp.Or(failure, err)
+			continue
+		}
+		if len(change.Warnings) > 0 {
+			bar.clear()
+			// The query's own warnings come first, and have been printed with their files.
+			printServerWarnings(command, change.Warnings[min(len(s.Warnings()), len(change.Warnings)):])
+		}
+		outcomes[change.Outcome]++
+		if bar.bar == nil {
+			command.PrintErrln(change.Outcome, change.Name)
+		}
+	}
+	if bar.bar != nil {
+		fmt.Fprintf(bar, "%d created, %d replaced and %d unchanged, of %d, in %v\n",
+			outcomes["created"], outcomes["replaced"], outcomes["unchanged"], len(subscriptions), bar.elapsed())
+	}
+	return failure
 }
 
 func compileToAdd(command *cobra.Command, args []string, name string, limits core.Limits) ([]*exmlql.Subscription, error) {

@@ -110,12 +110,12 @@ func (d *Directory) Apply(entry *Entry) (Outcome, error) {
 	d.warmer.follow(entry)
 	switch entry.Kind {
 	case PutSubscription:
-		return d.put(entry.Name, string(entry.Body))
+		return d.put(&entry.Record)
 	case WarmCommit:
 		if _, err := d.warmer.commit(entry); err != nil {
 			return "", err
 		}
-		return d.put(entry.Name, string(entry.Body))
+		return d.put(&entry.Record)
 	case DeleteSubscription:
 		d.tables.DeleteEntry(wire.CatalogTable, wire.LabelsKey+entry.Name)
 		d.readers.Remove(entry.Name)
@@ -139,15 +139,18 @@ func (d *Directory) Apply(entry *Entry) (Outcome, error) {
 	return "", nil
 }
 
-func (d *Directory) put(name, text string) (Outcome, error) {
+// put leaves what it has compiled in the record, for the partitions.
+func (d *Directory) put(record *Record) (Outcome, error) {
+	name, text := record.Name, string(record.Body)
 	old, existed := d.texts.Get(name)
 	if existed && old == text {
 		return Unchanged, nil
 	}
-	compiled, err := d.compiler.ParseOne(name, text)
+	compiled, err := record.Compile(&d.compiler)
 	if err != nil {
 		return "", err
 	}
+	record.Compiled = compiled
 	ties := warm.TiesOf(compiled)
 	if len(ties.Results) == 0 {
 		d.readers.Remove(name)
@@ -200,7 +203,7 @@ func RestoreDirectory(snapshot []byte, at wire.Position) (d *Directory, err erro
 		name, text, isReader := r.String(), r.String(), r.Bool()
 		if !isReader {
 			d.texts.Set(name, text)
-		} else if _, err := d.put(name, text); err != nil {
+		} else if _, err := d.put(&Record{Name: name, Body: []byte(text)}); err != nil {
 			r.Fail(err)
 		}
 	}
@@ -219,7 +222,7 @@ func (m *Machine) Directory(at wire.Position, stateTables []string) (*Directory,
 	d.warmer, d.position, d.now = m.warmer, at, m.engine.Now()
 	for _, name := range m.engine.Subscriptions("", math.MaxInt32) {
 		status, _ := m.engine.Status(name)
-		if _, err := d.put(name, status.Text); err != nil {
+		if _, err := d.put(&Record{Name: name, Body: []byte(status.Text)}); err != nil {
 			return nil, err
 		}
 	}

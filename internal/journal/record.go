@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 )
@@ -57,6 +58,16 @@ type Record struct {
 	Body      []byte
 	// Token lets the writer know its record when it comes back from the log.
 	Token string
+	// Compiled is not stored. It is the Body of a PutSubscription, if this process has that at hand.
+	Compiled *exmlql.Subscription
+}
+
+// Compile returns the subscription in the Body.
+func (r *Record) Compile(compiler *exmlql.Compiler) (*exmlql.Subscription, error) {
+	if r.Compiled != nil && r.Compiled.Name() == r.Name && r.Compiled.Text() == string(r.Body) {
+		return r.Compiled, nil
+	}
+	return compiler.ParseOne(r.Name, string(r.Body))
 }
 
 // LimitsRecord returns the record that puts limits in force.

@@ -1,14 +1,17 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
+	"strconv"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/durable/stream"
@@ -33,7 +36,13 @@ type Log struct {
 	door      *door
 	contact   contact
 	measuring sync.Mutex
-	waiters   sync.Map // from a record's token to its chan Applied
+	waiters   sync.Map // from a record's token to its submission
+}
+
+// A submission is a record whose writer waits for it.
+type submission struct {
+	compiled *exmlql.Subscription
+	done     chan Applied
 }
 
 // Applied is what came of a record.
@@ -54,18 +63,24 @@ func (l *Log) Packing() (wire.Packing, int) {
 	return l.intake.Packing()
 }
 
-// Append stores a record. There is always room for one.
-func (l *Log) Append(ctx context.Context, record journal.Record) (err error) {
+// Append stores a record, or several of one kind that fit in MostRecordBytes. There is always room for them.
+func (l *Log) Append(ctx context.Context, records ...journal.Record) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, appendTimeout)
 	defer cancel()
-	if record.Kind == journal.Tick {
+	if records[0].Kind == journal.Tick {
 		ctx, cancel = l.link.Attempt(ctx)
 		defer cancel()
 	}
 	if l.intake != nil {
-		_, err = l.intake.Put(ctx, l.messageFor(record))
+		messages := make([]wire.Message, len(records))
+		for i, record := range records {
+			messages[i] = l.messageFor(record)
+		}
+		_, err = l.intake.Put(ctx, messages...)
 	} else {
-		err = l.putAfterOutage(ctx, record)
+		for i := 0; i < len(records) && err == nil; i++ {
+			err = l.putAfterOutage(ctx, records[i])
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("writing to the log: %w", err)
@@ -91,26 +106,53 @@ func (l *Log) messageFor(record journal.Record) wire.Message {
 	return record.Message()
 }
 
+// RecordBytes is at least what a record takes among others.
+func RecordBytes(record journal.Record) int { return 128 + len(record.Name) + len(record.Body) }
+
+// MostRecordBytes bounds the records that are stored together.
+func (l *Log) MostRecordBytes() int {
+	const oneByOne = 16 << 10 // An existing NATS is waited for after each.
+	_, most := l.Packing()
+	return cmp.Or(most, oneByOne)
+}
+
 // Submit appends a record and waits until the directory has applied it.
 func (l *Log) Submit(ctx context.Context, record journal.Record) (Applied, error) {
-	record.Token = rand.Text()
-	done := make(chan Applied, 1)
-	l.waiters.Store(record.Token, done)
-	defer l.waiters.Delete(record.Token)
-	if err := l.Append(ctx, record); err != nil {
-		return Applied{}, err
+	applied, err := l.SubmitAll(ctx, []journal.Record{record})
+	return applied[0], err
+}
+
+// SubmitAll is Submit for what Append takes. With an error, those that are not known to be applied are left zero.
+func (l *Log) SubmitAll(ctx context.Context, records []journal.Record) (applied []Applied, err error) {
+	applied = make([]Applied, len(records))
+	token, done := rand.Text(), make([]chan Applied, len(records))
+	for i := range records {
+		records[i].Token, done[i] = token+strconv.Itoa(i), make(chan Applied, 1)
+		l.waiters.Store(records[i].Token, submission{records[i].Compiled, done[i]})
+		defer l.waiters.Delete(records[i].Token)
 	}
-	result, err := task.Receive(ctx, done)
-	if err != nil {
-		return result, fmt.Errorf("the command is stored, and takes effect when the server gets there: %w", err)
+	if err := l.Append(ctx, records...); err != nil {
+		return applied, err
 	}
-	return result, nil
+	for i := range records {
+		if applied[i], err = task.Receive(ctx, done[i]); err != nil {
+			return applied, fmt.Errorf("the command is stored, and takes effect when the server gets there: %w", err)
+		}
+	}
+	return applied, nil
 }
 
 // notify tells whoever waits for the record with this token.
 func (l *Log) notify(token string, result Applied) {
-	if done, ok := l.waiters.LoadAndDelete(token); ok {
-		done.(chan Applied) <- result
+	if waiting, ok := l.waiters.LoadAndDelete(token); ok {
+		waiting.(submission).done <- result
+	}
+}
+
+// recognize gives a record that has come back from the log what its writer here had compiled.
+func (l *Log) recognize(record *journal.Record) {
+	if waiting, ok := l.waiters.Load(record.Token); ok {
+		record.Compiled = waiting.(submission).compiled
 	}
 }
 

@@ -111,6 +111,9 @@ func (r *reader) Message(message wire.Message) {
 	if r.log.intake != nil && r.log.site == nil {
 		r.log.intake.AwaitDisk(entry.Sequence)
 	}
+	if entry.Kind == journal.PutSubscription {
+		r.log.recognize(&entry.Record)
+	}
 	r.mu.Lock()
 	outcome, refusal := r.directory.Apply(&entry)
 	r.publish()

@@ -11,7 +11,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/journal"
 )
 
-// During a warm start the scout reads every entry, in runs that end at one of these.
+// During a warm start, and while commands come one after another, the scout reads every entry, in runs that end at one of these.
 const (
 	scoutEntries = 4096
 	scoutBytes   = 4 << 20
@@ -23,25 +23,28 @@ var commandSubjects = []string{wire.LogPrefix + "sub.*", wire.LogPrefix + string
 // scout gives the partition each command about a subscription as soon as it is in the log.
 func (o *owner) scout(ctx context.Context) error {
 	for {
+		began := time.Now()
 		last, lastCommand := o.roster.reader.feed.Extent()
 		if err := o.scoutThrough(ctx, last, lastCommand); errors.Is(err, wire.ErrNewerFormat) {
 			return err
 		} // The next turn makes up for any other failure.
+		// A lane that keeps up will have had the command after this pause. A flood of commands makes it longer.
+		pause := min(max(4*time.Since(began), 10*time.Millisecond), 200*time.Millisecond)
 		select {
 		case <-o.commands:
 		case <-time.After(time.Second):
 		case <-ctx.Done():
 			return nil
 		}
-		task.Sleep(ctx, 10*time.Millisecond) // A lane that keeps up will have had it by then.
+		task.Sleep(ctx, pause)
 	}
 }
 
 func (o *owner) scoutThrough(ctx context.Context, last, lastCommand uint64) error {
 	p := o.partition
-	for next, isWarming := o.foreseen.Load()+1, false; next <= last; {
+	for next, isWarming, isDense := o.foreseen.Load()+1, false, false; next <= last; {
 		run, err := []journal.Entry{{Position: wire.Position{Sequence: last}}}, error(nil)
-		if isWarming {
+		if isWarming || isDense && next <= lastCommand {
 			run, err = o.readRun(ctx, next, last)
 		} else if next <= lastCommand {
 			run[0], err = o.nextCommand(ctx, next, last)
@@ -49,6 +52,7 @@ func (o *owner) scoutThrough(ctx context.Context, last, lastCommand uint64) erro
 		if err != nil || len(run) == 0 {
 			return err
 		}
+		isDense = run[0].Sequence == next && run[len(run)-1].Kind.IsOfSubscription()
 		if err := o.do(ctx, func() {
 			if isWarming || !p.IsWarming() { // Otherwise it needs the entries that were passed over.
 				for i := range run {

@@ -218,7 +218,7 @@ func (l *Lane) carryOut(s step, entry *journal.Entry) error {
 
 func (l *Lane) add(s step, entry *journal.Entry) error {
 	if s.Warmed == nil || l.isFatal(entry.Sequence) || !l.adopt(s, entry) {
-		compiled, err := l.partition.placer.compiler.ParseOne(s.Name, string(entry.Body))
+		compiled, err := entry.Compile(l.partition.placer.compiler)
 		if err == nil {
 			err = journal.Put(l.Engine(), &entry.Record, compiled)
 		}

@@ -158,7 +158,7 @@ func (p *Partition) plan(l *Lane, s step) {
 }
 
 func (p *Partition) planPut(entry *journal.Entry, warmed []byte) {
-	change, err := p.placer.put(entry.Name, string(entry.Body), entry.Keeps())
+	change, err := p.placer.put(&entry.Record)
 	if err != nil || change.added == nil {
 		return
 	}

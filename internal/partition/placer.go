@@ -11,6 +11,7 @@ import (
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
@@ -125,7 +126,7 @@ func (d *Placer) tiedPriority() int {
 
 // Put places a subscription, in place of any with its name. It fails if an engine would refuse it.
 func (d *Placer) Put(name, text string) error {
-	_, err := d.put(name, text, false)
+	_, err := d.put(&journal.Record{Name: name, Body: []byte(text)})
 	return err
 }
 
@@ -137,13 +138,13 @@ type change struct {
 	isEdit bool
 }
 
-// put is told whether the state of the version before is to be kept.
-func (d *Placer) put(name, text string, keeps bool) (change, error) {
-	digest, old := sha256.Sum256([]byte(text)), d.members[name]
+func (d *Placer) put(record *journal.Record) (change, error) {
+	name := record.Name
+	digest, old := sha256.Sum256(record.Body), d.members[name]
 	if old != nil && slices.Equal(old.Digest, digest[:16]) {
 		return change{}, nil
 	}
-	compiled, err := d.compiler.ParseOne(name, text)
+	compiled, err := record.Compile(d.compiler)
 	if err != nil {
 		return change{}, err
 	}
@@ -154,11 +155,11 @@ func (d *Placer) put(name, text string, keeps bool) (change, error) {
 	} else if err := d.cycles.Add(compiled); err != nil {
 		return change{}, err
 	} else {
-		m.Text = text
+		m.Text = string(record.Body)
 	}
 	d.unlist(name)
 	m.Placement = d.place(s, m)
-	isEdit := keeps && old != nil && d.follow(m, old, s.Plan.NeedsOrder() || s.Plan.DocumentTime)
+	isEdit := record.Keeps() && old != nil && d.follow(m, old, s.Plan.NeedsOrder() || s.Plan.DocumentTime)
 	joiners := d.tieOthers(s, m)
 	d.list(name, m)
 	return change{old, m, joiners, isEdit}, nil

@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go/micro"
 	"github.com/rs/zerolog"
 
+	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/base/words"
@@ -57,6 +58,8 @@ type API struct {
 	node    *node.Node
 	meter   *Meter
 	catalog catalog
+	// compiler has the limits on queries.
+	compiler exmlql.Compiler
 	// replyRoom is the size that a reply which can be cut aims for.
 	replyRoom int
 }
@@ -78,6 +81,7 @@ var semanticVersion = regexp.MustCompile(`^(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\
 // StartAPI answers until the group shuts down.
 func StartAPI(group *task.Group, config *Config, link *durable.Link, n *node.Node, meter *Meter) error {
 	s := &API{config: config, life: group.Life, conn: link.Conn, node: n, meter: meter, replyRoom: link.ReplyRoom()}
+	s.compiler.MaxBytes, s.compiler.MaxDepth = config.Limits.QueryBytes, config.Limits.QueryDepth
 	if err := s.putConfigured(); err != nil {
 		return err
 	}
@@ -125,7 +129,11 @@ func StartAPI(group *task.Group, config *Config, link *durable.Link, n *node.Nod
 		{wire.Status, "", s.status},
 	} {
 		name := strings.ReplaceAll(strings.TrimPrefix(route.subject, wire.APIPrefix), ".", "-")
-		err := service.AddEndpoint(name, s.handler(route.subject, route.answer), micro.WithEndpointSubject(route.subject+route.wildcard))
+		handler := s.handler(route.subject, route.answer)
+		if route.subject == wire.SubPut {
+			handler = s.gatherPuts(group, handler)
+		}
+		err := service.AddEndpoint(name, handler, micro.WithEndpointSubject(route.subject+route.wildcard))
 		if err != nil {
 			return fmt.Errorf("starting the API: %w", err)
 		}
@@ -198,6 +206,10 @@ func respondWithError(call micro.Request, err error) {
 // command puts a record in force. missing is the message if it finds nothing to delete.
 func (s *API) command(ctx context.Context, record journal.Record, missing error) (apitype.Change, error) {
 	done, err := s.node.Log().Submit(ctx, record)
+	return changeOf(record, done, err, missing)
+}
+
+func changeOf(record journal.Record, done node.Applied, err, missing error) (apitype.Change, error) {
 	switch {
 	case errors.Is(err, nats.ErrMaxPayload):
 		err = node.Refuse(http.StatusRequestEntityTooLarge, "%d bytes are too near NATS's max_payload to be stored", len(record.Body))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -57,7 +58,15 @@ func (s *API) vet(name, text string) (warnings []string) {
 	if err != nil {
 		return nil
 	}
-	server := &vet.Server{Inputs: s.config.Inputs, Subscriptions: s.compiledSubscriptions}
+	for _, warning := range s.surroundings(compiled).Warnings(compiled) {
+		warnings = append(warnings, warning.Error())
+	}
+	return warnings
+}
+
+// surroundings returns what this server has, with only those subscriptions that some others may need.
+func (s *API) surroundings(needy ...*exmlql.Subscription) *vet.Server {
+	server := &vet.Server{Inputs: s.config.Inputs}
 	if s.node.Site() != nil { // Other sites may have other inputs.
 		server.Inputs = nil
 	}
@@ -66,18 +75,33 @@ func (s *API) vet(name, text string) (warnings []string) {
 			server.Tables = append(server.Tables, table.Name)
 		}
 	})
-	for _, warning := range server.Warnings(compiled) {
-		warnings = append(warnings, warning.Error())
-	}
-	return warnings
-}
-
-func (s *API) compiledSubscriptions(yield func(*exmlql.Subscription) bool) {
-	for _, name := range s.names("", math.MaxInt32) {
-		if compiled, err := warm.Compile(name, s.text(name)); err == nil && !yield(compiled) {
-			return
+	server.Subscriptions = func(yield func(*exmlql.Subscription) bool) {
+		compiler := exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32, Stored: true}
+		for _, name := range s.neededBy(needy) {
+			if compiled, err := compiler.ParseOne(name, s.text(name)); err == nil && !yield(compiled) {
+				return
+			}
 		}
 	}
+	return server
+}
+
+// neededBy names the senders that some subscriptions read. Any may be needed for a wildcard, or a table that subscriptions change.
+func (s *API) neededBy(needy []*exmlql.Subscription) (names []string) {
+	needsAll := false
+	for _, subscription := range needy {
+		ties := warm.TiesOf(subscription)
+		for _, filter := range ties.Results {
+			name, _, _ := strings.Cut(strings.TrimPrefix(filter, wire.OutPrefix), ".")
+			names, needsAll = append(names, name), needsAll || name == "*" || name == ">"
+		}
+		s.node.Look(func(d *journal.Directory) { needsAll = needsAll || slices.ContainsFunc(ties.Reads, d.HoldsState) })
+	}
+	if needsAll {
+		return s.names("", math.MaxInt32)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (s *API) deleteSubscription(ctx context.Context, r request) (any, error) {

@@ -32,6 +32,8 @@ type Compiled struct {
 	// Implied are the constants after the query's own: the URIs that its templates declare.
 	Implied  []value.Value
 	Warnings []*syntax.Mistake
+	// HadWarnings stands for them in a cache, as their places are those of one text.
+	HadWarnings bool
 	// Refusal is the first mistake of a kind that an earlier release accepted, and so may have stored.
 	Refusal *syntax.Mistake
 	// Parts measures the size of the plan.

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
@@ -161,4 +162,20 @@ func aggregatedIn(vars []plan.Var, item *plan.Item) []plan.Var {
 		vars = aggregatedIn(vars, inner)
 	}
 	return vars
+}
+
+// MayWarnOfConstants reports whether q may have a warning that another query of its shape has not.
+// It must cover every warning that looks at an ordinary constant.
+func (n Needed) MayWarnOfConstants(source *syntax.Source, q *syntax.Query) (may bool) {
+	n.eachParam(&q.Unit, func(k *syntax.Constant) {
+		switch k.Use {
+		case syntax.UseNumber:
+			may = may || hasUnit(source, k)
+		case syntax.UseSubject, syntax.UseRoute:
+			may = may || strings.Contains(k.Value.String(), ":") || strings.HasPrefix(k.Value.String(), wire.Root)
+		default:
+			may = may || strings.ContainsAny(k.Value.String(), syntax.CurlyQuotes)
+		}
+	})
+	return may
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
-	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
 // This file warns of what can never do as its author meant, on any server.
@@ -70,14 +69,17 @@ func (c *checker) documentText(e *syntax.Expr, s site) (string, bool) {
 func (c *checker) isDuration(e *syntax.Expr) bool {
 	switch e.Op {
 	case plan.Constant:
-		_, isNumber := value.ParseNumber(c.source.Text[e.Constant.Start:e.Constant.End])
-		return e.Constant.Use == syntax.UseNumber && !isNumber && strings.ContainsAny(c.source.Text[e.Constant.End-1:e.Constant.End], "smhdSMHD")
+		return e.Constant.Use == syntax.UseNumber && hasUnit(c.source, e.Constant)
 	case plan.Multiply, plan.Negate:
 		return slices.ContainsFunc(e.Args, c.isDuration)
 	case plan.Add, plan.Subtract:
 		return c.isDuration(e.Args[0]) && c.isDuration(e.Args[1])
 	}
 	return false
+}
+
+func hasUnit(source *syntax.Source, number *syntax.Constant) bool {
+	return strings.ContainsAny(source.Text[number.End-1:number.End], "smhdSMHD")
 }
 
 func (c *checker) warnOfKeylessOnce() {

@@ -62,7 +62,7 @@ func spanOf(message wire.Message, offset uint64) span {
 	if !strings.HasPrefix(message.Subject, wire.Root) || !message.IsOwn() {
 		return p
 	}
-	p.isOwn, p.isPack = true, strings.HasPrefix(message.Subject, wire.PackPrefix)
+	p.isOwn, p.isPack = true, strings.HasPrefix(message.Subject, wire.PackPrefix) || message.Header.Get(wire.Pack) != ""
 	p.offset, _ = strconv.ParseUint(cmp.Or(message.Header.Get(offsetHeader), "0"), 10, 64)
 	if text := message.Header.Get(timeHeader); text != "" {
 		nanoseconds, _ := strconv.ParseInt(text, 10, 64)

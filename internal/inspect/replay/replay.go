@@ -7,10 +7,12 @@ package replay
 import (
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/core/warm"
 	"github.com/exmlql/exmlqld/internal/inspect/corpus"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
@@ -65,7 +67,9 @@ func Run(job Job) (Totals, error) {
 
 // Check says why subscriptions cannot be in force together, or returns nil.
 func Check(subscriptions []*exmlql.Subscription) error {
-	return (&Job{Subscriptions: subscriptions}).load(core.New(core.Config{}))
+	// Only those that read results can form a cycle.
+	readers := slices.DeleteFunc(slices.Clone(subscriptions), func(s *exmlql.Subscription) bool { return len(warm.TiesOf(s).Results) == 0 })
+	return (&Job{Subscriptions: readers}).load(core.New(core.Config{}))
 }
 
 func (j *Job) load(e *core.Engine) error {

@@ -5,6 +5,7 @@ type Handle struct {
 	subscription Subscription
 	origin       Origin
 	place        int
+	isQuiet      bool
 }
 
 // Origin is where subscriptions were read from.
@@ -16,8 +17,8 @@ type Origin interface {
 }
 
 // NewHandle returns the handle of s, which was found at a place in origin.
-func NewHandle(s Subscription, origin Origin, place int) *Handle {
-	return &Handle{subscription: s, origin: origin, place: place}
+func NewHandle(s Subscription, origin Origin, place int, isQuiet bool) *Handle {
+	return &Handle{subscription: s, origin: origin, place: place, isQuiet: isQuiet}
 }
 
 // Subscription returns what the engine runs. Its Plan may be shared with others
@@ -34,3 +35,6 @@ func (h *Handle) Unshared() *Subscription {
 
 // Origin returns what NewHandle was given.
 func (h *Handle) Origin() (origin Origin, place int) { return h.origin, h.place }
+
+// IsQuiet reports whether the subscription is known to have no warnings, with no need to compile it again.
+func (h *Handle) IsQuiet() bool { return h.isQuiet }

@@ -117,10 +117,10 @@ func (in *Intake) Packing() (wire.Packing, int) {
 	return in.config.Packing, int(min(wire.PackBytes, in.config.MostBytes, in.config.Link.Conn.MaxPayload()/2))
 }
 
-// Put stores one of the server's own messages, for which there is always room. It returns the entry's number.
-func (in *Intake) Put(ctx context.Context, message wire.Message) (uint64, error) {
+// Put stores some of the server's own messages on one subject, for which there is always room. It returns the last entry's number.
+func (in *Intake) Put(ctx context.Context, messages ...wire.Message) (uint64, error) {
 	done := make(chan outcome, 1)
-	if err := task.Send(ctx, in.records, arrival{messages: []wire.Message{message}, done: done}); err != nil {
+	if err := task.Send(ctx, in.records, arrival{messages: messages, done: done}); err != nil {
 		return 0, err
 	}
 	o, err := task.Receive(ctx, done)

@@ -144,8 +144,19 @@ func (p *packer) write(ctx context.Context, arrivals []arrival, now time.Time) (
 	return p.last, p.bytes, err
 }
 
+// writeRecord packs several records under the subject that they share, so that a reader of only commands finds them.
 func (p *packer) writeRecord(ctx context.Context, a *arrival) error {
-	a.last, a.err = p.put(ctx, a.messages[0], 1)
+	message := a.messages[0]
+	if len(a.messages) > 1 {
+		var pack wire.Packer
+		for _, record := range a.messages {
+			pack.Add(record.Subject, record.Header, record.Data)
+		}
+		message = wire.OwnMessage(message.Subject, pack.Bytes())
+		message.Header.Set(wire.Pack, strconv.Itoa(pack.Count))
+	}
+	_, a.err = p.put(ctx, message, len(a.messages))
+	a.last = p.last
 	return fatal(a.err)
 }
 
