@@ -32,6 +32,7 @@ type experiment struct {
 }
 
 var experiments = []experiment{
+	{"replay", measureCommand(fastCases)},
 	{"scanner", measureScanner},
 	{"filters", measureFilters},
 	{"sequences", measureSequences},
@@ -43,7 +44,8 @@ var experiments = []experiment{
 	{"globe", measureGlobe},
 	{"sharing", measureSharing},
 	{"windows", measureWindowsLog},
-	{"replay", measureReplay},
+	{"two-cores", measureCores},
+	{"slow", measureCommand(slowCases)},
 	{"server", measureServer},
 	{"publish", measurePublishing},
 	{"loading", measureLoading},
