@@ -185,7 +185,7 @@ func (x *Index) search(b *branch) {
 	b.visit = x.visit
 	if b.leaves != nil {
 		b.leaves.prefetch()
-		x.takeLeaves(b.leaves)
+		x.takeLeaves(b.leaves, 0)
 	}
 	if b.child == nil {
 		return
@@ -223,7 +223,7 @@ func (x *Index) takeAll(b *branch) {
 		return
 	}
 	b.visit = x.visit + 1
-	x.takeLeaves(b.leaves)
+	x.takeLeaves(b.leaves, math.MaxUint8)
 	for c := b.child; c != nil; c = c.next {
 		x.takeAll(c)
 	}

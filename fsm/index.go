@@ -58,9 +58,11 @@ type Block struct {
 	// Owner is for whoever added the block.
 	Owner any
 
-	// visit is the last main element at which it was a candidate, and slot its place in that document's list.
+	// visit is the last main element at which it was reached, and slot its place in that document's list, or -1.
 	visit uint64
 	slot  int32
+	// groups has a bit for each group of its leaves, and lacking for each that has not been reached at that element.
+	groups, lacking uint8
 }
 
 // Candidate is a block, with the main elements at which it may match in document order. An XPath has -1.
@@ -82,25 +84,38 @@ func (x *Index) Add(shape *Shape, params []value.Value, create func() *Block) *B
 		root = &x.results
 	}
 	e := x.entryAt(root.descend(shape.main))
-	ends := x.grow([]end{{branch: &e.root}}, shape.need(params), params)
+	needs := shape.needs(params)
+	ends := x.grow([]end{{branch: &e.root}}, needs[0], params)
 	identity := x.identify(shape, params)
 	if known := ends[0].branch.leaves.find(ends[0].low, identity); known != nil && known.block != nil && known.block.equals(shape, params) {
 		return known.block
 	}
 	b := create()
 	b.Shape, b.Params = shape, params
-	for i, end := range ends {
-		l := &b.first
-		if x.serial++; i > 0 {
-			l = &leaf{also: b.first.also}
-			b.first.also = l
+	for group, n := range needs {
+		if group > 0 {
+			ends = x.grow([]end{{branch: &e.root}}, n, params)
 		}
-		l.block, l.branch, l.low, l.high, l.identity, l.serial = b, end.branch, end.low, end.high, identity, uint32(x.serial)
-		end.branch.leaves = end.branch.leaves.insert(l)
-		x.leadTo(l)
+		for _, end := range ends {
+			x.addLeaf(b, end, identity, group)
+		}
 	}
 	e.blocks++
 	return b
+}
+
+func (x *Index) addLeaf(b *Block, at end, identity uint32, group int) {
+	l := &b.first
+	if l.block != nil {
+		l = &leaf{also: b.first.also}
+		b.first.also = l
+	}
+	x.serial++
+	l.block, l.branch, l.low, l.high = b, at.branch, at.low, at.high
+	l.identity, l.serial = identity, uint32(x.serial)*mostGroups+uint32(group)
+	b.groups |= l.group()
+	at.branch.leaves = at.branch.leaves.insert(l)
+	x.leadTo(l)
 }
 
 // Remove takes out a block that Add created.
@@ -202,15 +217,22 @@ func (x *Index) find(found *Found, source *event.Source, isResult bool) {
 	found.candidates = slices.DeleteFunc(found.candidates, func(c Candidate) bool { return !c.Block.hears(source.Subject) })
 }
 
-func (x *Index) take(b *Block) {
-	f := x.found
-	switch {
-	case b.visit < x.document:
+func (x *Index) take(b *Block, groups uint8) {
+	if b.visit < x.document {
+		b.slot = -1
+	}
+	if b.visit != x.visit {
+		b.visit, b.lacking = x.visit, b.groups
+	}
+	lacked := b.lacking
+	b.lacking &^= groups
+	switch f := x.found; {
+	case lacked == 0 || b.lacking != 0:
+	case b.slot < 0:
 		f.elements = append(f.elements, x.element)
 		b.slot, f.candidates = int32(len(f.candidates)), append(f.candidates, Candidate{b, slices.Clip(f.elements[len(f.elements)-1:])})
-	case b.visit != x.visit:
+	default:
 		c := &f.candidates[b.slot]
 		c.Elements = f.lists.Append(c.Elements, x.element)
 	}
-	b.visit = x.visit
 }

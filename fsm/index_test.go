@@ -132,6 +132,10 @@ func generateRules(d proptest.Dice) (rules []rule) {
 			for range d.Between(1, 3) {
 				r.text += ", " + generateTest(d, 2, r.keepsFaults)
 			}
+			// Long lists are filed apart.
+			for range 2 * oneIf(d.OneIn(4)) {
+				r.text += fmt.Sprintf(`, like($s, "*%s*"%s)`, proptest.Pick(d, "aaaa", "abab", "baba"), strings.Repeat(`, "*none*"`, 12))
+			}
 		}
 		rules = append(rules, r)
 	}
@@ -213,6 +217,7 @@ func TestCandidatesFollowMatches(t *testing.T) {
 		pattern + `$y >= 0, $y < 1000, $x >= %d, $x < %[1]d.9`,
 		pattern + `$y >= 500, $y < 501, $x >= %d, $x < %[1]d.9`,
 		pattern + `$x >= %d AND $x < %[1]d.9 OR $y < 0`,
+		pattern + `like($s, "*here"` + strings.Repeat(`, "*else"`, 20) + `), like($s, "*-%03d-*"` + strings.Repeat(`, "none*"`, 15) + `)`,
 		`WHERE XPATH "/r[id='C%d']"`,
 		`WHERE XPATH "//s[contains(., 'REF-%03d-')]"`,
 		`WHERE XPATH "/r[@x = %d.5]/id"`,

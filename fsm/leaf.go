@@ -21,8 +21,14 @@ type leaf struct {
 	// With highestLeft, a search need not look left to learn that nothing is there.
 	highest, highestLeft float64
 	// identity is equal for equal blocks.
+	// The low bits of serial are the number of the leaf's group.
 	identity, serial uint32
 }
+
+// A block whose choices would multiply has a group of leaves for each. It is a candidate once a leaf of every group is reached.
+const mostGroups = 8
+
+func (l *leaf) group() uint8 { return 1 << (l.serial % mostGroups) }
 
 // leafBytes covers the block that a leaf most likely begins, and the subscription that the engine puts after it.
 const leafBytes = 512
@@ -118,11 +124,12 @@ func merge(before, after *leaf) *leaf {
 	return after.refreshed()
 }
 
-func (x *Index) takeLeaves(l *leaf) {
+// takeLeaves counts the leaves for their own groups, and for those of also.
+func (x *Index) takeLeaves(l *leaf, also uint8) {
 	for ; l != nil; l = l.right {
-		x.takeLeaves(l.left)
+		x.takeLeaves(l.left, also)
 		if l.block != nil {
-			x.take(l.block)
+			x.take(l.block, l.group()|also)
 		}
 	}
 }
@@ -138,7 +145,7 @@ func (x *Index) takeAround(l *leaf, n float64) {
 			x.search(l.branch)
 		} else if l.high >= n {
 			l.prefetch()
-			x.take(l.block)
+			x.take(l.block, l.group())
 		}
 		if l.highestLeft >= n {
 			x.takeAround(l.left, n)

@@ -76,19 +76,25 @@ func (n *need) ways() int {
 
 // arranged returns as much of n as is worth filing, in the order of the way down.
 func (n need) arranged() need {
+	arranged, _ := n.split()
+	return arranged
+}
+
+// split is arranged, and also returns the telling parts that would multiply into too many leaves.
+func (n need) split() (_ need, rest []need) {
 	if len(n.parts) == 0 {
-		return n
+		return n, nil
 	}
 	parts := make([]need, len(n.parts))
 	for i := range parts {
 		parts[i] = n.parts[i].arranged()
 	}
 	if n.isChoice {
-		return anyOf(parts...)
+		return anyOf(parts...), nil
 	}
-	parts = withinBudget(joinRanges(parts), n.count(anyAtom))
+	parts, rest = withinBudget(joinRanges(parts), n.count(anyAtom))
 	slices.SortStableFunc(parts, func(a, b need) int { return cmp.Or(cmp.Compare(a.rank(), b.rank()), narrower(a, b)) })
-	return all(parts...)
+	return all(parts...), rest
 }
 
 // Many texts hold any given literal that is shorter than telling.
@@ -141,9 +147,9 @@ func joinRanges(parts []need) []need {
 	return joined
 }
 
-// withinBudget drops the choices that would multiply into too many leaves. The longest that is telling stays,
+// withinBudget sets apart the choices that would multiply into too many leaves. The longest that is telling stays,
 // as it most likely sets the block apart. A single byte is not worth searching for beside anything else.
-func withinBudget(parts []need, atoms int) []need {
+func withinBudget(parts []need, atoms int) (kept, rest []need) {
 	const leavesAllowed, leavesPerAtom, mostParts = 64, 4, 32
 	slices.SortStableFunc(parts, func(a, b need) int { return min(b.strength(), telling) - min(a.strength(), telling) })
 	longest, leaves := 0, parts[0].ways()
@@ -152,16 +158,18 @@ func withinBudget(parts []need, atoms int) []need {
 			longest, leaves = i, ways
 		}
 	}
-	kept := parts[:0]
+	kept = parts[:0]
 	for i, n := range parts {
 		switch ways := n.ways(); {
 		case i == longest:
 			kept = append(kept, n)
 		case n.strength() > 1 && len(kept) < mostParts && (ways == 1 || leaves*ways <= max(leavesAllowed, leavesPerAtom*atoms)):
 			kept, leaves = append(kept, n), leaves*ways
+		case n.strength() >= telling:
+			rest = append(rest, n)
 		}
 	}
-	return kept
+	return kept, rest
 }
 
 func narrower(a, b need) int { return cmp.Compare(a.width(), b.width()) }

@@ -28,7 +28,8 @@ type operand struct {
 	reading reading
 }
 
-func (s *Shape) need(params []value.Value) need {
+// needs returns one need for each group of a block's leaves.
+func (s *Shape) needs(params []value.Value) []need {
 	r := resolver{params: params}
 	filters := r.filters(s)
 	if len(r.unreadable) > 0 && filters.count(isBold) > 0 {
@@ -49,7 +50,14 @@ func (s *Shape) need(params []value.Value) need {
 	for _, at := range required[:min(len(required), mostRequired)] {
 		parts = append(parts, at.has(present))
 	}
-	return need{parts: append(parts, n.arranged())}
+	n, rest := n.split()
+	groups := []need{{parts: append(parts, n)}}
+	for _, choice := range rest[:min(len(rest), mostGroups-1)] {
+		// The equalities keep the group from being reached by documents that the block has nothing to do with.
+		equalities := slices.DeleteFunc(slices.Clone(n.flat()), func(part need) bool { return part.kind != wholeText })
+		groups = append(groups, all(append(equalities, choice)...))
+	}
+	return groups
 }
 
 // orUnreadable widens the need of the filters by the values that would be faults.

@@ -36,7 +36,7 @@ var functions = byName([]*Function{
 	{Name: "ends_with", MinArgs: 2, MaxArgs: 2, call: textTest(strings.HasSuffix)},
 	{Name: "like", MinArgs: 2, MaxArgs: -1, prepare: prepareLike, compiles: afterFirst, translate: translating(compileGlob)},
 	{Name: EscapedLike, MinArgs: 3, MaxArgs: -1, prepare: prepareEscapedLike, compiles: afterFirst},
-	{Name: "matches", MinArgs: 2, MaxArgs: 2, prepare: withRegexp(matches), compiles: second, translate: translating(compileRegexp)},
+	{Name: "matches", MinArgs: 2, MaxArgs: 2, prepare: prepareMatches, compiles: second, translate: translating(compileSearch)},
 	{Name: "extract", MinArgs: 2, MaxArgs: 2, prepare: withRegexp(extract), compiles: second},
 	{Name: "replace", MinArgs: 3, MaxArgs: 3, prepare: withRegexp(replace), compiles: second},
 	{Name: "text", MinArgs: 1, MaxArgs: 1, call: printed},

@@ -261,3 +261,15 @@ func TestAPatternCarriesItsTranslation(t *testing.T) {
 		t.Error("a mistake is taken for a pattern, so the checker would not see it")
 	}
 }
+
+func TestSkippingToALeadChangesNoMatch(t *testing.T) {
+	f, _ := Lookup("matches")
+	for _, source := range []string{`(?i)ks\d`, `(?i)(k)\b`, `(?i)a\?$`, `a(?i)B`, `(?i)ab|c`, `(?i)^ab`, `(?i)a*b`} {
+		call, _, _ := f.Prepare([]Value{{}, OfText(source)}, 0)
+		for _, text := range []string{"", "x KS ks1", "\u212a\u017f1", "ak k", "axa?", "Ab ab", "xc", "xab", "b"} {
+			if got := call([]Value{OfText(text), OfText(source)}).True(); got != regexp.MustCompile(source).MatchString(text) {
+				t.Errorf("matches(%q, %q) is %v", text, source, got)
+			}
+		}
+	}
+}

@@ -97,7 +97,7 @@ func (g glob) matches(s string) bool {
 	}
 	s, ok = g[len(g)-1].cutSuffix(s)
 	for i := 1; ok && i < len(g)-1; i++ {
-		s, ok = g[i].cutThrough(s)
+		_, s, ok = g[i].find(s)
 	}
 	return ok
 }
@@ -124,18 +124,18 @@ func (seg segment) cutSuffix(s string) (string, bool) {
 	return s, true
 }
 
-// cutThrough returns what follows the first match in s.
-func (seg segment) cutThrough(s string) (string, bool) {
+// find returns where the first match in s starts, and what follows it.
+func (seg segment) find(s string) (start int, rest string, ok bool) {
 	if len(seg) == 0 {
-		return s, true
+		return 0, s, true
 	}
 	for i, r := range s {
-		if seg[0] != anyRune && seg[0] != FoldCase(r) {
+		if seg[0] != '?' && seg[0] != FoldCase(r) {
 			continue
 		}
 		if rest, ok := seg.cutPrefix(s[i:]); ok {
-			return rest, true
+			return i, rest, true
 		}
 	}
-	return "", false
+	return 0, "", false
 }

@@ -34,7 +34,40 @@ func withRegexp(call func(re *regexp.Regexp, args []Value) Value) func(*preparat
 	}
 }
 
-func matches(re *regexp.Regexp, args []Value) Value { return OfBool(re.MatchString(args[0].String())) }
+// A search is a regular expression, and what every match begins with if that ignores case.
+// Package regexp skips to a literal only if its case matters.
+type search struct {
+	*regexp.Regexp
+	lead segment
+}
+
+func compileSearch(source string) (search, error) {
+	re, err := compileRegexp(source)
+	if err != nil || !strings.Contains(source, "(?i") {
+		return search{Regexp: re}, err
+	}
+	first, _ := syntax.Parse(source, syntax.Perl) // It has just been compiled.
+	for first.Op == syntax.OpConcat || first.Op == syntax.OpCapture {
+		first = first.Sub[0]
+	}
+	if first.Op != syntax.OpLiteral || !isASCII(string(first.Rune)) {
+		return search{Regexp: re}, nil
+	}
+	return search{re, segment(strings.Map(FoldCase, string(first.Rune)))}, nil
+}
+
+func prepareMatches(p *preparation) Func {
+	arg := compileArg(p, 1, notRegexp, compileSearch)
+	return func(args []Value) Value {
+		s, failure := arg.get(args)
+		if failure.IsFault() {
+			return failure
+		}
+		text := args[0].String()
+		start, _, ok := s.lead.find(text)
+		return OfBool(ok && s.MatchString(text[start:]))
+	}
+}
 
 func extract(re *regexp.Regexp, args []Value) Value {
 	s := args[0].String()
