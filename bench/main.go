@@ -49,6 +49,7 @@ var experiments = []experiment{
 	{"server", measureServer},
 	{"publish", measurePublishing},
 	{"loading", measureLoading},
+	{"partitions", measurePartitions},
 	{"cluster", measureCluster},
 	{"priority", measurePriority},
 	{"paper", repeatPaper},

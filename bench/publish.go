@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
+	"io"
+	"math"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -32,7 +34,7 @@ func publishedDocument(n int) []byte {
 	return fmt.Appendf(nil, `<order id="%08d" kind="%d">%s</order>`, n, n%100, strings.Repeat("<line>some text of a line</line>", 17))
 }
 
-// A served is "exmlqld serve" with one subscription.
+// A served is "exmlqld serve", ready for documents.
 type served struct {
 	binary, corpus string
 	conn           *nats.Conn
@@ -81,19 +83,44 @@ func sendOneByOne(ctx context.Context, s *served) (delays []time.Duration, err e
 	return delays, err
 }
 
-// run starts a server, and returns the time from the first document until the last result is stored.
-func (w way) run(binary, corpus string) (took time.Duration, delays []time.Duration, err error) {
+// A serverRun is from the first document until the last result is stored. The server's processor time is in seconds.
+type serverRun struct {
+	took      time.Duration
+	processor float64
+	delays    []time.Duration
+}
+
+// processorTime asks a server's metrics, which have it on Linux, macOS and Windows.
+func processorTime(url string) (seconds float64) {
+	response, err := http.Get(url + "/metrics") //nolint:noctx,gosec // It is on loopback.
+	if err != nil {
+		return math.NaN()
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body)
+	_, rest, _ := strings.Cut(string(text), "\nprocess_cpu_seconds_total ")
+	if _, err := fmt.Sscan(rest, &seconds); err != nil {
+		return math.NaN()
+	}
+	return seconds
+}
+
+func (w way) run(binary, corpus string) (run serverRun, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
 	data := filepath.Join(filepath.Dir(corpus), "data")
-	serve := exec.CommandContext(ctx, binary, "serve", "--data", data, "--listen=127.0.0.1:0", "--http=off", "--log-format=json")
+	rules := filepath.Join(filepath.Dir(corpus), "seen.exmlql")
+	if err := os.WriteFile(rules, []byte(w.query), 0o600); err != nil {
+		return run, err
+	}
+	serve := exec.CommandContext(ctx, binary, "serve", rules, "--data", data, "--listen=127.0.0.1:0", "--http=127.0.0.1:0", "--log-format=json")
 	serve.Args = append(serve.Args, w.flags...)
 	output, _ := serve.StderrPipe() // It fails only for a command that has started.
 	if err := serve.Start(); err != nil {
-		return 0, nil, err
+		return run, err
 	}
 	defer func() { _, _, _ = serve.Process.Kill(), serve.Wait(), os.RemoveAll(data) }()
-	var ready struct{ NATS string }
+	var ready struct{ NATS, HTTP string }
 	for lines := json.NewDecoder(output); ready.NATS == "" && err == nil; {
 		err = lines.Decode(&ready)
 	}
@@ -102,23 +129,31 @@ func (w way) run(binary, corpus string) (took time.Duration, delays []time.Durat
 		s.conn, s.js, err = connect(ready.NATS)
 	}
 	if err != nil {
-		return 0, nil, err
+		return run, err
 	}
 	defer s.conn.Close()
-	if _, err := s.conn.RequestWithContext(ctx, wire.SubPut+".seen", []byte(w.query)); err != nil {
-		return 0, nil, err
-	}
-	began := time.Now()
-	delays, err = w.send(ctx, s)
-	for state := (stream.State{}); err == nil && int(state.Messages) < w.results; time.Sleep(time.Millisecond) {
+	before, began := processorTime(ready.HTTP), time.Now()
+	run.delays, err = w.send(ctx, s)
+	for state := (stream.State{}); err == nil && int(state.Messages) < w.results; time.Sleep(5 * time.Millisecond) {
 		state, err = stream.Stream{Conn: s.conn, Name: wire.OutStream}.State(ctx)
 	}
-	return time.Since(began), delays, err
+	run.took = time.Since(began)
+	run.processor = processorTime(ready.HTTP) - before
+	return run, err
+}
+
+// buildServer returns a new folder, with this tree's binary in it.
+func buildServer() (folder, binary string, err error) {
+	if folder, err = os.MkdirTemp("", "exmlqld-bench-"); err != nil {
+		return "", "", err
+	}
+	binary = filepath.Join(folder, "exmlqld")
+	return folder, binary, exec.Command("go", "build", "-o", binary, "github.com/exmlql/exmlqld/cmd/exmlqld").Run()
 }
 
 // measurePublishing gives this tree's binary and any other turns, and takes the median round of each.
 func measurePublishing(t *table) error {
-	folder, err := os.MkdirTemp("", "exmlqld-bench-")
+	folder, binary, err := buildServer()
 	if err != nil {
 		return err
 	}
@@ -127,9 +162,8 @@ func measurePublishing(t *table) error {
 	for n := range publishedDocuments {
 		text = append(append(text, publishedDocument(n)...), '\n')
 	}
-	binaries, corpus := []string{filepath.Join(folder, "exmlqld")}, filepath.Join(folder, "corpus.xml")
-	build := exec.Command("go", "build", "-o", binaries[0], "github.com/exmlql/exmlqld/cmd/exmlqld")
-	if err := errors.Join(os.WriteFile(corpus, text, 0o600), build.Run()); err != nil {
+	binaries, corpus := []string{binary}, filepath.Join(folder, "corpus.xml")
+	if err := os.WriteFile(corpus, text, 0o600); err != nil {
 		return err
 	}
 	if *otherBinary != "" {
@@ -147,11 +181,11 @@ func (w way) measure(t *table, binaries []string, corpus string) error {
 	var times, delays [2][]time.Duration
 	for round := range publishRounds * len(binaries) {
 		i := round % len(binaries)
-		took, own, err := w.run(binaries[i], corpus)
+		run, err := w.run(binaries[i], corpus)
 		if err != nil {
 			return err
 		}
-		times[i], delays[i] = append(times[i], took), append(delays[i], own...)
+		times[i], delays[i] = append(times[i], run.took), append(delays[i], run.delays...)
 	}
 	median := func(i int) float64 { return slices.Sorted(slices.Values(times[i]))[publishRounds/2].Seconds() }
 	var notes []string

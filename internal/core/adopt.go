@@ -115,7 +115,7 @@ func (e *Engine) Receive(exports ...[]byte) error {
 				s = e.install(source, noStem)
 			}
 			results, setAside = s.results, s.setAside
-			s.resetCounters() // Each share has counted all the matches.
+			s.faults = nil // Each share has met the same ones.
 			return s
 		})
 		if err != nil {

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 	"unsafe"
 
@@ -31,6 +32,8 @@ type crowd struct {
 	topic state.Topic
 	keys  []plan.Var
 	users *use
+	// foreign is here since a block has no room for it. It may be all that a crowd has.
+	foreign []*foreignCount
 }
 
 const fewUsers = 2
@@ -74,9 +77,10 @@ func (e *Engine) attach(s *subscription, number int, create func() *block) {
 	// An account announces its keys only from when it is opened.
 	if passive, isPassive := s.program.graph.Passive(number); isPassive && b.users >= fewUsers && s.account == nil {
 		keys := v.columns(passive.Keys)
-		if b.crowd == nil {
+		b.crowd = cmp.Or(b.crowd, new(crowd))
+		if b.crowd.topic == 0 {
 			e.topics++
-			b.crowd = &crowd{topic: e.topics, keys: keys}
+			b.crowd.topic, b.crowd.keys = e.topics, keys
 		}
 		if slices.Equal(keys, b.crowd.keys) {
 			u.route = inCrowd
@@ -136,6 +140,9 @@ func (e *Engine) tryBlock(c *fsm.Candidate) {
 	b.found.Result, b.found.block, b.found.failure = result, b, failed
 	e.input.findings, e.input.hasFailure = append(e.input.findings, b.found), e.input.hasFailure || failed != nil
 	b.matches += uint64(len(result.Occurrences))
+	if b.crowd != nil {
+		e.countForeign(b, result.Occurrences)
+	}
 	e.wakeAll(b.direct)
 	switch {
 	case b.crowd == nil || b.crowd.users == nil:

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -20,7 +21,68 @@ func (e *Engine) Confine(name string, to Share) {
 		e.unshare(s)
 		e.endInput()
 	}
-	e.share, s.isConfined = to, true
+	e.share = to
+	if !s.isConfined {
+		s.confine()
+	}
+}
+
+// confine leaves the counters as they are.
+func (s *subscription) confine() {
+	s.isConfined = true
+	for number := range s.uses {
+		s.uses[number].matchesBefore -= s.foreignMatches(number).count
+	}
+}
+
+// splitColumn returns the column that the key which splits s has in one of its blocks.
+func (s *subscription) splitColumn(number int) plan.Var {
+	return s.program.views[number].columns([]plan.Var{s.program.splitKey})[0]
+}
+
+// foreignCount counts a block's matches whose values of a key belong to other shares. A confined
+// subscription leaves those out of its counters, since the engine is not always shown them.
+type foreignCount struct {
+	key   plan.Var
+	count uint64
+}
+
+func (s *subscription) foreignMatches(number int) *foreignCount {
+	b, key := s.uses[number].block, s.splitColumn(number)
+	b.crowd = cmp.Or(b.crowd, new(crowd))
+	if i := slices.IndexFunc(b.crowd.foreign, func(f *foreignCount) bool { return f.key == key }); i >= 0 {
+		return b.crowd.foreign[i]
+	}
+	f := &foreignCount{key: key}
+	b.crowd.foreign = append(b.crowd.foreign, f)
+	return f
+}
+
+func (e *Engine) countForeign(b *block, found []*event.Occurrence) {
+	for _, f := range b.crowd.foreign {
+		for _, o := range found {
+			if !e.share.Holds(o.Rows[0][f.key].Text) {
+				f.count++
+			}
+		}
+	}
+}
+
+// matches counts those of one of a subscription's blocks.
+func (s *subscription) matches(number int) uint64 {
+	if s.isConfined {
+		return s.uses[number].matches() - s.foreignMatches(number).count
+	}
+	return s.uses[number].matches()
+}
+
+// ForgetMatches sets the counters of a subscription's blocks to zero.
+func (e *Engine) ForgetMatches(name string) {
+	if s := e.find(name); s != nil {
+		for number := range s.uses {
+			s.uses[number].matchesBefore += s.matches(number)
+		}
+	}
 }
 
 // ownKeys leaves out the occurrences that other engines take. The list that it is given may be a block's, and stays as it is.
@@ -42,6 +104,7 @@ func (e *Engine) Shed(name string) {
 	}
 	if e.share.Index > 0 { // The first share stands for the past.
 		s.results, s.setAside = 0, 0
+		e.ForgetMatches(name)
 	}
 	for number := 0; s.account != nil && number < len(s.program.Specs); number++ {
 		var foreign []*state.Entry

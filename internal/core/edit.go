@@ -89,7 +89,9 @@ func (e *Engine) edit(s *subscription, next *plan.Subscription) bool {
 	saved := e.takeState(s, compile(next.Plan))
 	s = e.install(next, choose)
 	e.readState(&event.Decoder{Reader: codec.NewReader(saved), Arena: &e.arena, Format: snapshotFormat}, s)
-	s.isConfined = isConfined
+	if isConfined {
+		s.confine()
+	}
 	if isAway {
 		e.suspend(s)
 	}

@@ -110,7 +110,7 @@ func (s *subscription) writeState(c *Capture) {
 	w.Uint(s.results)
 	w.Uint(s.setAside)
 	for i := range s.uses {
-		w.Uint(s.uses[i].matches())
+		w.Uint(s.matches(i))
 	}
 	all := s.allFaults()
 	if w.Uint(all.count); all.count > 0 {

@@ -48,7 +48,7 @@ func (e *Engine) Status(name string) (Status, bool) {
 	}
 	status := Status{Name: s.Name, Text: s.Text, Priority: s.Plan.Priority, Results: s.results, SetAside: s.setAside}
 	for i := range s.uses {
-		status.Blocks = append(status.Blocks, BlockStatus{s.Plan.Blocks[i].Name, s.uses[i].matches()})
+		status.Blocks = append(status.Blocks, BlockStatus{s.Plan.Blocks[i].Name, s.matches(i)})
 	}
 	if s.account != nil {
 		status.Stored, status.StoredBytes = s.account.Count, s.account.Bytes

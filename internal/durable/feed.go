@@ -71,11 +71,19 @@ func (f *Feed) Add(entry *journal.Entry) {
 	}
 	f.ring[entry.Sequence%mostEntries], f.next = *entry, entry.Sequence+1
 	f.bytes += entry.Size()
-	for l := range f.listeners {
-		l.Entry.Raise()
-		if isCommand {
+	if isCommand {
+		for l := range f.listeners {
 			l.Command.Raise()
 		}
+	}
+}
+
+// Announce tells the listeners that entries have been added.
+func (f *Feed) Announce() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for l := range f.listeners {
+		l.Entry.Raise()
 	}
 }
 

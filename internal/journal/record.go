@@ -99,6 +99,8 @@ type Entry struct {
 	// Document is set for the kind Document, and Limits for SetLimits.
 	Document core.Document
 	Limits   core.Limits
+	// Route may be set for a document.
+	Route core.Route
 	// Merged is set in the log of a site.
 	Merged *Merged
 

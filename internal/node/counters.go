@@ -66,8 +66,9 @@ func addShare(sum *apitype.Subscription, share apitype.Subscription) {
 	for i, block := range share.Blocks {
 		if i == len(sum.Blocks) {
 			sum.Blocks = append(sum.Blocks, block)
+		} else {
+			sum.Blocks[i].Matches += block.Matches
 		}
-		sum.Blocks[i].Matches = max(sum.Blocks[i].Matches, block.Matches)
 	}
 	if share.Faults > sum.Faults {
 		sum.Faults, sum.FaultSample = share.Faults, share.FaultSample

@@ -126,6 +126,7 @@ func (m *migration) copyPartition(ctx context.Context, d division1, share core.S
 		if err != nil {
 			return nil, err
 		}
+		p.CountMatchesOnce()
 		m.stateTables = append(m.stateTables, p.Placer().StateTables()...)
 		return p.Snapshot(), nil
 	})

@@ -31,6 +31,10 @@ type reader struct {
 	sequence atomic.Uint64
 	now      atomic.Int64
 
+	// router is made once partitions says that there are several, and used while this node has more than one of them.
+	router           *journal.Router
+	partitions, held atomic.Int32
+
 	ctx  context.Context
 	fail context.CancelCauseFunc
 }
@@ -67,7 +71,7 @@ func (r *reader) restore(ctx context.Context) error {
 		restored.SkipTo(start.RewoundTo)
 	}
 	r.look(func(*journal.Directory) {
-		r.directory = restored
+		r.directory, r.router = restored, nil
 		r.publish()
 	})
 	r.feed.SkipThrough(restored.Position().Sequence)
@@ -117,6 +121,7 @@ func (r *reader) Message(message wire.Message) {
 	r.mu.Lock()
 	outcome, refusal := r.directory.Apply(&entry)
 	r.publish()
+	r.route(&entry, refusal == nil && outcome != journal.Unchanged)
 	r.mu.Unlock()
 	r.feed.Add(&entry)
 	if entry.Kind == journal.Document {
@@ -128,6 +133,27 @@ func (r *reader) Message(message wire.Message) {
 	}
 	r.log.notify(entry.Token, Applied{entry.Position, outcome, refusal})
 }
+
+// route matches a document once for all the partitions here.
+func (r *reader) route(entry *journal.Entry, hasChanged bool) {
+	switch isWanted := r.held.Load() > 1; {
+	case entry.Kind != journal.Document:
+		if r.router != nil && hasChanged {
+			r.router.Follow(entry)
+		}
+	case !isWanted || entry.Sequence <= r.startedAt: // One from before the start may kill the process, and must be blamed if it does.
+	case r.router != nil:
+		r.router.Route(entry)
+	default:
+		var err error
+		if r.router, err = journal.NewRouter(r.directory, int(r.partitions.Load())); err != nil {
+			r.fail(err)
+		}
+	}
+}
+
+// Pause lets the lanes know of the entries so far. Waking them for each would cost more than most entries do.
+func (r *reader) Pause() { r.feed.Announce() }
 
 // Gap goes on from a later snapshot if there is one, as when this node was cut off for long. Otherwise the partitions report it.
 func (r *reader) Gap(_, last uint64) {

@@ -160,6 +160,8 @@ func (r *roster) follow(life context.Context, v lease.Verdict) {
 			r.running.Go(func() { r.remove(o, o.run(life)) })
 		}
 	}
+	r.reader.partitions.Store(int32(r.system.Partitions))
+	r.reader.held.Store(int32(len(r.owners)))
 }
 
 func (r *roster) remove(o *owner, cause error) {

@@ -230,7 +230,7 @@ func (o *owner) skip(ctx context.Context, l *partition.Lane, through uint64) err
 func (o *owner) round(ctx context.Context, l *partition.Lane) error {
 	s, before := o.sources[l], l.Engine().Stats()
 	s.lastRound = time.Now()
-	for more := true; more; more = time.Since(s.lastRound) < roundTime && o.hasNext(ctx, l, s) {
+	for more := true; more; {
 		awaited, err := o.apply(l, &s.next)
 		if err != nil {
 			return err
@@ -248,7 +248,10 @@ func (o *owner) round(ctx context.Context, l *partition.Lane) error {
 			continue
 		}
 		o.pace.Count(s.next.Size())
+		// Reading the clock would cost as much as passing over a document.
+		isQuick := s.next.Route.Spares(o.share.Index) && s.next.Sequence%64 != 0 && l != o.partition.Tied()
 		s.next, s.hasNext = journal.Entry{}, false
+		more = (isQuick || time.Since(s.lastRound) < roundTime) && o.hasNext(ctx, l, s)
 	}
 	o.outbox.flush()
 	o.roster.config.Metrics.countRound(before, l.Engine().Stats(), l == o.partition.Tied())

@@ -147,7 +147,7 @@ func (l *Lane) apply(entry *journal.Entry) error {
 				return fmt.Errorf("log entry %d, subscription %s: %w", entry.Sequence, l.agenda[0].Name, err)
 			}
 		}
-	case entry.Kind == journal.Document && (!l.isTied() && l.isEmpty() || l.isFatal(entry.Sequence)):
+	case entry.Kind == journal.Document && (l.isSpared(entry) || l.isFatal(entry.Sequence)):
 		l.machine.Pass(entry)
 	case entry.Kind == journal.Relay && l.confined[entry.Name] && !l.partition.share.Holds(entry.Name):
 		l.machine.Pass(entry) // One share sends on what a detector has given at another site.
@@ -162,6 +162,14 @@ func (l *Lane) apply(entry *journal.Entry) error {
 		}
 	}
 	return nil
+}
+
+// isSpared reports whether the lane would make nothing of a document. The tied one reports those that are refused.
+func (l *Lane) isSpared(document *journal.Entry) bool {
+	if l.isTied() {
+		return l.isEmpty() && document.Route != core.Route{}
+	}
+	return document.Route.Spares(l.partition.share.Index) || l.isEmpty()
 }
 
 func (l *Lane) has(name string) bool {

@@ -172,6 +172,7 @@ func runAlone(log []journal.Entry, first int) (sent []string, seed []byte) {
 type system struct {
 	*testing.T
 	random *rand.Rand
+	routed []journal.Entry
 	log    []journal.Entry
 	owners []*owner
 	gifts  map[Handover][]byte
@@ -231,7 +232,11 @@ func (s *system) act(o *owner) {
 
 func (s *system) advance(o *owner, l *Lane) {
 	for n := s.random.IntN(10); n > 0 && int(l.position.Sequence) < len(s.log); n-- {
-		awaited, err := l.Apply(&s.log[l.position.Sequence])
+		entry := &s.log[l.position.Sequence]
+		if s.routed != nil && o.share.Count > 1 && s.random.IntN(4) > 0 { // A lane that is behind the feed gets no routes.
+			entry = &s.routed[l.position.Sequence]
+		}
+		awaited, err := l.Apply(entry)
 		s.must(err)
 		for _, h := range awaited {
 			o.Supply(h, s.gifts[h])
@@ -290,6 +295,7 @@ func TestSameResultsAsOneEngine(t *testing.T) {
 func checkLog(t *testing.T, random *rand.Rand, log []journal.Entry, first, count int) int {
 	s := &system{T: t, random: random, log: log, gifts: map[Handover][]byte{}, stored: map[string]string{}}
 	want, snapshot := runAlone(log, first)
+	s.route(max(count, 3*(2-count)))
 	for index := range count {
 		s.seed(core.Share{Index: index, Count: count}, snapshot, uint64(first))
 	}
@@ -300,6 +306,22 @@ func checkLog(t *testing.T, random *rand.Rand, log []journal.Entry, first, count
 	s.runThrough(len(log))
 	s.compare(slices.Sorted(maps.Values(s.stored)), slices.Sorted(slices.Values(want)))
 	return len(want)
+}
+
+// route keeps a copy of the log with routes for a number of partitions.
+func (s *system) route(count int) {
+	directory := journal.NewDirectory()
+	router, err := journal.NewRouter(directory, count)
+	s.must(err)
+	s.routed = slices.Clone(s.log)
+	for i := range s.routed {
+		if entry := &s.routed[i]; entry.Kind == journal.Document {
+			_, _ = directory.Apply(entry)
+			router.Route(entry)
+		} else if _, refusal := directory.Apply(entry); refusal == nil {
+			router.Follow(entry)
+		}
+	}
 }
 
 func (s *system) runThrough(last int) {

@@ -39,6 +39,12 @@ type Handler interface {
 	Trouble(error)
 }
 
+// Pauser is a Handler that is also told when no message is waiting, and after every few if some always are.
+type Pauser interface{ Pause() }
+
+// mostUnpaused is how many entries a Pauser is given between two pauses, apart from the rest of a pack.
+const mostUnpaused = 256
+
 // Follow hands over every message after a position, once each and in order, across restarts of NATS.
 // It returns when ctx is done, or the stream is gone or rewritten. A slow handler slows the sender.
 func (s Stream) Follow(ctx context.Context, after wire.Position, handler Handler) error {
@@ -138,12 +144,18 @@ func (f *follower) createConsumer(ctx context.Context, config jetstream.Consumer
 func (f *follower) receive(ctx context.Context, inbox <-chan *nats.Msg) error {
 	watch := time.NewTicker(silenceLimit)
 	defer watch.Stop()
+	pauser, _ := f.handler.(Pauser)
+	paused := f.at.Sequence
 	for heard, before := false, f.at; ; {
 		select {
 		case msg := <-inbox:
 			heard = true
 			if err := f.take(msg); err != nil {
 				return err
+			}
+			if pauser != nil && (len(inbox) == 0 || f.at.Sequence-paused >= mostUnpaused) {
+				paused = f.at.Sequence
+				pauser.Pause()
 			}
 		case <-watch.C:
 			if !heard && len(inbox) == 0 {

@@ -1,0 +1,135 @@
+package core
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/fsm"
+	"github.com/exmlql/exmlqld/internal/data/event"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/interval"
+)
+
+// A router must keep up with the log. So it gives up on a document that is larger or gives more rows than this,
+// and after one that has taken more work, it gives up on as many as keep the mean below that.
+const routedBytes, routedRows, routedWork = 64 << 10, 256, 512
+
+// Route says which partitions a document concerns. The zero value stands for all.
+type Route struct {
+	// spared has a bit for each of the others.
+	spared uint32
+}
+
+// Spares reports whether a partition would make nothing of the document, apart from the subscriptions that are tied.
+func (r Route) Spares(partition int) bool { return r.spared>>partition&1 != 0 }
+
+// Router matches each document once for all of a system's partitions, so that those which it does not concern need not read it.
+// It has every subscription, and detects nothing.
+type Router struct {
+	engine  *Engine
+	count   int
+	targets map[*block]*target
+	// overwork is what it has yet to make up for.
+	overwork int64
+}
+
+// A target says where a block's matches go: to the partitions of whole subscriptions, and to the share of each key that splits one.
+// It may say more than is still true, which costs only time.
+type target struct {
+	partitions uint32
+	keys       []plan.Var
+}
+
+// NewRouter returns a router with no subscriptions, for up to 32 partitions.
+func NewRouter(partitions int) *Router {
+	r := &Router{engine: New(Config{}), count: partitions, targets: map[*block]*target{}}
+	r.engine.ShareNothing()
+	return r
+}
+
+// Tables returns the engine in which the caller keeps the limits, and the tables that users load.
+func (r *Router) Tables() *Engine { return r.engine }
+
+// Put adds or replaces a subscription or, with nil, removes it.
+func (r *Router) Put(name string, compiled *exmlql.Subscription) {
+	e := r.engine
+	if old := e.find(name); old != nil {
+		uses := slices.Clone(old.uses)
+		e.Remove(name)
+		for _, u := range uses {
+			if u.block.users == 0 {
+				delete(r.targets, u.block)
+			}
+		}
+	}
+	if compiled == nil {
+		return
+	}
+	s := e.install((*plan.Handle)(compiled).Subscription(), noStem)
+	for number, u := range s.uses {
+		t := cmp.Or(r.targets[u.block], new(target))
+		r.targets[u.block] = t
+		if s.program.splitKey == plan.NoVar {
+			t.partitions |= 1 << Spread(name, r.count)
+		} else if key := s.splitColumn(number); !slices.Contains(t.keys, key) {
+			t.keys = append(t.keys, key)
+		}
+	}
+}
+
+// Route takes a document at its arrival clock. Anything but plain matches and misses concerns all partitions.
+func (r *Router) Route(d *Document, now time.Time) Route {
+	r.overwork = max(r.overwork-routedWork, 0)
+	if len(d.XML) > routedBytes || r.overwork > 8*routedWork {
+		return Route{}
+	}
+	e := r.engine
+	s := &e.scanned
+	s.document, s.charset = *d, charsetOf(d.Header)
+	s.scan(e.config.Limits.forScanner())
+	if s.err != nil || s.Controls() > 0 {
+		return Route{}
+	}
+	span := interval.At(instant(now))
+	if !d.Start.IsZero() {
+		span.Start = min(span.Finish, instant(d.Start))
+	}
+	e.input.source = event.Source{
+		Subject: d.Subject, Header: d.Header, Bytes: d.XML, Charset: s.charset, Span: span, Sequence: d.Sequence, Tree: &s.tree,
+	}
+	e.matcher.MaxRows = min(e.config.Limits.Rows, routedRows)
+	defer e.endInput()
+	var concerned uint32
+	for _, candidate := range e.index.Find(&e.input.source, false) {
+		concerned |= r.partitionsFor(&candidate)
+		if concerned == math.MaxUint32 {
+			break
+		}
+	}
+	return Route{^concerned}
+}
+
+func (r *Router) partitionsFor(c *fsm.Candidate) (partitions uint32) {
+	e, b := r.engine, c.Block.Owner.(*block)
+	e.turn = turn{faults: &b.faults, sharers: 1, isShared: true}
+	e.eval.Params = b.Params
+	faultsBefore := b.faults.total()
+	result, failed := e.match(b, c)
+	r.overwork += e.eval.Budget.Work()
+	if failed != nil || result.Err != nil || len(result.BadTimes) > 0 || b.faults.total() > faultsBefore {
+		e.input.faults = sharedFaults{}
+		return math.MaxUint32
+	} else if len(result.Occurrences) == 0 {
+		return 0
+	}
+	t := r.targets[b]
+	for _, o := range result.Occurrences {
+		for _, key := range t.keys {
+			partitions |= 1 << Spread(o.Rows[0][key].Text, r.count)
+		}
+	}
+	return partitions | t.partitions
+}
