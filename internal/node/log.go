@@ -116,6 +116,15 @@ func (l *Log) MostRecordBytes() int {
 	return cmp.Or(most, oneByOne)
 }
 
+// fitting returns how many of the first records can be stored together.
+func (l *Log) fitting(records []journal.Record) int {
+	n, room := 1, l.MostRecordBytes()-RecordBytes(records[0])
+	for ; n < len(records) && records[n].Kind == records[0].Kind && RecordBytes(records[n]) <= room; n++ {
+		room -= RecordBytes(records[n])
+	}
+	return n
+}
+
 // Submit appends a record and waits until the directory has applied it.
 func (l *Log) Submit(ctx context.Context, record journal.Record) (Applied, error) {
 	applied, err := l.SubmitAll(ctx, []journal.Record{record})

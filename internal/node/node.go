@@ -145,19 +145,28 @@ func (n *Node) applyOptions(ctx context.Context) error {
 				return err
 			}
 		}
-		for _, record := range records {
-			if n.log.site != nil && record.Kind == journal.SetLimits { // It comes before any document, and a neighbour may be away for long.
-				if err := n.log.Append(ctx, record); err != nil {
-					return err
-				}
-			} else if done, err := n.log.Submit(ctx, record); err != nil {
+		for len(records) > 0 {
+			together := n.log.fitting(records)
+			if err := n.putInForce(ctx, records[:together]); err != nil {
 				return err
-			} else if done.Refusal != nil {
-				return fmt.Errorf("putting the options in force: %w", done.Refusal)
 			}
+			records = records[together:]
 		}
 		return nil
 	})
+}
+
+func (n *Node) putInForce(ctx context.Context, records []journal.Record) error {
+	if n.log.site != nil && records[0].Kind == journal.SetLimits { // It comes before any document, and a neighbour may be away for long.
+		return n.log.Append(ctx, records...)
+	}
+	outcomes, err := n.log.SubmitAll(ctx, records)
+	for _, outcome := range outcomes {
+		if outcome.Refusal != nil {
+			return fmt.Errorf("putting the options in force: %w", outcome.Refusal)
+		}
+	}
+	return err
 }
 
 func (n *Node) optionRecords(d *journal.Directory) (records []journal.Record) {
