@@ -7,6 +7,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/data/state"
 	"github.com/exmlql/exmlqld/internal/data/trace"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/interval"
 )
 
 // offer is a new occurrence on one side of a pairing node, and what it has found.
@@ -85,7 +86,7 @@ func (v *Evaluator) take(found []*event.Occurrence, o *offer) []*event.Occurrenc
 			v.clearKey(n, o.new)
 		}
 	} else if o.side < len(n.stores) {
-		e := v.put(n, o.side, o.new, o.new.Span.Start.Add(n.Window))
+		e := v.put(n, o.side, o.new, v.lastChance(n, o.side, o.new))
 		v.noteUntil(trace.Stored, n, o.new, e.Due)
 		v.limit(n, e, n.capacity(), o.new)
 	}
@@ -194,4 +195,27 @@ func (c *completions) excludes(v *Evaluator, n *node, o *event.Occurrence, first
 		v.note(trace.UsedUp, n, o, nil)
 	}
 	return done
+}
+
+// lastChance returns the last time at which an occurrence that is stored on one side of n can pair.
+func (v *Evaluator) lastChance(n *node, side int, o *event.Occurrence) interval.Time {
+	due := o.Span.Start.Add(n.Window)
+	for i := range n.Lifetimes {
+		l := &n.Lifetimes[i]
+		if l.Side != side {
+			continue
+		}
+		latest := interval.Earliest
+		for _, row := range o.Rows {
+			from, ok := v.Eval.Value(l.From, row, nil).AsTime()
+			if !ok {
+				from = interval.Latest
+			}
+			latest = max(latest, from)
+		}
+		if length := l.Length(v.Eval.Params); latest != interval.Latest && length != plan.Forever {
+			due = min(due, max(latest.Add(length), o.Span.Finish))
+		}
+	}
+	return due
 }

@@ -76,7 +76,7 @@ func NewDetector(composite string) (*Detector, error) {
 	}
 	s := (*plan.Handle)(compiled).Subscription()
 	p := s.Plan
-	hasSteps := slices.ContainsFunc(p.Blocks, func(b *plan.Block) bool { return len(b.Steps) > 0 })
+	hasSteps := slices.ContainsFunc(p.Blocks, func(b *plan.Block) bool { return len(b.Steps) > 0 || b.Schedule != nil })
 	if hasSteps || p.Having != nil || p.OncePer > 0 || len(p.Final) > 0 {
 		return nil, errors.New("a Detector takes only a composite, with no pattern, predicate or option")
 	}

@@ -36,6 +36,8 @@ type Evaluator struct {
 	partners   []*state.Entry
 	// failed is the predicate that last turned a row down.
 	failed *plan.Expr
+	// period is the last that a schedule was asked for, as all keys want the same one.
+	period scheduled
 }
 
 // Step is one matched element, or one timer that has fired.
@@ -70,6 +72,8 @@ func (v *Evaluator) Ring(alarm *state.Entry, number event.Step) (Step, bool) {
 		v.attempt(n, func() { v.step.detected = v.passDeadline(n, alarm) })
 	case plan.Silence:
 		v.step.detected = v.endSilence(alarm)
+	case plan.Session:
+		v.step.detected = v.endSession(n, alarm, alarm.Due)
 	default:
 		v.step.detected = v.endPeriod(n, alarm)
 	}
@@ -127,6 +131,8 @@ func (v *Evaluator) detect(n *node) []*event.Occurrence {
 		v.breakSilence(n)
 	case plan.Every:
 		v.fillPeriod(n)
+	case plan.Session:
+		found = v.fillSession(n)
 	}
 	if v.step.fired == n {
 		found = v.Arena.Lists.Append(nil, v.step.detected)

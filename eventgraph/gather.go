@@ -1,8 +1,6 @@
 package eventgraph
 
 import (
-	"encoding/binary"
-
 	"github.com/exmlql/exmlqld/internal/data/event"
 	"github.com/exmlql/exmlqld/internal/data/state"
 	"github.com/exmlql/exmlqld/internal/data/trace"
@@ -88,33 +86,6 @@ func (v *Evaluator) slide(n *node) []*event.Occurrence {
 		})
 	}
 	return found
-}
-
-// fillPeriod stores the x of x* EVERY d, under its keys and its period.
-func (v *Evaluator) fillPeriod(n *node) {
-	for _, x := range v.detect(n.operands[0]) {
-		period := interval.Time(n.Period)
-		end := (x.Span.Finish - (x.Span.Finish%period+period)%period).Add(n.Period)
-		v.key = binary.AppendVarint(v.Key(x, n.keys), int64(end/period))
-		e := v.store(n.stores[0]).Add(v.key, x, interval.Latest)
-		if timers := v.store(n.periods); timers.Find(v.key) == nil {
-			timers.Mark(v.key, &x.Extent, end)
-		}
-		v.noteUntil(trace.Waiting, n, x, end)
-		v.limit(n, e, n.Last, x)
-	}
-}
-
-func (v *Evaluator) endPeriod(n *node, alarm *state.Entry) *event.Occurrence {
-	gathered := v.store(n.stores[0]).Find(alarm.Bucket().Key())
-	if gathered == nil {
-		return nil // All of it was evicted.
-	}
-	parts := v.unpack(gathered)
-	gathered.Clear()
-	all := v.Concatenate(parts)
-	all.Span, all.Last = interval.Interval{Start: alarm.Due.Add(-n.Period), Finish: alarm.Due}, v.step.Number
-	return all
 }
 
 // Start sets the timers that run from a subscription's start, which counts as the given step.

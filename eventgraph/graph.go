@@ -41,7 +41,7 @@ type node struct {
 	stores []int
 	// barriers holds the step of the last EXCLUSIVE detection of each key.
 	barriers int
-	// periods holds the timers of EVERY.
+	// periods holds the timers of EVERY, or one for each session, with its extent.
 	periods int
 	// inside holds the c of (a ⊥ b) c.
 	inside *guard
@@ -49,6 +49,8 @@ type node struct {
 	digest *digest
 	// atomic nodes detect in a single step.
 	atomic bool
+	// isScheduled marks the leaf of a SCHEDULE.
+	isScheduled bool
 	// equality, if set, finds the partners.
 	equality *equality
 	// isDeferred says that its parent keeps its partial matches as shared prefixes.
@@ -101,7 +103,7 @@ func (c *compiler) node(p *plan.Node, path string) *node {
 	}
 	switch p.Op {
 	case plan.Leaf:
-		n.atomic = true
+		n.atomic, n.isScheduled = true, c.layout.Plan.Blocks[p.Block].Schedule != nil
 		c.uses[p.Block]++
 	case plan.Either:
 		n.atomic = allAtomic(n.operands)
@@ -118,10 +120,14 @@ func (c *compiler) node(p *plan.Node, path string) *node {
 	case plan.Repeat, plan.Over:
 		n.keys = p.Operands[0].Keys
 		c.store(n, path, 1, state.Lapse)
-	case plan.Every:
+	case plan.Every, plan.Session:
 		n.keys = p.Operands[0].Keys
 		c.store(n, path, 1, state.Lapse)
-		n.periods = c.layout.Add(state.Spec{Name: path + "/periods", MarkKeys: n.keys, Phase: state.PeriodEnd, Uncounted: true, Role: n})
+		timers := state.Spec{Name: path + "/periods", MarkKeys: n.keys, Phase: state.PeriodEnd, Uncounted: true, Role: n}
+		if p.Op == plan.Session {
+			timers.Phase = state.Deadline
+		}
+		n.periods = c.layout.Add(timers)
 	case plan.Deadline, plan.Silence:
 		n.keys = p.Operands[0].Keys
 		c.store(n, path, 1, state.Deadline)

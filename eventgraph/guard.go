@@ -61,7 +61,14 @@ func (v *Evaluator) applyGuards(n *node, o *event.Occurrence, gapOf func(*guard)
 		if g.Kind == plan.None {
 			continue
 		}
-		if all = v.collect(g, all, v.inGap(g, o, gapOf(g))); all == nil {
+		candidates, isSatisfied := v.inGap(g, o, gapOf(g)), true
+		if g.Run != nil {
+			candidates, isSatisfied = v.chooseRun(g, o, candidates)
+		}
+		if isSatisfied {
+			all = v.collect(g, all, candidates)
+		}
+		if all == nil || !isSatisfied {
 			if v.Trace != nil {
 				v.Trace(trace.Event{Kind: trace.Unsatisfied, Node: n.Node, Guard: g.Guard, Occurrence: o})
 			}

@@ -76,11 +76,18 @@ func (g queryGenerator) node(depth, window int, isTop bool) *node {
 	addGuards := func(count int) {
 		for range count {
 			sign := proptest.Pick(g.Dice, "NOT", "NOT", "*", "+")
-			n.guards = append(n.guards, guard{sign: sign, of: g.node(g.Between(0, depth-1), window, false)})
+			added := guard{sign: sign, of: g.node(g.Between(0, depth-1), window, false)}
+			if sign != "NOT" {
+				added.series = g.counts()
+			}
+			if added.least+added.most > 0 {
+				added.sign = map[bool]string{true: "+", false: "*"}[added.least > 0]
+			}
+			n.guards = append(n.guards, added)
 		}
 	}
 	n.operator = proptest.Pick(g.Dice, ";", "->", "AND", "|", ";", "->", ":", "||",
-		anyOf, inside, repeated, waiting, waiting, leading, silence, proptest.Pick(g.Dice, every, over))
+		anyOf, inside, repeated, waiting, waiting, leading, silence, proptest.Pick(g.Dice, every, over), proptest.Pick(g.Dice, every, session, session))
 	switch n.operator {
 	case ";", "->":
 		addOperands(1)
@@ -105,10 +112,34 @@ func (g queryGenerator) node(depth, window int, isTop bool) *node {
 	case silence, every, over:
 		addOperands(1)
 		n.length = g.length(window)
+		if n.operator == every && g.OneIn(2) {
+			n.hop = g.Between(1, n.length)
+		}
+		n.isSchedule = n.operator == every && g.OneIn(3)
+	case session:
+		addOperands(1)
+		n.series = g.counts()
+		if window == 0 || n.least+n.most == 0 || g.OneIn(2) {
+			n.length = g.length(window)
+		}
 	default:
 		addOperands(2)
 	}
 	return n
+}
+
+func (g queryGenerator) counts() series {
+	return proptest.Pick(g.Dice, series{}, series{}, series{}, series{least: 2}, series{most: 1}, series{least: 1, most: 2}, series{least: 2, most: 3})
+}
+
+// maybeWhile gives a WHILE to a collection of one block.
+func (g queryGenerator) maybeWhile(s *series, of *node) {
+	if of.operator == leaf && !of.block.isHidden && g.OneIn(2) {
+		s.tested, s.spread = of.block, proptest.Pick(g.Dice, 0, 0, 3, 6)
+		if s.spread == 0 || g.OneIn(2) {
+			s.compared = proptest.Pick(g.Dice, comparisons...)
+		}
+	}
 }
 
 func (g queryGenerator) addModifiers(n *node) {
@@ -227,9 +258,20 @@ func (g queryGenerator) addDetails(n *node) {
 	if len(n.operands) > 1 && n.operator != "|" {
 		i := g.Between(1, len(n.operands)-1)
 		n.predicates = g.maybeCompare(n.operands[g.Between(0, i-1)].joinable(), n.operands[i].joinable())
+		if sides := [][]*block{n.operands[0].joinable(), n.operands[1].joinable()}; len(n.operands) == 2 && len(sides[0])*len(sides[1]) > 0 && g.OneIn(5) {
+			later := proptest.Pick(g.Dice, 1, 1, 0)
+			p := predicate{proptest.Pick(g.Dice, sides[later]...).variable("B"), lag, proptest.Pick(g.Dice, sides[1-later]...).variable("B"), g.Between(0, 4)}
+			g.predicates, n.predicates = append(g.predicates, p), append(n.predicates, p)
+		}
+	}
+	if n.operator == session {
+		g.maybeWhile(&n.series, n.operands[0])
 	}
 	for i := range n.guards {
 		guard := &n.guards[i]
+		if guard.sign != "NOT" {
+			g.maybeWhile(&guard.series, guard.of)
+		}
 		guard.predicates = g.maybeCompare(guard.of.joinable(), n.joinable())
 		if before := n.joinable(); n.operator == waiting && len(before) > 0 && g.OneIn(5) {
 			guard.length, guard.until = 0, proptest.Pick(g.Dice, before...).variable("due")

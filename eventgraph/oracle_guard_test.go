@@ -1,6 +1,9 @@
 package eventgraph_test
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // A watcher is a guard and the occurrences of its operand, oldest first.
 type watcher struct {
@@ -41,8 +44,8 @@ func (d *detector) inGap(w *watcher, o *occurrence, holds gap) []*occurrence {
 func (d *detector) applyGuards(o *occurrence, holds gap) *occurrence {
 	result := o
 	for _, w := range d.watchers {
-		xs := d.inGap(w, o, holds)
-		if w.sign == "NOT" && len(xs) > 0 || w.sign == "+" && len(xs) == 0 {
+		xs, isBroken := d.runAmong(w, o, d.inGap(w, o, holds))
+		if isBroken || len(xs) < w.least || w.sign == "NOT" && len(xs) > 0 || w.sign == "+" && len(xs) == 0 {
 			return nil
 		}
 		if len(xs) > 0 {
@@ -51,6 +54,31 @@ func (d *detector) applyGuards(o *occurrence, holds gap) *occurrence {
 		}
 	}
 	return result
+}
+
+// runAmong applies a guard's WHILE, and then its {n,m}.
+func (d *detector) runAmong(w *watcher, o *occurrence, xs []*occurrence) (run []*occurrence, isBroken bool) {
+	passes := func(run []*occurrence) bool {
+		var rows []row
+		for _, x := range run {
+			rows = append(rows, passing(joinRows(o.rows, x.rows), w.predicates)[0])
+		}
+		return w.continues(rows)
+	}
+	for _, x := range xs {
+		if longer := append(slices.Clip(run), x); w.tested == nil || passes(longer) {
+			run = longer
+		} else if d.operator == leading {
+			run = []*occurrence{x}
+		} else {
+			isBroken = d.operator != waiting
+			break
+		}
+	}
+	if d.operator == leading || w.most == 0 {
+		return newest(run, w.most), isBroken
+	}
+	return run[:min(len(run), w.most)], isBroken
 }
 
 // lookBack runs a guard that starts a chain.
@@ -172,24 +200,78 @@ func (d *detector) startGuards() {
 	}
 }
 
-// tumble runs x* EVERY d.
+// tumble runs x* EVERY d, and x* OVER d EVERY hop.
 func (d *detector) tumble() []*occurrence {
 	var found []*occurrence
-	now := d.run.now
+	now, hop := d.run.now, cmp.Or(d.hop, d.length)
 	if t := d.run.timer; t != nil && t.owner == d {
 		xs := d.storedFor(t.entry.key)
-		d.remove(xs)
+		d.remove(keep(xs, func(x entry) bool { return x.finish < now.time+hop-d.length }))
 		o := gather(occurrencesIn(xs)...)
 		o.start, o.finish, o.last = now.time-d.length, now.time, now
 		found = append(found, o)
+		if len(d.storedFor(t.entry.key)) > 0 {
+			d.run.setTimer(timer{time: now.time + hop, endsPeriod: true, owner: d, entry: t.entry})
+		}
 	}
 	for _, x := range d.inputs[0].detect() {
-		end := (x.finish/d.length + 1) * d.length
-		e := entry{occurrence: x, key: x.allKeys() + seconds(end).String()}
+		end := (x.finish/hop + 1) * hop
+		e := entry{occurrence: x, key: x.allKeys()}
+		if d.hop == 0 {
+			e.key += seconds(end).String()
+		}
 		if len(d.storedFor(e.key)) == 0 {
 			d.run.setTimer(timer{time: end, endsPeriod: true, owner: d, entry: e})
 		}
 		d.store(e, d.last)
+	}
+	return found
+}
+
+// gatherSessions runs x* GAP d, and a {n,m} or a WHILE that stands alone. A timer's entry has the start of its session.
+func (d *detector) gatherSessions() []*occurrence {
+	var found []*occurrence
+	r := d.run
+	cancel := func(key string) (start int) {
+		start = endOfTime
+		r.timers = keep(r.timers, func(t timer) bool {
+			if t.owner == d && t.entry.key == key {
+				start = t.entry.start
+			}
+			return t.owner != d || t.entry.key != key
+		})
+		return start
+	}
+	end := func(key string) {
+		xs := d.storedFor(key)
+		d.remove(xs)
+		cancel(key)
+		if len(xs) >= max(d.least, 1) {
+			o := gather(occurrencesIn(xs)...)
+			o.finish, o.last = r.now.time, r.now
+			found = append(found, o)
+		}
+	}
+	if t := r.timer; t != nil && t.owner == d {
+		end(t.entry.key)
+	}
+	for _, x := range keep(d.inputs[0].detect(), d.isInWindow) {
+		key := x.allKeys()
+		var rows []row
+		for _, e := range d.storedFor(key) {
+			rows = append(rows, e.rows[0])
+		}
+		if !d.continues(append(rows, x.rows[0])) {
+			end(key)
+		}
+		whole := *x
+		whole.start = min(x.start, cancel(key))
+		d.store(entry{occurrence: x, key: key}, d.last)
+		deadline := min(x.finish+cmp.Or(d.length, endOfTime), whole.start+cmp.Or(d.window, endOfTime))
+		r.setTimer(timer{time: deadline, owner: d, entry: entry{occurrence: &whole, key: key}})
+		if len(d.storedFor(key)) == d.most {
+			end(key)
+		}
 	}
 	return found
 }

@@ -147,6 +147,9 @@ func passing(rows []row, predicates []predicate) []row {
 func (p predicate) holds(r row) bool {
 	left, hasLeft := r[p.left]
 	right, hasRight := r[p.right]
+	if p.operator == lag {
+		return hasLeft && hasRight && left.value-right.value <= p.constant
+	}
 	if p.right == "" {
 		right, hasRight = cell{value: p.constant}, true
 	}
@@ -194,6 +197,7 @@ func (q *query) occurrencesOf(m member) []*occurrence {
 		for i, v := range m.vs {
 			r := keyRow(o.keys)
 			r[b.variable("n")] = cell{value: m.number, node: m.number}
+			r[b.variable("B")] = cell{value: m.finish}
 			r[b.variable("due")] = cell{value: m.due, node: m.number}
 			if !spellings[v].isNil {
 				r[b.variable("v")] = cell{node: 10*m.number + i, spelling: &spellings[v]}

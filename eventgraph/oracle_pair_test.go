@@ -51,7 +51,7 @@ func (d *detector) detect() []*occurrence {
 	if d.operator == leaf {
 		return d.run.occurrencesOfBlock(d.block)
 	}
-	d.stored = keep(d.stored, func(e entry) bool { return d.operator == every || !d.hasPassed(e.occurrence) })
+	d.stored = keep(d.stored, func(e entry) bool { return d.keepsAll() || !d.hasPassed(e.occurrence) })
 	var found []*occurrence
 	switch d.operator {
 	case "|":
@@ -67,6 +67,8 @@ func (d *detector) detect() []*occurrence {
 		found = d.listen()
 	case every:
 		found = d.tumble()
+	case session:
+		found = d.gatherSessions()
 	case over:
 		found = d.slide()
 	default:
@@ -75,6 +77,9 @@ func (d *detector) detect() []*occurrence {
 	limitWork(len(found) + len(d.stored))
 	return keep(found, d.isInWindow)
 }
+
+// keepsAll reports whether only its timers take out what it stores.
+func (d *detector) keepsAll() bool { return d.operator == every || d.operator == session }
 
 func (d *detector) isInWindow(o *occurrence) bool {
 	return d.window == 0 || o.finish-o.start <= d.window
@@ -86,7 +91,7 @@ func (d *detector) hasPassed(o *occurrence) bool {
 
 // store adds an entry, and keeps only the newest few of its side and key.
 func (d *detector) store(e entry, few int) {
-	if d.operator != every && d.hasPassed(e.occurrence) {
+	if !d.keepsAll() && d.hasPassed(e.occurrence) {
 		return
 	}
 	d.stored = append(d.stored, e)

@@ -47,6 +47,9 @@ type predicate struct {
 	constant              int
 }
 
+// lag is the operator of a predicate that bounds how long after the right block the left one finishes.
+const lag = "lag"
+
 type trigger struct {
 	target     *block
 	context    string
@@ -65,6 +68,7 @@ const (
 	silence  = "NOT"
 	every    = "EVERY"
 	over     = "OVER"
+	session  = "GAP"
 )
 
 type node struct {
@@ -73,7 +77,11 @@ type node struct {
 	operands []*node
 	guards   []guard
 	count    int // of ANY and {n}
-	length   int // of a silence, EVERY and OVER
+	length   int // of a silence, EVERY, OVER and GAP
+	// An EVERY can have periods that overlap, or be written as a schedule.
+	hop        int
+	isSchedule bool
+	series     // of a session
 
 	window, last int
 	context      string
@@ -88,12 +96,55 @@ type guard struct {
 	length     int
 	until      string
 	predicates []predicate
+	series
+}
+
+// A series is the {n,m} and WHILE of a collection.
+type series struct {
+	least, most int
+	// WHILE compares the v of a block with the one before, and bounds the spread of its n.
+	tested   *block
+	compared string
+	spread   int
+}
+
+func (s series) written(sign string) string {
+	if s.least+s.most > 0 {
+		sign = fmt.Sprintf("{%d,%s}", s.least, clause("%d", s.most))
+	}
+	var tests []string
+	if s.compared != "" {
+		tests = append(tests, fmt.Sprintf("$%s %s previous($%[1]s)", s.tested.variable("v"), s.compared))
+	}
+	if s.spread > 0 {
+		tests = append(tests, fmt.Sprintf("max($%s) - min($%[1]s) <= %d", s.tested.variable("n"), s.spread))
+	}
+	return sign + clause(" WHILE %s", strings.Join(tests, " AND "))
+}
+
+// continues reports whether the last of some events passes the WHILE, given a row of each.
+func (s series) continues(rows []row) bool {
+	if s.tested == nil {
+		return true
+	}
+	var numbers []int
+	for _, r := range rows {
+		numbers = append(numbers, r[s.tested.variable("n")].value)
+	}
+	pair := row{}
+	for i, name := range []string{"now", "before"}[:min(len(rows), 2)] {
+		if v, ok := rows[len(rows)-1-i][s.tested.variable("v")]; ok {
+			pair[name] = v
+		}
+	}
+	follows := len(rows) == 1 || s.compared == "" || predicate{left: "now", operator: s.compared, right: "before"}.holds(pair)
+	return follows && (s.spread == 0 || slices.Max(numbers)-slices.Min(numbers) <= s.spread)
 }
 
 func (n *node) hasModifiers() bool { return n.window > 0 || n.last > 0 || n.context != "" }
 
 func (n *node) isAloneGuard() bool {
-	return n.operator == silence || n.operator == every || n.operator == over
+	return n.operator == silence || n.operator == every || n.operator == over || n.operator == session
 }
 
 // children lists the operands, then what the guards look at.
@@ -219,7 +270,7 @@ func (n *node) level() int {
 		return compositeLevel
 	case n.operator == leaf || n.operator == anyOf:
 		return primaryLevel
-	case !n.isBare:
+	case !n.isBare || n.tested != nil || slices.ContainsFunc(n.guards, func(g guard) bool { return g.tested != nil }): // WHILE would take an AND.
 		return compositeLevel
 	case n.operator == "|":
 		return eitherLevel
@@ -284,7 +335,14 @@ func (n *node) withoutModifiers() string {
 		return fmt.Sprintf("%s{%d}", operand(0, primaryLevel), n.count)
 	case silence:
 		return fmt.Sprintf("NOT %s FOR %ds", operand(0, primaryLevel), n.length)
+	case session:
+		return operand(0, primaryLevel) + n.written("*") + clause(" GAP %ds", n.length)
 	case every, over:
+		if n.hop > 0 {
+			return fmt.Sprintf("%s* OVER %ds EVERY %ds", operand(0, primaryLevel), n.length, n.hop)
+		} else if n.isSchedule {
+			return fmt.Sprintf(`%s* EVERY SCHEDULE "*/%d * * * * *"`, operand(0, primaryLevel), n.length)
+		}
 		return fmt.Sprintf("%s* %s %ds", operand(0, primaryLevel), n.operator, n.length)
 	case waiting:
 		return n.chainStart()
@@ -295,7 +353,7 @@ func (n *node) withoutModifiers() string {
 }
 
 func (g guard) String() string {
-	text := g.of.at(primaryLevel) + g.sign
+	text := g.of.at(primaryLevel) + g.written(g.sign)
 	if g.sign == "NOT" {
 		text = "NOT " + g.of.at(primaryLevel)
 	}
@@ -303,6 +361,9 @@ func (g guard) String() string {
 }
 
 func (p predicate) String() string {
+	if p.operator == lag {
+		return fmt.Sprintf("finish(#%s) - finish(#%s) <= %d", p.left, p.right, p.constant)
+	}
 	if p.right == "" {
 		return fmt.Sprintf("$%s %s %d", p.left, p.operator, p.constant)
 	}

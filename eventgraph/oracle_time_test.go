@@ -182,6 +182,8 @@ func (r *run) takeDue() {
 		if t.owner.detectsAt(t) {
 			r.beginStep(first)
 			r.fire(t)
+		} else if t.owner.operator == session {
+			t.owner.remove(t.owner.storedFor(t.entry.key))
 		} else {
 			t.owner.remove([]entry{t.entry})
 		}
@@ -200,6 +202,9 @@ func (r *run) beginStep(all ...waiter) {
 func (d *detector) detectsAt(t timer) bool {
 	if d.operator == every {
 		return true
+	}
+	if d.operator == session {
+		return len(d.storedFor(t.entry.key)) >= d.least
 	}
 	if !slices.Contains(d.stored, t.entry) || d.window > 0 && t.time-t.entry.start > d.window {
 		return false

@@ -19,7 +19,7 @@ type Grace struct {
 func (g *Graph) HasDeadlines() bool { return g.root.hasDeadlines() }
 
 func (n *node) hasDeadlines() (has bool) {
-	n.visit(func(n *node) { has = has || n.Op == plan.Deadline || n.Op == plan.Silence })
+	n.visit(func(n *node) { has = has || n.Op == plan.Deadline || n.Op == plan.Silence || n.isScheduled })
 	return has
 }
 

@@ -75,7 +75,7 @@ func (n *node) blockUses(uses map[int]int) map[int]int {
 }
 
 func (n *node) setsTimers() (sets bool) {
-	n.visit(func(n *node) { sets = sets || n.Op == plan.Deadline || n.Op == plan.Silence || n.Op == plan.Every })
+	n.visit(func(n *node) { sets = sets || n.WaitsForTimer() || n.Op == plan.Session || n.isScheduled })
 	return sets
 }
 

@@ -61,7 +61,7 @@ func (v *Evaluator) extend(parent *node) {
 	}
 	for _, o := range v.detect(n.operands[0]) {
 		if v.fits(n, o) {
-			v.attempt(n, func() { v.put(n, 0, o, o.Span.Start.Add(n.Window)) })
+			v.attempt(n, func() { v.put(n, 0, o, v.lastChance(n, 0, o)) })
 		}
 	}
 }
@@ -78,7 +78,7 @@ func (v *Evaluator) link(parent *node, o *event.Occurrence) {
 		}
 	}
 	if due > interval.Earliest {
-		v.put(parent, 0, o, min(due, o.Span.Start.Add(n.Window)))
+		v.put(parent, 0, o, min(due, v.lastChance(parent, 0, o)))
 	}
 }
 

@@ -84,7 +84,7 @@ func (g *Graph) StoredBlocks() map[int]int {
 func (v *Evaluator) DueOf(e *state.Entry) interval.Time {
 	n, g := ownerOf(e.Store().Spec)
 	switch {
-	case n == nil || e.Store().Uncounted || n.Op == plan.Every:
+	case n == nil || e.Store().Uncounted || n.Op == plan.Every || n.Op == plan.Session:
 		return e.Due
 	case g != nil:
 		return g.dueOf(&e.Extent)
@@ -96,6 +96,9 @@ func (v *Evaluator) DueOf(e *state.Entry) interval.Time {
 		return min(e.Span.Finish.Add(n.Period), e.Span.Start.Add(n.Window))
 	case n.Op == plan.Deadline:
 		return min(v.lastDeadline(n, e.Occurrence()), e.Span.Start.Add(n.Window))
+	case n.Lifetimes != nil:
+		side := slices.IndexFunc(n.stores, func(store int) bool { return v.store(store) == e.Store() })
+		return v.lastChance(n, side, e.Occurrence())
 	}
 	return e.Span.Start.Add(n.Window)
 }

@@ -66,10 +66,13 @@ func (w swayWalk) node(n *node, matters bool, margin time.Duration) {
 		w.Blocks[n.Block] = Sway{Margin: max(margin, w.Blocks[n.Block].Margin), Lasts: w.lasts, FromFinish: true}
 	}
 	accumulates := n.Context == plan.Cumulative && n.pairsOrRepeats() && n.Op != plan.Repeat
-	matters = matters || accumulates || n.Op == plan.Over || n.Op == plan.Every
+	matters = matters || accumulates || n.Op == plan.Over || n.Op == plan.Every || n.Op == plan.Session
 	for _, store := range n.stores {
 		if matters {
 			w.Stores[store] = Sway{Margin: margin, Lasts: w.lasts, FromFinish: n.Op == plan.Every}
+		}
+		if n.Op == plan.Session { // What is left of it starts later.
+			w.Stores[store] = Sway{Margin: plus(margin, n.Window), Lasts: w.lasts, FromFinish: true}
 		}
 	}
 	if n.barriers != noStore {

@@ -171,10 +171,10 @@ func TestReachIsFarEnough(t *testing.T) {
 	}
 }
 
-// useNothingUp makes each node GLOBE. It reports false for a{n}, which skips by what it has taken before.
+// useNothingUp makes each node GLOBE. It reports false for a{n} and sessions, which go by what they have taken before.
 func useNothingUp(n *node) bool {
 	if n.operator != leaf {
 		n.context = "GLOBE"
 	}
-	return n.operator != repeated && !slices.ContainsFunc(n.children(), func(child *node) bool { return !useNothingUp(child) })
+	return n.operator != repeated && n.operator != session && !slices.ContainsFunc(n.children(), func(child *node) bool { return !useNothingUp(child) })
 }

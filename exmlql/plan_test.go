@@ -44,7 +44,7 @@ func (d describer) node(n *plan.Node) string {
 	if n.Op == plan.Leaf {
 		text = d.Blocks[n.Block].Name
 	} else {
-		text = strings.Fields("- -> ; : || any | timing repeat deadline lookback silence every over")[n.Op] + "(" + d.children(n) + ")"
+		text = strings.Fields("- -> ; : || any | timing repeat deadline lookback silence every session over")[n.Op] + "(" + d.children(n) + ")"
 		text += []string{"", " recent", " continuous", " cumulative", " globe", " exclusive"}[n.Context]
 	}
 	if n.Window != plan.Forever {

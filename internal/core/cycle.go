@@ -79,7 +79,7 @@ func usesOf(n *plan.Node, block int) (found, immediate bool) {
 		f, i := usesOf(operand, block)
 		found, immediate = found || f, immediate || i
 	}
-	return found, immediate && n.Op != plan.Deadline && n.Op != plan.Silence && n.Op != plan.Every
+	return found, immediate && !n.WaitsForTimer()
 }
 
 func (c *chains) add(s *plan.Subscription) {

@@ -15,11 +15,12 @@ import (
 // A program is a compiled plan, shared by all the subscriptions that differ only in their constants.
 type program struct {
 	state.Layout
-	views   []view
-	graph   *eventgraph.Graph
-	outputs *patterns.Outputs
-	parts   []*part
-	users   int
+	views     []view
+	graph     *eventgraph.Graph
+	outputs   *patterns.Outputs
+	parts     []*part
+	schedules []*schedule
+	users     int
 	// Under document time, waiting has a store for each block, and wake the timer of the next step.
 	waiting []int
 	wake    int
@@ -70,6 +71,7 @@ func compile(p *plan.Plan) *program {
 	if slices.ContainsFunc(p.Outputs, func(o *plan.Output) bool { return o.Kind == plan.Set }) {
 		g.claims = g.Add(claimSpec)
 	}
+	g.addSchedules()
 	g.addDoubts()
 	g.parts = partsOf(g)
 	return g

@@ -114,8 +114,11 @@ func (e *Engine) install(source *plan.Subscription, choose func(*subscription) (
 	return s
 }
 
-// start sets the timers of silences that count from the subscription's start.
+// start sets the timers of silences that count from the subscription's start, and of its schedules.
 func (e *Engine) start(s *subscription) {
+	for i := 0; !s.isAway && i < len(s.program.schedules); i++ {
+		e.setSchedule(s, s.program.schedules[i], e.now)
+	}
 	if s.program.graph.NeedsStart() && !s.isAway {
 		e.takeTurn(s, func() { e.graph.Start(s.program.graph, eventgraph.Step{Number: event.Step(e.number(1)), Time: e.now}) })
 		e.endInput()

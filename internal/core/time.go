@@ -125,7 +125,9 @@ func (e *Engine) ring(alarm *state.Entry) {
 			e.tracing.timer(s, alarm.Due)
 		}
 		e.takeTurn(s, func() {
-			if step, detects := e.graph.Ring(alarm, event.Step(e.number(1))); detects {
+			if c, isSchedule := alarm.Store().Role.(*schedule); isSchedule {
+				e.ringSchedule(s, c, alarm)
+			} else if step, detects := e.graph.Ring(alarm, event.Step(e.number(1))); detects {
 				e.takeStep(s, step)
 			}
 		})
@@ -217,7 +219,7 @@ func (e *Engine) CanDrain() error {
 	return nil
 }
 
-// Drain flushes, and then moves time on until every timer has fired.
+// Drain flushes, and then moves time on until every timer has fired. No SCHEDULE block has an event in that time.
 func (e *Engine) Drain() error {
 	if err := e.CanDrain(); err != nil {
 		return err
@@ -235,6 +237,7 @@ func (e *Engine) Drain() error {
 	if e.outage.phase == holding {
 		e.advance(e.outage.ends + 1)
 	}
+	defer e.pauseSchedules()()
 	for alarm := e.space.Arrival.NextAlarm(); alarm != nil; alarm = e.space.Arrival.NextAlarm() {
 		if lapse := e.space.Arrival.NextLapse(); lapse != nil && lapse.Due < alarm.Due {
 			e.expire(lapse, alarm.Due)

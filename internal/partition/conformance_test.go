@@ -53,7 +53,7 @@ func vary(random *rand.Rand, documents []corpus.Document) corpus.Document {
 
 // logOf has a case's own input, and then variations of it with more keys, among changes of priority.
 func logOf(random *rand.Rand, c *cases.Case, subscriptions []*exmlql.Subscription, documents []corpus.Document) []journal.Entry {
-	l := &caseLog{now: time.Unix(0, 0).UTC()}
+	l := &caseLog{now: documents[0].WithDefaults(time.Unix(0, 0).UTC()).Finish}
 	for _, entry := range c.Entries {
 		l.add(journal.Record{Kind: journal.PutEntry, Name: entry.Table, Key: entry.Key, Body: entry.XML})
 	}

@@ -40,6 +40,9 @@ func subjectOf(s *plan.Subscription, b *plan.Block) string {
 // decompose returns a filter for each block that reads documents, and the subjects of those that read results.
 func decompose(s *plan.Subscription) (filters []placement.Filter, reads []string) {
 	for number, b := range s.Plan.Blocks {
+		if b.Schedule != nil {
+			continue
+		}
 		subject := subjectOf(s, b)
 		if strings.HasPrefix(subject, wire.OutPrefix) {
 			reads = append(reads, subject)

@@ -163,7 +163,7 @@ func (n *Node) appendTriggers(all []*Block) []*Block {
 }
 
 func (n *Node) setsTimers() bool {
-	return n.Op == plan.Deadline || n.Op == plan.Silence || n.Op == plan.Every
+	return n.Op == plan.Deadline || n.Op == plan.Silence || n.Op == plan.Every || n.Op == plan.Session
 }
 
 func (n *Node) blocks() (all []*Block) {

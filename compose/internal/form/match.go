@@ -139,7 +139,7 @@ func (s *nodeSearch) node(a, b *Node, wider bool, next func() bool) bool {
 		return oneEach(a.Guards, b.Guards, make([]bool, len(b.Guards)), s.operand(false), func() bool { return s.conditions(a, b, wider, next) })
 	}
 	// A wider x makes fewer silences, and one under HAVING changes the aggregates.
-	operand := s.operand(wider && a.Op != plan.Silence && a.Op < opGuard)
+	operand := s.operand(wider && a.Op != plan.Silence && a.Op != plan.Session && a.Op < opGuard)
 	if a.isParallel() {
 		return oneEach(a.Operands, b.Operands, make([]bool, len(b.Operands)), operand, conditions)
 	}

@@ -108,7 +108,7 @@ func (n *Node) isTransparent() bool {
 // groupsByKeys reports whether n treats occurrences by all their keys, and not only by those that its operands share.
 func (n *Node) groupsByKeys() bool {
 	switch n.Op {
-	case plan.Repeat, plan.Silence, plan.Every, plan.Over:
+	case plan.Repeat, plan.Silence, plan.Every, plan.Session, plan.Over:
 		return true
 	case plan.Deadline:
 		return n.last > 0 || n.context == plan.Recent

@@ -1,7 +1,10 @@
 package form
 
 import (
+	"strconv"
+
 	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
 // A translator turns a plan into nodes and terms.
@@ -69,7 +72,12 @@ func (t *translator) node(p *plan.Node, leaves map[*Node]int) *Node {
 	case plan.Leaf:
 		leaves[n] = p.Block
 	case plan.Silence, plan.Every, plan.Over:
-		n.text = printDuration(p.Period)
+		n.text = periodOf(p)
+	case plan.Session:
+		if p.Period != plan.Forever {
+			n.text = " GAP " + printDuration(p.Period)
+		}
+		t.addRun(n, p.Run)
 	}
 	for _, test := range t.tests(p.After...) {
 		n.tests = append(n.tests, newTerm(callTerm, "afterwards", test))
@@ -78,12 +86,38 @@ func (t *translator) node(p *plan.Node, leaves map[*Node]int) *Node {
 	for _, g := range p.Guards {
 		guard := above(opGuard, t.node(g.Operand, leaves))
 		guard.Count, guard.text, guard.tests = int(g.Kind), gapOf(p, g), t.tests(g.Predicates...)
+		if g.Run != nil {
+			t.addRun(guard, g.Run)
+		}
 		if g.Until != nil {
 			guard.argument = t.expression(g.Until)
 		}
 		n.Guards = append(n.Guards, guard)
 	}
 	return n
+}
+
+func periodOf(p *plan.Node) string {
+	switch {
+	case p.Schedule != nil:
+		return printSchedule(p.Schedule)
+	case p.Hop > 0 && p.Hop != p.Period:
+		return printDuration(p.Hop) + " OVER " + printDuration(p.Period)
+	}
+	return printDuration(p.Period)
+}
+
+func printSchedule(s *value.Schedule) string {
+	return s.String() + " ZONE " + strconv.Quote(s.Zone.String())
+}
+
+// addRun puts a WHILE in the text too, because a node without one is no wider.
+func (t *translator) addRun(n *Node, r *plan.Run) {
+	n.text = r.Sign() + n.text
+	if r.Tests() != nil {
+		n.text += " IN RUNS"
+		n.tests = append(n.tests, newTerm(callTerm, "WHILE", mapped(r.Tests(), t.expression)...))
+	}
 }
 
 func gapOf(n *plan.Node, g *plan.Guard) string {
@@ -106,7 +140,7 @@ func modesOf(p *plan.Node) modes {
 	switch p.Op {
 	case plan.Leaf, plan.Either, plan.Silence:
 		m.last, m.context = 0, plan.Chronicle
-	case plan.Lookback, plan.Every, plan.Over:
+	case plan.Lookback, plan.Every, plan.Session, plan.Over:
 		m.context = plan.Chronicle
 	case plan.Deadline:
 		if m.context != plan.Recent {

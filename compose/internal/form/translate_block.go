@@ -47,7 +47,9 @@ func (t *translator) source(b *plan.Block) *term {
 	if b.Subject != plan.NoParam {
 		source.text = t.Params[b.Subject].String()
 	}
-	if b.XPath != nil {
+	if b.Schedule != nil {
+		source.args = []*term{newTerm(elementTerm, printSchedule(b.Schedule))}
+	} else if b.XPath != nil {
 		source.args = []*term{newTerm(xpathTerm, printXPath(b.XPath), t.bind(nil, bindsElement, b.XPathAs)...)}
 	} else {
 		source.args = []*term{t.outermost(b.Pattern)}

@@ -17,7 +17,7 @@ var (
 	}
 	mirrored = map[string]string{"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 	builtIns = map[plan.ExprOp]string{
-		plan.Not: "NOT", plan.Negate: "-", plan.Exists: "exists", plan.Coalesce: "coalesce", plan.If: "if", plan.XPath: "xpath", plan.Raw: "raw",
+		plan.Not: "NOT", plan.Negate: "-", plan.Exists: "exists", plan.Coalesce: "coalesce", plan.If: "if", plan.XPath: "xpath", plan.Raw: "raw", plan.Previous: "previous",
 		plan.Start: "start", plan.Finish: "finish", plan.Received: "received", plan.Subject: "subject", plan.Header: "header",
 	}
 	aggregateNames = map[plan.AggregateKind]string{

@@ -17,7 +17,7 @@ func (c *checker) aggregate(e *syntax.Expr, s site) *plan.Expr {
 	compiled := c.newExpr(e.At, plan.Aggregated)
 	a := &plan.Aggregate{Kind: syntax.Aggregates[e.Text], Distinct: e.Distinct, Block: -1}
 	compiled.Aggregate = a
-	s.clause, s.aggregates = "another aggregate", false
+	s.clause, s.aggregates, s.previous = "another aggregate", false, false
 	if a.Kind == plan.Join || a.Kind == plan.Percentile {
 		checkArguments(e, 2, 2)
 	} else {

@@ -81,6 +81,8 @@ func (c *checker) findBlocks() {
 			syntax.Fail(b.At, "XPATH cannot extend the block before it; give it a name such as #X, or use LET with xpath($e, …)")
 		case b.within().Text != "":
 			searches = append(searches, search{b, current})
+		case current.main.Schedule != nil && b.Pattern != nil && b.Table.Text == "":
+			syntax.Fail(b.At, "a SCHEDULE has no document for this pattern to extend; give the pattern a name such as #X")
 		default:
 			c.extend(current, b)
 		}
@@ -93,7 +95,7 @@ func (c *checker) findBlocks() {
 }
 
 func startsBlock(b *binding, before *block) bool {
-	if before == nil || b.Block.Text != "" {
+	if before == nil || b.Block.Text != "" || b.Schedule != nil {
 		return true
 	}
 	return b.Subject != nil && (before.main.Subject == nil || before.main.Subject.Value != b.Subject.Value)
@@ -165,6 +167,9 @@ func failCircular(name syntax.Word) {
 func (c *checker) checkDocumentTime() {
 	c.Plan.DocumentTime = slices.ContainsFunc(c.blocks, func(b *block) bool { return b.main.From != nil })
 	for _, b := range c.blocks {
+		if c.Plan.DocumentTime && b.main.Schedule != nil {
+			syntax.Fail(b.main.At, "a SCHEDULE block follows the arrival clock, so it cannot go with AT; on document time, write #A* EVERY SCHEDULE or a guard with UNTIL")
+		}
 		if c.Plan.DocumentTime && b.main.From == nil {
 			syntax.Fail(max(b.main.At, b.main.Block.At), "%s has no AT, but another block has; a subscription runs on one clock, so give every block AT or none", b)
 		}
@@ -186,6 +191,8 @@ func (c *checker) compileBlock(b *block) {
 	c.warnOfSubject(b.main.Subject)
 	if b.main.XPath != nil {
 		b.XPath, b.XPathAs = c.xpath(*b.main.XPath), c.find(b.main.As.Text, c.top)
+	} else if b.main.Schedule != nil {
+		b.Schedule, b.Pattern = c.schedule(*b.main.Schedule), plan.SchedulePattern(b.Pos, false)
 	} else {
 		b.Pattern = c.outermostPattern(b.main, s)
 	}

@@ -119,6 +119,13 @@ func (c *checker) form(op plan.ExprOp, e *syntax.Expr, s site) *plan.Expr {
 		return c.newExpr(e.At, op, c.condition(e.Args[0], s), c.expr(e.Args[1], s), c.expr(e.Args[2], s))
 	case plan.XPath:
 		return c.xpathCall(e, s)
+	case plan.Previous:
+		checkArguments(e, 1, 1)
+		if !s.previous {
+			syntax.Fail(e.At, "previous cannot be in %s; it stands directly in a WHILE, as in #A+ WHILE $x > previous($x)", s.clause)
+		}
+		s.clause, s.aggregates, s.previous = "another previous", false, false
+		return c.newExpr(e.At, op, c.expr(e.Args[0], s))
 	case plan.Raw:
 		return c.rawCall(e, s)
 	case plan.Header:

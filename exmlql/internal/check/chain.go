@@ -1,10 +1,13 @@
 package check
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"github.com/exmlql/exmlqld/exmlql/internal/syntax"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
 var joints = map[string]plan.Op{";": plan.Sequence, "->": plan.FollowedBy, ":": plan.Concatenation}
@@ -37,9 +40,9 @@ func (c *checker) chain(links []*syntax.Link) (left *node) {
 }
 
 func (c *checker) guard(link *syntax.Link) *guard {
-	if limit := link.Limit; limit.Text == "EVERY" || limit.Text == "OVER" {
+	if limit := link.Limit; limit.Text == "EVERY" || limit.Text == "OVER" || limit.Text == "GAP" {
 		syntax.Fail(limit.At, "%s is for a collection that stands alone; write (%s %[1]s %[3]s) in parentheses, or FOR to collect after an event",
-			limit.Text, syntax.Brief(link.Text), link.Length.Text)
+			limit.Text, syntax.Brief(link.Text), cmp.Or(link.Length, &syntax.Duration{Word: syntax.Word{Text: "SCHEDULE …"}}).Text)
 	}
 	g := &guard{Guard: &plan.Guard{Pos: c.pos(link.At), Kind: link.Guard}, link: link, operand: c.composite(link.Operand)}
 	if g.Operand = g.operand.Node; link.Length != nil {
@@ -55,7 +58,11 @@ func (c *checker) loneGuard(link *syntax.Link) *node {
 		op = plan.Silence
 	case link.Guard == plan.None:
 		syntax.Fail(link.At, "%s needs a time to look at; write #A ; %[1]s FOR 5m for none after an event, %[1]s FOR 5m ; #A for none before it, or %[1]s FOR 5m for a silence", text)
-	case limit == "EVERY":
+	case limit == "GAP" || limit == "" && isRun(link):
+		op = plan.Session
+	case isRun(link) && (limit == "EVERY" || limit == "OVER"):
+		syntax.Fail(link.Limit.At, "%s takes all the events of its time, so it goes with * and no WHILE; test what it has collected after HAVING", limit)
+	case limit == "EVERY" || link.Hop != nil:
 		op = plan.Every
 	case limit == "OVER":
 		op = plan.Over
@@ -63,8 +70,85 @@ func (c *checker) loneGuard(link *syntax.Link) *node {
 		syntax.Fail(link.At, "%s needs a time to collect in; write %[1]s EVERY 1m for fixed periods, %[1]s OVER 1m for a sliding one, or #A ; %[1]s FOR 1m", text)
 	}
 	n := c.newNode(op, syntax.Word{At: link.At}, []*node{c.composite(link.Operand)}, nil)
-	n.link, n.Period = link, link.Length.Length
+	n.link, n.Period = link, plan.Forever
+	if link.Length != nil {
+		n.Period = link.Length.Length
+	}
+	if link.Schedule != nil {
+		n.Schedule = c.schedule(*link.Schedule)
+		n.Period = n.Schedule.Longest()
+	}
+	if link.Hop != nil {
+		n.Hop = hopOf(link)
+	}
 	return n
+}
+
+func isRun(link *syntax.Link) bool { return link.IsCounted || link.While != nil }
+
+func (c *checker) schedule(text syntax.Word) *value.Schedule {
+	schedule, err := value.ParseSchedule(text.Text, c.zone)
+	if err != nil {
+		syntax.Fail(text.At, "%v", err)
+	}
+	return schedule
+}
+
+func hopOf(link *syntax.Link) time.Duration {
+	const mostWindows = 100_000
+	switch hop, length := link.Hop, link.Length; {
+	case hop.Length == 0:
+		syntax.Fail(hop.At, "EVERY needs a duration that is more than zero")
+	case hop.Length > length.Length:
+		syntax.Fail(hop.At, "EVERY %s is longer than OVER %s, so some events would be in no window; write the longer one first", hop.Text, length.Text)
+	case length.Length/hop.Length > mostWindows:
+		syntax.Fail(hop.At, "each event would be in more than %d windows; write a longer EVERY", mostWindows)
+	}
+	return link.Hop.Length
+}
+
+// compileRuns compiles the {n,m} and WHILE of n and of its guards.
+func (c *checker) compileRuns(n *node) {
+	var around reach
+	for _, operand := range n.operands {
+		around = around.union(operand.carries)
+	}
+	if n.Op == plan.Session {
+		n.Run = c.runOf(n.link, around)
+	}
+	for _, g := range n.guards {
+		if isRun(g.link) {
+			g.Run = c.runOf(g.link, around.union(g.operand.carries))
+		}
+	}
+}
+
+func (c *checker) runOf(link *syntax.Link, known reach) *plan.Run {
+	run := &plan.Run{Least: link.Least, Most: link.Most}
+	if link.Guard == plan.Some {
+		run.Least = max(run.Least, 1)
+	}
+	if link.While == nil {
+		return run
+	}
+	admit := func(name syntax.Word, col *column) {
+		if !known.has(col) {
+			syntax.Fail(name.At, "WHILE reads what it collects and the events around its gap, which do not bind %s", name.Text)
+		}
+		c.refuseDoubled(name, col)
+	}
+	s := site{scope: c.top, clause: "WHILE", aggregates: true, previous: true, admit: admit}
+	for _, part := range conjuncts(nil, []*syntax.Expr{link.While}) {
+		for _, name := range namesIn(nil, part, true) {
+			c.admitted(name, s)
+		}
+		if contains(part, func(e *syntax.Expr) bool { return e.Op == plan.Call && e.Text == "previous" }) {
+			run.Follows = append(run.Follows, c.condition(part, s))
+		} else {
+			run.While = append(run.While, c.condition(part, s))
+		}
+	}
+	return run
 }
 
 // lookback puts the guards that start a chain before its first operand.

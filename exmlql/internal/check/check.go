@@ -47,6 +47,8 @@ type checker struct {
 	query   *syntax.Query
 	params  map[*syntax.Constant]plan.Param
 
+	// kinds are those of the params, which are part of the shape.
+	kinds   []value.Kind
 	columns []*column
 	// top has the variables of the query's own conditions, and blocksByName its named blocks.
 	top          *scope
@@ -69,7 +71,9 @@ func newChecker(source *syntax.Source, u *syntax.Unit, needed Needed) *checker {
 		params: map[*syntax.Constant]plan.Param{}, blocksByName: map[string]*block{}, tables: map[string]bool{},
 		parameters: map[*syntax.Function][]plan.Var{},
 	}
-	needed.eachParam(u, func(k *syntax.Constant) { c.params[k] = plan.Param(len(c.params)) })
+	needed.eachParam(u, func(k *syntax.Constant) {
+		c.params[k], c.kinds = plan.Param(len(c.kinds)), append(c.kinds, k.Value.Kind())
+	})
 	return c
 }
 
@@ -85,6 +89,7 @@ func Compile(source *syntax.Source, q *syntax.Query, needed Needed) *Compiled {
 	for _, b := range c.blocks {
 		c.compileBlock(b)
 	}
+	c.root.walk(c.deriveLifetimes)
 	c.options()
 	c.outputs()
 	c.markQuoted()
@@ -148,7 +153,7 @@ func (c *checker) options() {
 		p.Having = c.condition(q.Having, c.outputSite("HAVING"))
 	}
 	p.Order, p.Limit = c.rowOrder(q.Keys, detection), q.Limit
-	p.PerDocument = len(q.Composites) == 0 && c.root.Op == plan.Leaf && !p.DocumentTime && q.Having == nil
+	p.PerDocument = len(q.Composites) == 0 && c.root.Op == plan.Leaf && !p.DocumentTime && q.Having == nil && c.blocks[c.root.Block].Schedule == nil
 }
 
 func (c *checker) rowOrder(keys []syntax.OrderKey, s site) []plan.OrderKey {

@@ -19,6 +19,8 @@ type site struct {
 	admit func(name syntax.Word, col *column)
 	// aggregates and detection say whether aggregates, and start() and finish(), have a meaning.
 	aggregates, detection bool
+	// previous is set in a WHILE.
+	previous bool
 }
 
 const (

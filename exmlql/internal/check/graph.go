@@ -16,7 +16,7 @@ type node struct {
 	guards   []*guard
 	// written has the WITHIN, LAST and context that stand on it, if it ends an expression.
 	written *syntax.Composite
-	// link is the guard that a Silence, Every or Over was written as.
+	// link is the guard that a Silence, Every, Session or Over was written as.
 	link *syntax.Link
 
 	// blocks are all those under it.
@@ -79,6 +79,7 @@ func (c *checker) buildGraph() {
 	c.inherit(c.root, modifiers{window: plan.Forever, context: plan.Chronicle})
 	c.checkSharedKeys(c.root, targetKeys)
 	c.root.walk(c.compileUntils)
+	c.root.walk(c.compileRuns)
 }
 
 // impliedComposite joins by AND the blocks that are not targets or, if all are, all of them.

@@ -40,7 +40,7 @@ func (c *checker) inherit(n *node, outer modifiers) {
 		n.Window = plan.Forever
 	}
 	if n.link != nil {
-		checkLength(n.link, m)
+		checkPeriod(n, m)
 	}
 	// EXCLUSIVE goes only to the topmost pairing or repeating nodes, which choose among all partial matches.
 	below := m
@@ -76,11 +76,22 @@ func endGap(n *node, g *guard, m modifiers) {
 	}
 }
 
+func checkPeriod(n *node, m modifiers) {
+	switch link := n.link; {
+	case link.Length != nil:
+		checkLength(link, m)
+	case link.Schedule != nil && n.Period > m.window:
+		syntax.Fail(link.Schedule.At, "a period of this schedule can last %v, which is longer than the window of %s; write a longer WITHIN", n.Period, m.windowText)
+	case link.Schedule == nil && link.While == nil && m.window == plan.Forever:
+		syntax.Fail(link.At, "%s needs to know when no more will come; write %[1]s GAP 30s, or end the composite with WITHIN 5m", syntax.Brief(link.Text))
+	}
+}
+
 func checkLength(link *syntax.Link, m modifiers) {
 	switch limit, length := link.Limit.Text, link.Length; {
 	case length.Length == 0:
 		syntax.Fail(length.At, "%s needs a duration that is more than zero", limit)
-	case length.Length > m.window && limit != "OVER":
+	case length.Length > m.window && (limit != "OVER" || link.Hop != nil):
 		syntax.Fail(length.At, "%s %s is longer than the window of %s; write WITHIN %[2]s or more, or a shorter %[1]s", limit, length.Text, m.windowText)
 	}
 }

@@ -14,6 +14,8 @@ func (c *checker) subquery(offset int, written *syntax.Subquery, at place) *plan
 	}
 	for _, b := range written.Bindings {
 		switch {
+		case b.Schedule != nil:
+			syntax.Fail(b.At, "a SCHEDULE is a kind of event, so it cannot be in a subquery")
 		case b.Block.Text != "":
 			syntax.Fail(b.Block.At, "a subquery's pattern is not an event, so it cannot have a name")
 		case b.Let == nil && b.Viewed == nil && b.In.Text == "" && b.Table.Text == "":

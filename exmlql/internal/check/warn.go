@@ -62,7 +62,7 @@ func (c *checker) warnOfCurlyQuotes(text *syntax.Constant) {
 func (c *checker) warnOfWindow() {
 	var first *node
 	c.root.walk(func(n *node) {
-		if first == nil && n.Window == plan.Forever && (n.pairs() || n.Op == plan.Repeat) {
+		if first == nil && n.Window == plan.Forever && (n.pairs() && !n.HasLifetimes() || n.Op == plan.Repeat || n.Op == plan.Session && n.Period == plan.Forever) {
 			first = n
 		}
 	})
@@ -76,11 +76,13 @@ func (c *checker) warnOfWindow() {
 }
 
 func (c *checker) warnOfNode(n *node) {
-	if n.pairs() && len(n.blocks) > 1 && !n.sharesKey() {
+	// A SCHEDULE needs no key.
+	kinds := len(n.blocks.where(func(b int) bool { return c.blocks[b].Schedule == nil }))
+	if n.pairs() && kinds > 1 && !n.sharesKey() {
 		c.warn(n.word.At, "these blocks share no key, so any event of one pairs with any of another; to correlate them, write one variable in each")
 	}
 	for _, g := range n.guards {
-		if len(varSet(g.operand.Keys).intersection(n.Keys)) == 0 && len(g.Predicates) == 0 && len(n.blocks) > 1 {
+		if len(varSet(g.operand.Keys).intersection(n.Keys)) == 0 && len(g.Predicates) == 0 && kinds > 1 {
 			c.warn(g.link.At, "%s shares no key with the events around it, so every one of its events counts", syntax.Brief(g.link.Text))
 		}
 	}
@@ -130,7 +132,7 @@ func (c *checker) warnOfRepeats(written *syntax.Output, item *plan.Item) {
 func (c *checker) gatheredBlocks() (gathered set[int]) {
 	c.root.walk(func(n *node) {
 		switch cumulative := n.pairs() && n.Context == plan.Cumulative; {
-		case n.Op == plan.Repeat || n.Op == plan.Every || n.Op == plan.Over || cumulative && (n.Op == plan.Any || n.Op == plan.Parallel):
+		case n.Op == plan.Repeat || n.Op == plan.Every || n.Op == plan.Session || n.Op == plan.Over || cumulative && (n.Op == plan.Any || n.Op == plan.Parallel):
 			gathered = gathered.union(n.blocks)
 		case cumulative:
 			gathered = gathered.union(n.operands[0].blocks)

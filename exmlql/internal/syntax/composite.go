@@ -3,8 +3,10 @@ package syntax
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
 // contextWords is indexed by plan.Context.
@@ -57,8 +59,10 @@ func (p *Parser) wantEndOfComposite(own *Composite) {
 	switch word := p.peekKeyword(); {
 	case word == "FOR" || word == "UNTIL":
 		Fail(p.at, "%s follows a guard, as in #A ; NOT #B FOR 5m or #A ; #B* FOR 5m; to bound a whole composite, write WITHIN", word)
-	case word == "EVERY" || word == "OVER":
+	case word == "EVERY" || word == "OVER" || word == "GAP":
 		Fail(p.at, "%s follows a collection, as in #A* %[1]s 1m", word)
+	case word == "WHILE":
+		Fail(p.at, "WHILE follows a collection, as in #A+ WHILE $x > previous($x)")
 	case (own.Within != nil || own.Last != 0 || own.Context != nil) && (p.sees(";") || p.sees("->") || p.sees("|") || word == "AND" || word == "OR"):
 		Fail(p.at, "WITHIN, LAST and a context end an expression; to go on after them write parentheses, as in (#A ; #B WITHIN 5m) ; #C")
 	case p.sees("*") || p.sees("+") || p.sees("{"):
@@ -125,9 +129,7 @@ func (p *Parser) link(joint Word) *Link {
 	case p.punct("+", tightBefore):
 		l.Guard = plan.Some
 	case p.punct("{", tight):
-		l.Operand = &Composite{Word: p.lastWord(), Op: plan.Repeat, Operands: []*Composite{l.Operand}, Count: p.integer("a repetition", 1, 0)}
-		p.wantPunct("}", tightBefore, "after the number of repetitions")
-		fallthrough
+		p.repetition(l)
 	default:
 		l.IsGuard = false
 	}
@@ -137,20 +139,68 @@ func (p *Parser) link(joint Word) *Link {
 	return l
 }
 
+// repetition reads the rest of {n}, or of {n,m}, which is a collection.
+func (p *Parser) repetition(l *Link) {
+	brace, least := p.lastWord(), 1
+	p.skip()
+	if strings.HasPrefix(value.Trim(p.rest()[quantityLength(p.rest()):]), ",") {
+		least = 0
+	}
+	l.Least = p.integer("a repetition", least, 0)
+	l.IsCounted = p.punct(",", tight)
+	switch {
+	case !l.IsCounted:
+		l.IsGuard, l.Operand = false, &Composite{Word: brace, Op: plan.Repeat, Operands: []*Composite{l.Operand}, Count: l.Least}
+	case p.skip() != '}':
+		l.Most = p.integer("the most repetitions", max(l.Least, 1), 0)
+	}
+	if l.Guard = plan.Some; l.Least == 0 {
+		l.Guard = plan.Collect
+	}
+	p.wantPunct("}", tightBefore, "after the number of repetitions")
+}
+
+// guardLimit reads where a guard ends, and its WHILE, in either order.
 func (p *Parser) guardLimit(l *Link) {
-	word := p.peekKeyword()
-	if word != "FOR" && word != "UNTIL" && word != "EVERY" && word != "OVER" {
-		return
+	for {
+		word, at := p.peekKeyword(), p.at
+		switch {
+		case l.Guard == plan.None && slices.Contains([]string{"EVERY", "OVER", "GAP", "WHILE"}, word):
+			Fail(at, "NOT cannot have %s; write %s FOR and a duration", word, Brief(l.Text))
+		case l.While == nil && p.keyword("WHILE", 0):
+			l.While = p.expr()
+		case l.Limit.Text == "OVER" && l.Hop == nil && p.keyword("EVERY", 0):
+			l.Hop = p.duration(word)
+		case l.Limit.Text == "EVERY" && word == "OVER":
+			Fail(at, "OVER comes before EVERY, as in %s OVER 3m EVERY 1m", Brief(l.Text))
+		case l.Limit.Text != "" || !slices.Contains([]string{"FOR", "UNTIL", "EVERY", "OVER", "GAP"}, word):
+			return
+		default:
+			p.keyword(word, 0)
+			l.Limit = Word{at, word}
+			p.limit(l)
+		}
 	}
-	if l.Guard == plan.None && (word == "EVERY" || word == "OVER") {
-		Fail(p.at, "NOT cannot have %s; write %s FOR and a duration", word, Brief(l.Text))
-	}
-	l.Limit = Word{p.at, word}
-	if p.keyword(word, 0); word == "UNTIL" {
+}
+
+func (p *Parser) limit(l *Link) {
+	switch word := l.Limit.Text; {
+	case word == "UNTIL":
 		l.Until = p.sum()
-	} else {
+	case word == "EVERY" && p.seesKeyword("SCHEDULE"):
+		l.Schedule = p.schedule()
+	default:
 		l.Length = p.duration(word)
 	}
+}
+
+// schedule reads SCHEDULE and its text, if that comes next.
+func (p *Parser) schedule() *Word {
+	if !p.keyword("SCHEDULE", 0) {
+		return nil
+	}
+	text := p.quoted(`a schedule such as "0 9 * * *"`)
+	return &text
 }
 
 // maxTerms bounds the places where a composite names a block, and so the size of its graph.

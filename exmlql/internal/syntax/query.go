@@ -117,7 +117,7 @@ func (p *Parser) seesCondition() bool {
 		c := p.byteAt(0)
 		return isDigit(c) || strings.IndexByte(`<!$#("'-`, c) >= 0 && !p.sees("</") && !p.sees("->")
 	}
-	return word == "NOT" || word == "LET" || word == "XPATH" || !isClause(word) && p.afterWord() == '('
+	return word == "NOT" || word == "LET" || word == "XPATH" || word == "SCHEDULE" || !isClause(word) && p.afterWord() == '('
 }
 
 // afterWord returns the first byte of what follows the next word.
@@ -129,7 +129,7 @@ func (p *Parser) afterWord() byte {
 
 func (p *Parser) condition(w *Where) (wasSource bool) {
 	switch c := p.skip(); {
-	case c == '<' || p.seesKeyword("NOT") && p.afterWord() == '<' || p.seesKeyword("XPATH") && p.afterWord() != '(':
+	case c == '<' || p.seesKeyword("NOT") && p.afterWord() == '<' || (p.seesKeyword("XPATH") || p.seesKeyword("SCHEDULE")) && p.afterWord() != '(':
 		b := p.source()
 		if b.Subject != nil && b.Block.Text == "" && len(w.Bindings) > 0 {
 			p.unit.ComparesSubjects = true
@@ -160,13 +160,15 @@ func (p *Parser) source() *Binding {
 		if b.XPath = &path; p.keyword("ELEMENT_AS", 0) {
 			b.As = p.variable("after ELEMENT_AS")
 		}
-	} else {
+	} else if b.Schedule = p.schedule(); b.Schedule == nil {
 		b.Not = p.keyword("NOT", 0)
 		p.skip()
 		b.Pattern = p.pattern(true)
 	}
 	if p.keyword("IN", 0) {
 		switch {
+		case b.Schedule != nil:
+			Fail(p.lastWord().At, "a SCHEDULE reads no documents, so it cannot have IN")
 		case p.skip() == '$' && b.XPath == nil:
 			b.In = p.variable("after IN")
 		case b.XPath == nil && p.keyword("TABLE", 0):

@@ -126,14 +126,14 @@ type OrderKey struct {
 	Descending bool
 }
 
-// Binding is a source or a LET. One of Pattern, XPath and Let is set.
+// Binding is a source or a LET. One of Pattern, XPath, Schedule and Let is set.
 type Binding struct {
 	At      int
 	Not     bool
 	Pattern *Pattern
 	// XPath's Text is the expression, and As its ELEMENT_AS.
-	XPath *Word
-	As    Word
+	XPath, Schedule *Word
+	As              Word
 	// At most one of Subject, In, Table and View is set. Viewed is the argument of View.
 	Subject   *Constant
 	In, Table Word
@@ -226,10 +226,14 @@ type Link struct {
 	Text    string
 	IsGuard bool
 	Guard   plan.GuardKind
-	// Limit is FOR, EVERY or OVER with Length, or UNTIL with Until, or absent.
-	Limit  Word
-	Length *Duration
-	Until  *Expr
+	// Limit is FOR, EVERY, OVER or GAP with Length, EVERY with Schedule, UNTIL with Until, or absent. Hop is the EVERY after an OVER.
+	Limit        Word
+	Length, Hop  *Duration
+	Schedule     *Word
+	Until, While *Expr
+	// Least and Most are those of {n,m}, if IsCounted. Most is zero if it is left out.
+	IsCounted   bool
+	Least, Most int
 }
 
 // Output is an output clause. Its Word is the keyword, in upper case.

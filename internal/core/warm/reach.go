@@ -6,6 +6,7 @@ import (
 
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/internal/lang/value"
 	"github.com/exmlql/exmlqld/interval"
 )
 
@@ -21,11 +22,12 @@ type Reach struct {
 const furthestAhead = time.Hour
 
 // ReachOf returns the reach of s by itself. The tables and results that it reads must be as they were at that point.
-func ReachOf(s *exmlql.Subscription) Reach { return ReachOfPlan((*plan.Handle)(s).Subscription().Plan) }
+func ReachOf(s *exmlql.Subscription) Reach { return ReachOfPlan((*plan.Handle)(s).Subscription()) }
 
 // ReachOfPlan is ReachOf for a plan.
-func ReachOfPlan(p *plan.Plan) Reach {
-	detection := extentOf(p.Root).total()
+func ReachOfPlan(s *plan.Subscription) Reach {
+	p := s.Plan
+	detection := extentOf(p.Root, s.Params).total()
 	if detection == plan.Forever {
 		return Reach{Unbounded: "its composite has no WITHIN"}
 	}
@@ -60,8 +62,8 @@ func sum(a, b time.Duration) time.Duration { return time.Duration(interval.Time(
 
 // innerExtent is extentOf for a node under another. With too little history, one
 // that collects from the past comes out shorter, and may then fit where it should not.
-func innerExtent(n *plan.Node) extent {
-	x := extentOf(n)
+func innerExtent(n *plan.Node, params []value.Value) extent {
+	x := extentOf(n, params)
 	collects := n.Op == plan.Lookback && slices.ContainsFunc(n.Guards, func(g *plan.Guard) bool { return g.Kind != plan.None })
 	if collects || n.Op == plan.Over || n.Op == plan.Every {
 		x.looksBack = x.total()
@@ -69,15 +71,15 @@ func innerExtent(n *plan.Node) extent {
 	return x
 }
 
-func extentOf(n *plan.Node) (x extent) {
+func extentOf(n *plan.Node, params []value.Value) (x extent) {
 	for _, operand := range n.Operands {
-		inner := innerExtent(operand)
+		inner := innerExtent(operand, params)
 		x = extent{max(x.lasts, inner.lasts), max(x.looksBack, inner.looksBack)}
 	}
 	operands := x.lasts
 	for _, g := range n.Guards {
 		// What a guard sees lies inside its gap, however long it could be otherwise.
-		inner := innerExtent(g.Operand).looksBack
+		inner := innerExtent(g.Operand, params).looksBack
 		switch {
 		case n.Op == plan.Lookback && g.Kind == plan.None:
 			inner = sum(inner, g.For)
@@ -91,11 +93,17 @@ func extentOf(n *plan.Node) (x extent) {
 	switch n.Op {
 	case plan.Silence, plan.Every:
 		return extent{n.Period, x.total()}
+	case plan.Session:
+		return extent{n.Window, sum(x.looksBack, min(n.Period, n.Window))}
 	case plan.Over:
 		x.lasts = sum(x.lasts, n.Period)
 	case plan.Leaf, plan.Either, plan.Deadline, plan.Lookback:
 	default:
-		if len(n.Operands) > 1 && n.Op != plan.Any || n.Count > 1 {
+		if n.HasLifetimes() {
+			for _, l := range n.Lifetimes {
+				x.lasts = max(x.lasts, sum(operands, l.Length(params)))
+			}
+		} else if len(n.Operands) > 1 && n.Op != plan.Any || n.Count > 1 {
 			x.lasts = plan.Forever
 		}
 	}

@@ -19,6 +19,8 @@ type Context struct {
 	Span    interval.Interval
 	Members []event.Member
 	Known   *[]event.Known
+	// Previous is a row of the event before the one that a WHILE tests.
+	Previous event.Row
 	// Now stands in for the arrival of text whose cell does not tell of its document.
 	Now   interval.Time
 	Arena *event.Arena
@@ -79,6 +81,8 @@ func (c *Context) Value(e *plan.Expr, row event.Row, group []event.Row) value.Va
 		return c.raw(e, &row[e.Var])
 	case plan.Start, plan.Finish, plan.Received, plan.Subject, plan.Header:
 		return c.envelope(e, row, group)
+	case plan.Previous:
+		return c.Value(e.Args[0], c.Previous, nil)
 	case plan.Allen:
 		return c.allen(e, row, group)
 	case plan.Aggregated:

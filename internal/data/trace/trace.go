@@ -41,6 +41,8 @@ const (
 	// FailedPredicate: no row of it, joined with Other if that is set, passes Expr or,
 	// if that is nil, the keys and predicates of Guard or Output.
 	FailedPredicate
+	// FailedWhile: it fails Expr in the WHILE of Node, and so ends a run or starts none.
+	FailedWhile
 	// FailedRelation: it does not stand to Other as Node's operator demands, or comes after the end of Guard.
 	FailedRelation
 	// SameElement: it shares an element with Other.

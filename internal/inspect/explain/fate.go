@@ -37,6 +37,8 @@ func (r *Recorder) event(e trace.Event) {
 		r.unrelated(e)
 	case trace.FailedPredicate:
 		r.turnedDown(e)
+	case trace.FailedWhile:
+		r.note(r.recall(e.Occurrence), Note{Kind: Relation, Place: r.query.place(startOf(e.Expr)), Text: "does not join a run, as it fails WHILE " + r.query.expr(e.Expr)})
 	case trace.FailedHaving, trace.Suppressed, trace.Accepted:
 		r.judged(e)
 	case trace.Triggered:
@@ -156,7 +158,7 @@ func (r *Recorder) replaced(e trace.Event) {
 }
 
 func gathers(n *plan.Node) bool {
-	return n.Op == plan.Repeat || n.Op == plan.Over || n.Op == plan.Every
+	return n.Op == plan.Repeat || n.Op == plan.Over || n.Op == plan.Every || n.Op == plan.Session
 }
 
 // expired is the one event that can come with no input, and so at a time of its own.
@@ -182,6 +184,10 @@ func (r *Recorder) expired(e trace.Event) {
 		note.Text, note.Place = "expires, as it is too old to matter to "+r.query.guard(n, e.Guard), r.query.place(e.Guard.Pos)
 	case n.Op == plan.Over:
 		note.Text, note.Place = "is too old for "+r.query.node(n), r.query.place(n.Pos)
+	case n.Op == plan.Session:
+		note.Text, note.Place = "is dropped, as its run has ended with too few for "+r.query.node(n), r.query.place(n.Pos)
+	case n.Lifetimes != nil && e.Until < e.Occurrence.Span.Start.Add(n.Window):
+		note.Text, note.Place = "expires, as the predicates let no later event pair with it", r.query.place(n.Pos)
 	case n.Op == plan.Deadline:
 		note.Text, note.Place = "expires, as "+within(n)+" runs out before its deadline", r.query.place(n.Pos)
 	default:

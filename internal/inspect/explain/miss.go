@@ -63,6 +63,9 @@ func (x *examiner) misses(in *trace.Input, page *page) (notes []Note) {
 	var unmatched []string
 	isConcerned := slices.ContainsFunc(in.Found, func(found []*event.Occurrence) bool { return len(found) > 0 })
 	for number, b := range x.Plan.Blocks {
+		if b.Schedule != nil {
+			continue
+		}
 		// Results and inputs are kept apart, and an author is not surprised by that unless the subject fits.
 		if subject := x.subjectOf(b); strings.HasPrefix(subject, wire.OutPrefix) != (in.Sender != "") && !wire.Matches(subject, in.Source.Subject) {
 			unmatched = append(unmatched, x.wantOf(b))

@@ -15,7 +15,6 @@ import (
 	"github.com/exmlql/exmlqld/internal/data/state"
 	"github.com/exmlql/exmlqld/internal/data/trace"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
-	"github.com/exmlql/exmlqld/interval"
 )
 
 // Page is part of what a subscription is waiting with.
@@ -179,8 +178,7 @@ func (l *lister) waiting(entry *state.Entry) (Waiting, bool) {
 	case e.Node.Op == plan.Repeat:
 		e.Count = l.numberOf(entry)
 	case e.Node.Op == plan.Every:
-		period := interval.Time(e.Node.Period)
-		e.Until = (o.Span.Finish - (o.Span.Finish%period+period)%period).Add(e.Node.Period)
+		e.Until = e.Node.LastPeriodEnd(o.Span.Finish)
 	}
 	described := l.describe(o, l.keys)
 	if known := l.index.find(o); known != nil {
@@ -193,7 +191,7 @@ func (l *lister) waiting(entry *state.Entry) (Waiting, bool) {
 	return Waiting{
 		Occurrence: described, Key: described.Key, Until: moment(e.Until),
 		Text:  described.Title + described.Key.with() + " " + l.waitOf(e, l.state.Clock.UTC()).text,
-		Fires: store.Phase != state.Lapse || e.Node != nil && e.Node.Op == plan.Every,
+		Fires: store.Phase != state.Lapse || e.Node != nil && (e.Node.Op == plan.Every || e.Node.Op == plan.Session),
 	}, true
 }
 

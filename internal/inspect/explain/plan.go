@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -86,7 +87,7 @@ func (q *query) plan() *Plan {
 }
 
 func (q *query) history() string {
-	switch reach := warm.ReachOfPlan(q.Plan); {
+	switch reach := warm.ReachOfPlan(q.Subscription); {
 	case reach.Unbounded != "":
 		return "a document of any age can matter, as " + reach.Unbounded
 	case reach.Length == 0:
@@ -133,6 +134,7 @@ var operatorNames = map[plan.Op]string{
 	plan.Leaf: "block", plan.FollowedBy: "followed by", plan.Sequence: "sequence", plan.Concatenation: "concatenation",
 	plan.Parallel: "overlap", plan.Any: "any order", plan.Either: "either", plan.Timing: "timing", plan.Repeat: "repetition",
 	plan.Deadline: "deadline", plan.Lookback: "look back", plan.Silence: "silence", plan.Every: "fixed periods", plan.Over: "sliding period",
+	plan.Session: "session or run",
 }
 
 func (q *query) describeNode(n *plan.Node) Node {
@@ -156,7 +158,7 @@ func (q *query) describeNode(n *plan.Node) Node {
 	case plan.Either:
 	case plan.Lookback:
 		d.Keys, d.Last = namesOf(q.Plan, sharedKeys(n, n.Guards[0])), n.Last
-	case plan.Silence, plan.Every, plan.Over:
+	case plan.Silence, plan.Every, plan.Session, plan.Over:
 		d.Keys, d.Last = namesOf(q.Plan, sharedKeys(n, nil)), n.Last
 	default:
 		d.Keys, d.Last, d.Context = namesOf(q.Plan, sharedKeys(n, nil)), n.Last, contextNames[n.Context]
@@ -170,23 +172,29 @@ var departures = map[plan.Context]string{
 }
 
 func (q *query) stores(n *plan.Node) (all []string) {
-	atMost := ", with no time limit"
-	if n.Window != plan.Forever {
-		atMost = ", for at most " + duration(n.Window)
-	}
+	atMost := q.atMost(n, 0)
 	keep := func(operand *plan.Node, how string) { all = append(all, q.inner(operand)+" "+how) }
 	switch n.Op {
 	case plan.Leaf, plan.Either, plan.Lookback:
 	case plan.Any, plan.Parallel:
-		for _, operand := range n.Operands {
-			keep(operand, departures[n.Context]+atMost)
+		for side, operand := range n.Operands {
+			keep(operand, departures[n.Context]+q.atMost(n, side))
 		}
 	case plan.Repeat:
 		keep(n.Operands[0], fmt.Sprintf("until there are %d%s", n.Count, atMost))
 	case plan.Silence:
 		keep(n.Operands[0], "as one timer of "+duration(n.Period)+" for each key")
 	case plan.Every:
-		keep(n.Operands[0], "until its period of "+duration(n.Period)+" ends")
+		switch {
+		case n.Schedule != nil:
+			keep(n.Operands[0], "until the schedule's next time, for at most "+duration(n.Period))
+		case n.Hop > 0:
+			keep(n.Operands[0], "until its last period of "+duration(n.Period)+" ends")
+		default:
+			keep(n.Operands[0], "until its period of "+duration(n.Period)+" ends")
+		}
+	case plan.Session:
+		keep(n.Operands[0], "until its session or run ends"+atMost)
 	case plan.Over:
 		keep(n.Operands[0], "for "+duration(min(n.Period, n.Window)))
 	case plan.Deadline:
@@ -207,6 +215,19 @@ func (q *query) stores(n *plan.Node) (all []string) {
 		}
 	}
 	return all
+}
+
+// atMost says what bounds the time for which n stores one of its operands.
+func (q *query) atMost(n *plan.Node, side int) (text string) {
+	if n.Window != plan.Forever {
+		text = ", for at most " + duration(n.Window)
+	}
+	for _, l := range n.Lifetimes {
+		if length := l.Length(q.Params); l.Side == side && length != plan.Forever {
+			text += fmt.Sprintf(", and by its predicates at most %s after %s", duration(max(length, 0)), q.expr(l.From))
+		}
+	}
+	return cmp.Or(text, ", with no time limit")
 }
 
 func (q *query) deadlines(n *plan.Node) string {

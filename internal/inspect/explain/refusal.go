@@ -126,6 +126,8 @@ func (r *Recorder) guarded(e trace.Event) {
 		note.Kind, note.Text = TooLong, "began too long ago to matter to "+q.guard(n, e.Guard)
 	case e.Kind == trace.TooLong:
 		note.Kind, note.Text = TooLong, fmt.Sprintf("lasts %s, which is longer than %s", duration(time.Duration(o.Span.Finish-o.Span.Start)), within(n))
+	case e.Guard != nil && e.Guard.Run != nil:
+		note.Text = fmt.Sprintf("has no such run in its gap as %s wants", q.guard(n, e.Guard))
 	case e.Guard != nil:
 		note.Text = fmt.Sprintf("has no %s in its gap, and %s wants at least one", q.inner(e.Guard.Operand), q.guard(n, e.Guard))
 	default:

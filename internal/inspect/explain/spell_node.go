@@ -51,6 +51,14 @@ func (q *query) spellNode(n *plan.Node) string {
 		return fmt.Sprintf("%s{%d}", operands[0], n.Count)
 	case n.Op == plan.Silence:
 		return "NOT " + operands[0] + " FOR " + duration(n.Period)
+	case n.Op == plan.Session && n.Period != plan.Forever:
+		return operands[0] + q.run(n.Run) + " GAP " + duration(n.Period)
+	case n.Op == plan.Session:
+		return operands[0] + q.run(n.Run)
+	case n.Schedule != nil:
+		return operands[0] + "* EVERY " + n.Schedule.String()
+	case n.Hop > 0:
+		return operands[0] + "* OVER " + duration(n.Period) + " EVERY " + duration(n.Hop)
 	case n.Op == plan.Every:
 		return operands[0] + "* EVERY " + duration(n.Period)
 	case n.Op == plan.Over:
@@ -82,6 +90,8 @@ func (q *query) guard(n *plan.Node, g *plan.Guard) string {
 		return q.node(n)
 	case g.Kind == plan.None:
 		text = "NOT " + text
+	case g.Run != nil:
+		text += q.run(g.Run)
 	case g.Kind == plan.Collect:
 		text += "*"
 	default:
@@ -94,6 +104,13 @@ func (q *query) guard(n *plan.Node, g *plan.Guard) string {
 		text += " FOR " + duration(g.For)
 	}
 	return text
+}
+
+func (q *query) run(r *plan.Run) string {
+	if r.Tests() == nil {
+		return r.Sign()
+	}
+	return r.Sign() + " WHILE " + strings.Join(q.operands(r.Tests(), operators[plan.And].strength), " AND ")
 }
 
 func within(n *plan.Node) string { return "WITHIN " + duration(n.Window) }

@@ -117,6 +117,9 @@ func (q *query) attribute(a plan.AttrPattern) string {
 }
 
 func (q *query) source(b *plan.Block) string {
+	if b.Schedule != nil {
+		return b.Schedule.String()
+	}
 	if b.XPath != nil {
 		return "XPATH " + literal(b.XPath.String())
 	}

@@ -46,6 +46,8 @@ func (q *query) waitAtNode(e trace.Event, until string) string {
 		return "counts for " + q.node(n) + until
 	case plan.Every:
 		return "is collected by " + q.node(n) + until
+	case plan.Session:
+		return "is collected by " + q.node(n) + " until its session or run ends"
 	case plan.Silence:
 		return fmt.Sprintf("starts a silence, which is detected if no %s comes%s", q.inner(n.Operands[0]), strings.Replace(until, "until", "by", 1))
 	case plan.Deadline:

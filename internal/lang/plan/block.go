@@ -1,6 +1,9 @@
 package plan
 
-import "github.com/exmlql/exmlqld/internal/xml/xpaths"
+import (
+	"github.com/exmlql/exmlqld/internal/lang/value"
+	"github.com/exmlql/exmlqld/internal/xml/xpaths"
+)
 
 // Block is a kind of event: a main pattern, what extends it, and its filters.
 type Block struct {
@@ -15,6 +18,8 @@ type Block struct {
 	Pattern *Pattern
 	XPath   *xpaths.Expr
 	XPathAs Var
+	// Schedule, if set, gives its events. Its Pattern then matches no document.
+	Schedule *value.Schedule
 	// Steps run in order on the main pattern's rows. Each comes after those that bind
 	// what it reads, a filter as early as it can, and the NOT patterns last.
 	Steps []*Step
@@ -30,6 +35,13 @@ type Block struct {
 	Params []Param
 	// Factors are none, or at least two.
 	Factors []Factor
+}
+
+// SchedulePattern returns the pattern of a SCHEDULE block: the one that takes the engine's own
+// <schedule/>, or else one for the index, which wants a namespace that no document can have.
+func SchedulePattern(pos Pos, isOwn bool) *Pattern {
+	name := Name{Local: "schedule", URI: "\x00", Qualified: !isOwn}
+	return &Pattern{Pos: pos, Path: &Path{Op: Named, Name: name}, Root: true, Tag: NoVar, Index: -1, IndexVar: NoVar, Equals: NoParam}
 }
 
 // StepKind says how a Step changes rows.

@@ -55,6 +55,8 @@ const (
 	Header
 	// Allen tests Relation on four times: the start and finish of one interval, then of the other.
 	Allen
+	// Previous is its argument in the event before the one that a WHILE tests.
+	Previous
 	// Aggregated is Aggregate over its first argument. Only join and percentile have a second.
 	Aggregated
 )

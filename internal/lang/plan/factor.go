@@ -57,7 +57,7 @@ func (p *Plan) FindFactors() {
 
 // tested returns the variables that n and the nodes under it join on or test.
 func (n *Node) tested() []Var {
-	vars := varsOf(n.Keys, n.Predicates, n.After, n.Guards)
+	vars := varsOf(n.Keys, n.Predicates, n.After, n.Guards, n.Run)
 	for _, operand := range n.Operands {
 		vars = append(vars, operand.tested()...)
 	}

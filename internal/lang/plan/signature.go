@@ -68,6 +68,10 @@ func (s *signer) write(v reflect.Value) {
 		fmt.Fprintf(&s.text, "%d%q", x.Kind(), x.String())
 	case value.Zone:
 		fmt.Fprintf(&s.text, "%q", x)
+	case *value.Schedule:
+		if x != nil {
+			fmt.Fprintf(&s.text, "%q%q", x.Text, x.Zone)
+		}
 	case *xpaths.Expr:
 		s.writeXPath(x)
 	default:

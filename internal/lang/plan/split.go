@@ -14,6 +14,8 @@ func (p *Plan) SplitKey() (key Var, obstacle string) {
 		return NoVar, "it has no key, which BY would give it"
 	case len(keys) == 0:
 		return NoVar, "no key is bound by all its blocks"
+	case slices.ContainsFunc(p.Blocks, func(b *Block) bool { return b.Schedule != nil }):
+		return NoVar, "all its keys share one SCHEDULE"
 	case p.DocumentTime:
 		return NoVar, "all its keys share one clock of document time"
 	case slices.ContainsFunc(p.Outputs, p.sendsDocuments):

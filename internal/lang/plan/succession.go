@@ -40,10 +40,10 @@ func (s *Subscription) detecting(x any) any {
 		return x
 	case Node:
 		x.Vars = nil
-		if x.Op != Leaf {
+		if x.Op != Leaf && x.Op != Session {
 			x.Window = 0
 		}
-		if x.Op != Every {
+		if x.Op != Every && x.Op != Session {
 			x.Period = 0
 		}
 		return x
