@@ -255,8 +255,10 @@ func runShare(log []journal.Entry, count int) (time.Duration, error) {
 	runtime.GC()
 	lane, began := p.Lanes()[len(p.Lanes())-1], time.Now()
 	for i := range log {
-		if _, err := lane.Apply(&log[i]); err != nil {
-			return 0, err
+		for more := true; more; more = lane.IsAmid() {
+			if _, err := lane.Apply(&log[i]); err != nil {
+				return 0, err
+			}
 		}
 	}
 	if share := float64(int(results)*count) / clusterResults; share < 0.7 || share > 1.3 {

@@ -33,7 +33,7 @@ func (s succession) allows(n, old *node, hasRootWindow bool) bool {
 		return false
 	case missesSome && (isWider && n.Op != plan.Every || n.Period > old.Period):
 		return false
-	case n != s.root && n.Period != old.Period:
+	case n != s.root && n.Period != old.Period, old.isDeferred && !n.isDeferred:
 		return false
 	}
 	for i, g := range n.guards {

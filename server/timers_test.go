@@ -134,6 +134,8 @@ func TestAnOutageCausesNoAbsence(t *testing.T) {
 				t.Errorf("%s ends at %v, without %v", m.XML, m.Finish, m.Incomplete)
 			}
 			r.wantStored(`<unpaid id="0"/>`)
+			past, _ := r.backtest(unpaidQuery("2s"), client.BacktestOptions{})
+			wantList(t, past, `<unpaid id="0"/>`)
 		})
 	}
 }

@@ -127,7 +127,7 @@ func (e *Engine) takeWaiting(s *subscription, now moment) {
 			t.step(t.touch(t.keyOf(o)), step.Time)
 		}
 	} else {
-		l := t.laneOf(next)
+		l := t.touchLane(t.queues[runnable].first().lane)
 		var detects bool
 		if step, detects = e.graph.Ring(next, step.Number); !detects {
 			return

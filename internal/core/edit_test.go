@@ -27,6 +27,7 @@ func TestEditsThatKeepState(t *testing.T) {
 		"the right operand": {editBlocks + `#A ; #B` + editOutput, editBlocks + `#A ; #B HAVING $m > 1 CONSTRUCT <r m=$m n=$n/> FORWARD #B`},
 		"a wider window":    {editBlocks + `#A ; #B WITHIN 10s` + editOutput, editBlocks + `#A ; #B WITHIN 1h` + editOutput},
 		"a narrower window": {editBlocks + `#A ; #B WITHIN 1h` + editOutput, editBlocks + `#A ; #B WITHIN 21s` + editOutput},
+		"a chain of links":  {editBlocks + `<a id=$k/> #C, #C ; #A ; #B WITHIN 1h GLOBE CONSTRUCT <r k=$k n=$n/>`, editBlocks + `<a id=$k/> #C, #C ; #A ; #B WITHIN 21s GLOBE CONSTRUCT <r k=$k/>`},
 		"a later deadline":  {editBlocks + `#A ; NOT #B FOR 10s` + editOutput, editBlocks + `#A ; NOT #B FOR 22s` + editOutput},
 		"a sooner deadline": {editBlocks + `#A ; NOT #B WITHIN 1h` + editOutput, editBlocks + `#A ; NOT #B WITHIN 22s` + editOutput},
 		"a longer silence":  {`WHERE <a id=$id/> #A, NOT #A FOR 10s BY $id`, `WHERE <a id=$id/> #A, NOT #A FOR 15s BY $id`},
@@ -81,6 +82,7 @@ func TestEditsThatStoredStateCannotServe(t *testing.T) {
 		"a wider cumulation":  {editBlocks + `#A ; #B WITHIN 1m CUMULATIVE`, editBlocks + `#A ; #B WITHIN 2m CUMULATIVE`},
 		"an inner deadline":   {nested + `#A ; NOT #B FOR 1m ; #C`, nested + `#A ; NOT #B FOR 2m ; #C`},
 		"an inner window":     {nested + `(#A ; #B WITHIN 2m) ; #C WITHIN 1h`, nested + `(#A ; #B WITHIN 1m) ; #C WITHIN 1h`},
+		"links":               {nested + `#A ; #B ; #C WITHIN 1m GLOBE`, nested + `(#A ; #B WITHIN 1m) ; #C WITHIN 2m GLOBE`},
 		"a namespace":         {`NAMESPACE n = "a" WHERE <n:a/> #A, #A{2}`, `NAMESPACE n = "b" WHERE <n:a/> #A, #A{2}`},
 	} {
 		old, err := warm.Compile("q", texts[0])

@@ -1,8 +1,7 @@
 package core
 
 import (
-	"cmp"
-	"container/heap"
+	"slices"
 
 	"github.com/exmlql/exmlqld/interval"
 )
@@ -49,38 +48,51 @@ func (q *laneQueue) set(l *lane, time interval.Time, rank uint64) {
 	case at < 0 && time == interval.Latest:
 	case at < 0:
 		q.items = append(q.items, item)
-		l.places[q.number] = int32(len(q.items))
-		heap.Fix(q, len(q.items)-1)
+		q.place(len(q.items)-1, item)
 	case time == interval.Latest:
-		heap.Remove(q, at)
+		last := q.items[len(q.items)-1]
+		q.items = slices.Delete(q.items, len(q.items)-1, len(q.items))
+		l.places[q.number] = 0
+		if at < len(q.items) {
+			q.place(at, last)
+		}
 	case q.items[at] != item:
-		q.items[at] = item
-		heap.Fix(q, at)
+		q.place(at, item)
 	}
 }
 
-func (q *laneQueue) Len() int { return len(q.items) }
-
-// Less ends with the key, so that the order does not depend on how the heap was built.
-func (q *laneQueue) Less(i, j int) bool {
-	a, b := &q.items[i], &q.items[j]
-	if order := cmp.Or(cmp.Compare(a.time, b.time), cmp.Compare(a.rank, b.rank)); order != 0 {
-		return order < 0
+// before ends with the key, so that the order does not depend on how the heap was built.
+func (a *queued) before(b *queued) bool {
+	if a.time != b.time {
+		return a.time < b.time
+	} else if a.rank != b.rank {
+		return a.rank < b.rank
 	}
 	return a.lane.key < b.lane.key
 }
 
-func (q *laneQueue) Swap(i, j int) {
-	q.items[i], q.items[j] = q.items[j], q.items[i]
-	q.items[i].lane.places[q.number], q.items[j].lane.places[q.number] = int32(i+1), int32(j+1)
+// place puts an item in the hole at, or as far up or down from there as the order demands. A node has four children.
+func (q *laneQueue) place(at int, item queued) {
+	for at > 0 && item.before(&q.items[(at-1)/4]) {
+		q.put(at, q.items[(at-1)/4])
+		at = (at - 1) / 4
+	}
+	for first := 4*at + 1; first < len(q.items); first = 4*at + 1 {
+		least := first
+		for child := first + 1; child < min(first+4, len(q.items)); child++ {
+			if q.items[child].before(&q.items[least]) {
+				least = child
+			}
+		}
+		if !q.items[least].before(&item) {
+			break
+		}
+		q.put(at, q.items[least])
+		at = least
+	}
+	q.put(at, item)
 }
 
-// Push is not used, as it would allocate: set appends.
-func (q *laneQueue) Push(any) { panic("core: Push on a laneQueue") }
-
-func (q *laneQueue) Pop() any {
-	last := len(q.items) - 1
-	q.items[last].lane.places[q.number] = 0
-	q.items[last], q.items = queued{}, q.items[:last]
-	return nil
+func (q *laneQueue) put(at int, item queued) {
+	q.items[at], item.lane.places[q.number] = item, int32(at+1)
 }

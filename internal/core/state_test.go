@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -95,7 +96,7 @@ func TestReplacingASubscription(t *testing.T) {
 	h.subscribe("q", query)
 	h.publish(`<p id="1"/>`)
 	h.expect(`<paid id="1"/>`)
-	h.subscribe("q", query+` TO "eu"`)
+	h.subscribe("q", strings.Replace(query, "#O ; #P", "#O ; #P RECENT", 1))
 	h.publish(`<p id="2"/>`)
 	h.expect()
 }

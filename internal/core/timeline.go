@@ -90,9 +90,12 @@ func (t *timeline) touch(key []byte) *lane {
 		l = &lane{key: string(key)}
 		l.own.greatest, l.lastStep, l.slowUntil = interval.Earliest, interval.Earliest, interval.Earliest
 		t.lanes[l.key] = l
-	} else {
-		t.preserve(l)
 	}
+	return t.touchLane(l)
+}
+
+func (t *timeline) touchLane(l *lane) *lane {
+	t.preserve(l)
 	if !l.isTouched {
 		l.isTouched, t.touched = true, append(t.touched, l)
 	}

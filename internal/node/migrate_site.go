@@ -127,6 +127,7 @@ type (
 			Header   map[string][]string
 			XML      []byte
 		}
+		Edit *struct{ ID, Text string } // Format 1 has none.
 	}
 	home1 struct {
 		ID, Name, Text            string

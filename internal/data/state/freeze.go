@@ -93,9 +93,10 @@ func (s *Store) unlinkFrozen(e *Entry) {
 		s.frozen = nil
 	case e.order >= f.next.order && e.order <= f.last.order:
 		f.removed = append(f.removed, e)
-		if e == f.next {
+		switch e {
+		case f.next:
 			f.pass()
-		} else if e == f.last {
+		case f.last:
 			f.last = e.older
 		}
 	}
