@@ -38,9 +38,7 @@ func restart(t *testing.T) func(*core.Engine, core.Config) *core.Engine {
 		if err != nil {
 			t.Fatal(err)
 		}
-		want := e.Stats()
-		want.Controls = 0 // it counts from the restore
-		if restored.Stats() != want {
+		if restored.Stats() != e.Stats() {
 			t.Errorf("%+v is restored as %+v", e.Stats(), restored.Stats())
 		}
 		if !bytes.Equal(restored.AppendSnapshot(nil), snapshot) {
