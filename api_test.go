@@ -17,12 +17,12 @@ import (
 )
 
 // shown has the names that the manual shows of each package. A type brings its fields and methods.
-// The manual shows client, server and engine as wholes, and of compose and exmlql what those three take and give.
+// The manual shows client, server, engine and compose as wholes, and of exmlql what those take and give.
 var shown = map[string][]string{
 	"client":     nil,
 	"server":     nil,
 	"engine":     nil,
-	"compose":    {"Service", "Filter", "Plan", "Reuse", "Composition", "Traffic", "Advice"},
+	"compose":    nil,
 	"exmlql":     {"Parse", "Compiler", "Subscription", "Error", "ErrorList"},
 	"fsm":        {"NewFilters", "Filters", "Document"},
 	"eventgraph": {"NewDetector", "Detector", "Event", "Detection"},

@@ -90,7 +90,7 @@ func TestImportsPointDown(t *testing.T) {
 func TestTheClientLinksNoCompilerOrServer(t *testing.T) {
 	for _, path := range listPackages(t, "Deps")["client"] {
 		name, isOurs := strings.CutPrefix(path, module)
-		isSmall := strings.HasPrefix(name, "internal/base/") || name == "internal/durable/stream"
+		isSmall := strings.HasPrefix(name, "internal/base/") || strings.HasPrefix(name, "internal/durable/")
 		if isOurs && !isSmall || strings.Contains(path, "nats-server") {
 			t.Errorf("client depends on %s", path)
 		}

@@ -16,6 +16,7 @@ func TestTheManualHasEveryPromisedName(t *testing.T) {
 		{"cmd/exmlqld/testdata/help.txt", `(?m)^==== exmlqld (.+)$`},
 		{"internal/base/wire/*.go", `"(Exmlql-[A-Za-z-]+|EXMLQL_[A-Z]+)"`},
 		{"internal/base/wire/*.go", `json:"([a-z_0-9]+)`},
+		{"internal/base/apitype/page.go", `json:"([a-z_0-9]+)`},
 		{"internal/node/metrics.go", `"exmlqld_([a-z_]+)"`},
 	} {
 		found := regexp.MustCompile(names.pattern).FindAllStringSubmatch(joined(t, names.files), -1)

@@ -20,13 +20,13 @@ type Plan = apitype.Plan
 
 // Services yields the subscriptions and declared services that a filter chooses, in order of name. An error ends the list.
 func (c *Client) Services(ctx context.Context, filter ServiceFilter) iter.Seq2[Service, error] {
-	request := func(page wire.Page) any {
+	request := func(page apitype.Page) any {
 		return struct {
-			wire.Page
+			apitype.Page
 			apitype.Filter
 		}{page, filter}
 	}
-	return pagesOf(ctx, c, wire.CatalogList, request, func(page wire.ServicePage[Service]) ([]Service, string) {
+	return pagesOf(ctx, c, wire.CatalogList, request, func(page apitype.ServicePage) ([]Service, string) {
 		return page.Services, page.Next
 	})
 }

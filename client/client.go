@@ -167,13 +167,13 @@ func named(subject, name string) (string, error) {
 
 // pages yields the items of a list, asking for one page after another.
 func pages[Reply, Item any](ctx context.Context, c *Client, subject string, open func(Reply) (items []Item, next string)) iter.Seq2[Item, error] {
-	return pagesOf(ctx, c, subject, func(page wire.Page) any { return page }, open)
+	return pagesOf(ctx, c, subject, func(page apitype.Page) any { return page }, open)
 }
 
 // pagesOf is pages for a list whose requests say more than which page.
-func pagesOf[Reply, Item any](ctx context.Context, c *Client, subject string, body func(wire.Page) any, open func(Reply) ([]Item, string)) iter.Seq2[Item, error] {
+func pagesOf[Reply, Item any](ctx context.Context, c *Client, subject string, body func(apitype.Page) any, open func(Reply) ([]Item, string)) iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
-		var page wire.Page
+		var page apitype.Page
 		for {
 			request, _ := json.Marshal(body(page))
 			reply, err := call[Reply](ctx, c, subject, request)

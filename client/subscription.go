@@ -51,7 +51,7 @@ func (c *Client) DeleteSubscription(ctx context.Context, name string) (Change, e
 
 // Subscriptions yields every subscription in order of name, without its text. An error ends the list.
 func (c *Client) Subscriptions(ctx context.Context) iter.Seq2[Subscription, error] {
-	return pages(ctx, c, wire.SubList, func(page wire.SubscriptionPage[Subscription]) ([]Subscription, string) {
+	return pages(ctx, c, wire.SubList, func(page apitype.SubscriptionPage) ([]Subscription, string) {
 		return page.Subscriptions, page.Next
 	})
 }

@@ -38,7 +38,7 @@ func (c *Client) DeleteTable(ctx context.Context, table string) (Change, error) 
 
 // Tables yields every table in order of name. An error ends the list.
 func (c *Client) Tables(ctx context.Context) iter.Seq2[Table, error] {
-	return pages(ctx, c, wire.TableList, func(page wire.TablePage[Table]) ([]Table, string) { return page.Tables, page.Next })
+	return pages(ctx, c, wire.TableList, func(page apitype.TablePage) ([]Table, string) { return page.Tables, page.Next })
 }
 
 // Keys yields a table's keys in order. An error ends the list.
@@ -47,7 +47,7 @@ func (c *Client) Keys(ctx context.Context, table string) iter.Seq2[string, error
 	if err != nil {
 		return func(yield func(string, error) bool) { yield("", err) }
 	}
-	return pages(ctx, c, subject, func(page wire.KeyPage) ([]string, string) { return page.Keys, page.Next })
+	return pages(ctx, c, subject, func(page apitype.KeyPage) ([]string, string) { return page.Keys, page.Next })
 }
 
 func keyToken(key string) string { return "." + wire.EscapeKey(key) }

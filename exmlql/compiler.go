@@ -3,6 +3,7 @@ package exmlql
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"path/filepath"
 	"strings"
 
@@ -26,13 +27,21 @@ type Compiler struct {
 	MaxDepth int
 	// Stored is for queries that an earlier release may have accepted. What has
 	// become a mistake since then, such as a date with no quotes, keeps its old meaning.
+	// They have passed their limits too, so zero then means none.
 	Stored bool
 
 	cache shapeCache
 }
 
-func (c *Compiler) maxBytes() int { return cmp.Or(max(c.MaxBytes, 0), defaultMaxBytes) }
-func (c *Compiler) maxDepth() int { return cmp.Or(max(c.MaxDepth, 0), defaultMaxDepth) }
+func (c *Compiler) maxBytes() int { return c.limit(c.MaxBytes, defaultMaxBytes) }
+func (c *Compiler) maxDepth() int { return c.limit(c.MaxDepth, defaultMaxDepth) }
+
+func (c *Compiler) limit(given, usual int) int {
+	if c.Stored {
+		usual = math.MaxInt32
+	}
+	return cmp.Or(max(given, 0), usual)
+}
 
 // Parse returns the subscriptions of a query file, in UTF-8 or UTF-16. A query without
 // SUBSCRIPTION takes the base of filename as its name. Any error is an [ErrorList].

@@ -133,7 +133,7 @@ func (e *Engine) openExport(exported []byte) (*plan.Subscription, *event.Decoder
 		return nil, nil, err
 	}
 	name, text, now := r.String(), r.String(), interval.Time(r.Int())
-	compiled, err := (&exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32, Stored: true}).ParseOne(name, text)
+	compiled, err := (&exmlql.Compiler{Stored: true}).ParseOne(name, text)
 	if err != nil {
 		return nil, nil, err
 	}

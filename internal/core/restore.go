@@ -80,7 +80,7 @@ func (e *Engine) read(r *event.Decoder) {
 	e.readTables(r)
 	e.orphans.Decode(r)
 	e.reclaim(e.orphans.Store(0))
-	subscriptions := subscriptionReader{Decoder: r, engine: e, compiler: exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32, Stored: true}}
+	subscriptions := subscriptionReader{Decoder: r, engine: e, compiler: exmlql.Compiler{Stored: true}}
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
 		subscriptions.read()
 	}

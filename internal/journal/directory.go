@@ -63,7 +63,7 @@ func NewDirectory() *Directory {
 	return &Directory{
 		tables: core.New(core.Config{}), readers: core.New(core.Config{}), written: map[string]bool{},
 		// A query has passed the limits before it enters the log.
-		compiler: exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32, Stored: true},
+		compiler: exmlql.Compiler{Stored: true},
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/internal/base/apitype"
-	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/partition"
@@ -21,7 +20,7 @@ type TableQuery struct {
 	Name   string `json:"name,omitempty"`
 	Key    []byte `json:"key,omitempty"`
 	HasKey bool   `json:"has_key,omitempty"`
-	wire.Page
+	apitype.Page
 }
 
 // TableView answers a TableQuery. What does not exist is left out.

@@ -96,7 +96,7 @@ func NewPlacer(count int) *Placer {
 		count: count, members: map[string]*member{}, written: map[string]bool{}, heard: map[string]int{}, tiedAt: map[int]int{},
 		cycles: core.New(core.Config{}),
 		// A query has passed the limits before it enters the log.
-		compiler: &exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32, Stored: true},
+		compiler: &exmlql.Compiler{Stored: true},
 	}
 }
 

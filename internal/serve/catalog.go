@@ -32,7 +32,7 @@ func (r request) decode(into any, example string) error {
 
 func (s *API) listServices(ctx context.Context, r request) (any, error) {
 	var search struct {
-		wire.Page
+		apitype.Page
 		compose.Filter
 	}
 	if len(bytes.TrimSpace(r.body)) > 0 {
@@ -53,7 +53,7 @@ func (s *API) listServices(ctx context.Context, r request) (any, error) {
 			}
 		}
 	})
-	var reply wire.ServicePage[compose.Service]
+	var reply apitype.ServicePage
 	reply.Services, reply.Next = fitPage(found, page.Limit, s.conn.MaxPayload(), func(s compose.Service) string { return s.Name })
 	return reply, err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/node"
 )
@@ -12,7 +13,7 @@ import (
 const maxPageItems = 1000
 
 // page reads the part of a list that a request asks for. An empty request is the first.
-func (r request) page() (page wire.Page, err error) {
+func (r request) page() (page apitype.Page, err error) {
 	if len(bytes.TrimSpace(r.body)) > 0 && json.Unmarshal(r.body, &page) != nil {
 		return page, node.Refuse(http.StatusBadRequest, `a list takes no body, or JSON such as {"after": "name", "limit": 100}`)
 	}

@@ -76,7 +76,7 @@ func (s *API) surroundings(needy ...*exmlql.Subscription) *vet.Server {
 		}
 	})
 	server.Subscriptions = func(yield func(*exmlql.Subscription) bool) {
-		compiler := exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32, Stored: true}
+		compiler := exmlql.Compiler{Stored: true}
 		for _, name := range s.neededBy(needy) {
 			if compiled, err := compiler.ParseOne(name, s.text(name)); err == nil && !yield(compiled) {
 				return
@@ -161,7 +161,7 @@ func (s *API) listSubscriptions(ctx context.Context, r request) (any, error) {
 		return nil, err
 	}
 	found, err := s.describe(ctx, s.names(page.After, page.Limit+1)...)
-	var reply wire.SubscriptionPage[apitype.Subscription]
+	var reply apitype.SubscriptionPage
 	reply.Subscriptions, reply.Next = fitPage(found, page.Limit, s.conn.MaxPayload(), func(s apitype.Subscription) string { return s.Name })
 	return reply, err
 }

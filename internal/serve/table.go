@@ -5,7 +5,6 @@ import (
 	"net/http"
 
 	"github.com/exmlql/exmlqld/internal/base/apitype"
-	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/node"
 	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
@@ -86,13 +85,13 @@ func (s *API) listKeys(ctx context.Context, r request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	view, err := s.node.Tables(ctx, node.TableQuery{Name: r.name, Page: wire.Page{After: page.After, Limit: page.Limit + 2}})
+	view, err := s.node.Tables(ctx, node.TableQuery{Name: r.name, Page: apitype.Page{After: page.After, Limit: page.Limit + 2}})
 	if err != nil {
 		return nil, err
 	} else if len(view.Tables) == 0 {
 		return nil, noTable(r.name)
 	}
-	found := wire.KeyPage{Name: r.name, Entries: view.Tables[0].Entries}
+	found := apitype.KeyPage{Name: r.name, Entries: view.Tables[0].Entries}
 	found.Keys, found.Next = fitPage(view.Keys, page.Limit, s.conn.MaxPayload(), func(key string) string { return key })
 	return found, nil
 }
@@ -103,7 +102,7 @@ func (s *API) listTables(ctx context.Context, r request) (any, error) {
 		return nil, err
 	}
 	view, err := s.node.Tables(ctx, node.TableQuery{Page: page})
-	var reply wire.TablePage[apitype.Table]
+	var reply apitype.TablePage
 	reply.Tables, reply.Next = fitPage(view.Tables, page.Limit, s.conn.MaxPayload(), func(t apitype.Table) string { return t.Name })
 	return reply, err
 }

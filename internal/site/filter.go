@@ -2,7 +2,6 @@ package site
 
 import (
 	"fmt"
-	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -23,7 +22,7 @@ var (
 
 // compile passes whatever the site that took the query has accepted.
 func compile(name, text string) (*plan.Subscription, error) {
-	compiled, err := (&exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32, Stored: true}).ParseOne(name, text)
+	compiled, err := (&exmlql.Compiler{Stored: true}).ParseOne(name, text)
 	if err != nil {
 		return nil, err
 	}

@@ -18,9 +18,3 @@ const (
 	ServiceKey = "service-"
 	LabelsKey  = "labels-"
 )
-
-// ServicePage answers CatalogList.
-type ServicePage[Service any] struct {
-	Services []Service `json:"services"`
-	Next     string    `json:"next,omitempty"`
-}

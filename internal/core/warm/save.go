@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
-	"math"
 
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/base/codec"
@@ -65,5 +64,5 @@ func (r *Run) Scratch() *core.Engine { return r.scratch }
 
 // Compile reads a subscription that was accepted once, whatever the limits were then.
 func Compile(name, text string) (*exmlql.Subscription, error) {
-	return (&exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32, Stored: true}).ParseOne(name, text)
+	return (&exmlql.Compiler{Stored: true}).ParseOne(name, text)
 }

@@ -132,7 +132,7 @@ func (r *Recorder) compile(s *plan.Subscription) *plan.Subscription {
 	source := r.options.Source
 	if source == nil || source.Text() != s.Text {
 		var err error
-		compiler := exmlql.Compiler{MaxBytes: math.MaxInt32, MaxDepth: math.MaxInt32, Stored: true}
+		compiler := exmlql.Compiler{Stored: true}
 		if source, err = compiler.ParseOne(s.Name, s.Text); err != nil {
 			panic(errors.Join(errors.New("a subscription no longer compiles"), err))
 		}

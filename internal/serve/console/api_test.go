@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/exmlql/exmlqld/internal/base/apitype"
-	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
@@ -28,7 +27,7 @@ func TestSubscriptionsArePagedByPrefix(t *testing.T) {
 	for prefix, want := range map[string][]string{"pb": append([]string{"pb"}, many...), "pa": {"pa", "paz"}, "pc": {"pc"}, "o": nil, "p b>": nil} {
 		var got []string
 		for after, more := "", true; more; {
-			var page wire.SubscriptionPage[apitype.Subscription]
+			var page apitype.SubscriptionPage
 			r.call("/api/subscriptions?"+url.Values{"prefix": {prefix}, "after": {after}}.Encode(), nil, &page)
 			for _, s := range page.Subscriptions {
 				got = append(got, s.Name)

@@ -27,8 +27,8 @@ func (c *console) status(r *http.Request) (any, error) {
 // subscriptions lists those whose names have a prefix. They are in order, so a page costs the same however many there are.
 func (c *console) subscriptions(r *http.Request) (any, error) {
 	prefix := r.FormValue("prefix")
-	request := wire.Page{After: max(r.FormValue("after"), justBefore(prefix)), Limit: pageSize}
-	page, err := ask[wire.SubscriptionPage[apitype.Subscription]](r.Context(), c.server, wire.SubList, request)
+	request := apitype.Page{After: max(r.FormValue("after"), justBefore(prefix)), Limit: pageSize}
+	page, err := ask[apitype.SubscriptionPage](r.Context(), c.server, wire.SubList, request)
 	if end := slices.IndexFunc(page.Subscriptions, func(s apitype.Subscription) bool { return !strings.HasPrefix(s.Name, prefix) }); end >= 0 {
 		page.Subscriptions, page.Next = page.Subscriptions[:end], ""
 	}
@@ -111,9 +111,9 @@ func (c *console) pending(r *http.Request) (any, error) {
 
 func (c *console) catalog(r *http.Request) (any, error) {
 	search := struct {
-		wire.Page
+		apitype.Page
 		compose.Filter
-	}{wire.Page{After: r.FormValue("after"), Limit: pageSize}, compose.Filter{Words: strings.Fields(r.FormValue("words"))}}
+	}{apitype.Page{After: r.FormValue("after"), Limit: pageSize}, compose.Filter{Words: strings.Fields(r.FormValue("words"))}}
 	return ask[json.RawMessage](r.Context(), c.server, wire.CatalogList, search)
 }
 

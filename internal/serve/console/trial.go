@@ -60,7 +60,7 @@ func (t *trial) markAside(aside core.Aside) {
 func (t *trial) copyTables(ctx context.Context, server Server) error {
 	entries, size := 0, 0
 	for _, table := range warm.TiesOf(t.subscription).Reads {
-		page, err := ask[wire.KeyPage](ctx, server, wire.TableGet+"."+table, wire.Page{Limit: maxEntries})
+		page, err := ask[apitype.KeyPage](ctx, server, wire.TableGet+"."+table, apitype.Page{Limit: maxEntries})
 		if errors.Is(err, apitype.ErrNotFound) {
 			t.notice("The server has no table %s, so it starts empty.", table)
 		} else if err != nil {

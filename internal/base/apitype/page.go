@@ -1,9 +1,4 @@
-package wire
-
-import (
-	"bytes"
-	"encoding/json"
-)
+package apitype
 
 // Page asks for part of a list: at most Limit items, from the one after After.
 type Page struct {
@@ -11,14 +6,20 @@ type Page struct {
 	Limit int    `json:"limit,omitempty"`
 }
 
+// ServicePage answers CatalogList.
+type ServicePage struct {
+	Services []Service `json:"services"`
+	Next     string    `json:"next,omitempty"`
+}
+
 // SubscriptionPage answers SubList. In every page, Next is the After of the next one, or empty in the last.
-type SubscriptionPage[Subscription any] struct {
+type SubscriptionPage struct {
 	Subscriptions []Subscription `json:"subscriptions"`
 	Next          string         `json:"next,omitempty"`
 }
 
 // TablePage answers TableList.
-type TablePage[Table any] struct {
+type TablePage struct {
 	Tables []Table `json:"tables"`
 	Next   string  `json:"next,omitempty"`
 }
@@ -29,15 +30,4 @@ type KeyPage struct {
 	Entries int      `json:"entries"`
 	Keys    []string `json:"keys"`
 	Next    string   `json:"next,omitempty"`
-}
-
-// JSON encodes plain data. It leaves < and > as they are, for those who read replies with the nats command.
-func JSON(value any) []byte {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		panic(err)
-	}
-	return bytes.TrimSuffix(text.Bytes(), []byte("\n"))
 }
