@@ -226,8 +226,9 @@ func (s *system) loseEnd(name string) {
 		m.signal(syscall.SIGCONT)
 	}
 	reported := len(s.asides(journal.Lost))
-	s.awaitSnapshots()
+	s.order(s.far)(s.conn)
 	s.awaitResults()
+	s.awaitSnapshots()
 	s.killAll()
 	for path, older := range copies {
 		s.must(errors.Join(os.RemoveAll(path), os.CopyFS(path, os.DirFS(older))))

@@ -73,9 +73,10 @@ func (r *roster) run(ctx context.Context) error {
 			standing = watch.check(ctx)
 			r.isBehind.Store(standing != current || wasCutOff || time.Since(watch.answered) > staleTime)
 		}
-		if standing == current {
+		switch standing {
+		case current:
 			r.follow(life, r.leases.Renew(ctx, r.held()))
-		} else if standing == stale {
+		case stale:
 			r.follow(life, lease.Verdict{Lost: r.held()})
 			r.leases.GiveUp()
 		}

@@ -13,6 +13,7 @@ import (
 )
 
 // snapshotFormat is a snapshot's first byte. The rest is the fields that this file lists, in that order.
+// The migration in internal/node writes the same order.
 const snapshotFormat = 2
 
 // Snapshot returns the site's state. The outputs so far must be stored before it is.
