@@ -90,12 +90,19 @@ func (p *Publisher) Publish(ctx context.Context, document Document) error {
 
 // canPack leaves a document that may be refused to itself.
 func (p *Publisher) canPack(d Document) bool {
-	return p.server.Packing != wire.NoPacks && len(d.XML) < p.server.PackBytes/2 &&
+	for name := range d.Header {
+		if wire.IsCondition(name) || name == wire.Pack {
+			return false
+		}
+	}
+	return p.server.Packing != wire.NoPacks && d.packedSize() < p.server.PackBytes/2 &&
 		slices.ContainsFunc(p.server.Inputs, func(input string) bool { return wire.Matches(input, d.Subject) })
 }
 
+func (d Document) packedSize() int { return wire.PackedSize(d.Subject, d.Header, d.XML) }
+
 func (p *Publisher) addToPack(d Document) {
-	if len(p.pack.Bytes())+len(d.XML) > p.server.PackBytes || p.server.Packing != wire.PackAny && d.Subject != p.subject {
+	if len(p.pack.Bytes())+d.packedSize() > p.server.PackBytes || p.server.Packing != wire.PackAny && d.Subject != p.subject {
 		p.sendPack()
 	}
 	if p.pack.Count == 0 {

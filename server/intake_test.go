@@ -234,3 +234,44 @@ func TestEntriesKeepTheirNumbersInAnotherKindOfServer(t *testing.T) {
 		}
 	}
 }
+
+func TestARefusedDocumentTakesNoOtherWithIt(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{})
+	publisher := r.api.Publisher()
+	for _, header := range []wire.Header{nil, {jetstream.ExpectedLastSeqHeader: {"1"}}, nil, {wire.Pack: {"2"}}, nil} {
+		r.must(publisher.Publish(r.context(), client.Document{Subject: "xml.in", XML: []byte("<a/>"), Header: header}))
+	}
+	wantError(t, publisher.Flush(r.context()), "document 2: ")
+	if publisher.Acknowledged() != 3 {
+		t.Errorf("%d are stored", publisher.Acknowledged())
+	}
+	answer, err := r.conn.RequestMsgWithContext(r.context(), &nats.Msg{Subject: "xml.in", Header: nats.Header{wire.Pack: {"2"}}, Data: make([]byte, 3<<20)})
+	if err != nil || !strings.Contains(string(answer.Data), "too large for a pack") {
+		t.Errorf("got %v, %v", answer, err)
+	}
+}
+
+func TestAFullServerTellsTheTruth(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{HTTP: "127.0.0.1:0"})
+	document := client.Document{Subject: "xml.in", XML: []byte("<a/>"), Header: wire.Header{nats.MsgIdHdr: {"1"}}}
+	first, err := r.api.Store(r.context(), document)
+	r.must(err)
+	r.options.MinFreeBytes = math.MaxInt64 / 2
+	r.restart()
+	if again, err := r.api.Store(r.context(), document); err != nil || !again.Duplicate || again.Sequence != first.Sequence {
+		t.Errorf("the retry of a stored document gets %+v, %v", again, err)
+	}
+
+	r.must(r.conn.Publish("xml.in", []byte("<a/>")))
+	r.wantOutput("1 or more documents")
+	for range 7 {
+		r.must(r.conn.Publish("xml.in", []byte("<a/>")))
+	}
+	r.must(r.conn.Flush())
+	r.restart()
+	r.wantOutput("7 or more documents")
+	r.settle()
+	r.wantCounts(map[string]int{"exmlql.aside.loss": 2})
+}

@@ -65,4 +65,13 @@ func TestUnreadResultsThatExpireAreALoss(t *testing.T) {
 	if strings.Contains(r.output.String(), "idle") {
 		t.Error("a consumer that waits for nothing is named")
 	}
+
+	// The next report is not due for a while, and no unread result goes without one.
+	servertest.Eventually(t, "the report is stored", func() bool { return r.state(wire.OutStream).Last == 2 })
+	r.publish(`<alarm n="2"/>`)
+	r.publish(`<alarm n="3"/>`)
+	servertest.Eventually(t, "the report has expired", func() bool { return r.state(wire.OutStream).First > 2 })
+	if state := r.state(wire.OutStream); state.First != 3 {
+		t.Errorf("the results begin at %d", state.First)
+	}
 }

@@ -106,7 +106,15 @@ func (n *Node) Open() error {
 		if err != nil {
 			return fmt.Errorf("taking documents: %w", err)
 		}
-		n.group.Defer(drain)
+		n.group.Defer(func() {
+			drain()
+			if !n.group.HasFailed() {
+				n.losses.recordLast(context.WithoutCancel(n.group.Life), n.log)
+			}
+		})
+		if !n.link.IsShared && n.log.site == nil {
+			n.group.Go("watching for a standstill", n.log.watchForStandstill)
+		}
 		n.group.Go("counting what is dropped", func(ctx context.Context) error {
 			n.link.Repeat(ctx, keepInterval, "counting what is dropped", n.log.intake.CountDropped)
 			return nil
@@ -120,6 +128,9 @@ func (n *Node) outageMessage() (wire.Message, bool) {
 	record, isDue := n.log.contact.outage()
 	if !isDue {
 		return wire.Message{}, false
+	}
+	if !n.link.IsShared { // The record is then stored, or the server stops.
+		n.log.contact.note()
 	}
 	return record.Message(), true
 }

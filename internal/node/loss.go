@@ -18,6 +18,9 @@ type losses struct {
 	logger  zerolog.Logger
 	metrics *Metrics
 
+	// recording is held while reports are written to the log.
+	recording sync.Mutex
+
 	mu sync.Mutex
 	// reported has each loss once, however many partitions and lanes meet it. The first recorded are in the log.
 	reported []string
@@ -92,8 +95,18 @@ func (l *losses) reportDropped() {
 	}
 }
 
-// record writes the new reports to the log. It is for one goroutine.
+// recordLast is record for a server that stops, and so cannot put a report off.
+func (l *losses) recordLast(ctx context.Context, log *Log) {
+	l.mu.Lock()
+	l.toldOfDropped = time.Time{}
+	l.mu.Unlock()
+	_ = l.record(ctx, log) // The log output has them in any case.
+}
+
+// record writes the new reports to the log.
 func (l *losses) record(ctx context.Context, log *Log) error {
+	l.recording.Lock()
+	defer l.recording.Unlock()
 	l.reportDropped()
 	l.mu.Lock()
 	reported := l.reported

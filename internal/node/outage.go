@@ -74,3 +74,17 @@ func (l *Log) keepContact(ctx context.Context) error {
 	})
 	return nil
 }
+
+// watchForStandstill is keepContact for a server that is alone. A process that is frozen, as in a paused
+// container, takes no documents, and its clock runs on.
+func (l *Log) watchForStandstill(ctx context.Context) error {
+	l.link.Repeat(ctx, keepInterval, "recording a standstill", func() error {
+		now := time.Now() // A standstill from here on shows the next time.
+		if _, isDue := l.contact.outage(); isDue {
+			return l.Append(ctx, journal.Record{Kind: journal.Tick})
+		}
+		l.contact.last.Store(&now)
+		return nil
+	})
+	return nil
+}

@@ -91,15 +91,22 @@ func (k *keeper) expireResults(ctx context.Context, state stream.State) error {
 		return err
 	}
 	waiters, err := k.waiters(ctx)
-	for i := 0; i < len(waiters) && err == nil; i++ {
-		w, unread := waiters[i], keepFrom
-		if unread, err = k.firstUnread(ctx, w, keepFrom); err == nil && unread < keepFrom && time.Since(k.toldOfUnread[w.name]) > unreadInterval {
-			k.toldOfUnread[w.name] = time.Now()
-			k.losses.Loss("results from %d on have passed --retention before the consumer %s has read them", unread, w.name)
-		}
-	}
 	if err != nil {
 		return err
+	}
+	for i, w := range waiters {
+		if waiters[i].next, err = k.firstUnread(ctx, w, keepFrom); err != nil {
+			return err
+		}
+		if time.Since(k.toldOfUnread[w.name]) < unreadInterval { // They stay until their loss can be reported.
+			keepFrom = waiters[i].next
+		}
+	}
+	for _, w := range waiters {
+		if w.next < keepFrom {
+			k.toldOfUnread[w.name] = time.Now()
+			k.losses.Loss("results from %d on have passed --retention before the consumer %s has read them", w.next, w.name)
+		}
 	}
 	return out.TrimBelow(ctx, keepFrom)
 }

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"strings"
+
 	"github.com/exmlql/exmlqld/internal/base/codec"
 )
 
@@ -49,6 +51,23 @@ func (p *Packer) Add(subject string, header Header, data []byte) {
 		}
 	}
 	p.w.Blob(data)
+}
+
+// PackedSize is about what Add adds.
+func PackedSize(subject string, header Header, data []byte) int {
+	size := len(subject) + len(data)
+	for name, values := range header {
+		size += len(name) + 2
+		for _, value := range values {
+			size += len(value) + 1
+		}
+	}
+	return size
+}
+
+// IsCondition tells the headers that ask JetStream to store a message only if something holds.
+func IsCondition(name string) bool {
+	return strings.HasPrefix(name, "Nats-Expected-") || strings.HasPrefix(name, "Nats-Batch-")
 }
 
 // Bytes is valid until Reset.

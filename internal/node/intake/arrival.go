@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 
 	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -24,6 +23,8 @@ func (in *Intake) read(msg *nats.Msg) (a arrival) {
 	first := len(in.messages)
 	if len(msg.Header) == 0 || msg.Header.Get(wire.Pack) == "" {
 		in.messages = append(in.messages, wire.Message{Subject: msg.Subject, Header: wire.Header(msg.Header), Data: msg.Data})
+	} else if len(msg.Data) > 2*wire.PackBytes { // Unpacked, it can take forty times as much.
+		a.err = badRequest("the header %s is set, and the message is too large for a pack", wire.Pack)
 	} else if unpacked, err := wire.Unpack(in.messages, msg.Data); err != nil || len(unpacked) == first {
 		a.err = badRequest("the header %s is set, and the message is no pack", wire.Pack)
 	} else {
@@ -54,7 +55,7 @@ func (in *Intake) checkHeader(header wire.Header) error {
 	for name := range header {
 		switch {
 		case name == jetstream.ExpectedStreamHeader && header.Get(name) == in.config.Stream:
-		case strings.HasPrefix(name, "Nats-Expected-"), strings.HasPrefix(name, "Nats-Batch-"):
+		case wire.IsCondition(name):
 			return badRequest("the header %.80s cannot be met; send the document without it", name)
 		}
 	}

@@ -82,6 +82,8 @@ type outcome struct {
 // After an error the intake can do no more.
 type writer interface {
 	write(ctx context.Context, arrivals []arrival, now time.Time) (last uint64, bytes int, err error)
+	// recognize fills in the outcome of an arrival that is known to be stored already, and so needs no room.
+	recognize(a *arrival, now time.Time) bool
 }
 
 // Intake is for one Run. Its other methods are for any goroutine.
@@ -191,7 +193,7 @@ func (in *Intake) storeBatch(ctx context.Context, bytes int) error {
 	}
 	for i := range in.batch {
 		a := &in.batch[i]
-		if room.Lack != "" && a.err == nil {
+		if room.Lack != "" && a.err == nil && !in.writer.recognize(a, in.config.Now()) {
 			a.err = lackOfRoom(room.Lack)
 		}
 		in.answer(a)

@@ -144,6 +144,20 @@ func (p *packer) write(ctx context.Context, arrivals []arrival, now time.Time) (
 	return p.last, p.bytes, err
 }
 
+func (p *packer) recognize(a *arrival, now time.Time) bool {
+	var last uint64
+	for i := range a.messages {
+		key, hasID := idOf(&a.messages[i])
+		entry, isStored := p.seen.find(key, now)
+		if !hasID || !isStored {
+			return false
+		}
+		last = max(last, entry)
+	}
+	a.last, a.duplicates = last, len(a.messages)
+	return true
+}
+
 // writeRecord packs several records under the subject that they share, so that a reader of only commands finds them.
 func (p *packer) writeRecord(ctx context.Context, a *arrival) error {
 	message := a.messages[0]
@@ -169,7 +183,8 @@ func fatal(err error) error {
 }
 
 func (p *packer) add(ctx context.Context, a *arrival, document *wire.Message) error {
-	if p.pack.Count > 0 && len(p.pack.Bytes())+len(document.Data) > min(wire.PackBytes, int(p.link.Conn.MaxPayload()/2)) {
+	size := wire.PackedSize(document.Subject, document.Header, document.Data)
+	if p.pack.Count > 0 && len(p.pack.Bytes())+size > min(wire.PackBytes, int(p.link.Conn.MaxPayload()/2)) {
 		if err := p.close(ctx); err != nil {
 			return err
 		}

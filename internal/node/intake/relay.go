@@ -70,6 +70,9 @@ func (r *relay) write(ctx context.Context, arrivals []arrival, now time.Time) (l
 	return last, bytes, nil
 }
 
+// recognize cannot tell, as the ids are with NATS.
+func (*relay) recognize(*arrival, time.Time) bool { return false }
+
 func (r *relay) wrap(document *wire.Message) wire.Message {
 	r.pack.Reset()
 	r.pack.Add(document.Subject, document.Header, document.Data)
