@@ -2,6 +2,7 @@ package eventgraph
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/exmlql/exmlqld/internal/data/event"
 	"github.com/exmlql/exmlqld/internal/data/state"
@@ -55,13 +56,18 @@ func (v *Evaluator) endPeriod(n *node, alarm *state.Entry) *event.Occurrence {
 	if gathered == nil {
 		return nil // All of it was evicted.
 	}
-	all := v.Concatenate(v.unpack(gathered))
-	all.Span, all.Last = period, v.step.Number
+	// A timer that an outage has held back can find later events than its own.
+	parts := slices.DeleteFunc(v.unpack(gathered), func(x *event.Occurrence) bool { return x.Span.Finish >= period.Finish })
 	for gathered.Len() > 0 && (n.Hop == 0 || gathered.Oldest().Span.Finish < period.Start.Add(n.Hop)) {
 		gathered.Oldest().Remove()
 	}
 	if gathered.Len() > 0 {
 		v.store(n.periods).Mark(key, &alarm.Extent, alarm.Due.Add(n.Hop))
 	}
+	if len(parts) == 0 {
+		return nil
+	}
+	all := v.Concatenate(parts)
+	all.Span, all.Last = period, v.step.Number
 	return all
 }

@@ -194,6 +194,9 @@ func (q *query) stores(n *plan.Node) (all []string) {
 			keep(n.Operands[0], "until its period of "+duration(n.Period)+" ends")
 		}
 	case plan.Session:
+		if n.Period != plan.Forever {
+			atMost = ", " + duration(n.Period) + " after its last event" + strings.TrimSuffix(atMost, ", with no time limit")
+		}
 		keep(n.Operands[0], "until its session or run ends"+atMost)
 	case plan.Over:
 		keep(n.Operands[0], "for "+duration(min(n.Period, n.Window)))
@@ -302,6 +305,8 @@ func (q *query) output(o *plan.Output) string {
 		return fmt.Sprintf("sets %s[%s], for %s", o.Table, q.expr(o.Key), duration(o.For))
 	case o.Item.Kind == plan.Element && o.Item.Tag == nil:
 		return "sends each <" + o.Item.Name.String() + "> that it builds" + to
+	case o.Item.Kind == plan.Series:
+		return "sends each element that it and its sub-blocks build, once those with one ID have fused," + to
 	default:
 		return "sends each item that it builds" + to
 	}
