@@ -121,6 +121,10 @@ func (c *Context) call(e *plan.Expr, row event.Row, group []event.Row) value.Val
 		c.push(c.Value(arg, row, group))
 	}
 	args := c.stack[base:]
+	if e.Name == "pow" || e.Name == "log" {
+		const seriesWork = 1024 // They sum a series in decimal.
+		c.Budget.Try(seriesWork)
+	}
 	made := lastArrival(e, args)
 	if args[0].Setting().Arrival == 0 {
 		args[0] = args[0].In(c.setting(e, nil))
