@@ -3,6 +3,7 @@ package table
 import (
 	"cmp"
 	"encoding/binary"
+	"hash/maphash"
 	"math"
 	"math/bits"
 	"net/netip"
@@ -50,8 +51,9 @@ type Index struct {
 // What cannot be read has the empty value, so it is always found, and the exact test reports the fault.
 type view struct {
 	*btree.BTreeG[posting]
-	// No value other than the empty one has been shorter than shortest.
-	shortest int
+	// For a search of prefixes, counts has the hashes of the values, and lengths all that they have had, in order.
+	counts  map[uint64]int
+	lengths []int
 }
 
 type posting struct {
@@ -61,17 +63,38 @@ type posting struct {
 }
 
 func (a posting) less(b posting) bool {
-	return cmp.Or(strings.Compare(a.value, b.value), a.inTableOrder(b)) < 0
+	if order := strings.Compare(a.value, b.value); order != 0 {
+		return order < 0
+	}
+	return a.inTableOrder(b) < 0
 }
 
 func (a posting) inTableOrder(b posting) int {
 	return cmp.Or(strings.Compare(a.key, b.key), cmp.Compare(a.element, b.element))
 }
 
+var seed = maphash.MakeSeed()
+
 func (v *view) add(p posting) {
-	v.Set(p)
-	if p.value != "" {
-		v.shortest = min(v.shortest, len(p.value))
+	_, isRepeated := v.Set(p)
+	if isRepeated || v.counts == nil {
+		return
+	}
+	v.counts[maphash.String(seed, p.value)]++
+	if i, isKnown := slices.BinarySearch(v.lengths, len(p.value)); !isKnown {
+		v.lengths = slices.Insert(v.lengths, i, len(p.value))
+	}
+}
+
+func (v *view) remove(p posting) {
+	_, wasThere := v.Delete(p)
+	if !wasThere || v.counts == nil {
+		return
+	}
+	hash := maphash.String(seed, p.value)
+	v.counts[hash]--
+	if v.counts[hash] == 0 {
+		delete(v.counts, hash)
 	}
 }
 
@@ -92,7 +115,10 @@ func (t *Table) view(index Index) *view {
 	if v := t.views[index]; v != nil {
 		return v
 	}
-	v := &view{btree.NewBTreeGOptions(posting.less, btree.Options{NoLocks: true}), math.MaxInt}
+	v := &view{BTreeG: btree.NewBTreeGOptions(posting.less, btree.Options{NoLocks: true})}
+	if index.Test != Equal && index.Test != Extends {
+		v.counts = map[uint64]int{}
+	}
 	t.From("", func(e *Entry) bool {
 		index.postings(e, v.add)
 		return true
@@ -166,24 +192,14 @@ func latitudeKey(degrees float64) string {
 	return string(binary.BigEndian.AppendUint64(nil, ordinal(degrees+value.MaxLatitude)))
 }
 
-// appendPrefixes goes down from text. A value that is no prefix of it tells how much of text the next one can have.
 func (v *view) appendPrefixes(found []posting, text string) []posting {
-	for more := true; more; {
-		if len(text) < v.shortest {
-			text = ""
+	for _, length := range v.lengths {
+		if length > len(text) {
+			break
 		}
-		more = false
-		v.Descend(posting{value: text + "\x00"}, func(p posting) bool {
-			shared := 0
-			for shared < min(len(text), len(p.value)) && text[shared] == p.value[shared] {
-				shared++
-			}
-			text, more = text[:shared], shared < len(p.value)
-			if !more {
-				found = append(found, p)
-			}
-			return !more
-		})
+		if prefix := text[:length]; v.counts[maphash.String(seed, prefix)] > 0 {
+			found = v.appendRun(found, prefix, func(s string) bool { return s == prefix })
+		}
 	}
 	return found
 }

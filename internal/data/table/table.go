@@ -59,7 +59,7 @@ func (t *Table) Delete(key string) bool {
 	e, found := t.entries.Delete(key)
 	if found {
 		for index, v := range t.views {
-			index.postings(e, func(p posting) { v.Delete(p) })
+			index.postings(e, v.remove)
 		}
 	}
 	return found
