@@ -47,7 +47,10 @@ func (c *Client) PutSubscriptions(ctx context.Context, subscriptions iter.Seq2[s
 				return
 			}
 		}
-		for len(p.sent) > 0 && yield(p.settleOldest(ctx)) {
+		for len(p.sent) > 0 {
+			if !yield(p.settleOldest(ctx)) {
+				return
+			}
 		}
 	}
 }

@@ -95,3 +95,26 @@ func TestNoMoreSubscriptionsAreSentAfterARefusal(t *testing.T) {
 		t.Errorf("%d answers, %d in force, and %v", len(changes), listed, failures)
 	}
 }
+
+func TestManySubscriptionsKeepTheirMatchesThroughEdits(t *testing.T) {
+	r := startRig(t, Options{})
+	versions := func(composite, result string, n int) iter.Seq2[string, string] {
+		texts := map[int]string{0: `WHERE <idle/>`, 1: fmt.Sprintf(`WHERE <c n="%d"/> CONSTRUCT <c/>`, n)}
+		for i := 2; i < 5; i++ {
+			texts[i] = fmt.Sprintf(`WHERE <a k=$k/> #A, <b k=$k/> #B, %s CONSTRUCT <%s/>`, composite, result)
+		}
+		return numbered(len(texts), texts)
+	}
+	r.putAll(versions("#A ; #B WITHIN 1h", "old", 1))
+	r.publish(`<a k="1"/>`)
+	_, carried := r.putAll(versions("#A ; #B WITHIN 1h", "new", 2))
+	r.publish(`<b k="1"/>`)
+	r.publish(`<b k="2"/>`)
+	_, rebuilt := r.putAll(versions("#A AND #B WITHIN 1h", "both", 3))
+	r.publish(`<all><c n="2"/><c n="3"/></all>`)
+	r.publish(`<a k="2"/>`)
+	if len(carried)+len(rebuilt) > 0 {
+		t.Fatal(carried, rebuilt)
+	}
+	r.wantStored("<new/>", "<new/>", "<new/>", "<c/>", "<both/>", "<both/>", "<both/>")
+}

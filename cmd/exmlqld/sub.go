@@ -89,7 +89,10 @@ const mostListed = 100
 // addAll returns the first refusal, after it has told of all that is in force.
 func addAll(command *cobra.Command, subscriptions []*exmlql.Subscription, put putter) (failure error) {
 	texts := func(yield func(name, text string) bool) {
-		for i := 0; i < len(subscriptions) && yield(subscriptions[i].Name(), subscriptions[i].Text()); i++ {
+		for _, s := range subscriptions {
+			if !yield(s.Name(), s.Text()) {
+				return
+			}
 		}
 	}
 	bar := progressOf(command.ErrOrStderr(), int64(len(subscriptions)), len(subscriptions) > mostListed, progressbar.OptionShowCount())

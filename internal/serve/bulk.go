@@ -10,6 +10,7 @@ import (
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/core/warm"
 	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/node"
@@ -117,18 +118,23 @@ func (s *API) plainPuts(calls []waitingCall) (records []journal.Record, all []*e
 		if room < 0 {
 			break
 		}
-		if old := s.text(name); old != "" && old != compiled.Text() {
-			if !s.carriesOver(old, compiled) {
-				break
-			}
-			record.Key = journal.KeepsState
+		if old := s.text(name); old != "" && old != compiled.Text() && !s.makeEdit(&record, old) {
+			break
 		}
 		records, all, taken[name] = append(records, record), append(all, compiled), true
 	}
 	return records, all
 }
 
-func (s *API) carriesOver(text string, next *exmlql.Subscription) bool {
-	old, err := s.compiler.ParseOne(next.Name(), text)
-	return err == nil && s.elsewhere(next.Name()) == "" && core.CarriesOver(old, next)
+// makeEdit lets a record replace a text, if the state carries over or neither version has any.
+func (s *API) makeEdit(record *journal.Record, text string) bool {
+	old, err := s.compiler.ParseOne(record.Name, text)
+	if err != nil || s.elsewhere(record.Name) != "" {
+		return false
+	}
+	if core.CarriesOver(old, record.Compiled) {
+		record.Key = journal.KeepsState
+		return true
+	}
+	return warm.ReachOf(old) == warm.Reach{} && warm.ReachOf(record.Compiled) == warm.Reach{}
 }
