@@ -55,6 +55,29 @@ func TestUnreadResultsAreKept(t *testing.T) {
 	}
 }
 
+func TestARefusedDocumentCausesNoAbsence(t *testing.T) {
+	t.Parallel()
+	const unpaidQuery = `WHERE <order id=$i/> #O, <pay id=$i/> #P, #O ; NOT #P WITHIN 3s CONSTRUCT <unpaid id=$i/>`
+	r := startRig(t, Options{MaxOutBytes: 128 << 10, Subscriptions: map[string]string{"alarms": alarmQuery, "unpaid": unpaidQuery}})
+	r.durableConsumer("pager", "exmlql.out.alarms")
+	r.must(r.tryPublish(`<all><order id="1"/><order id="2"/>` + strings.Repeat(`<alarm n="1"/>`, 2000) + `</all>`))
+	deadline := time.Now().Add(3 * time.Second)
+	servertest.Eventually(t, "documents are refused", func() bool { return r.tryPublish("<other/>") != nil })
+	if time.Now().After(deadline) {
+		t.Skip("the machine is too busy to refuse documents before the deadline")
+	}
+	wantError(t, r.tryPublish(`<pay id="1"/>`), "the consumer pager")
+	servertest.Eventually(t, "the deadline has passed", func() bool { return time.Since(deadline) > time.Second/2 })
+	r.must(r.server.link.JS.DeleteConsumer(r.context(), wire.OutStream, "pager"))
+	unpaid := r.durableConsumer("unpaid", "exmlql.out.unpaid")
+	servertest.Eventually(t, "the payment is taken", func() bool { return r.tryPublish(`<pay id="1"/>`) == nil })
+	result, err := unpaid.Next()
+	r.must(err)
+	if string(result.Data()) != `<unpaid id="2"/>` || result.Headers().Get("Exmlql-Incomplete") != "outage" {
+		t.Errorf("got %s with %v", result.Data(), result.Headers())
+	}
+}
+
 func TestUnreadResultsThatExpireAreALoss(t *testing.T) {
 	t.Parallel()
 	r := startRig(t, Options{Retention: 100 * time.Millisecond, Subscriptions: map[string]string{"alarms": alarmQuery}})

@@ -132,5 +132,5 @@ func (n *Node) outageMessage() (wire.Message, bool) {
 	if !n.link.IsShared { // The record is then stored, or the server stops.
 		n.log.contact.note()
 	}
-	return record.Message(), true
+	return n.log.messageFor(record), true
 }

@@ -68,7 +68,7 @@ type Node struct {
 func Start(group *task.Group, link *durable.Link, config Config) (*Node, error) {
 	n := &Node{config: config, link: link, group: group, losses: &losses{logger: link.Logger, metrics: config.Metrics}}
 	n.log = &Log{Stream: link.Stream(wire.LogStream), link: link, room: &room{maxBytes: config.MaxBytes, logger: link.Logger}}
-	n.log.contact.grace = config.Grace
+	n.log.contact.grace, n.log.contact.room = config.Grace, n.log.room
 	if config.Broker != nil {
 		n.clock.began = time.Now()
 	}

@@ -12,17 +12,21 @@ import (
 // outageTime is how long the log's leader may be out of reach before that counts as an outage. An election takes longer.
 const outageTime = 2 * time.Second
 
-// contact knows when a node on a shared NATS was last in touch with the log's leader. Publishers could not be either since then.
+// contact knows when publishers could last reach the log: a node was in touch with its leader, and there was room.
 type contact struct {
 	grace time.Duration
+	room  *room
 	last  atomic.Pointer[time.Time]
 }
 
-func (c *contact) note() { c.last.Store(new(time.Now())) }
+func (c *contact) note() {
+	c.last.Store(new(time.Now()))
+	c.room.owesOutage.Store(c.room.shortOf(ofMemory) != "")
+}
 
 // outage returns the record that must come before any other entry, if contact has been lost.
 func (c *contact) outage() (journal.Record, bool) {
-	if last := c.last.Load(); last == nil || time.Since(*last) < outageTime {
+	if last := c.last.Load(); !c.room.owesOutage.Load() && (last == nil || time.Since(*last) < outageTime) {
 		return journal.Record{}, false
 	}
 	return journal.OutageRecord(time.Time{}, c.grace), true

@@ -31,10 +31,16 @@ type room struct {
 	// isRefusing says that the last documents did not fit in the log.
 	isRefusing atomic.Bool
 	lacks      [shortages]atomic.Pointer[string]
+	// owesOutage is set from a shortage of disk or of room for results until the log has a record that covers its end.
+	// One of memory is no outage, as only timers can end it.
+	owesOutage atomic.Bool
 }
 
 // set says why there is a shortage, or with "" that there is none.
 func (r *room) set(s shortage, why string) {
+	if why != "" && s < ofMemory {
+		r.owesOutage.Store(true)
+	}
 	switch before := r.lacks[s].Swap(&why); {
 	case why != "" && (before == nil || *before == ""):
 		r.logger.Warn().Msg("refusing documents: " + why)
