@@ -131,6 +131,15 @@ var calls = [][]string{
 	{"format_time", "#0", "%F %R %:z", "-03:30", "1969-12-31 20:30 -03:30"},
 	{"format_time", "x", "%F", "!is not a time"},
 	{"format_time", "#0", "%F", "../zoneinfo/UTC", "!is not a time zone"},
+	{"sha256", "abc", "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"},
+	{"base64_decode", "WsO8cmljaA==", "Zürich"},
+	{"sqrt", "2.25", "#1.5"},
+	{"pow", "2", "10", "#1024"},
+	{"log", "1", "#0"},
+	{"log", "8", "2", "#3"},
+	{"distance", "59.9", "10.7", "59.9", "10.7", "#0"},
+	{"in_polygon", "1", "1", "0,0 0,2 2,2 2,0 0,0", "?true"},
+	{"in_polygon", "3", "1", "0,0 0,2 2,2 2,0 0,0", "?false"},
 }
 
 func TestFunctions(t *testing.T) {
