@@ -44,7 +44,7 @@ func TestSubscriptionLifecycle(t *testing.T) {
 	if _, err := r.api.DeleteSubscription(r.context(), "paid"); !errors.Is(err, client.ErrNotFound) {
 		t.Errorf("deleting it again gave %v", err)
 	}
-	r.wantStored(`<paid id="1"/>`)
+	r.wantStored(`<paid id="1"/>`, `<settled id="2"/>`)
 }
 
 func TestAPIRefusals(t *testing.T) {

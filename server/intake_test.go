@@ -149,11 +149,12 @@ func TestPlainPublishesAreStoredOrCounted(t *testing.T) {
 		r.must(r.conn.Publish("xml.in", []byte("<a/>")))
 	}
 	r.must(r.conn.Flush())
-	r.options.MinFreeBytes = math.MaxInt64 / 2
 	r.restart()
 	if stored := r.state(wire.LogStream).Last - before; stored != count {
 		t.Errorf("%d are stored", stored)
 	}
+	r.options.MinFreeBytes = math.MaxInt64 / 2
+	r.restart()
 	for range 7 {
 		r.must(r.conn.Publish("xml.in", []byte("<a/>")))
 	}

@@ -105,8 +105,7 @@ func TestDamagedSnapshotFallsBack(t *testing.T) {
 			store, m := snapshotsOf(l, 0, 1), r.manifests(l)[0]
 			data, err := store.Load(r.context(), m)
 			r.must(err)
-			data[len(data)/2] ^= 1
-			_, err = store.Save(r.context(), m, data)
+			_, err = store.Save(r.context(), m, data[:len(data)-1]) // The store's own checksum is then right.
 			r.must(err)
 		},
 		"manifest": func(r *rig, l *durable.Link) {

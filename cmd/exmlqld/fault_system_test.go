@@ -134,6 +134,12 @@ func (s *system) begin() {
 	s.far = s.conn
 	if last := s.members[len(s.members)-1]; !slices.Contains(s.servers, last) {
 		s.far = s.connect(last)
+		if slices.Contains(last.args, "--upstream") { // The centre does not wait for a site that it has never met.
+			s.until("the branch has joined", func() bool {
+				status, err := s.api(s.conn).Site(s.t.Context())
+				return err == nil && hasLinks(1)(status)
+			})
+		}
 	}
 	s.subscribe("urgent", `WHERE <pay/> PRIORITY 1`)
 	s.subscribe("paid", tradeQuery)

@@ -117,8 +117,8 @@ func (r *Router) partitionsFor(c *fsm.Candidate) (partitions uint32) {
 	e.turn = turn{faults: &b.faults, sharers: 1, isShared: true}
 	e.eval.Params = b.Params
 	faultsBefore := b.faults.total()
-	result, failed := e.match(b, c)
-	r.overwork += e.eval.Budget.Work()
+	result, work, failed := e.match(b, c)
+	r.overwork += work
 	if failed != nil || result.Err != nil || len(result.BadTimes) > 0 || b.faults.total() > faultsBefore {
 		e.input.faults = sharedFaults{}
 		return math.MaxUint32

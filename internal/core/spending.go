@@ -92,18 +92,21 @@ func (e *Engine) skipsResult(s *subscription) bool {
 }
 
 // match matches a block, unless that has done too much for this cause.
-func (e *Engine) match(b *block, c *fsm.Candidate) (result match.Result, failed *failure) {
+func (e *Engine) match(b *block, c *fsm.Candidate) (result match.Result, work int64, failed *failure) {
 	isChained := e.input.sender != ""
 	if isChained && e.cause.matched[b] > event.MostWork(e.config.Limits.Rows) {
-		return result, chainTooLong
+		return result, 0, chainTooLong
 	}
 	e.eval.Budget = e.matcher.Budget()
-	failed = e.contain(func() { result = e.matcher.Match(b.Shape.Block, &e.input.source, c.Elements) })
+	failed = e.contain(func() {
+		defer func() { work = e.matcher.Budget().Work() }() // A failure resets the matcher.
+		result = e.matcher.Match(b.Shape.Block, &e.input.source, c.Elements)
+	})
 	if isChained {
 		if e.cause.matched == nil {
 			e.cause.matched = map[*block]int64{}
 		}
-		e.cause.matched[b] += e.eval.Budget.Work()
+		e.cause.matched[b] += work
 	}
-	return result, failed
+	return result, work, failed
 }
