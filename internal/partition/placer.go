@@ -171,9 +171,7 @@ func (d *Placer) follow(m, old *member, hasState bool) bool {
 	case m.Kind == old.Kind && m.Key == old.Key, m.Kind == Tied, d.count == 1 && old.Kind != Tied:
 	case !hasState:
 		return false
-	case old.Kind == Whole:
-		m.Placement = Placement{Kind: Whole, Partition: old.Partition, Why: "it has kept its state there through an edit", Priority: m.Priority}
-	default:
+	default: // The router goes by a subscription's text, and only tied ones are shown every document.
 		m.Placement = Placement{Kind: Tied, Partition: TiedPartition, Why: "its state was kept there through an edit", Priority: m.Priority}
 	}
 	return true

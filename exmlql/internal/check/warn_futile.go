@@ -79,7 +79,8 @@ func (c *checker) isDuration(e *syntax.Expr) bool {
 }
 
 func hasUnit(source *syntax.Source, number *syntax.Constant) bool {
-	return strings.ContainsAny(source.Text[number.End-1:number.End], "smhdSMHD")
+	text := strings.ToLower(source.Text[number.Start:number.End])
+	return !strings.HasPrefix(text, "0x") && strings.ContainsAny(text[len(text)-1:], "smhd")
 }
 
 func (c *checker) warnOfKeylessOnce() {

@@ -130,7 +130,7 @@ func (seg segment) find(s string) (start int, rest string, ok bool) {
 		return 0, s, true
 	}
 	for i, r := range s {
-		if seg[0] != '?' && seg[0] != FoldCase(r) {
+		if seg[0] != anyRune && seg[0] != FoldCase(r) {
 			continue
 		}
 		if rest, ok := seg.cutPrefix(s[i:]); ok {
