@@ -15,7 +15,9 @@ func TestARouterSparesNobodyADocumentThatIsOverItsLimit(t *testing.T) {
 	}
 	r := NewRouter(3)
 	r.Put("greedy", compiled[0])
-	route := func(xml string) Route { return r.Route(&Document{Subject: "xml.in", XML: []byte(xml)}, time.Unix(1, 0)) }
+	route := func(xml string) Route {
+		return r.Route(&Document{Subject: "xml.in", XML: []byte(xml)}, time.Unix(1, 0))
+	}
 	if got := route("<other/>"); !got.Spares(0) || !got.Spares(1) || !got.Spares(2) {
 		t.Errorf("a document that matches nothing has the route %v", got)
 	}
