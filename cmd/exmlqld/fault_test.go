@@ -261,7 +261,11 @@ func (s *system) fatalEntry() {
 		time.Sleep(50 * time.Millisecond)
 	}
 	s.startStopped()
-	if asides := s.asides(journal.Crashed); deaths < 3 || len(asides) != 1 || string(asides[0].Data) != fatal {
+	asides, most := s.asides(journal.Crashed), 1
+	if s.isDivided { // Each partition that has not got past it reports it.
+		most = 3
+	}
+	if deaths < 3 || len(asides) > most || slices.ContainsFunc(asides, func(m wire.Message) bool { return string(m.Data) != fatal }) {
 		s.t.Errorf("after %d deaths, %d entries are set aside", deaths, len(asides))
 	}
 	s.sigkill() // It stays set aside.
