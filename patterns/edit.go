@@ -1,6 +1,7 @@
 package patterns
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -10,12 +11,27 @@ import (
 	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
 )
 
-// edited returns a document with the changes of a FORWARD. It matches the blocks again, because a document
+// subjectAndEdits returns where a FORWARD sends, and the edits of every FORWARD that sends there, as a document goes only once.
+func (s *Sender) subjectAndEdits(c *clause, rows []event.Row) (to []byte, edits []plan.Edit) {
+	to = s.subject(c, rows)
+	if len(s.outputs.edited) == 0 {
+		return to, nil
+	}
+	to = bytes.Clone(to)
+	for _, other := range s.outputs.clauses {
+		if other == c || other.Edits != nil && bytes.Equal(s.subject(other, rows), to) {
+			edits = append(edits, other.Edits...)
+		}
+	}
+	return to, edits
+}
+
+// edited returns a document with some changes. It matches the blocks again, because a document
 // goes only once, and so must also be changed in the rows that belong to other detections, or to none.
-func (s *Sender) edited(c *clause, d *event.Occurrence, source *event.Source) ([]byte, error) {
+func (s *Sender) edited(wanted []plan.Edit, d *event.Occurrence, source *event.Source) ([]byte, error) {
 	var edits []xmlscan.Edit
 	rowsOf, room := map[int][]event.Row{}, s.MaxBytes
-	for _, edit := range c.Edits {
+	for _, edit := range wanted {
 		rows, isKnown := rowsOf[edit.Block]
 		if !isKnown {
 			var err error

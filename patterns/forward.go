@@ -10,15 +10,15 @@ import (
 )
 
 func (s *Sender) forwardMembers(c *clause, d *event.Occurrence, rows []event.Row) {
-	to := s.subject(c, rows)
+	to, edits := s.subjectAndEdits(c, rows)
 	for i := range d.Members {
 		member := d.Members[i : i+1]
 		switch {
 		case !slices.Contains(c.Blocks, int(member[0].Block)):
-		case c.Edits == nil:
+		case edits == nil:
 			s.forward(to, member)
 		case s.claim(to, member):
-			if xml, err := s.edited(c, d, member[0].Ref.Source); err != nil {
+			if xml, err := s.edited(edits, d, member[0].Ref.Source); err != nil {
 				s.receiver.Fail(err)
 			} else {
 				s.sendDocument(to, xml, member)
