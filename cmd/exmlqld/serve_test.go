@@ -203,6 +203,9 @@ func killAtRandom(t *testing.T, text string, check replayCheck, flags ...string)
 }
 
 func checkAfterKills(t *testing.T, conn *nats.Conn, work *load, check replayCheck) {
+	if _, err := conn.Request("xml.in", []byte("<broken"), servertest.Patience); err != nil { // A short run may have had none.
+		t.Fatal(err)
+	}
 	log, out := check(t, conn)
 	for sequence, xml := range work.acknowledged {
 		if sequence == 0 || sequence > uint64(len(log)) || string(log[sequence-1].Data) != xml {
