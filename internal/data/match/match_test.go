@@ -64,7 +64,7 @@ func TestIndependentSiblingsDoNotMultiply(t *testing.T) {
 }
 
 func TestFactorsChangeNoResult(t *testing.T) {
-	var factored int
+	var ran, factored int
 	proptest.Check(t, 400, func(t *rapid.T) {
 		query, document := proptest.Draw(t, "query", generateBatchQuery), proptest.Draw(t, "document", generateBatch)
 		r, whole := start(t, query, 0, unchanged), start(t, query, 0, func(p *plan.Plan) { p.Blocks[0].Factors = nil })
@@ -72,9 +72,10 @@ func TestFactorsChangeNoResult(t *testing.T) {
 		if !slices.Equal(got, want) {
 			t.Fatalf("got %q\nwant %q", got, want)
 		}
+		ran++
 		factored += min(len(r.plan.Blocks[0].Factors), len(want), 1)
 	})
-	if factored < 30 {
+	if factored < ran*3/40 { // -short runs fewer.
 		t.Errorf("only %d cases had factors and results", factored)
 	}
 }
