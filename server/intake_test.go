@@ -148,7 +148,7 @@ func TestPlainPublishesAreStoredOrCounted(t *testing.T) {
 	for range count {
 		r.must(r.conn.Publish("xml.in", []byte("<a/>")))
 	}
-	r.must(r.conn.Flush())
+	r.must(r.conn.FlushTimeout(5 * time.Minute)) // The server slows the publisher down to its own pace.
 	r.restart()
 	if stored := r.state(wire.LogStream).Last - before; stored != count {
 		t.Errorf("%d are stored", stored)
@@ -270,7 +270,7 @@ func TestAFullServerTellsTheTruth(t *testing.T) {
 	for range 7 {
 		r.must(r.conn.Publish("xml.in", []byte("<a/>")))
 	}
-	r.must(r.conn.Flush())
+	r.must(r.conn.FlushTimeout(5 * time.Minute)) // The server slows the publisher down to its own pace.
 	r.restart()
 	r.wantOutput("7 or more documents")
 	r.settle()

@@ -58,7 +58,7 @@ func TestUnreadResultsAreKept(t *testing.T) {
 func TestARefusedDocumentCausesNoAbsence(t *testing.T) {
 	t.Parallel()
 	const unpaidQuery = `WHERE <order id=$i/> #O, <pay id=$i/> #P, #O ; NOT #P WITHIN 3s CONSTRUCT <unpaid id=$i/>`
-	r := startRig(t, Options{MaxOutBytes: 128 << 10, Subscriptions: map[string]string{"alarms": alarmQuery, "unpaid": unpaidQuery}})
+	r := startRig(t, Options{Grace: DefaultGrace, MaxOutBytes: 128 << 10, Subscriptions: map[string]string{"alarms": alarmQuery, "unpaid": unpaidQuery}})
 	r.durableConsumer("pager", "exmlql.out.alarms")
 	r.must(r.tryPublish(`<all><order id="1"/><order id="2"/>` + strings.Repeat(`<alarm n="1"/>`, 2000) + `</all>`))
 	deadline := time.Now().Add(3 * time.Second)
