@@ -91,6 +91,8 @@ type Options struct {
 	Subscriptions map[string]string
 	// Cold starts those of them that have changed empty. Otherwise a change that would lose matches in progress fails the start.
 	Cold bool
+	// Connectors is the path of a YAML file of sources, tables and sinks.
+	Connectors string
 	// Limits apply from this start on. They are written to the log, so a replay meets the same ones.
 	Limits engine.Limits
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/exmlql/exmlqld/internal/connect"
 	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/node"
 	"github.com/exmlql/exmlqld/internal/node/broker"
@@ -14,6 +15,10 @@ import (
 func (s *Server) start() error {
 	o, metrics, meter := &s.options, node.NewMetrics(), new(serve.Meter)
 	config, err := o.nodeConfig()
+	if err != nil {
+		return err
+	}
+	connectors, err := o.loadConnectors()
 	if err != nil {
 		return err
 	}
@@ -44,6 +49,8 @@ func (s *Server) start() error {
 	if s.node, err = node.Start(s.group, s.link, config); err != nil {
 		return err
 	}
+	serving.Connectors = connect.New(connectors, connect.Host{Node: s.node, Link: s.link, Limits: o.Limits})
+	metrics.Registry.MustRegister(serving.Connectors)
 	if err := serve.StartAPI(s.group, serving, s.link, s.node, meter); err != nil {
 		return err
 	}
@@ -56,6 +63,7 @@ func (s *Server) start() error {
 		}
 	}
 	web.Open(s.link.Conn, s.node)
+	s.group.Go("running connectors", serving.Connectors.Run)
 	return nil
 }
 

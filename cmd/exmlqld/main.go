@@ -35,7 +35,7 @@ Run "exmlqld demo" to see it work.`,
 	addGroup(root, "Write and try subscriptions:", newReplayCommand(), newExplainCommand(), newCheckCommand(), newTestCommand(), newFmtCommand(), newPlanCommand())
 	addGroup(root, "Run a server:", newDemoCommand(), newServeCommand(), newBackupCommand(), newRestoreCommand())
 	addGroup(root, "Use a running server:", newSubCommand(), newTableCommand(), newCatalogCommand(), newPublishCommand(), newWatchCommand(),
-		newBacktestCommand(), newExportCommand(), newPartitionsCommand(), newSiteCommand())
+		newBacktestCommand(), newExportCommand(), newConnectorsCommand(), newPartitionsCommand(), newSiteCommand())
 	markUsageErrors(root)
 	return root
 }

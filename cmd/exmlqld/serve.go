@@ -54,6 +54,7 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.HTTPHosts, "http-hosts", nil, "`NAMES` by which HTTP is reached, with commas, besides localhost and IP addresses")
 	flags.BoolVar(&o.Insecure, "insecure", false, "allow listening beyond loopback with no authentication")
 	flags.StringSliceVar(&o.Inputs, "inputs", []string{server.DefaultInput}, "`SUBJECTS` that take documents, with commas")
+	flags.StringVar(&o.Connectors, "connectors", "", "YAML `FILE` of sources, tables and sinks to run")
 	flags.StringVar(&f.sync, "sync", "always", "`WHEN` to flush to the disk: always before a document is acknowledged, or at an interval")
 	flags.DurationVar(&o.Retention, "retention", server.DefaultRetention, "how long documents and results are kept")
 	flags.Var(positiveSize{&o.MaxBytes}, "max-bytes", "most bytes in the log")

@@ -20,6 +20,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/base/words"
+	"github.com/exmlql/exmlqld/internal/connect"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/durable/task"
@@ -41,6 +42,7 @@ type Config struct {
 	Version       string
 	Inputs        []string
 	Limits        core.Limits
+	Connectors    *connect.Supervisor
 	// HTTP is an address, or empty.
 	HTTP, HTTPToken string
 	HTTPHosts       []string
@@ -124,6 +126,7 @@ func StartAPI(group *task.Group, config *Config, link *durable.Link, n *node.Nod
 		{wire.CatalogPut, ".>", s.declareService},
 		{wire.CatalogLabel, ".>", s.labelService},
 		{wire.CatalogDelete, ".>", s.deleteService},
+		{wire.ConnectorList, "", s.listConnectors},
 		{wire.SiteGet, "", s.getSite},
 		{wire.SiteForget, ".>", s.forgetSite},
 		{wire.Status, "", s.status},
@@ -158,7 +161,7 @@ func (s *API) handler(subject string, answer endpoint) micro.HandlerFunc {
 
 // upToDate lets this node's answer include what another node has just put in force.
 func (s *API) upToDate(subject string, answer endpoint) endpoint {
-	if subject == wire.Status {
+	if subject == wire.Status || subject == wire.ConnectorList {
 		return answer
 	}
 	return func(ctx context.Context, r request) (any, error) {

@@ -1,4 +1,4 @@
-// Package lease shares partitions out among the nodes that are there.
+// Package lease shares partitions and duties out among the nodes that are there.
 //
 // That is all that leases do: what keeps two nodes from storing the same results is a durable.Fence.
 package lease
@@ -37,6 +37,9 @@ type lease struct {
 	IsGone bool   `json:"gone,omitempty"`
 	// Lack says why the node needs documents to be refused, if it does.
 	Lack string `json:"lack,omitempty"`
+	// Offers are the duties that the node can do. Claims are those that it has, each with a report.
+	Offers []string                   `json:"offers,omitempty"`
+	Claims map[string]json.RawMessage `json:"claims,omitempty"`
 
 	renewed time.Time
 }
@@ -58,6 +61,7 @@ type Holder struct {
 	seen map[string]lease
 	// renewed is last, for other goroutines.
 	renewed atomic.Pointer[time.Time]
+	duties  Duties
 }
 
 // IsCutOff reports, to any goroutine, whether the lease has run out. Storing one takes a majority.
@@ -109,7 +113,9 @@ func (l *Holder) meet(ctx context.Context, me lease) (others []lease, lost []int
 	isBack, held := time.Since(l.last) > leaseTime-Renewal, me.Holds
 	if isBack {
 		me.Holds = nil
+		l.duties.drop()
 	}
+	l.duties.describe(&me)
 	others, lapsed, err := l.exchange(ctx, me)
 	if err != nil {
 		return nil, nil, false
@@ -126,7 +132,11 @@ func (l *Holder) meet(ctx context.Context, me lease) (others []lease, lost []int
 		lost = slices.DeleteFunc(slices.Clone(held), func(number int) bool { return !isHeld(others, number) })
 	}
 	isOnlyNode := len(others)+lapsed == 0 && !l.Link.IsClustered
-	return others, lost, isOnlyNode || l.last.Sub(l.since) >= leaseSettling
+	isSettled = isOnlyNode || l.last.Sub(l.since) >= leaseSettling
+	if isSettled {
+		l.duties.settle(me, others)
+	}
+	return others, lost, isSettled
 }
 
 // exchange stores this node's lease, returns those of others that are in force, and counts those that have run out.
@@ -174,6 +184,7 @@ func (l *Holder) exchange(ctx context.Context, me lease) (live []lease, lapsed i
 
 // GiveUp spares the others the wait for the lease to run out.
 func (l *Holder) GiveUp() {
+	l.duties.drop()
 	if l.Link != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()

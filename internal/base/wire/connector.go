@@ -1,0 +1,4 @@
+package wire
+
+// ConnectorList is the API of connectors.
+const ConnectorList = APIPrefix + "connector.list"

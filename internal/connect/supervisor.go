@@ -1,0 +1,97 @@
+package connect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/exmlql/exmlqld/internal/base/apitype"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/durable/task"
+	"github.com/exmlql/exmlqld/internal/node/lease"
+)
+
+// Supervisor keeps connectors running, each while this node has it as a duty.
+type Supervisor struct {
+	duties     *lease.Duties
+	node       string
+	connectors []*supervised
+}
+
+type supervised struct {
+	Connector
+	duty string
+	env  *Env
+}
+
+// New returns a supervisor whose connectors wait for Run.
+func New(file *File, host Host) *Supervisor {
+	s := &Supervisor{duties: host.Node.Duties(), node: host.Node.Name()}
+	for _, d := range file.declared {
+		role := string(d.kind.Role)
+		env := &Env{Host: host, Name: d.name, secrets: &file.secrets, logger: host.Link.Logger.With().Str(role, d.name).Logger()}
+		env.meter.status = apitype.Connector{Role: role, Name: d.name, Kind: d.kind.Key, State: apitype.ConnectorWaiting}
+		s.connectors = append(s.connectors, &supervised{d.connector, role + "." + d.name, env})
+	}
+	return s
+}
+
+// Run works until ctx ends. No failure of a connector ends it.
+func (s *Supervisor) Run(ctx context.Context) error {
+	var running sync.WaitGroup
+	for _, c := range s.connectors {
+		report := func() []byte { return wire.JSON(c.env.meter.read()) }
+		running.Go(func() { s.duties.Do(ctx, c.duty, report, func(ctx context.Context) { c.keepRunning(ctx, s.node) }) })
+	}
+	running.Wait()
+	return nil
+}
+
+func (c *supervised) keepRunning(ctx context.Context, node string) {
+	c.env.meter.change(func(s *apitype.Connector) { s.State, s.Node = apitype.ConnectorStarting, node })
+	defer c.env.meter.change(func(s *apitype.Connector) { s.State, s.Node, s.Lag = apitype.ConnectorWaiting, "", 0 })
+	var pause Backoff
+	for {
+		began, before := time.Now(), c.env.meter.read().Moved
+		err := c.runOnce(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if c.env.meter.read().Moved > before || time.Since(began) > longestPause {
+			pause.Reset()
+		}
+		c.env.Trouble(cmp.Or(err, errors.New("it has stopped")))
+		if !pause.Wait(ctx) {
+			return
+		}
+	}
+}
+
+func (c *supervised) runOnce(ctx context.Context) (err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer func() {
+		if failure := recover(); failure != nil {
+			err = fmt.Errorf("internal error: %v", failure)
+		}
+	}()
+	return c.Run(ctx, c.env)
+}
+
+const firstPause, longestPause = 100 * time.Millisecond, 30 * time.Second
+
+// Backoff is a pause that doubles from 100 ms to 30 s. The zero value is ready.
+type Backoff struct{ last time.Duration }
+
+// Wait reports whether ctx has lasted.
+func (b *Backoff) Wait(ctx context.Context) bool {
+	b.last = min(max(2*b.last, firstPause), longestPause)
+	return task.Sleep(ctx, b.last-rand.N(b.last/4))
+}
+
+// Reset follows a success.
+func (b *Backoff) Reset() { b.last = 0 }
