@@ -7,47 +7,46 @@ import (
 
 	"github.com/exmlql/exmlqld/construct"
 	"github.com/exmlql/exmlqld/internal/data/event"
+	"github.com/exmlql/exmlqld/internal/data/match"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
 	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
 )
 
-// subjectAndEdits returns where a FORWARD sends, and the edits of every FORWARD that sends there, as a document goes only once.
-func (s *Sender) subjectAndEdits(c *clause, rows []event.Row) (to []byte, edits []plan.Edit) {
+type edit struct {
+	plan.Edit
+	// matched gives the rows that the query has, and reach also those that its conditions turn down.
+	matched, reach *match.Block
+}
+
+// subjectAndEdits returns where an output sends, and the edits of every output that sends there, as a document goes only once.
+func (s *Sender) subjectAndEdits(c *clause, rows []event.Row) (to []byte, edits []*edit) {
 	to = s.subject(c, rows)
-	if len(s.outputs.edited) == 0 {
+	if !s.outputs.hasEdits {
 		return to, nil
 	}
 	to = bytes.Clone(to)
 	for _, other := range s.outputs.clauses {
-		if other == c || other.Edits != nil && bytes.Equal(s.subject(other, rows), to) {
-			edits = append(edits, other.Edits...)
+		if other == c || other.edits != nil && bytes.Equal(s.subject(other, rows), to) {
+			edits = append(edits, other.edits...)
 		}
 	}
 	return to, edits
 }
 
-// edited returns a document with some changes. It matches the blocks again, because a document
-// goes only once, and so must also be changed in the rows that belong to other detections, or to none.
-func (s *Sender) edited(wanted []plan.Edit, d *event.Occurrence, source *event.Source) ([]byte, error) {
+// edited returns a document with some changes. It matches the blocks again, because the whole document
+// goes, and so must also be changed in the rows that belong to other detections, or to none.
+func (s *Sender) edited(wanted []*edit, d *event.Occurrence, source *event.Source) ([]byte, error) {
 	var edits []xmlscan.Edit
-	rowsOf, room := map[int][]event.Row{}, s.MaxBytes
-	for _, edit := range wanted {
-		rows, isKnown := rowsOf[edit.Block]
-		if !isKnown {
-			var err error
-			rows, err = s.matcher.Rows(s.outputs.edited[edit.Block], source)
-			if err != nil {
-				return nil, err
-			}
-			rowsOf[edit.Block] = rows
+	room := s.MaxBytes
+	for _, e := range wanted {
+		rows, err := s.rowsToEdit(e, d, source)
+		if err != nil {
+			return nil, err
 		}
 		for _, row := range rows {
-			if row[edit.Var].Missing() {
-				continue
-			}
-			change, err := s.change(edit, row, d, source)
+			change, err := s.change(e, row, d, source)
 			if err != nil {
-				return nil, fmt.Errorf("the document is not forwarded, as %s %w", s.outputs.plan.Vars[edit.Var].Name, err)
+				return nil, fmt.Errorf("the document is not forwarded, as %s %w", s.outputs.plan.Vars[e.Var].Name, err)
 			}
 			edits, room = append(edits, change), room-len(change.Text)
 			if room < 0 {
@@ -61,21 +60,43 @@ func (s *Sender) edited(wanted []plan.Edit, d *event.Occurrence, source *event.S
 	return s.graph.Arena.Tree(source).Edited(source.Bytes, source.Charset, edits)
 }
 
-func (s *Sender) change(edit plan.Edit, row event.Row, d *event.Occurrence, source *event.Source) (xmlscan.Edit, error) {
-	cell := &row[edit.Var]
+// rowsToEdit returns one row for each node that e changes, joined with the detection's first. A row that the query has goes before others.
+func (s *Sender) rowsToEdit(e *edit, d *event.Occurrence, source *event.Source) (chosen []event.Row, _ error) {
+	isChosen := map[uint64]bool{}
+	for _, block := range []*match.Block{e.matched, e.reach} {
+		rows, err := s.matcher.Rows(block, source)
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range rows {
+			cell := row[e.Var]
+			if cell.Missing() || isChosen[cell.Node] {
+				continue
+			}
+			joined := s.graph.Arena.Copy(d.Rows[0])
+			joined[e.Var] = cell
+			for _, v := range e.Own {
+				joined[v] = row[v]
+			}
+			if e.If == nil || s.graph.Eval.True(e.If, joined, d.Rows) {
+				chosen, isChosen[cell.Node] = append(chosen, joined), true
+			}
+		}
+	}
+	return chosen, nil
+}
+
+func (s *Sender) change(e *edit, row event.Row, d *event.Occurrence, source *event.Source) (xmlscan.Edit, error) {
+	cell := &row[e.Var]
 	if cell.Ref == nil || cell.Ref.Source != source {
 		return xmlscan.Edit{}, errors.New("was found outside it")
 	}
 	change := xmlscan.Edit{Element: cell.Ref.Element, Attribute: cell.Attribute()}
-	if edit.With == nil {
+	if e.With == nil {
 		change.Removes = cell.Ref.Form != event.AsContent
 		return change, nil
 	}
-	joined := s.graph.Arena.Copy(d.Rows[0])
-	for _, v := range edit.Own {
-		joined[v] = row[v]
-	}
-	text := s.graph.Eval.Value(edit.With, joined, d.Rows)
+	text := s.graph.Eval.Value(e.With, row, d.Rows)
 	if text.IsMissing() {
 		return change, errors.New("has no replacement: the value after WITH is missing")
 	}

@@ -11,27 +11,26 @@ import (
 
 func (s *Sender) forwardMembers(c *clause, d *event.Occurrence, rows []event.Row) {
 	to, edits := s.subjectAndEdits(c, rows)
-	for i := range d.Members {
-		member := d.Members[i : i+1]
-		switch {
-		case !slices.Contains(c.Blocks, int(member[0].Block)):
-		case edits == nil:
-			s.forward(to, member)
-		case s.claim(to, member):
-			if xml, err := s.edited(edits, d, member[0].Ref.Source); err != nil {
-				s.receiver.Fail(err)
-			} else {
-				s.sendDocument(to, xml, member)
-			}
+	for i, member := range d.Members {
+		if slices.Contains(c.Blocks, int(member.Block)) {
+			s.forward(to, edits, d, d.Members[i:i+1])
 		}
 	}
 }
 
 // forward sends the document of one member, unless the same cause has sent it to that subject.
-func (s *Sender) forward(to []byte, member []event.Member) {
-	if s.claim(to, member) {
-		s.sendDocument(to, member[0].Ref.Source.Bytes, member)
+func (s *Sender) forward(to []byte, edits []*edit, d *event.Occurrence, member []event.Member) {
+	if !s.claim(to, member) {
+		return
 	}
+	source := member[0].Ref.Source
+	xml, err := s.edited(edits, d, source)
+	if err != nil {
+		s.receiver.Fail(err)
+		return
+	}
+	s.message = Message{To: to, XML: xml, Span: member[0].Ref.Span, Members: member, Forwarded: source}
+	s.deliver()
 }
 
 // claim reports whether the member's document has yet to go to a subject, and notes that it goes.
@@ -43,11 +42,6 @@ func (s *Sender) claim(to []byte, member []event.Member) bool {
 	}
 	s.key = binary.LittleEndian.AppendUint64(key, s.cause.Base)
 	return markOnce(s.graph.Account.Store(s.outputs.forwarded), s.key, member[0].Step, s.cause.Until)
-}
-
-func (s *Sender) sendDocument(to, xml []byte, member []event.Member) {
-	s.message = Message{To: to, XML: xml, Span: member[0].Ref.Span, Members: member, Forwarded: member[0].Ref.Source}
-	s.deliver()
 }
 
 // keyOf is valid until the next call.

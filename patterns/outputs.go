@@ -26,8 +26,7 @@ type Outputs struct {
 	plan     *plan.Plan
 	clauses  []*clause
 	triggers []*clause
-	// edited has, by number, the blocks whose nodes a FORWARD changes.
-	edited map[int]*match.Block
+	hasEdits bool
 	// subqueries are by their first step.
 	subqueries map[*plan.Step]match.Steps
 	// suppressed holds the keys of ONCE PER. Under document time, forwarded holds what each document has caused to be sent on.
@@ -37,13 +36,14 @@ type Outputs struct {
 type clause struct {
 	*plan.Output
 	template *construct.Program
+	edits    []*edit
 	trigger
 }
 
 // Compile prepares the outputs of the layout's plan, and adds their stores to the layout.
 func Compile(layout *state.Layout, graph *eventgraph.Graph) *Outputs {
 	p := layout.Plan
-	o := &Outputs{plan: p, edited: map[int]*match.Block{}}
+	o := &Outputs{plan: p}
 	forwards := false
 	for i, output := range p.Outputs {
 		c := &clause{Output: output}
@@ -51,8 +51,8 @@ func Compile(layout *state.Layout, graph *eventgraph.Graph) *Outputs {
 			c.template = construct.Compile(c.Item)
 			o.compileSubqueries(c.Item)
 		}
-		for _, edit := range c.Edits {
-			o.edited[edit.Block] = match.Compile(p, edit.Block)
+		for _, e := range c.Edits {
+			c.edits, o.hasEdits = append(c.edits, &edit{e, match.Compile(p, e.Block), match.CompileReach(p, e)}), true
 		}
 		if c.Kind == plan.Trigger {
 			c.compileTrigger(layout, graph, fmt.Sprint("output", i))

@@ -115,7 +115,7 @@ func (s *Sender) appendPast(targets []*event.Occurrence, c *clause, d *event.Occ
 	return targets
 }
 
-func (c *clause) keepsEveryDetection() bool { return len(c.Predicates)+len(c.To) > 0 }
+func (c *clause) keepsEveryDetection() bool { return len(c.Predicates)+len(c.To)+len(c.Edits) > 0 }
 
 func (s *Sender) openFor(c *clause, d *event.Occurrence) {
 	open, key := s.graph.Account.Store(c.open), s.graph.Key(d, c.keys)
@@ -135,7 +135,7 @@ func (s *Sender) release(c *clause, d *event.Occurrence, rows []event.Row, targe
 		return
 	}
 	s.noteTrigger(trace.Triggered, c, target, d, 0)
-	to := s.subject(c, joined)
+	to, edits := s.subjectAndEdits(c, joined)
 	if c.Context == plan.Globe {
 		until := s.graph.Eval.Span.Finish
 		if until = max(until, target.Span.Finish); s.cause.Base != 0 {
@@ -145,7 +145,7 @@ func (s *Sender) release(c *clause, d *event.Occurrence, rows []event.Row, targe
 			return
 		}
 	}
-	s.forward(to, target.Members)
+	s.forward(to, edits, d, target.Members)
 }
 
 func (s *Sender) noteTrigger(kind trace.Kind, c *clause, o, other *event.Occurrence, until interval.Time) {

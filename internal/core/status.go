@@ -3,7 +3,9 @@ package core
 import (
 	"time"
 
+	"github.com/exmlql/exmlqld/eventgraph"
 	"github.com/exmlql/exmlqld/internal/data/state"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 	"github.com/exmlql/exmlqld/interval"
 )
 
@@ -107,29 +109,50 @@ type PendingTimers struct {
 	Count        int
 	// Next is the first one's time, on the subscription's own clock.
 	Next time.Time
+	// OpenRuns counts the runs that have no timer, as they end only at an event that fails their WHILE.
+	OpenRuns int
 }
 
-// Pending lists the subscriptions that have timers, by name.
+func (p PendingTimers) isDue() bool { return p.Next.Before(interval.Latest.UTC()) }
+
+// Pending lists the subscriptions that have timers or open runs, by name.
 func (e *Engine) Pending() []PendingTimers {
 	var all []PendingTimers
 	e.subscriptions.Scan(func(s *subscription) bool {
-		if count, next := s.timers(); count > 0 {
-			all = append(all, PendingTimers{s.Name, count, next.UTC()})
+		if pending := s.pending(); pending.Count+pending.OpenRuns > 0 {
+			all = append(all, pending)
 		}
 		return true
 	})
 	return all
 }
 
-func (s *subscription) timers() (count int, next interval.Time) {
-	next = interval.Latest
-	for number, spec := range s.program.Specs {
-		if _, isOurs := spec.Role.(role); isOurs || spec.Phase == state.Lapse || s.account == nil {
-			continue
-		}
-		for timer := s.account.Store(number).Oldest(); timer != nil; timer = timer.Newer() {
-			count, next = count+1, min(next, timer.Due)
+func (s *subscription) pending() PendingTimers {
+	pending, next := PendingTimers{Subscription: s.Name}, interval.Latest
+	for store := range s.timerStores {
+		for timer := store.Oldest(); timer != nil; timer = timer.Newer() {
+			if timer.Due == interval.Latest && holdsRuns(store) {
+				pending.OpenRuns++
+			} else {
+				pending.Count, next = pending.Count+1, min(next, timer.Due)
+			}
 		}
 	}
-	return count, next
+	pending.Next = next.UTC()
+	return pending
+}
+
+func (s *subscription) timerStores(yield func(*state.Store) bool) {
+	for number, spec := range s.program.Specs {
+		_, isOurs := spec.Role.(role)
+		if !isOurs && spec.Phase != state.Lapse && s.account != nil && !yield(s.account.Store(number)) {
+			return
+		}
+	}
+}
+
+// holdsRuns reports whether a store of timers is that of a run with no GAP and no window.
+func holdsRuns(timers *state.Store) bool {
+	n, _ := eventgraph.Owner(timers)
+	return n != nil && n.Op == plan.Session && n.Period == plan.Forever && n.Window == plan.Forever
 }

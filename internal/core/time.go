@@ -167,7 +167,7 @@ func (e *Engine) Flush() {
 	for round, more := 0, true; more && round <= mostRounds; round++ {
 		more = false
 		e.subscriptions.Scan(func(s *subscription) bool {
-			if s.timeline != nil && s.account != nil && (!sendersFirst || !e.awaitsSender(s.Name, map[string]bool{})) {
+			if s.timeline != nil && s.account != nil && (!sendersFirst || !e.hasSender(s.Name, (*subscription).isWaiting, map[string]bool{})) {
 				more = e.flush(s) || more
 			}
 			return true
@@ -191,8 +191,8 @@ func (e *Engine) flush(s *subscription) (stepped bool) {
 	}
 }
 
-// awaitsSender reports whether occurrences wait in a subscription whose results can reach the one with a name.
-func (e *Engine) awaitsSender(name string, seen map[string]bool) bool {
+// hasSender reports whether a test holds for a subscription whose results can reach the one with a name.
+func (e *Engine) hasSender(name string, test func(*subscription) bool, seen map[string]bool) bool {
 	r := e.chains.readers[name]
 	if r == nil || seen[name] {
 		return false
@@ -207,7 +207,7 @@ func (e *Engine) awaitsSender(name string, seen map[string]bool) bool {
 	}
 	return slices.ContainsFunc(senders, func(sender string) bool {
 		s := e.find(sender)
-		return s != nil && sender != name && (s.isWaiting() || e.awaitsSender(sender, seen))
+		return s != nil && sender != name && (test(s) || e.hasSender(sender, test, seen))
 	})
 }
 
@@ -219,7 +219,7 @@ func (e *Engine) CanDrain() error {
 	return nil
 }
 
-// Drain flushes, and then moves time on until every timer has fired. No SCHEDULE block has an event in that time.
+// Drain flushes, and then moves time on until every timer has fired and every run has ended. No SCHEDULE block has an event in that time.
 func (e *Engine) Drain() error {
 	if err := e.CanDrain(); err != nil {
 		return err
@@ -238,6 +238,15 @@ func (e *Engine) Drain() error {
 		e.advance(e.outage.ends + 1)
 	}
 	defer e.pauseSchedules()()
+	e.endRuns()
+	for e.space.Arrival.NextAlarm() != nil {
+		e.ringAll()
+		e.endRuns()
+	}
+	return nil
+}
+
+func (e *Engine) ringAll() {
 	for alarm := e.space.Arrival.NextAlarm(); alarm != nil; alarm = e.space.Arrival.NextAlarm() {
 		if lapse := e.space.Arrival.NextLapse(); lapse != nil && lapse.Due < alarm.Due {
 			e.expire(lapse, alarm.Due)
@@ -246,5 +255,34 @@ func (e *Engine) Drain() error {
 			e.ring(alarm)
 		}
 	}
-	return nil
+}
+
+// endRuns sets a timer for each run that only an event could end, once nothing is left that could send it one.
+func (e *Engine) endRuns() {
+	isUnfinished := func(s *subscription) bool {
+		pending := s.pending()
+		return pending.OpenRuns > 0 || pending.isDue() || s.isWaiting()
+	}
+	var ending []*subscription
+	e.subscriptions.Scan(func(s *subscription) bool {
+		pending := s.pending()
+		if pending.OpenRuns > 0 && !pending.isDue() && !s.isWaiting() && !e.hasSender(s.Name, isUnfinished, map[string]bool{}) {
+			ending = append(ending, s)
+		}
+		return true
+	})
+	for _, s := range ending {
+		end := e.now
+		if s.timeline != nil {
+			end = s.timeline.latestStep
+		}
+		for store := range s.timerStores {
+			if holdsRuns(store) {
+				store.Reschedule(func(*state.Entry) interval.Time { return end })
+			}
+		}
+		if s.timeline != nil {
+			e.setWake(s)
+		}
+	}
 }

@@ -17,8 +17,9 @@ var (
 	}
 	mirrored = map[string]string{"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 	builtIns = map[plan.ExprOp]string{
-		plan.Not: "NOT", plan.Negate: "-", plan.Exists: "exists", plan.Coalesce: "coalesce", plan.If: "if", plan.XPath: "xpath", plan.Raw: "raw", plan.Previous: "previous",
-		plan.Start: "start", plan.Finish: "finish", plan.Received: "received", plan.Subject: "subject", plan.Header: "header",
+		plan.Not: "NOT", plan.Negate: "-", plan.Exists: "exists", plan.Coalesce: "coalesce", plan.If: "if", plan.XPath: "xpath", plan.Raw: "raw", plan.Position: "position",
+		plan.Previous: "previous",
+		plan.Start:    "start", plan.Finish: "finish", plan.Received: "received", plan.Subject: "subject", plan.Header: "header",
 	}
 	aggregateNames = map[plan.AggregateKind]string{
 		plan.Count: "count", plan.Sum: "sum", plan.Avg: "avg", plan.Min: "min", plan.Max: "max",

@@ -128,6 +128,12 @@ func (c *checker) form(op plan.ExprOp, e *syntax.Expr, s site) *plan.Expr {
 		return c.newExpr(e.At, op, c.expr(e.Args[0], s))
 	case plan.Raw:
 		return c.rawCall(e, s)
+	case plan.Position:
+		checkArguments(e, 1, 1)
+		if !c.isNode(e.Args[0], s) {
+			syntax.Fail(startOf(e.Args[0]), "position takes a variable that a pattern binds, as with ELEMENT_AS $e")
+		}
+		return c.inDocument(c.readExpr(e.At, op, c.admitted(e.Args[0].Word, s)), e, s)
 	case plan.Header:
 		checkArguments(e, 2, 2)
 		header := c.envelope(op, e.At, blockArgument(e), s)
@@ -219,7 +225,7 @@ func (c *checker) inDocument(call *plan.Expr, e *syntax.Expr, s site) *plan.Expr
 	return c.readExpr(e.At, plan.Read, c.hoist(call, e.At))
 }
 
-// hoist has an xpath() or a raw() computed by the block that binds its variable, so that the document need not be kept for it.
+// hoist has an xpath(), a raw() or a position() computed by the block that binds its variable, so that the document need not be kept for it.
 func (c *checker) hoist(call *plan.Expr, at int) plan.Var {
 	start := c.columns[call.Var]
 	b := c.blocks[start.binders[0]]

@@ -8,21 +8,33 @@ import (
 )
 
 // edits compiles a REPLACE or a REMOVE, for each of the forwarded blocks that binds its variable.
-func (c *checker) edits(written syntax.Edit, forwarded set[int]) (edits []plan.Edit) {
+func (c *checker) edits(written syntax.Edit, clause string, forwarded set[int]) (edits []plan.Edit) {
 	name := written.Var
 	col := c.columns[c.lookUp(name, c.top)]
 	col.Needs |= plan.NeedDocument
-	var with *plan.Expr
+	blocks := col.binders.intersection(forwarded)
+	if len(blocks) == 0 {
+		syntax.Fail(name.At, "%s belongs to %s, which this %s does not send", name.Text, c.blocks[col.binders[0]], clause)
+	}
+	s := c.outputSite("REPLACE")
+	s.admit = func(name syntax.Word, read *column) {
+		if len(read.binders.intersection(blocks)) < len(blocks) {
+			c.admitFromDetection(name, read)
+		}
+	}
+	edit := plan.Edit{Var: col.id}
 	if written.With != nil {
-		with = c.expr(written.With, c.outputSite("REPLACE"))
+		edit.With = c.expr(written.With, s)
 	}
-	for _, i := range col.binders.intersection(forwarded) {
+	if written.If != nil {
+		s.clause = "IF"
+		edit.If = c.expr(written.If, s)
+	}
+	for _, i := range blocks {
 		c.checkEditable(name, c.blocks[i])
-		own := readsOf(with).where(func(v plan.Var) bool { return c.columns[v].binders.has(i) })
-		edits = append(edits, plan.Edit{Block: i, Var: col.id, With: with, Own: own})
-	}
-	if edits == nil {
-		syntax.Fail(name.At, "%s belongs to %s, which this FORWARD does not send", name.Text, c.blocks[col.binders[0]])
+		edit.Block = i
+		edit.Own = readsOf(edit.With, edit.If).where(func(v plan.Var) bool { return c.columns[v].binders.has(i) })
+		edits = append(edits, edit)
 	}
 	return edits
 }
@@ -31,7 +43,7 @@ func (c *checker) edits(written syntax.Edit, forwarded set[int]) (edits []plan.E
 func (c *checker) checkEditable(name syntax.Word, b *block) {
 	places := 0
 	for _, part := range append([]*binding{b.main}, b.extensions...) {
-		if part.Table.Text != "" && (c.root.Op != plan.Leaf || c.Plan.DocumentTime) {
+		if part.Table.Text != "" && (len(c.blocks) > 1 || c.root.Op != plan.Leaf || c.Plan.DocumentTime) {
 			syntax.Fail(name.At, "%s reads the table %s, which can change while its document waits; edit the document in a subscription of one block, and read that one's results here", b, part.Table.Text)
 		}
 		mentions := slices.DeleteFunc(slices.Clone(part.mentions), func(m mention) bool { return m.Text != name.Text || m.negated })

@@ -36,13 +36,13 @@ func (c *checker) output(written *syntax.Output) *plan.Output {
 	switch written.Kind {
 	case plan.Forward:
 		out.Blocks = c.members(written.Blocks, plan.NeedBytes)
-		for _, edit := range written.Edits {
-			out.Edits = append(out.Edits, c.edits(edit, out.Blocks)...)
-		}
 	case plan.Trigger:
 		c.trigger(written, out)
 	case plan.Merge:
 		c.merge(written, out)
+	}
+	for _, edit := range written.Edits {
+		out.Edits = append(out.Edits, c.edits(edit, written.Text, out.Blocks)...)
 	}
 	if written.Key != nil {
 		out.Key = c.expr(written.Key, s)

@@ -18,7 +18,7 @@ var Aggregates = map[string]plan.AggregateKind{
 // Forms names the functions that are operators of a plan. Two more, span and split, have places of their own.
 var Forms = map[string]plan.ExprOp{
 	"exists": plan.Exists, "coalesce": plan.Coalesce, "if": plan.If, "xpath": plan.XPath, "start": plan.Start,
-	"finish": plan.Finish, "received": plan.Received, "subject": plan.Subject, "header": plan.Header, "raw": plan.Raw,
+	"finish": plan.Finish, "received": plan.Received, "subject": plan.Subject, "header": plan.Header, "raw": plan.Raw, "position": plan.Position,
 	"previous": plan.Previous,
 }
 
@@ -32,7 +32,7 @@ func IsBuiltin(name string) bool {
 }
 
 // laterBuiltins are the functions that the language gained after its first release.
-var laterBuiltins = strings.Fields("text filetime sqrt pow log sha256 base64_decode raw distance in_polygon percentile stddev previous")
+var laterBuiltins = strings.Fields("text filetime sqrt pow log sha256 base64_decode raw position distance in_polygon percentile stddev previous")
 
 // CanBeHidden reports whether a FUNCTION may take the lower-case name of a built-in function.
 func CanBeHidden(name string) bool { return slices.Contains(laterBuiltins, name) }

@@ -340,6 +340,7 @@ func (p *Parser) output() *Output {
 		if p.keyword("FOR", 0) {
 			out.For = p.duration("FOR")
 		}
+		out.Edits = p.edits()
 	case plan.Merge:
 		if p.skip() == '#' {
 			out.Blocks = list(&p.scanner, p.block, "after MERGE")
@@ -360,17 +361,23 @@ func (p *Parser) output() *Output {
 
 func (p *Parser) edits() (all []Edit) {
 	for {
+		var names []Word
+		var with, test *Expr
 		switch {
 		case p.keyword("REPLACE", 0):
-			name := p.variable("after REPLACE")
-			p.wantKeyword("WITH", 0, "and the new value after REPLACE "+name.Text)
-			all = append(all, Edit{name, p.expr()})
+			names = []Word{p.variable("after REPLACE")}
+			p.wantKeyword("WITH", 0, "and the new value after REPLACE "+names[0].Text)
+			with = p.expr()
 		case p.keyword("REMOVE", 0):
-			for _, name := range list(&p.scanner, p.variable, "after REMOVE") {
-				all = append(all, Edit{Var: name})
-			}
+			names = list(&p.scanner, p.variable, "after REMOVE")
 		default:
 			return all
+		}
+		if p.keyword("IF", 0) {
+			test = p.expr()
+		}
+		for _, name := range names {
+			all = append(all, Edit{name, with, test})
 		}
 	}
 }

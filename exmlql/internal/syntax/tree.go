@@ -254,8 +254,8 @@ type Output struct {
 
 // Edit is a REPLACE or, if With is nil, one variable of a REMOVE.
 type Edit struct {
-	Var  Word
-	With *Expr
+	Var      Word
+	With, If *Expr
 }
 
 // Item is a part of a template. A Query has a Subquery, or else its Expr is the call of a FUNCTION.

@@ -122,7 +122,7 @@ func TestAggregates(t *testing.T) {
 
 func TestOrder(t *testing.T) {
 	const values = `<a><v n="1" x="b"/><v n="2"/><v n="3" x="10"/><v n="4" x="2026-01-01"/><v n="5" x="9"/><v n="6" x="9.0"/></a>`
-	for order, want := range map[string]string{"$x": "563412", "$x DESC": "143562", "$x, $n DESC": "653412", "$n % 2, -$n": "642531"} {
+	for order, want := range map[string]string{"$x": "563412", "$x DESC": "356412", "$x, $n DESC": "653412", "$n % 2, -$n": "642531"} {
 		if got, _ := evaluate(t, `WHERE <v n=$n x=$x?/> ORDER-BY `+order+` CONSTRUCT <r>{EACH $n}</>`, values); got != want {
 			t.Errorf("ORDER-BY %s gives %s, want %s", order, got, want)
 		}

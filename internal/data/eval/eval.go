@@ -77,6 +77,8 @@ func (c *Context) Value(e *plan.Expr, row event.Row, group []event.Row) value.Va
 		return c.Value(e.Args[2], row, group)
 	case plan.XPath:
 		return c.xpath(e, row)
+	case plan.Position:
+		return position(&row[e.Var])
 	case plan.Raw:
 		return c.raw(e, &row[e.Var])
 	case plan.Start, plan.Finish, plan.Received, plan.Subject, plan.Header:

@@ -113,3 +113,10 @@ func (c *Context) raw(e *plan.Expr, cell *event.Cell) value.Value {
 	c.Budget.Read(len(text))
 	return value.OfText(text).In(c.setting(e, ref))
 }
+
+func position(cell *event.Cell) value.Value {
+	if cell.Ref == nil {
+		return value.Value{}
+	}
+	return value.OfInt(int64(cell.Ref.Element))
+}

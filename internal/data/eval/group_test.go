@@ -106,6 +106,7 @@ func TestAnAggregateTakesEachCombinationOnce(t *testing.T) {
 func TestSortIsStableAndPutsMissingLast(t *testing.T) {
 	c := Context{Arena: new(event.Arena)}
 	ranks := map[string]int{"9": 1, "10": 2, "010": 2, "2026-03-01": 3, "": 4, "a": 5}
+	descending := map[string]int{"10": 1, "010": 1, "9": 2, "2026-03-01": 3, "a": 4, "": 5}
 	rapid.Check(t, func(t *rapid.T) {
 		rows := someRows.Draw(t, "rows")
 		keys := []plan.OrderKey{{Expr: read(1), Descending: rapid.Bool().Draw(t, "first")}, {Expr: read(0), Descending: rapid.Bool().Draw(t, "second")}}
@@ -116,7 +117,7 @@ func TestSortIsStableAndPutsMissingLast(t *testing.T) {
 				case cell.Missing():
 					return 100
 				case key.Descending:
-					return -ranks[cell.Text]
+					return descending[cell.Text]
 				default:
 					return ranks[cell.Text]
 				}

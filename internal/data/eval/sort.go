@@ -37,7 +37,7 @@ func (c *Context) Chosen(each *plan.Item, rows []event.Row) (chosen [][]event.Ro
 	return chosen
 }
 
-// rank sorts the numbers of n groups. Ties keep their order, and missing goes last in either direction. The list lasts until the next call.
+// rank sorts the numbers of n groups. Ties keep their order, and so do kinds of value in either direction. The list lasts until the next call.
 func (c *Context) rank(n int, keys []plan.OrderKey, limit int, groupAt func(int) []event.Row) []int32 {
 	c.Budget.Try(n * bits.Len(uint(n)) / 2)
 	base, order := len(c.stack), c.order[:0]
@@ -60,7 +60,7 @@ func (c *Context) rank(n int, keys []plan.OrderKey, limit int, groupAt func(int)
 func compareKeys(keys []plan.OrderKey, a, b []value.Value) int {
 	for k, key := range keys {
 		order := value.Order(a[k], b[k])
-		if key.Descending && !a[k].IsMissing() && !b[k].IsMissing() {
+		if key.Descending && value.SortAlike(a[k], b[k]) {
 			order = -order
 		}
 		if order != 0 {

@@ -26,6 +26,8 @@ type Matcher struct {
 	budget event.Budget
 	// miss is what the last step that ran would be to blame for.
 	miss Miss
+	// isEditing is set during Rows.
+	isEditing bool
 	// The pattern being matched, and the document that it is matched against.
 	pattern   *pattern
 	source    *event.Source

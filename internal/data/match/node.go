@@ -47,7 +47,7 @@ func (n node) form() form       { return form(n & (1<<formBits - 1)) }
 func (n node) hasValue() bool   { return n.form() != asNil }
 
 func (m *Matcher) nodeOf(e int32, f form) node {
-	if f == asContent && m.tree.IsNil(e) {
+	if f == asContent && m.tree.IsNil(e) && (!m.isEditing || m.tree.Value(e) == "" && m.tree.Elements[e].Next == e+1) {
 		f = asNil
 	}
 	return nodeAt(e, 0, f)

@@ -292,7 +292,7 @@ func (q *query) output(o *plan.Output) string {
 	case o.Kind == plan.Forward:
 		return "forwards the documents of " + listOf(blocks, "and") + to + q.edits(o)
 	case o.Kind == plan.Trigger:
-		return q.trigger(o) + " forwards " + q.released(o) + to
+		return q.trigger(o) + " forwards " + q.released(o) + to + q.edits(o)
 	case o.Kind == plan.Merge && blocks == nil:
 		return "merges all members into <" + o.Into.String() + ">, and sends that" + to
 	case o.Kind == plan.Merge:
@@ -315,11 +315,14 @@ func (q *query) output(o *plan.Output) string {
 func (q *query) edits(o *plan.Output) string {
 	var all []string
 	for _, edit := range o.Edits {
-		if edit.With == nil {
-			all = append(all, "without "+q.variable(edit.Var))
-		} else {
-			all = append(all, "with "+q.expr(edit.With)+" for "+q.variable(edit.Var))
+		text := "without " + q.variable(edit.Var)
+		if edit.With != nil {
+			text = "with " + q.expr(edit.With) + " for " + q.variable(edit.Var)
 		}
+		if edit.If != nil {
+			text += " if " + q.expr(edit.If)
+		}
+		all = append(all, text)
 	}
 	if all == nil {
 		return ""

@@ -29,8 +29,9 @@ var operators = map[plan.ExprOp]operator{
 }
 
 var functionNames = map[plan.ExprOp]string{
-	plan.Exists: "exists", plan.Coalesce: "coalesce", plan.If: "if", plan.XPath: "xpath", plan.Raw: "raw", plan.Previous: "previous",
-	plan.Start: "start", plan.Finish: "finish", plan.Received: "received", plan.Subject: "subject", plan.Header: "header",
+	plan.Exists: "exists", plan.Coalesce: "coalesce", plan.If: "if", plan.XPath: "xpath", plan.Raw: "raw", plan.Position: "position",
+	plan.Previous: "previous",
+	plan.Start:    "start", plan.Finish: "finish", plan.Received: "received", plan.Subject: "subject", plan.Header: "header",
 }
 
 var aggregateNames = map[plan.AggregateKind]string{

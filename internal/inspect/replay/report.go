@@ -125,9 +125,14 @@ func (r *report) close(e *core.Engine) {
 		r.explain(status)
 	}
 	for _, pending := range e.Pending() {
-		r.totals.Pending += pending.Count
-		r.note(kind{what: "pending"}, "%s: %s pending, the first due at %s; --drain or --until fires timers",
-			pending.Subscription, words.Count(pending.Count, "timer"), formatTime(pending.Next))
+		r.totals.Pending += pending.Count + pending.OpenRuns
+		if pending.OpenRuns > 0 {
+			r.note(kind{what: "pending"}, "%s: %s still open; --drain ends runs", pending.Subscription, words.Count(pending.OpenRuns, "run"))
+		}
+		if pending.Count > 0 {
+			r.note(kind{what: "pending"}, "%s: %s pending, the first due at %s; --drain or --until fires timers",
+				pending.Subscription, words.Count(pending.Count, "timer"), formatTime(pending.Next))
+		}
 	}
 }
 

@@ -46,6 +46,8 @@ const (
 	XPath
 	// Raw is the text of the node that bound Var, as its document has it.
 	Raw
+	// Position is how many elements start before the one that bound Var.
+	Position
 	// Start and Finish are of the block variable Var or, with NoVar, of the detection.
 	Start
 	Finish

@@ -111,7 +111,7 @@ func (u *uses) addExpr(e *Expr, around []Var) {
 	case e.Op == Aggregated:
 		u.together = append(u.together, append(varsOf(e), around...))
 	default:
-		if (e.Op == Read || e.Op == XPath || e.Op == Raw) && !slices.Contains(around, e.Var) {
+		if (e.Op == Read || e.Op == XPath || e.Op == Raw || e.Op == Position) && !slices.Contains(around, e.Var) {
 			u.plain = append(u.plain, e.Var)
 		}
 		for _, arg := range e.Args {

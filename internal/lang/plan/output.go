@@ -1,6 +1,8 @@
 package plan
 
-import "time"
+import (
+	"time"
+)
 
 // OutputKind names an output clause.
 type OutputKind uint8
@@ -43,17 +45,18 @@ type Output struct {
 	Predicates []*Expr
 	Table      string
 	Key        *Expr
-	// Edits change each document that a Forward sends.
+	// Edits change each document that a Forward or a Trigger sends.
 	Edits []Edit
 }
 
-// Edit changes the node of Var in every row that Block has in a document.
+// Edit changes the node of Var wherever Block's pattern has one in a document.
 type Edit struct {
 	Block int
 	Var   Var
-	// With is the new text, or nil to remove the node. It reads Own in that row, and all else in the detection.
-	With *Expr
-	Own  []Var
+	// With is the new text, or nil to remove the node. If, unless nil, chooses the nodes.
+	// They read Own in the node's row, and all else in the detection.
+	With, If *Expr
+	Own      []Var
 }
 
 // ItemKind names a part of a template.

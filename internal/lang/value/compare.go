@@ -160,3 +160,6 @@ func Order(a, b Value) int {
 	}
 	return strings.Compare(a.text, b.text)
 }
+
+// SortAlike reports whether Order goes by the values of a and b, and not only by their kinds.
+func SortAlike(a, b Value) bool { return sortRanks[a.kind] == sortRanks[b.kind] }

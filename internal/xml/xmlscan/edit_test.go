@@ -18,7 +18,7 @@ func TestEditsKeepAllOtherBytes(t *testing.T) {
 		{"<a><b></b><b/></a>", "<a><b>x</b><b/></a>", []Edit{content("x"), content("y"), {Element: 2, Attribute: -1}}},
 		{"<a><b k='1'><c/></b></a>", "<a></a>", []Edit{{Element: 1, Text: "x"}, {Element: 2, Attribute: -1, Text: "x"}, removal}},
 		{"<a>]]<b/>></a>", "<a>]]<!---->></a>", []Edit{removal}},
-		{"<?xml version='1.0' encoding='latin1'?><a>\xE9<b/></a>", "<?xml version='1.0' encoding='latin1'?><a>\xE9<b>\xFC&#937;</b></a>", []Edit{content("üΩ")}},
+		{"<?xml version='1.0' encoding='latin1'?><a>\xE9\x80<b/></a>", "<?xml version='1.0' encoding='latin1'?><a>\xE9\x80<b>&#252;&#8364;</b></a>", []Edit{content("ü€")}},
 		{"\xFF\xFE" + utf16("<a><b>1</b></a>"), "\xFF\xFE" + utf16("<a><b>2</b></a>"), []Edit{content("2")}},
 		{utf16("<a><b>1</b></a>"), utf16("<a><b>2</b></a>"), []Edit{content("2")}},
 		{"<!DOCTYPE a [<!ENTITY s 'secret'><!ENTITY t 'kept'>]><a>&t;<b>&s;</b></a>", "<a>kept<b>*</b></a>", []Edit{content("*")}},
