@@ -2,7 +2,12 @@ package client
 
 import (
 	"context"
+	"crypto/rand"
+	"fmt"
 	"iter"
+	"maps"
+	"slices"
+	"unicode/utf8"
 
 	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
@@ -51,3 +56,29 @@ func (c *Client) Keys(ctx context.Context, table string) iter.Seq2[string, error
 }
 
 func keyToken(key string) string { return "." + wire.EscapeKey(key) }
+
+// PutEntries stores documents by key, all at one place in the log, or none of them.
+func (c *Client) PutEntries(ctx context.Context, table string, entries map[string][]byte) (Change, error) {
+	return c.loadTable(ctx, table, entries, false)
+}
+
+// ReplaceTable is PutEntries that removes, at the same place, all that the table had before.
+func (c *Client) ReplaceTable(ctx context.Context, table string, entries map[string][]byte) (Change, error) {
+	return c.loadTable(ctx, table, entries, true)
+}
+
+func (c *Client) loadTable(ctx context.Context, table string, entries map[string][]byte, replace bool) (done Change, err error) {
+	change := wire.TableChange{ID: rand.Text(), Replace: replace}
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		if !utf8.ValidString(key) {
+			return done, fmt.Errorf("the key %q is not UTF-8", key)
+		}
+		change.Entries = append(change.Entries, wire.EntryChange{Key: key, Payload: wire.PayloadOf(entries[key])})
+	}
+	for _, part := range change.Parts(wire.TablePartBytes(c.conn.MaxPayload())) {
+		if done, err = callNamed[Change](ctx, c, wire.TableLoad, table, "", part); err != nil {
+			break
+		}
+	}
+	return done, err
+}

@@ -50,7 +50,7 @@ Given a NAME that is no file or folder, it explains what that subscription did o
 	flags.StringArrayVar(&f.names, "sub", nil, "explain only the subscription called `NAME`; the others still run")
 	flags.StringArrayVar(&f.keys, "key", nil, "explain only what concerns one value of a key: `NAME=VALUE`")
 	addChoice(flags, &f.format, "format", "print text, jsonl or, for plans, dot", formatText, formatJSONL, formatDot)
-	flags.StringArrayVar(&f.tables, "table", nil, "load a document, or a folder of them, into a table: `NAME=FILE`")
+	flags.StringArrayVar(&f.tables, "table", nil, tableFlagUsage)
 	f.options.AddFlags(flags)
 	addLimitFlags(flags, &f.options.Limits)
 	flags.VisitAll(func(flag *pflag.Flag) {

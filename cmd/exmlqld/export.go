@@ -16,7 +16,7 @@ func newExportCommand() *cobra.Command {
 		Use:   "export",
 		Short: "Print a stretch of a server's log as a corpus",
 		Long: `Export prints the documents in a server's log, with their subjects, times and headers, for replay,
-explain and test. Those that the server could not read are left out, and so are the tables.`,
+explain and test, with the tables and each change to them. What the server could not read is left out.`,
 		Example: `  exmlqld export --since 1h > hour.xml
   exmlqld export | exmlqld replay draft.exmlql -`,
 		Args: needs("no arguments", 0, 0),

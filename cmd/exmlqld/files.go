@@ -49,6 +49,10 @@ func findQueries(args []string) ([]string, error) {
 
 // findInputs lists the corpora that args name. From a folder it takes the files that look like XML.
 func findInputs(args []string, stdin io.Reader) ([]corpus.Source, error) {
+	return findSources(args, stdin, "XML", corpus.LooksLikeXML)
+}
+
+func findSources(args []string, stdin io.Reader, kind string, isWanted func(corpus.Source) bool) ([]corpus.Source, error) {
 	var found []corpus.Source
 	for _, arg := range args {
 		if arg == stdinArgument {
@@ -65,12 +69,12 @@ func findInputs(args []string, stdin io.Reader) ([]corpus.Source, error) {
 			if err != nil {
 				return nil, err
 			}
-			if !isFolder || !isQueryFile(file) && corpus.LooksLikeXML(source) {
+			if !isFolder || !isQueryFile(file) && isWanted(source) {
 				found = append(found, source)
 			}
 		}
 		if len(found) == before {
-			return nil, fmt.Errorf("%s holds no XML files", arg)
+			return nil, fmt.Errorf("%s holds no %s files", arg, kind)
 		}
 	}
 	return found, nil

@@ -84,6 +84,7 @@ func (f *publishFlags) run(command *cobra.Command, args []string) error {
 func (f *publishFlags) send(ctx context.Context, publisher *client.Publisher, inputs []corpus.Source, bar *progress) (refused int, err error) {
 	reader, pace := corpus.NewReader(inputs, f.reading), pace{speed: f.speed}
 	defer reader.Close()
+	tables := map[string]bool{}
 	for {
 		d, err := reader.Next()
 		if errors.Is(err, io.EOF) {
@@ -91,6 +92,13 @@ func (f *publishFlags) send(ctx context.Context, publisher *client.Publisher, in
 		} else if err != nil {
 			fmt.Fprintln(bar, err)
 			refused++
+			continue
+		}
+		if d.Table.Name != "" {
+			if !tables[d.Table.Name] {
+				fmt.Fprintf(bar, "%v: the entries of the table %s are left out; load it with table put\n", d.Place, words.Printable(d.Table.Name))
+			}
+			tables[d.Table.Name] = true
 			continue
 		}
 		if err := pace.wait(ctx, d.Finish); err != nil {

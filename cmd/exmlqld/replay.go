@@ -1,16 +1,12 @@
 package main
 
 import (
-	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/core"
-	"github.com/exmlql/exmlqld/internal/inspect/corpus"
 	"github.com/exmlql/exmlqld/internal/inspect/replay"
 )
 
@@ -43,7 +39,7 @@ A document that is refused is reported and skipped, and the exit status is then 
 	flags := command.Flags()
 	flags.SortFlags = false
 	addResultFormatFlag(flags, &f.format)
-	flags.StringArrayVar(&f.tables, "table", nil, "load a document, or a folder of them, into a table: `NAME=FILE`")
+	flags.StringArrayVar(&f.tables, "table", nil, tableFlagUsage)
 	f.options.AddFlags(flags)
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "print only the totals")
 	addLimitFlags(flags, &f.options.Limits)
@@ -99,47 +95,6 @@ func (f *replayFlags) job(command *cobra.Command, args []string) (replay.Job, er
 	}
 	job.Inputs, err = findInputs(inputs, command.InOrStdin())
 	return job, err
-}
-
-func readTables(flags []string, stdin io.Reader) ([]replay.Entry, error) {
-	var all []replay.Entry
-	for _, flag := range flags {
-		table, path, _ := strings.Cut(flag, "=")
-		if !exmlql.ValidName(table) || path == "" {
-			return nil, usageErrorf("--table %s: want NAME=FILE, with a name of letters, digits, _ and -", flag)
-		}
-		entries, err := readEntries(table, []string{path}, stdin)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, entries...)
-	}
-	return all, nil
-}
-
-// readEntries takes each file as one document, under the file's base name.
-func readEntries(table string, args []string, stdin io.Reader) ([]replay.Entry, error) {
-	sources, err := findInputs(args, stdin)
-	if err != nil {
-		return nil, err
-	}
-	entries, fileOf := make([]replay.Entry, len(sources)), map[string]string{}
-	for i, source := range sources {
-		key := baseName(strings.TrimSuffix(source.Name, ".gz"))
-		if source.Name == stdinName {
-			key = table
-		}
-		if other, taken := fileOf[key]; taken {
-			return nil, fmt.Errorf("%s and %s would both have the key %q; rename one", other, source.Name, key)
-		}
-		fileOf[key] = source.Name
-		xml, err := corpus.ReadWhole(source)
-		if err != nil {
-			return nil, err
-		}
-		entries[i] = replay.Entry{Table: table, Key: key, XML: xml, File: source.Name}
-	}
-	return entries, nil
 }
 
 // afterResults keeps messages in their place among the results, where both go to one terminal.

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,26 +21,36 @@ func newTableCommand() *cobra.Command {
 
 func newTablePutCommand(remote *connectionFlags) *cobra.Command {
 	var key string
+	var replace bool
 	command := &cobra.Command{
 		Use:   "put TABLE FILES...",
-		Short: "Store documents in a table",
-		Long: `Put stores each file as one document, under the file's name without its extension.
-A folder stands for the XML files in it. The key for - (standard input) is the table's name.`,
-		Example: "  exmlqld table put rooms testdata/xml/rooms.xml",
-		Args:    needs("a table's name and a file", 2, -1),
+		Short: "Store documents, or the rows of CSV files, in a table",
+		Long: `Put stores each XML file as one document, under the file's name without its extension.
+The key for - (standard input) is the table's name. A folder stands for the XML and CSV files in it.
+
+The first row of a CSV file names the columns. Each other row is stored as <row id="7" name="…"/>,
+under the value in its first column.`,
+		Example: `  exmlqld table put rooms testdata/xml/rooms.xml
+  exmlqld table put blocked --replace --key iban tuesday.csv`,
+		Args: needs("a table's name and a file", 2, -1),
 		RunE: func(command *cobra.Command, args []string) error {
-			entries, err := readEntries(args[0], args[1:], command.InOrStdin())
+			files, err := readTableFiles(args[0], args[1:], key, command.InOrStdin())
 			if err != nil {
 				return err
 			}
-			if command.Flags().Changed("key") {
-				if len(entries) > 1 {
-					return usageErrorf("--key goes with one file")
+			isXML := func(f tableFile) bool { return f.sheet == nil }
+			if command.Flags().Changed("key") && slices.ContainsFunc(files, isXML) {
+				if len(files) > 1 {
+					return usageErrorf("--key goes with one file, or with CSV files alone")
 				}
-				entries[0].Key = key
+				files[0].entries[0].Key = key
 			}
 			return remote.withClient(func(api *client.Client) error {
-				for _, entry := range entries {
+				if replace || slices.ContainsFunc(files, func(f tableFile) bool { return !isXML(f) }) {
+					return putTogether(command, api, args[0], files, replace)
+				}
+				for _, file := range files {
+					entry := file.entries[0]
 					change, err := api.PutEntry(command.Context(), entry.Table, entry.Key, entry.XML)
 					if err != nil {
 						return fmt.Errorf("%s: %w", entry.File, err)
@@ -50,8 +61,30 @@ A folder stands for the XML files in it. The key for - (standard input) is the t
 			})
 		},
 	}
-	command.Flags().StringVar(&key, "key", "", "`KEY` for a single document, in place of its file's name")
+	command.Flags().StringVar(&key, "key", "", "`KEY` for a single document, in place of its file's name; for CSV, the column with the keys")
+	command.Flags().BoolVar(&replace, "replace", false, "remove all that the table had before, at the same place in the log")
 	return command
+}
+
+func putTogether(command *cobra.Command, api *client.Client, table string, files []tableFile, replace bool) error {
+	entries := map[string][]byte{}
+	for _, file := range files {
+		if file.sheet != nil {
+			command.PrintErrln(file.describeSheet())
+		}
+		for _, entry := range file.entries {
+			entries[entry.Key] = entry.XML
+		}
+	}
+	put, done := api.PutEntries, "stored %s in %s\n"
+	if replace {
+		put, done = api.ReplaceTable, "replaced %[2]s with %[1]s\n"
+	}
+	if _, err := put(command.Context(), table, entries); err != nil {
+		return err
+	}
+	command.PrintErrf(done, words.Count(len(entries), "document"), table)
+	return nil
 }
 
 func newTableGetCommand(remote *connectionFlags) *cobra.Command {

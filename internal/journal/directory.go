@@ -26,6 +26,7 @@ const (
 	Unchanged Outcome = "unchanged"
 	Deleted   Outcome = "deleted"
 	NotFound  Outcome = "not found"
+	Staged    Outcome = "staged"
 )
 
 func creation(existed bool) Outcome {
@@ -133,6 +134,8 @@ func (d *Directory) Apply(entry *Entry) (Outcome, error) {
 		return deletion(d.tables.DeleteEntry(entry.Name, entry.Key)), nil
 	case DeleteTable:
 		return deletion(d.tables.DeleteTable(entry.Name)), nil
+	case ChangeTable:
+		return changeTable(d.tables, &entry.Record)
 	case SetLimits:
 		d.tables.SetLimits(entry.Limits)
 	}

@@ -111,6 +111,9 @@ func (m *Machine) command(entry *Entry) error {
 		m.engine.DeleteEntry(entry.Name, entry.Key)
 	case DeleteTable:
 		m.engine.DeleteTable(entry.Name)
+	case ChangeTable:
+		_, err := changeTable(m.engine, &entry.Record)
+		return err
 	case WarmCommit:
 		return m.commitWarming(entry)
 	case Depart, Return, Relay:

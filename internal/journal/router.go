@@ -40,6 +40,8 @@ func (r *Router) Follow(entry *Entry) {
 		tables.DeleteEntry(entry.Name, entry.Key)
 	case DeleteTable:
 		tables.DeleteTable(entry.Name)
+	case ChangeTable:
+		_, _ = changeTable(tables, &entry.Record)
 	case SetLimits:
 		tables.SetLimits(entry.Limits)
 	case DeleteSubscription:

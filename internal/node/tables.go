@@ -4,9 +4,11 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/exmlql/exmlqld/internal/base/apitype"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/partition"
@@ -56,7 +58,7 @@ func (o *owner) answerTables(ctx context.Context, q question) (TableView, error)
 
 func (q TableQuery) read(e *core.Engine) (view TableView) {
 	for _, table := range e.Tables() {
-		if table.Name == q.Name || q.Name == "" && table.Name > q.After {
+		if table.Name == q.Name || q.Name == "" && table.Name > q.After && !strings.HasPrefix(table.Name, wire.LoadingPrefix) {
 			view.Tables = append(view.Tables, apitype.Table{Name: table.Name, Entries: table.Entries})
 		}
 	}

@@ -117,6 +117,7 @@ func StartAPI(group *task.Group, config *Config, link *durable.Link, n *node.Nod
 		{wire.SubBacktest, ".>", s.backtestSubscription},
 		{wire.LogExport, "", s.exportLog},
 		{wire.TablePut, ".>", s.putEntry},
+		{wire.TableLoad, ".>", s.loadTable},
 		{wire.TableGet, ".>", s.getTableOrEntry},
 		{wire.TableDelete, ".>", s.deleteTableOrEntry},
 		{wire.TableList, "", s.listTables},

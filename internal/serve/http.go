@@ -28,6 +28,7 @@ type Web struct {
 	config     *Config
 	life       context.Context
 	natsAccess atomic.Int32
+	watchers   atomic.Int32
 	// conn and node are set before ready.
 	ready atomic.Bool
 	conn  *nats.Conn
@@ -86,6 +87,8 @@ func (s *Web) routes(registry *prometheus.Registry) http.Handler {
 	})
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	routes.HandleFunc("POST /publish/{subject...}", s.publishOverHTTP)
+	routes.HandleFunc("GET /watch", s.watchOverHTTP)
+	routes.HandleFunc("GET /watch/{name}", s.watchOverHTTP)
 	console.Mount(routes, consoleSource{s})
 	return s.guard(routes)
 }

@@ -1,10 +1,12 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
 	"github.com/exmlql/exmlqld/internal/base/apitype"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/node"
 	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
@@ -26,6 +28,21 @@ func (s *API) putEntry(ctx context.Context, r request) (any, error) {
 		r.key = r.name
 	}
 	return s.tableCommand(ctx, r, journal.Record{Kind: journal.PutEntry, Name: r.name, Key: r.key, Body: r.body}, nil)
+}
+
+func (s *API) loadTable(ctx context.Context, r request) (any, error) {
+	var change wire.TableChange
+	if err := cmp.Or(checkName(r.name), r.decodeOptions(&change, `{"replace": true, "entries": [{"key": "7", "xml": "<row/>"}]}`)); err != nil {
+		return nil, err
+	}
+	if r.hasKey || change.Part < 0 {
+		return nil, node.Refuse(http.StatusBadRequest, "the keys go in the body, and parts count from 0")
+	}
+	// The log's readers of history take a change that is there to have been in force.
+	if err := journal.CheckEntries(change.Entries, s.config.Limits); err != nil {
+		return nil, node.Refuse(http.StatusBadRequest, "%v", err)
+	}
+	return s.command(ctx, journal.Record{Kind: journal.ChangeTable, Name: r.name, Body: wire.JSON(change)}, nil)
 }
 
 func (s *API) deleteTableOrEntry(ctx context.Context, r request) (any, error) {

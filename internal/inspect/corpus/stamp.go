@@ -30,7 +30,21 @@ type Stamp struct {
 	Subject       string
 	Start, Finish time.Time
 	Header        map[string][]string
+	Table         TableStamp
 }
+
+// A TableStamp with a Name says that the document is no event, but an entry of that table.
+type TableStamp struct {
+	Name, Key string
+	// Change is empty to store the document. With any other, the document means nothing.
+	Change string
+}
+
+// The changes to a table.
+const (
+	DeleteEntry = "delete"
+	ClearTable  = "clear"
+)
 
 // WithDefaults fills in what s leaves out, given the finish of the document before.
 // With no start it stays an instant, even if an engine raises its finish.
@@ -63,6 +77,9 @@ func (p *stampParser) parse(s *Stamp, body []byte) error {
 		}
 		body = rest
 	}
+	if s.Table.Name == "" && s.Table != (TableStamp{}) {
+		return errors.New("key and change go with table")
+	}
 	return nil
 }
 
@@ -79,10 +96,21 @@ func (p *stampParser) set(s *Stamp, name, value []byte) (err error) {
 	case "finish":
 		s.Finish, err = parseTime(value)
 		return err
+	case "table":
+		s.Table.Name = string(value)
+		return nil
+	case "key":
+		s.Table.Key = string(value)
+		return nil
+	case "change":
+		if s.Table.Change = string(value); s.Table.Change != DeleteEntry && s.Table.Change != ClearTable {
+			return errors.New("want delete or clear")
+		}
+		return nil
 	}
 	header, ok := strings.CutPrefix(string(name), headerPrefix)
 	if !ok || header == "" {
-		return errors.New("a stamp has only subject, start, finish and header-NAME")
+		return errors.New("a stamp has only subject, start, finish and header-NAME, and for a table's entry table, key and change")
 	}
 	if s.Header == nil {
 		s.Header = map[string][]string{}

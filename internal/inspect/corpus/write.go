@@ -11,7 +11,7 @@ import (
 
 // Append adds a document to a corpus, byte for byte, after a line with its stamp.
 func Append(dst []byte, stamp Stamp, xml []byte) []byte {
-	if stamp.Subject != "" || !stamp.Start.IsZero() || !stamp.Finish.IsZero() || len(stamp.Header) > 0 {
+	if stamp.Subject != "" || !stamp.Start.IsZero() || !stamp.Finish.IsZero() || len(stamp.Header) > 0 || stamp.Table.Name != "" {
 		dst = append(AppendStamp(dst, stamp), '\n')
 	}
 	dst = append(dst, xml...)
@@ -26,6 +26,15 @@ func AppendStamp(dst []byte, stamp Stamp) []byte {
 	dst = append(dst, stampOpening...)
 	if stamp.Subject != "" {
 		dst = appendValue(append(dst, " subject"...), stamp.Subject)
+	}
+	if stamp.Table.Name != "" {
+		dst = appendValue(append(dst, " table"...), stamp.Table.Name)
+	}
+	if stamp.Table.Key != "" {
+		dst = appendValue(append(dst, " key"...), stamp.Table.Key)
+	}
+	if stamp.Table.Change != "" {
+		dst = appendValue(append(dst, " change"...), stamp.Table.Change)
 	}
 	const start, finish = ` start="`, ` finish="`
 	at := len(dst) + len(start)

@@ -7,6 +7,7 @@ package replay
 import (
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"time"
 
@@ -49,7 +50,11 @@ type Job struct {
 
 // Run replays a job. What was refused is no error: it is logged, and counted in the totals.
 func Run(job Job) (Totals, error) {
-	r := &run{Job: job, report: newReport(job.Log)}
+	r := &run{Job: job, report: newReport(job.Log), loaded: map[string]bool{}}
+	for _, entry := range job.Entries {
+		r.loaded[entry.Table] = true
+	}
+	r.filled = maps.Clone(r.loaded)
 	r.config = core.Config{Limits: job.Limits, HoldDocumentTime: job.Sort, OnResult: r.result, OnAside: r.aside}
 	r.engine = core.New(r.config)
 	r.engine.WatchMisses(r.report.misses.add)
@@ -106,6 +111,8 @@ type run struct {
 	started bool             // the engine has had a document, which starts its subscriptions
 	current *corpus.Document // the one being handled, if any
 	byName  map[string]*exmlql.Subscription
+	// loaded has the tables of the job, and filled those of its inputs too.
+	loaded, filled map[string]bool
 }
 
 func (r *run) subscription(name string) *exmlql.Subscription {
@@ -143,6 +150,10 @@ func (r *run) stepped() {
 }
 
 func (r *run) handle(item *item) {
+	if item.fault == nil && item.Table.Name != "" {
+		r.changeTable(&item.Document)
+		return
+	}
 	r.report.totals.Documents++
 	if item.fault != nil {
 		r.report.unreadable(item.fault)
@@ -180,6 +191,6 @@ func (r *run) finish() error {
 		}
 	}
 	r.report.close(r.engine)
-	r.report.noteMissingTables(r.Subscriptions, r.Entries)
+	r.report.noteMissingTables(r.Subscriptions, r.filled)
 	return nil
 }

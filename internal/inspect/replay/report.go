@@ -149,12 +149,8 @@ func (r *report) explain(status core.Status) {
 }
 
 // noteMissingTables names the tables that are read, but that nothing loads or sets.
-func (r *report) noteMissingTables(subscriptions []*exmlql.Subscription, entries []Entry) {
+func (r *report) noteMissingTables(subscriptions []*exmlql.Subscription, filled map[string]bool) {
 	planOf := func(s *exmlql.Subscription) *plan.Plan { return (*plan.Handle)(s).Subscription().Plan }
-	filled := map[string]bool{}
-	for _, entry := range entries {
-		filled[entry.Table] = true
-	}
 	for _, s := range subscriptions {
 		for _, output := range planOf(s).Outputs {
 			if output.Kind == plan.Set {

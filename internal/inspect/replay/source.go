@@ -49,7 +49,9 @@ func (s *source) next() *item {
 		fault, _ := errors.AsType[*corpus.Error](err)
 		it = s.fill(document, fault)
 	}
-	s.count, s.previous = s.count+1, it.Finish
+	if it.Table.Name == "" {
+		s.count, s.previous = s.count+1, it.Finish
+	}
 	return it
 }
 

@@ -2,12 +2,15 @@ package history
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"time"
 
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/inspect/corpus"
@@ -21,6 +24,10 @@ type Bookmark struct {
 	Offset     uint32
 	// Clock is the arrival clock so far, in Unix nanoseconds.
 	Clock int64
+	// HasTables is set once the tables have been given as they were before the stretch. Until then it goes on with Table and Key.
+	HasTables bool
+	Table     string
+	Key       []byte
 }
 
 // IsAtEnd reports whether all has been given.
@@ -47,16 +54,29 @@ func (h History) BeginExport(ctx context.Context, stretch Stretch) (at Bookmark,
 		return at, nil, err
 	}
 	end, err := h.Log.FirstAfter(ctx, stretch.Until)
+	if err != nil {
+		return at, nil, err
+	}
 	at.Last = end - 1
+	tables, doubtful, err := h.tablesBefore(ctx, at.Next)
+	at.HasTables = err == nil && len(tables.Tables()) == 0
+	for _, table := range doubtful {
+		warnings = append(warnings, fmt.Sprintf("the log does not show what entries of the table %s held before being changed, so until then they count as absent", table))
+	}
 	return at, warnings, err
 }
 
-// Export writes the documents from a bookmark on as a corpus, up to a size.
+// Export writes the documents and the changes to tables from a bookmark on as a corpus, up to a size.
 func (h History) Export(ctx context.Context, from Bookmark, room int) (*Excerpt, error) {
 	now := h.copyPresent("", false)
-	x := &exporter{Excerpt: Excerpt{Rest: from}, room: room}
+	x := &exporter{Excerpt: Excerpt{Rest: from}, history: h, room: room}
 	x.checker = journal.NewMachine(core.Config{Limits: now.limits, OnAside: func(core.Aside) { x.isRefused = true }})
-	missing, err := h.entries(ctx, from.Next, from.Last, x.take)
+	if !from.HasTables && !from.IsAtEnd() {
+		if err := x.writeTables(ctx); err != nil || !x.Rest.HasTables {
+			return &x.Excerpt, err
+		}
+	}
+	missing, err := h.entries(ctx, from.Next, from.Last, func(entry *journal.Entry) error { return x.take(ctx, entry) })
 	if err == nil && missing > 0 {
 		err = fmt.Errorf("%s; export a stretch that begins later", trimmedMeanwhile(missing))
 	}
@@ -65,13 +85,38 @@ func (h History) Export(ctx context.Context, from Bookmark, room int) (*Excerpt,
 
 type exporter struct {
 	Excerpt
-	room int
+	history History
+	room    int
 	// checker finds the documents that the server sets aside. In a corpus they could spoil their neighbours, or pass for several good ones.
 	checker   *journal.Machine
 	isRefused bool
 }
 
-func (x *exporter) take(entry *journal.Entry) error {
+// writeTables gives as much as fits of the tables as they were before the stretch.
+func (x *exporter) writeTables(ctx context.Context) error {
+	at := &x.Rest
+	e, _, err := x.history.tablesBefore(ctx, at.Next)
+	if err != nil {
+		return err
+	}
+	for _, table := range e.Tables() {
+		for _, key := range e.Keys(table.Name, "", math.MaxInt32) {
+			if !isLoaded(table.Name) || cmp.Or(cmp.Compare(table.Name, at.Table), cmp.Compare(key, string(at.Key))) < 0 {
+				continue
+			}
+			at.Table, at.Key = table.Name, []byte(key)
+			xml, _ := e.Entry(table.Name, key)
+			if !x.write(corpus.Append(nil, corpus.Stamp{Table: corpus.TableStamp{Name: table.Name, Key: key}}, withoutStamps(xml))) {
+				return nil
+			}
+			at.Offset = 0
+		}
+	}
+	at.HasTables, at.Table, at.Key = true, "", nil
+	return nil
+}
+
+func (x *exporter) take(ctx context.Context, entry *journal.Entry) error {
 	at := &x.Rest
 	if at.Clock = max(at.Clock, entry.Happened().UnixNano()); entry.Kind == journal.ResetClock {
 		at.Clock = entry.Time.UnixNano()
@@ -81,7 +126,17 @@ func (x *exporter) take(entry *journal.Entry) error {
 		_ = x.checker.Apply(entry)
 		if x.isRefused {
 			x.Refused++
-		} else if !x.write(entry.Document) {
+		} else if x.write(x.documentText(entry.Document)) {
+			x.Documents++
+		} else {
+			return stream.ErrEnough
+		}
+	} else if entry.Kind.IsOfTable() && isLoaded(entry.Name) {
+		change, ok, err := x.history.changeAt(ctx, entry)
+		if err != nil {
+			return err
+		}
+		if ok && journal.CheckEntries(change.Entries, x.checker.Engine().Limits()) == nil && !x.write(x.changeText(entry.Name, change)) {
 			return stream.ErrEnough
 		}
 	}
@@ -89,23 +144,42 @@ func (x *exporter) take(entry *journal.Entry) error {
 	return nil
 }
 
-// write adds what is left of a document, and reports whether all of that fits.
-func (x *exporter) write(d core.Document) bool {
+func (x *exporter) changeText(table string, change wire.TableChange) (text []byte) {
+	add := func(key, verb string, xml []byte) {
+		stamp := corpus.Stamp{Finish: time.Unix(0, x.Rest.Clock), Table: corpus.TableStamp{Name: table, Key: key, Change: verb}}
+		text = corpus.Append(text, stamp, xml)
+	}
+	nothing := []byte("<none/>")
+	if change.Replace {
+		add("", corpus.ClearTable, nothing)
+	}
+	for _, entry := range change.Entries {
+		if entry.Delete {
+			add(entry.Key, corpus.DeleteEntry, nothing)
+		} else {
+			add(entry.Key, "", withoutStamps(entry.Bytes()))
+		}
+	}
+	return text
+}
+
+func (x *exporter) documentText(d core.Document) []byte {
 	stamp := corpus.Stamp{Subject: d.Subject, Finish: time.Unix(0, x.Rest.Clock), Header: maps.Clone(d.Header)}
 	if d.Start.Before(stamp.Finish) {
 		stamp.Start = d.Start
 	}
 	maps.DeleteFunc(stamp.Header, func(name string, _ []string) bool { return !headerName.MatchString(name) })
-	text := corpus.Append(nil, stamp, withoutStamps(d.XML))
+	return corpus.Append(nil, stamp, withoutStamps(d.XML))
+}
+
+// write adds what is left of a text, and reports whether all of that fits.
+func (x *exporter) write(text []byte) bool {
 	text = text[min(int(x.Rest.Offset), len(text)):]
 	fits := min(len(text), x.room-len(x.Corpus))
 	if fits < len(text) && len(x.Corpus) > 0 { // it may fit in the next excerpt, whole
 		return false
 	}
 	x.Corpus, x.Rest.Offset = append(x.Corpus, text[:fits]...), x.Rest.Offset+uint32(fits)
-	if fits == len(text) {
-		x.Documents++
-	}
 	return fits == len(text)
 }
 

@@ -61,8 +61,7 @@ func (s *survey) newScratch(ctx context.Context, name string, leads []*exmlql.Su
 func (r *scratch) seed(now *present) {
 	e := r.machine.Engine()
 	for key, xml := range now.entries {
-		_, isChanged := r.changed[key]
-		if _, isDropped := r.dropped[key.Table]; r.tables[key.Table] && !r.written[key.Table] && !isChanged && !isDropped {
+		if r.tables[key.Table] && !r.written[key.Table] && r.isUntouched(key) {
 			if err := e.PutEntry(key.Table, key.Key, xml); err != nil {
 				r.warn("an entry of the table %s is left out: %v", key.Table, err)
 			}
@@ -107,7 +106,7 @@ func (r *scratch) warnIfShort(needed time.Time) {
 	}
 	unknown := map[string]int{}
 	for key, first := range r.changed {
-		if first.After(needed) {
+		if first.Time.After(needed) {
 			unknown[key.Table]++
 		}
 	}
@@ -115,8 +114,8 @@ func (r *scratch) warnIfShort(needed time.Time) {
 		switch {
 		case r.written[table]:
 			r.warn("subscriptions change the table %s, so it is rebuilt from the log, without what it held before %s", table, begins)
-		case r.dropped[table].After(needed):
-			r.warn("the table %s was removed at %s, and what it held before %s is not known", table, formatTime(r.dropped[table]), begins)
+		case r.dropped[table].Time.After(needed):
+			r.warn("the table %s was removed at %s, and what it held before %s is not known", table, formatTime(r.dropped[table].Time), begins)
 		case unknown[table] > 0:
 			r.warn("the log does not show what %s of the table %s held before being changed, so until then they count as absent", words.Count(unknown[table], "key"), table)
 		}
@@ -160,7 +159,7 @@ func (r *scratch) take(entry *journal.Entry) {
 	case kind == journal.Document && r.isDraft && !r.hasBegun:
 		r.hasBegun = true
 		r.warnOfAbsentFeeders(entry.Sequence)
-	case kind == journal.PutEntry || kind == journal.DeleteEntry || kind == journal.DeleteTable:
+	case kind.IsOfTable():
 		if !r.tables[entry.Name] {
 			return
 		}

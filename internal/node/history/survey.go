@@ -3,7 +3,6 @@ package history
 import (
 	"context"
 	"math"
-	"time"
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
@@ -18,9 +17,10 @@ type survey struct {
 	log stream.State
 	// versions has each subscription's changes, in order.
 	versions map[string][]version
-	// changed and dropped have the time of the first command on a table entry, and on a whole table.
-	changed map[core.TableKey]time.Time
-	dropped map[string]time.Time
+	// changed and dropped have the place of the first command on a table entry, and on a whole table.
+	changed map[core.TableKey]wire.Position
+	dropped map[string]wire.Position
+	parts   assembler
 	// reset is the last entry that reset the clock, which dropped all matches in progress.
 	reset wire.Position
 	// begun is the last WarmBegin.
@@ -34,7 +34,7 @@ type version struct {
 }
 
 func (h History) survey(ctx context.Context) (*survey, error) {
-	s := &survey{History: h, versions: map[string][]version{}, changed: map[core.TableKey]time.Time{}, dropped: map[string]time.Time{}}
+	s := &survey{History: h, versions: map[string][]version{}, changed: map[core.TableKey]wire.Position{}, dropped: map[string]wire.Position{}, parts: assembler{}}
 	var err error
 	if s.log, err = h.Log.State(ctx); err != nil {
 		return nil, err
@@ -61,12 +61,16 @@ func (s *survey) note(entry *journal.Entry) {
 		s.begun = entry.Sequence
 	case journal.WarmCommit:
 		s.addVersion(entry.Name, version{s.begun, string(entry.Body)})
-	case journal.PutEntry, journal.DeleteEntry:
-		keepFirst(s.changed, core.TableKey{Table: entry.Name, Key: entry.Key}, entry.Time)
-	case journal.DeleteTable:
-		keepFirst(s.dropped, entry.Name, entry.Time)
 	case journal.ResetClock:
 		s.reset = entry.Position
+	}
+	if change, ok := s.parts.take(entry); ok {
+		if change.Replace {
+			keepFirst(s.dropped, entry.Name, entry.Position)
+		}
+		for _, e := range change.Entries {
+			keepFirst(s.changed, core.TableKey{Table: entry.Name, Key: e.Key}, entry.Position)
+		}
 	}
 }
 
@@ -76,10 +80,17 @@ func (s *survey) addVersion(name string, v version) {
 	}
 }
 
-func keepFirst[K comparable](times map[K]time.Time, key K, t time.Time) {
-	if _, ok := times[key]; !ok {
-		times[key] = t
+func keepFirst[K comparable](places map[K]wire.Position, key K, at wire.Position) {
+	if _, ok := places[key]; !ok {
+		places[key] = at
 	}
+}
+
+// isUntouched reports whether a table's entry is now as it was when the log begins.
+func (s *survey) isUntouched(key core.TableKey) bool {
+	_, isChanged := s.changed[key]
+	_, isDropped := s.dropped[key.Table]
+	return !isChanged && !isDropped
 }
 
 func (s *survey) isTrimmed() bool { return s.log.First > 1 }

@@ -15,6 +15,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/core/warm"
 	"github.com/exmlql/exmlqld/internal/inspect/corpus"
 	"github.com/exmlql/exmlqld/internal/inspect/explain"
+	"github.com/exmlql/exmlqld/internal/inspect/replay"
 )
 
 // The bounds of a trial, which runs inside a server at every pause in typing.
@@ -129,6 +130,13 @@ func (t *trial) publishAll(ctx context.Context, text string) bool {
 		}
 		if fault, ok := errors.AsType[*corpus.Error](err); ok {
 			t.DocumentMarks = append(t.DocumentMarks, mark{Line: fault.Place.Line, Column: fault.Place.Column, Message: fault.Cause})
+			continue
+		}
+		if d.Table.Name != "" {
+			if err := replay.ChangeTable(t.engine, d); err != nil {
+				t.DocumentMarks = append(t.DocumentMarks, mark{Line: d.Place.Line, Column: d.Place.Column, Message: err.Error()})
+			}
+			t.Documents--
 			continue
 		}
 		stamp := d.WithDefaults(finish)
