@@ -118,7 +118,9 @@ func (p *siteProcess) publish(n int, document func(i int) string) {
 	for i := range n - 1 {
 		_ = p.conn.Publish("xml.in", []byte(document(i)))
 	}
-	if _, err := p.conn.Request("xml.in", []byte(document(n-1)), servertest.Patience); err != nil {
+	// A site slows its publishers down while a neighbour is behind, by up to a second for a few thousand documents.
+	patience := servertest.Patience + time.Duration(n)*time.Millisecond
+	if _, err := p.conn.Request("xml.in", []byte(document(n-1)), patience); err != nil {
 		p.t.Fatal(err)
 	}
 }

@@ -12,13 +12,19 @@ import (
 
 func TestAFrozenServerCausesNoAbsence(t *testing.T) {
 	t.Parallel()
+	t.Run("alone", func(t *testing.T) { freezePastADeadline(t) })
+	t.Run("site", func(t *testing.T) { freezePastADeadline(t, "--site", "plant", "--downstream", servertest.FreeAddress(t)) })
+}
+
+func freezePastADeadline(t *testing.T, flags ...string) {
+	t.Parallel()
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	p := startServe(t, "--data", t.TempDir())
+	p := startServe(t, append(flags, "--data", t.TempDir())...)
 	conn := p.connect(t)
 	request := func(subject, body string) {
 		_, err := conn.Request(subject, []byte(body), servertest.Patience)

@@ -120,7 +120,11 @@ func (e *Engine) tryBlock(c *fsm.Candidate) {
 	e.turn.faults, e.turn.sharers, e.eval.Params = &b.faults, b.users, b.Params
 	e.turn.isShared = true
 	faultsBefore := b.faults.total()
+	e.input.missedEvicted = false
 	result, _, failed := e.match(b, c)
+	if e.input.missedEvicted {
+		e.doubtUsers(b)
+	}
 	if b.faults.total() > faultsBefore {
 		e.input.faults.blocks = append(e.input.faults.blocks, b)
 	}

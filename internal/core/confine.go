@@ -134,7 +134,7 @@ func valueOf(entry *state.Entry, key plan.Var) (value string, ok bool) {
 // ClaimedTables names the tables with entries that a subscription, since removed, has set for a time.
 func (e *Engine) ClaimedTables() []string {
 	names := map[string]bool{}
-	for c := e.orphans.Store(0).Oldest(); c != nil; c = c.Newer() {
+	for c := e.orphans.Store(orphanClaims).Oldest(); c != nil; c = c.Newer() {
 		table, _ := claimed(c)
 		names[table] = true
 	}

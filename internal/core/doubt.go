@@ -25,10 +25,10 @@ func (g *program) addDoubts() {
 	if store, ok := g.outputs.Suppressions(); ok {
 		sways.Stores[store] = eventgraph.Sway{}
 	}
-	if len(sways.Stores) == 0 {
+	if len(sways.Stores) == 0 && (len(sways.Blocks) == 0 || len(g.Plan.Tables) == 0) {
 		return
 	}
-	g.sways = map[*state.Spec]eventgraph.Sway{}
+	g.sways, g.blockSways = map[*state.Spec]eventgraph.Sway{}, sways.Blocks
 	for store, sway := range sways.Stores {
 		g.sways[g.Specs[store]] = sway
 	}

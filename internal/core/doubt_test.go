@@ -84,3 +84,37 @@ func TestDoubtsAreBounded(t *testing.T) {
 	h.publish(`<door id="stranger"/>`)
 	h.expect(`<intruder id="stranger"/>`)
 }
+
+func TestAnEvictedTableEntryIsNotTakenForAbsent(t *testing.T) {
+	const keeper = `WHERE <seen id=$id/> SET known[$id] = <device id=$id/> FOR 1h`
+	for name, c := range map[string]struct{ query, evicted, stranger string }{
+		"not":      {`WHERE <login id=$id/>, NOT <device id=$id/> IN TABLE known CONSTRUCT <new id=$id/>`, `<login id="1.0"/>`, `<login id="9"/>`},
+		"optional": {`WHERE <login id=$id/>, <device id=$id/>? IN TABLE known CONSTRUCT <new id=$id/>`, `<login id="1"/>`, `<login id="9"/>`},
+		"subquery": {`WHERE <login id=$id/> CONSTRUCT <new id=$id>{WHERE <device id=$id/> IN TABLE known CONSTRUCT <old/>}</>`, `<login id="1"/>`, `<login id="9"/>`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := start(t, core.Limits{Stored: 1}, "keeper", keeper, "q", c.query)
+			h.publish(`<seen id="1"/>`, `<seen id="2"/>`)
+			h.expectAside(core.Evicted, "keeper", "oldest 1")
+			h.restart()
+			h.publish(c.evicted, c.stranger)
+			h.expectAside(core.Evicted, "q", "table known")
+			h.expect(`<new id="9"/>`)
+			h.wait(time.Hour + 1)
+			h.publish(`<login id="1"/>`)
+			h.expect(`<new id="1"/>`)
+		})
+	}
+	t.Run("a lost spoiler", func(t *testing.T) {
+		h := start(t, core.Limits{Stored: 1}, "keeper", keeper,
+			"q", `WHERE <order id=$id/> #O, <pay id=$id/> #P, <device id=$id/> IN TABLE known, #O ; NOT #P WITHIN 1m CONSTRUCT <unpaid id=$id/>`)
+		h.publish(`<seen id="1"/>`, `<seen id="2"/>`)
+		h.expectAside(core.Evicted, "keeper", "oldest 1")
+		h.publish(`<order id="1"/>`, `<pay id="1"/>`)
+		h.wait(2 * time.Minute)
+		h.expectAside(core.Evicted, "q", "may be false")
+		h.publish(`<order id="3"/>`)
+		h.wait(2 * time.Minute)
+		h.expect(`<unpaid id="3"/>`)
+	})
+}

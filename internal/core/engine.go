@@ -59,7 +59,7 @@ type Engine struct {
 	sharesNothing bool
 	tables        map[string]*table.Table
 	space         *state.Space
-	// orphans holds the timers of table entries whose subscription is gone.
+	// orphans holds the timers of table entries whose subscription is gone, and the traces of evicted ones.
 	orphans *state.Account
 	tracing *tracing
 	misses  *missWatcher
@@ -110,7 +110,7 @@ func New(config Config) *Engine {
 // resetStages also serves after a panic, which may have left one of them half way. The graph's turn can go on.
 func (e *Engine) resetStages() {
 	e.eval = eval.Context{Arena: &e.arena, XPath: &e.xpath, Params: e.eval.Params, OnFault: e.countFault}
-	e.matcher = match.Matcher{Arena: &e.arena, Eval: &e.eval, Tables: e.tables}
+	e.matcher = match.Matcher{Arena: &e.arena, Eval: &e.eval, Tables: e.tables, OnEmptySearch: e.doubtSearch}
 	e.sender = patterns.NewSender(&e.graph, &e.matcher, (*receiver)(e))
 	e.SetLimits(e.config.Limits)
 }

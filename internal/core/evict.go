@@ -31,6 +31,7 @@ func (e *Engine) dropOldest(s *subscription) (count int) {
 		}
 		e.doubt(s, oldest)
 		if oldest.Store().Role == claimRole {
+			e.doubtTable(oldest)
 			e.dropClaimed(oldest)
 		} else {
 			s.remove(oldest)

@@ -47,6 +47,14 @@ func (e *Engine) Outage(from, until time.Time, grace time.Duration) {
 	e.advance(end)
 }
 
+// CutGrace ends the grace now, and fires what has waited for it.
+func (e *Engine) CutGrace() {
+	if e.outage.phase == holding {
+		e.outage.ends = e.now
+		e.advance(e.now + 1)
+	}
+}
+
 // CopyOutage gives an engine at the same time as another any outage that that one is in.
 func (e *Engine) CopyOutage(from *Engine) { e.outage = from.outage }
 

@@ -139,3 +139,20 @@ func TestOutageInTheGraceStartsItAgain(t *testing.T) {
 	}
 	h.expect(`<unpaid id="2"/>`, `<alarm id="2"/>`)
 }
+
+func TestCutGrace(t *testing.T) {
+	h := start(t, core.Limits{}, "q", orderAndPayment+`#O ; NOT #P FOR 10s CONSTRUCT <unpaid id=$id/>`)
+	h.publish(`<order id="1"/>`)
+	h.wait(5 * time.Second)
+	h.publish(`<order id="2"/>`)
+	h.Outage(time.Time{}, h.Now().Add(7*time.Second), time.Hour)
+	h.CutGrace()
+	if len(h.results) != 1 || !slices.Equal(h.results[0].Incomplete, []string{"outage"}) {
+		t.Fatalf("got %+v", h.results)
+	}
+	h.expect(`<unpaid id="1"/>`)
+	h.Outage(time.Time{}, h.Now().Add(time.Minute), time.Second)
+	h.publish(`<payment id="2"/>`)
+	h.wait(time.Hour)
+	h.expect()
+}

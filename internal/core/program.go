@@ -37,6 +37,8 @@ type program struct {
 	// sways is nil if no eviction can make a detection false, and there are then no stores for doubts.
 	sways              map[*state.Spec]eventgraph.Sway
 	doubts, doubtOfAll int
+	// blockSways has the blocks of which a lost event can make a detection false.
+	blockSways map[int]eventgraph.Sway
 }
 
 // The roles of the engine's own stores.

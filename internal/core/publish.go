@@ -84,11 +84,13 @@ type input struct {
 	findingSlab slab.Slab[finding]
 	faults      sharedFaults
 	hasFailure  bool
-	isLate      bool
-	woken       []*subscription
-	stems       []*stem
-	changes     []change
-	key         []byte
+	// missedEvicted says that the block at hand may have lost a match to a table's evicted entry.
+	missedEvicted bool
+	isLate        bool
+	woken         []*subscription
+	stems         []*stem
+	changes       []change
+	key           []byte
 }
 
 // A cause is a document or a timer, with all the results that it leads to through chains.

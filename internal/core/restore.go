@@ -79,7 +79,7 @@ func (e *Engine) read(r *event.Decoder) {
 	}
 	e.readTables(r)
 	e.orphans.Decode(r)
-	e.reclaim(e.orphans.Store(0))
+	e.reclaim(e.orphans.Store(orphanClaims))
 	subscriptions := subscriptionReader{Decoder: r, engine: e, compiler: exmlql.Compiler{Stored: true}}
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
 		subscriptions.read()

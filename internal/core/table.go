@@ -73,6 +73,7 @@ func (e *Engine) DeleteTable(name string) bool {
 		return true
 	})
 	delete(e.tables, name)
+	e.forgetEvictions(name)
 	if e.tracing != nil {
 		e.tracing.tableChanged(trace.TableDeleted, name, "")
 	}
@@ -171,7 +172,14 @@ func (e *Engine) apply(c *change) {
 // where it counts as stored and has a timer. Its key is the table, a zero byte and the entry's key.
 var claimSpec = state.Spec{Name: "claims", Phase: state.AfterDeadlines, OnArrival: true, Role: claimRole}
 
-var orphanLayout = &state.Layout{Plan: &plan.Plan{}, Specs: []*state.Spec{&claimSpec}}
+var orphanLayout = &state.Layout{Plan: &plan.Plan{}, Specs: []*state.Spec{&claimSpec, &traceSpec, &tableDoubtSpec}}
+
+// The stores of the orphans' account.
+const (
+	orphanClaims = iota
+	evictedValues
+	tableDoubts
+)
 
 func claim(entry *table.Entry, c *state.Entry) {
 	entry.Claim = c
@@ -207,7 +215,7 @@ func (e *Engine) orphanEntries(s *subscription) {
 		c := claims.Oldest()
 		entry := e.claimedEntry(c)
 		if unclaim(entry); c.Due != interval.Latest {
-			claim(entry, e.orphans.Store(0).Mark(c.Bucket().Key(), &c.Extent, c.Due))
+			claim(entry, e.orphans.Store(orphanClaims).Mark(c.Bucket().Key(), &c.Extent, c.Due))
 		}
 	}
 }

@@ -45,6 +45,8 @@ func (e *Engine) contain(work func()) (failed *failure) {
 		problem := recover()
 		if overrun, ok := problem.(event.Overrun); ok {
 			failed = &failure{OverLimit, "it " + string(overrun)}
+		} else if known, ok := problem.(*failure); ok {
+			failed = known
 		} else {
 			failed = &failure{Failed, fmt.Sprint("internal error: ", problem)}
 		}

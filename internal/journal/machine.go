@@ -68,6 +68,9 @@ func (m *Machine) Apply(entry *Entry) error {
 	case entry.Kind == ResetClock:
 		return m.resetClock(entry.Time)
 	case entry.Kind == Outage:
+		if entry.outage.Releases {
+			m.engine.CutGrace()
+		}
 		m.engine.Outage(entry.outage.From, m.Clock(entry), entry.outage.Grace)
 	case entry.Kind == Document && entry.IsUsable():
 		m.engine.Publish(entry.Document)

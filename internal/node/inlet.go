@@ -112,7 +112,7 @@ func (n *Node) Open() error {
 				n.losses.recordLast(context.WithoutCancel(n.group.Life), n.log)
 			}
 		})
-		if !n.link.IsShared && n.log.site == nil {
+		if !n.link.IsShared {
 			n.group.Go("watching for a standstill", n.log.watchForStandstill)
 		}
 		n.group.Go("counting what is dropped", func(ctx context.Context) error {

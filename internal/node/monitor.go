@@ -60,6 +60,9 @@ func (m *monitor) measureRoom(ctx context.Context) error {
 		room.logger.Warn().Msg("documents are held up or refused: " + logIsFull)
 	}
 	m.wasFull = isFull
+	if m.log.IsFull() {
+		room.owesOutage.Store(true)
+	}
 	if m.log.door == nil {
 		return nil
 	}

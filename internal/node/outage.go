@@ -12,22 +12,41 @@ import (
 // outageTime is how long the log's leader may be out of reach before that counts as an outage. An election takes longer.
 const outageTime = 2 * time.Second
 
+// longestHold bounds the wait of deadlines while memory is short, since what they hold may be all that can free it.
+const longestHold = 30 * time.Second
+
 // contact knows when publishers could last reach the log: a node was in touch with its leader, and there was room.
 type contact struct {
 	grace time.Duration
 	room  *room
 	last  atomic.Pointer[time.Time]
+	// heldSince is nil unless memory is short.
+	heldSince atomic.Pointer[time.Time]
 }
 
 func (c *contact) note() {
 	c.last.Store(new(time.Now()))
-	c.room.owesOutage.Store(c.room.shortOf(ofMemory) != "")
+	c.room.owesOutage.Store(c.room.lack() != "")
+}
+
+func (c *contact) isLost() bool {
+	last := c.last.Load()
+	return c.room.owesOutage.Load() || last != nil && time.Since(*last) >= outageTime
 }
 
 // outage returns the record that must come before any other entry, if contact has been lost.
 func (c *contact) outage() (journal.Record, bool) {
-	if last := c.last.Load(); !c.room.owesOutage.Load() && (last == nil || time.Since(*last) < outageTime) {
+	if !c.isLost() {
+		c.heldSince.Store(nil)
 		return journal.Record{}, false
+	}
+	if !c.room.isShortOf(ofMemory) {
+		c.heldSince.Store(nil)
+	} else if since := c.heldSince.Load(); since == nil {
+		c.heldSince.Store(new(time.Now()))
+	} else if time.Since(*since) > longestHold {
+		c.heldSince.Store(new(time.Now()))
+		return journal.ReleaseRecord(c.grace), true
 	}
 	return journal.OutageRecord(time.Time{}, c.grace), true
 }
@@ -70,7 +89,7 @@ func (l *Log) keepContact(ctx context.Context) error {
 		if _, err := l.Raw().State(attempt); err != nil {
 			return err
 		}
-		if _, isDue := l.contact.outage(); isDue {
+		if l.contact.isLost() {
 			return l.Append(ctx, journal.Record{Kind: journal.Tick})
 		}
 		l.contact.note()
@@ -84,7 +103,7 @@ func (l *Log) keepContact(ctx context.Context) error {
 func (l *Log) watchForStandstill(ctx context.Context) error {
 	l.link.Repeat(ctx, keepInterval, "recording a standstill", func() error {
 		now := time.Now() // A standstill from here on shows the next time.
-		if _, isDue := l.contact.outage(); isDue {
+		if l.contact.isLost() {
 			return l.Append(ctx, journal.Record{Kind: journal.Tick})
 		}
 		l.contact.last.Store(&now)

@@ -31,14 +31,13 @@ type room struct {
 	// isRefusing says that the last documents did not fit in the log.
 	isRefusing atomic.Bool
 	lacks      [shortages]atomic.Pointer[string]
-	// owesOutage is set from a shortage of disk or of room for results until the log has a record that covers its end.
-	// One of memory is no outage, as only timers can end it.
+	// owesOutage is set from when documents are refused or held up until the log has a record that covers the end of that.
 	owesOutage atomic.Bool
 }
 
 // set says why there is a shortage, or with "" that there is none.
 func (r *room) set(s shortage, why string) {
-	if why != "" && s < ofMemory {
+	if why != "" {
 		r.owesOutage.Store(true)
 	}
 	switch before := r.lacks[s].Swap(&why); {
@@ -52,11 +51,16 @@ func (r *room) set(s shortage, why string) {
 // shortOf returns the first of the shortages before one.
 func (r *room) shortOf(before shortage) string {
 	for s := range before {
-		if why := r.lacks[s].Load(); why != nil && *why != "" {
-			return *why
+		if r.isShortOf(s) {
+			return *r.lacks[s].Load()
 		}
 	}
 	return ""
+}
+
+func (r *room) isShortOf(s shortage) bool {
+	why := r.lacks[s].Load()
+	return why != nil && *why != ""
 }
 
 // lack says why documents are refused, if they are.
@@ -85,5 +89,6 @@ func (r *room) forDocuments(bytes int) intake.Room {
 	} else if !wasFull {
 		r.logger.Debug().Msg("holding documents up: " + logIsFull)
 	}
+	r.owesOutage.Store(true)
 	return intake.Room{Lack: logIsFull, IsComing: true}
 }

@@ -40,6 +40,9 @@ func (m *Matcher) joinPattern(s *step, rows []event.Row, source *event.Source) [
 	var joined []event.Row
 	for i, row := range rows {
 		answers := q.answers[asked[i]]
+		if len(answers) == 0 && s.Kind == plan.InTable && m.OnEmptySearch != nil {
+			q.reportEmpty(asked[i], source == nil)
+		}
 		if len(answers) == 0 && (s.Not || s.Pattern.Optional) {
 			joined = m.Arena.RowLists.Append(joined, row)
 		}

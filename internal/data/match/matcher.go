@@ -17,9 +17,11 @@ import (
 type Matcher struct {
 	Arena *event.Arena
 	// Eval has the constants of the subscription at hand.
-	Eval    *eval.Context
-	Tables  map[string]*table.Table
-	MaxRows int
+	Eval   *eval.Context
+	Tables map[string]*table.Table
+	// OnEmptySearch is told of each search of a table that has found nothing. It may be nil.
+	OnEmptySearch func(EmptySearch)
+	MaxRows       int
 	// Scanning bounds the XML that a view reads from text.
 	Scanning xmlscan.Limits
 

@@ -214,3 +214,30 @@ func (q *inquiry) askEntries(t *table.Table, value string, questions relation) {
 		q.askDocument(entry.Source, questions)
 	}
 }
+
+// An EmptySearch has found nothing in a table.
+type EmptySearch struct {
+	Table string
+	// With IsByValue, only entries with Value in Field could have matched.
+	IsByValue bool
+	Field     table.Field
+	Value     string
+	// GoesOn says that the row lives on without a match, as under NOT or ?, or in a subquery.
+	GoesOn bool
+}
+
+func (q *inquiry) reportEmpty(question int32, inSubquery bool) {
+	s := q.step
+	search := EmptySearch{Table: s.Table, GoesOn: s.Not || s.Pattern.Optional || inSubquery}
+	if probe := s.probe; probe != nil && probe.Test == table.Equal {
+		search.IsByValue, search.Field = true, probe.Field
+		if probe.column == noColumn {
+			search.Value = q.constant(probe.constant)
+		} else if n := q.questions[question][probe.column]; n != missing {
+			search.Value = q.given[n.element()]
+		} else {
+			return
+		}
+	}
+	q.OnEmptySearch(search)
+}

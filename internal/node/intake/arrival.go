@@ -52,8 +52,10 @@ func (in *Intake) checkSubject(subject string) error {
 
 // checkHeader refuses what asks JetStream for something that the intake does not do.
 func (in *Intake) checkHeader(header wire.Header) error {
+	_, isResult := wire.ParseIdentity(header.Get(nats.MsgIdHdr))
 	for name := range header {
 		switch {
+		case isResult: // It is relayed from a cluster, and those headers have done their work there.
 		case name == jetstream.ExpectedStreamHeader && header.Get(name) == in.config.Stream:
 		case wire.IsCondition(name):
 			return badRequest("the header %.80s cannot be met; send the document without it", name)
