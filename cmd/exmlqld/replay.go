@@ -57,7 +57,9 @@ func (f *replayFlags) run(command *cobra.Command, args []string) error {
 	if f.quiet {
 		job.OnResult, job.Log = func(core.Result) {}, io.Discard
 	}
+	pages := new(hugePages)
 	job.AfterBatch = func(consumed int64) error {
+		pages.follow()
 		bar.show(consumed)
 		return out.flush()
 	}
