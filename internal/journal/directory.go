@@ -53,6 +53,7 @@ type Directory struct {
 	readers *core.Engine
 	// written has the tables that a subscription has ever been able to change. The directory has only what users put in them.
 	written  map[string]bool
+	cursors  cursors
 	compiler exmlql.Compiler
 	warmer   Warmer
 	position wire.Position
@@ -62,7 +63,7 @@ type Directory struct {
 // NewDirectory returns a directory for the start of a log.
 func NewDirectory() *Directory {
 	return &Directory{
-		tables: core.New(core.Config{}), readers: core.New(core.Config{}), written: map[string]bool{},
+		tables: core.New(core.Config{}), readers: core.New(core.Config{}), written: map[string]bool{}, cursors: cursors{},
 		// A query has passed the limits before it enters the log.
 		compiler: exmlql.Compiler{Stored: true},
 	}
@@ -136,6 +137,8 @@ func (d *Directory) Apply(entry *Entry) (Outcome, error) {
 		return deletion(d.tables.DeleteTable(entry.Name)), nil
 	case ChangeTable:
 		return changeTable(d.tables, &entry.Record)
+	case MoveCursor:
+		return "", d.cursors.move(entry.Name, entry.Token, codec.NewReader(entry.Body))
 	case SetLimits:
 		d.tables.SetLimits(entry.Limits)
 	}
@@ -185,6 +188,7 @@ func (d *Directory) Snapshot() []byte {
 		w.Bool(isReader)
 		return true
 	})
+	d.cursors.write(&w)
 	return w.Bytes
 }
 
@@ -210,6 +214,7 @@ func RestoreDirectory(snapshot []byte, at wire.Position) (d *Directory, err erro
 			r.Fail(err)
 		}
 	}
+	d.cursors.read(r)
 	if r.Err() != nil {
 		return nil, fmt.Errorf("%w: %w", core.ErrDamagedSnapshot, r.Err())
 	}

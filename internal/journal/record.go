@@ -137,7 +137,7 @@ func (e *Entry) decodeRecord(kind Kind, message wire.Message) (err error) {
 	}
 	e.Record = Record{Kind: kind, Name: message.Header.Get(nameHeader), Body: message.Data, Token: message.Header.Get(tokenHeader)}
 	switch kind {
-	case Tick, DeleteSubscription, DeleteTable, ChangeTable, ResetClock, SetPriority, Loss:
+	case Tick, MoveCursor, DeleteSubscription, DeleteTable, ChangeTable, ResetClock, SetPriority, Loss:
 	case PutSubscription, PutEntry, DeleteEntry, WarmBegin, WarmState, WarmCommit:
 		e.Key, err = wire.UnescapeKey(message.Header.Get(keyHeader))
 	case SiteDocument, SiteTimeout, SiteBack, Depart, Return, Relay:

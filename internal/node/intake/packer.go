@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -159,12 +160,16 @@ func (p *packer) recognize(a *arrival, now time.Time) bool {
 }
 
 // writeRecord packs several records under the subject that they share, so that a reader of only commands finds them.
+// A source's documents, which end with its cursor, go under that of other documents.
 func (p *packer) writeRecord(ctx context.Context, a *arrival) error {
 	message := a.messages[0]
 	if len(a.messages) > 1 {
 		var pack wire.Packer
 		for _, record := range a.messages {
 			pack.Add(record.Subject, record.Header, record.Data)
+		}
+		if !strings.HasPrefix(message.Subject, wire.Root) {
+			message.Subject = packSubject(p.stream.Name, false)
 		}
 		message = wire.OwnMessage(message.Subject, pack.Bytes())
 		message.Header.Set(wire.Pack, strconv.Itoa(pack.Count))
