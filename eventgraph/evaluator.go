@@ -25,6 +25,8 @@ type Evaluator struct {
 	OnBadTime func(o *event.Occurrence, cause string)
 	// Trace, if set, is told what happens to each occurrence.
 	Trace func(trace.Event)
+	// OnDetect, if set, is told what the operator at a path detects.
+	OnDetect func(path string, found []*event.Occurrence)
 
 	step Step
 	// budget is the allowance at hand: that of the outputs, or a node's.
@@ -46,9 +48,8 @@ type Step struct {
 	Time   interval.Time
 	// Occurrences are the element's, in order of block.
 	Occurrences []*event.Occurrence
-	// Part, if set, is not evaluated: Fed is what it detects in this step.
-	Part *Part
-	Fed  []*event.Occurrence
+	// Feeds stand in for parts, which are then not evaluated.
+	Feeds []Feed
 
 	// fired is the node whose timer this is, and detected what that node gives.
 	fired    *node
@@ -103,8 +104,8 @@ func ownerOf(spec *state.Spec) (*node, *guard) {
 
 // detect returns the occurrences of n in the current step.
 func (v *Evaluator) detect(n *node) []*event.Occurrence {
-	if v.step.Part != nil && v.step.Part.root == n {
-		return v.step.Fed
+	if fed := v.step.feedOf(n); fed != nil {
+		return fed.Occurrences
 	}
 	var found []*event.Occurrence
 	switch n.Op {
@@ -136,6 +137,9 @@ func (v *Evaluator) detect(n *node) []*event.Occurrence {
 	}
 	if v.step.fired == n {
 		found = v.Arena.Lists.Append(nil, v.step.detected)
+	}
+	if v.OnDetect != nil && len(found) > 0 {
+		v.OnDetect(n.path, found)
 	}
 	if v.Trace != nil {
 		for _, o := range found {

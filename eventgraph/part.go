@@ -36,8 +36,14 @@ func (g *Graph) Parts(layout *state.Layout) (parts []*Part) {
 			return
 		}
 		p := &Part{Node: n.Node, Path: n.path, IsDeferred: n.isDeferred, root: n}
+		isStored := false
 		for number, spec := range layout.Specs {
-			if strings.HasPrefix(spec.Name, n.path+"/") {
+			if !strings.HasPrefix(spec.Name, n.path+"/") {
+				continue
+			}
+			isStored = true
+			// A guard's history is named after its operand, and belongs to the node above.
+			if _, g := ownerOf(spec); g == nil || g.operand != n {
 				p.Stores = append(p.Stores, number)
 			}
 		}
@@ -48,7 +54,7 @@ func (g *Graph) Parts(layout *state.Layout) (parts []*Part) {
 			}
 		}
 		p.Private = slices.DeleteFunc(slices.Clone(p.Blocks), func(block int) bool { return uses[block] < all[block] })
-		if len(p.Stores) > 0 {
+		if isStored {
 			parts = append(parts, p)
 		}
 	})
@@ -82,4 +88,19 @@ func (n *node) setsTimers() (sets bool) {
 // TakePart takes a step in a part alone, and returns what that detects.
 func (v *Evaluator) TakePart(p *Part, step Step) []*event.Occurrence {
 	return v.Take(&Graph{root: p.root}, step)
+}
+
+// Feed is what a part that is evaluated elsewhere detects in one step.
+type Feed struct {
+	Part        *Part
+	Occurrences []*event.Occurrence
+}
+
+func (s *Step) feedOf(n *node) *Feed {
+	for i := range s.Feeds {
+		if s.Feeds[i].Part.root == n {
+			return &s.Feeds[i]
+		}
+	}
+	return nil
 }

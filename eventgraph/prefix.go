@@ -44,7 +44,7 @@ func (n *node) isPlainGlobe() bool {
 
 // defers reports whether a node makes no pairs in this step. An explanation wants to see each, and a shared part has made them.
 func (v *Evaluator) defers(n *node) bool {
-	return n.isDeferred && v.Trace == nil && (v.step.Part == nil || v.step.Part.root != n)
+	return n.isDeferred && v.Trace == nil && v.step.feedOf(n) == nil
 }
 
 // extend takes the step in the deferred left operand of parent.

@@ -87,18 +87,25 @@ func (e *Engine) readEntries(r *event.Decoder) {
 
 // Adopt adds what Export wrote, in place of any subscription of that name. An error changes nothing.
 func (e *Engine) Adopt(exported []byte) error {
+	s, err := e.adoptWhole(exported)
+	if err == nil {
+		s.resetCounters()
+	}
+	return err
+}
+
+func (e *Engine) adoptWhole(exported []byte) (*subscription, error) {
 	source, body, err := e.openExport(exported)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// Reading cannot be undone, so an empty engine tries it first.
 	for _, into := range []*Engine{New(Config{}), e} {
 		if err := into.adopt(body, func() *subscription { return into.install(source, noStem) }); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	e.find(source.Name).resetCounters()
-	return nil
+	return e.find(source.Name), nil
 }
 
 // Receive is Adopt for a subscription that moves here, and so keeps its counters. Several exports are its shares.

@@ -20,7 +20,7 @@ func (e *Engine) Suspend(name string) {
 	e.suspend(s)
 }
 
-// Resume ends a suspension, with what Export wrote elsewhere. The counts of results and asides go on.
+// Resume ends a suspension, with what Export wrote elsewhere. Its counters go on.
 func (e *Engine) Resume(name string, exported []byte) error {
 	var results, setAside uint64
 	var inForce plan.Subscription
@@ -28,7 +28,7 @@ func (e *Engine) Resume(name string, exported []byte) error {
 		results, setAside, inForce = old.results, old.setAside, old.Subscription
 		inForce.Params = slices.Clone(inForce.Params)
 	}
-	err := e.Adopt(exported)
+	_, err := e.adoptWhole(exported)
 	if s := e.find(name); s != nil {
 		s.results, s.setAside = results, setAside
 		if inForce.Plan != nil && inForce.Text != s.Text { // It was edited while its state was on the way.

@@ -71,6 +71,10 @@ type Engine struct {
 	forwarding forwarding
 	// nextIsLate says that the next document has missed its place in the order.
 	nextIsLate bool
+	// piece is set while the engine runs only a part of its one subscription, or the rest.
+	piece *Piece
+	// stemFeed saves an allocation in each step that a stem feeds.
+	stemFeed [1]eventgraph.Feed
 
 	// The stages, which work for one subscription after another.
 	arena   event.Arena

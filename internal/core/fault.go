@@ -135,7 +135,7 @@ func (e *Engine) reportFaultsSharedBy(s *subscription) {
 		}
 	}
 	for number, v := range s.program.views {
-		if b := s.uses[number].block; e.hears(s, b) {
+		if b := s.uses[number].block; e.hears(s, b) && (e.piece == nil || e.piece.Reads(number)) {
 			report(b.faults, &v.kind.Signature, v.own)
 		}
 	}

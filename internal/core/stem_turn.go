@@ -51,7 +51,7 @@ func (e *Engine) takeWithStem(s *subscription, own []*event.Occurrence) {
 	t := s.graft.stem
 	e.graph.Overrun = t.overrun
 	for fed := t.found; len(own)+len(fed) > 0; {
-		step := eventgraph.Step{Time: e.now, Part: s.graft.part.Part}
+		step := eventgraph.Step{Time: e.now, Feeds: e.stemFeed[:]}
 		if len(fed) == 0 || len(own) > 0 && own[0].Last < fed[0].Last {
 			step.Number = own[0].Last
 		} else {
@@ -59,9 +59,9 @@ func (e *Engine) takeWithStem(s *subscription, own []*event.Occurrence) {
 		}
 		isNow := func(o *event.Occurrence) bool { return o.Last == step.Number }
 		n, m := countWhile(own, isNow), countWhile(fed, isNow)
-		step.Occurrences, step.Fed = own[:n], e.arena.Lists.Take(m)
+		step.Occurrences, e.stemFeed[0] = own[:n], eventgraph.Feed{Part: s.graft.part.Part, Occurrences: e.arena.Lists.Take(m)}
 		for i := range m {
-			step.Fed[i] = e.translate(fed[i], s)
+			e.stemFeed[0].Occurrences[i] = e.translate(fed[i], s)
 		}
 		e.takeStep(s, step)
 		own, fed = own[n:], fed[m:]

@@ -111,6 +111,10 @@ func (e *Engine) takeTurn(s *subscription, work func()) {
 
 // takeDocument gives s the occurrences that its blocks have found.
 func (e *Engine) takeDocument(s *subscription) {
+	if e.piece != nil {
+		e.piece.takeDocument(s)
+		return
+	}
 	if e.refusesLate(s) || e.input.sender != "" && e.skipsResult(s) {
 		return
 	}

@@ -21,6 +21,7 @@ type (
 			HasUpstream bool
 			Timeout     int64
 			Friction    float64
+			Format      uint64 // Format 1 has none.
 		}
 		Limits limits1
 		At     struct {
@@ -36,6 +37,8 @@ type (
 			Detected, Logged int64
 			Gaps             map[string]int64
 			Missing          []string
+			Fed              []*item1 // Format 1 has neither.
+			Combined         int64
 		}
 		Homes struct {
 			List     []*home1
@@ -78,6 +81,7 @@ type (
 			Clock, Documents, Results int64
 			Missing                   []string
 			Digest                    uint64
+			Feeds                     int64 // Format 1 has none.
 		}
 		Heard                     int64
 		IsOut                     bool
@@ -90,6 +94,7 @@ type (
 			Documents, Bytes uint64
 			Recent           float64
 		}
+		Partial []byte // Format 1 has none.
 	}
 	kinds1 struct {
 		List []struct{ Subject, Element string }
@@ -127,7 +132,8 @@ type (
 			Header   map[string][]string
 			XML      []byte
 		}
-		Edit *struct{ ID, Text string } // Format 1 has none.
+		Edit  *struct{ ID, Text string } // Format 1 has neither.
+		Feeds []struct{ ID string }
 	}
 	home1 struct {
 		ID, Name, Text            string
@@ -142,6 +148,7 @@ type (
 		Limits         limits1
 		Trail          []string
 		IsReplica      bool
+		IsRecalled     bool // Format 1 has none.
 	}
 	detector1 struct {
 		Charter               charter1
@@ -153,6 +160,11 @@ type (
 		IsWithdrawn, IsShadow bool
 		ResultBytes           float64
 		Snapshot              []byte
+		// Format 1 has no parts.
+		Cut                      []byte
+		Others, Parts            []int64
+		Weights, Gaps            map[string]int64
+		JoinsAt, Cuts, SettlesAt int64
 	}
 	flow1 struct {
 		From    string
@@ -168,6 +180,10 @@ func convertSite(snapshot []byte) ([]byte, wire.Position, error) {
 	var old site1
 	if err := gob.NewDecoder(bytes.NewReader(bytes.TrimPrefix(snapshot, []byte{1}))).Decode(&old); err != nil {
 		return nil, wire.Position{}, fmt.Errorf("%w: %w", core.ErrDamagedSnapshot, err)
+	}
+	old.Order.Combined = old.Order.Detected
+	for _, l := range old.Links {
+		l.Mark.Feeds, l.Sent.Feeds = l.Mark.Documents, l.Sent.Documents
 	}
 	w := codec.Writer{Bytes: []byte{2}}
 	writeFields(&w, reflect.ValueOf(old))

@@ -40,6 +40,8 @@ func (c *coder) values(fields ...any) {
 			codeAs(c, p, func(w *codec.Writer, f float64) { w.Uint(math.Float64bits(f)) }, func(r *codec.Reader) float64 { return math.Float64frombits(r.Uint()) })
 		case *digest:
 			codeAs(c, p, func(w *codec.Writer, d digest) { w.Uint(uint64(d)) }, func(r *codec.Reader) digest { return digest(r.Uint()) })
+		case *int:
+			codeAs(c, p, func(w *codec.Writer, n int) { w.Int(int64(n)) }, func(r *codec.Reader) int { return int(r.Int()) })
 		case *time.Duration:
 			c.values((*int64)(p))
 		case *[]string:

@@ -9,10 +9,12 @@ import (
 	"github.com/exmlql/exmlqld/internal/site/placement"
 )
 
-// A detector is a subscription's event graph and outputs, in an engine of its own.
+// A detector is a subscription's event graph and outputs, or a piece of them, in an engine of its own.
 type detector struct {
 	Charter
+	// Filters are those of all blocks, and Others the numbers of the blocks that other pieces read.
 	Filters []placement.Filter
+	Others  []int
 	// It takes the documents after From. Until it has started, they gather in Backlog.
 	From    int64
 	Backlog []*item
@@ -26,7 +28,20 @@ type detector struct {
 	IsShadow bool
 	// ResultBytes is a measure of the meter.
 	ResultBytes float64
-	engine      *core.Engine
+
+	// Parts have been cut from it, and Gaps are the absences that only they may know of.
+	Parts []*apart
+	Gaps  journal.Gaps
+	// Weights measure, by path, what the parts that it still has would give.
+	Weights map[string]float64
+	// Cuts counts how often it has been cut here. It is not cut again, nor are its parts recalled, before SettlesAt.
+	Cuts      int
+	SettlesAt int64
+	// JoinsAt is set on a part that has come back, and has stopped at that time to wait for its rest.
+	JoinsAt int64
+
+	// piece is nil until it has started.
+	piece *core.Piece
 }
 
 // home names the neighbour that its results go to, and is empty if they stay here.
@@ -49,6 +64,7 @@ func (s *Site) addDetector(c Charter, giver *link) *detector {
 	d := &detector{Charter: c, From: s.Horizon}
 	if compiled, err := compile(c.Name, c.Text); err == nil { // otherwise its start fails, and says why
 		d.Filters, _ = decompose(compiled)
+		d.Others = blocksOutside(compiled, d.path())
 	}
 	if giver != nil {
 		d.Giver = giver.Name
@@ -67,12 +83,14 @@ func (s *Site) removeDetector(d *detector) {
 	s.needsRouting = true
 }
 
-// drop ends a detector here, and at all sites but those behind from.
+// drop ends a detector with its parts here, and at all sites but those behind from.
 func (s *Site) drop(id string, from *link) {
-	if d := s.detector(id); d != nil {
-		s.removeDetector(d)
+	for _, d := range slices.Clone(s.Detectors) {
+		if d.isOf(id) {
+			s.removeDetector(d)
+		}
 	}
-	s.stopFollowing(id)
+	s.Departed = slices.DeleteFunc(s.Departed, func(gone departure) bool { return gone.Charter.isOf(id) })
 	for _, l := range s.others(from) {
 		s.tell(l, control{Drop: id})
 	}
@@ -81,11 +99,11 @@ func (s *Site) drop(id string, from *link) {
 func (s *Site) configFor(d *detector) core.Config {
 	send := func(r core.Relayed) {
 		if d.ResultBytes += float64(len(r.XML) + len(r.Subject) + resultOverhead); !d.IsShadow {
-			sent := report{moment: moment{d.ID, d.engine.Now().UnixNano()}, Trail: d.Trail}
+			sent := report{moment: moment{d.ID, d.piece.Engine().Now().UnixNano()}, Trail: d.Trail}
 			if d.IsReplica { // it needs no other site
 				sent.Replica = s.Name()
 			} else {
-				sent.Gaps = s.Order.Gaps.Since(r.Start)
+				sent.Gaps = widest(s.Order.Gaps, d.Gaps).Since(r.Start)
 			}
 			s.sendHome(sent, journal.RelayRecord(r).Body)
 		}
@@ -108,30 +126,31 @@ func (s *Site) configFor(d *detector) core.Config {
 
 // start runs a detector from a time on, with the state that it had then, if any.
 func (s *Site) start(d *detector, from int64, state []byte) (err error) {
-	d.From, d.Giver, d.engine = from, "", core.New(s.configFor(d))
-	if d.engine.Advance(timeOf(from)); len(state) > 0 {
-		err = d.engine.Adopt(state)
-	}
-	if err == nil { // The state may be from before an edit.
-		err = d.engine.Subscribe(d.Name, d.Text)
+	d.From, d.Giver = from, ""
+	if d.isPart() {
+		d.piece, err = s.openPart(d, state)
+	} else {
+		d.piece, err = core.NewPiece(s.configFor(d), d.Name, d.Text, timeOf(from), state)
 	}
 	if err != nil {
 		s.complain(d, core.Failed, fmt.Sprintf("its detector cannot run at site %s: %v", s.Name(), err))
 		s.removeDetector(d)
 		return fmt.Errorf("starting the detector %s: %w", d.ID, err)
 	}
-	for _, it := range d.Backlog {
-		if it.Document.Finish <= from {
-			continue
-		}
+	s.catchUp(d, slices.DeleteFunc(d.Backlog, func(it *item) bool { return it.Document.Finish <= from }))
+	d.Backlog = nil
+	return nil
+}
+
+// catchUp gives a detector documents that have passed its stage.
+func (s *Site) catchUp(d *detector, passed []*item) {
+	for _, it := range passed {
 		held := &item{} // The document itself may be on its way to the log.
-		s.guarded(held, func() { d.take(it) })
+		s.guarded(held, func() { s.sendFeeds(it.Document, s.take(d, it, nil)) })
 		if held.Fatal != "" {
 			s.complain(d, journal.Crashed, fmt.Sprintf("its detector at site %s has passed over a document: %s", s.Name(), held.Fatal))
 		}
 	}
-	d.Backlog = nil
-	return nil
 }
 
 // complain sends an aside to a detector's home.
@@ -140,41 +159,96 @@ func (s *Site) complain(d *detector, reason core.Reason, cause string) {
 	s.sendHome(report{moment: moment{d.ID, d.From}, Trail: d.Trail}, aside.Body)
 }
 
-// detect gives a document to the detectors that it concerns.
-func (s *Site) detect(it *item) {
+// detectParts gives a document to the parts that it concerns, and sends their feeds on.
+func (s *Site) detectParts(it *item) {
+	var feeds []feed
 	found := s.sieve.sift(it.Document, s.Limits)
 	for _, d := range s.Detectors {
-		switch {
-		case !slices.Contains(found.detectors, d) || d.IsReplica && it.Document.Origin != s.Name():
-		case d.engine == nil:
-			d.Backlog = append(d.Backlog, it)
-		case it.Document.Finish > d.From || it.IsLate: // a late one has not met it where it was before
-			d.take(it)
+		if d.isPart() && slices.Contains(found.detectors, d) && (d.JoinsAt == 0 || it.IsLate) && d.isDue(it) {
+			feeds = append(feeds, s.take(d, it, nil)...)
+		}
+	}
+	s.sendFeeds(it.Document, feeds)
+}
+
+// detect gives a document to the other detectors that it concerns, or that have been fed.
+func (s *Site) detect(it *item, feeds []feed) {
+	var found finding
+	if it.Feeds == nil {
+		found = s.sieve.sift(it.Document, s.Limits)
+	}
+	for _, d := range s.Detectors {
+		fed := d.ownFeeds(feeds, it.Document)
+		isRead := slices.Contains(found.detectors, d) && (!d.IsReplica || it.Document.Origin == s.Name())
+		if !d.isPart() && (isRead || fed != nil) && d.isDue(it) {
+			s.take(d, it, fed)
 		}
 	}
 }
 
-func (d *detector) take(it *item) {
-	if it.IsLate {
-		d.engine.Advance(timeOf(it.At))
-		d.engine.NextIsLate()
+// isDue reports whether d is to take a document now, and keeps it for later if d has not started.
+func (d *detector) isDue(it *item) bool {
+	if d.piece == nil {
+		d.Backlog = append(d.Backlog, it)
+		return false
 	}
-	d.engine.Publish(it.Document.Entry(0).Document)
+	return it.Document.Finish > d.From || it.IsLate // a late one has not met it where it was before
 }
 
-// advanceDetectors follows the documents up to Order.Detected.
-func (s *Site) advanceDetectors(isComplete bool) {
+// take returns the feed that a part gives, if any.
+func (s *Site) take(d *detector, it *item, fed []core.Feed) []feed {
+	t := it.Document
+	if it.IsLate {
+		if d.JoinsAt == 0 {
+			d.piece.Advance(timeOf(it.At))
+		}
+		d.piece.TakeLate(t.Entry(0).Document, fed != nil)
+		return nil
+	}
+	d.piece.OnWeigh = func(path string, bytes int) {
+		if d.Weights == nil {
+			d.Weights = map[string]float64{}
+		}
+		d.Weights[path] += feedBytes(t, bytes)
+	}
+	data := d.piece.Take(t.Entry(0).Document, core.Place{Finish: t.Finish, Origin: t.Origin, Sequence: t.Sequence}, fed)
+	if data == nil {
+		return nil
+	}
+	d.ResultBytes += feedBytes(t, len(data))
+	return []feed{{ID: d.ID, Trail: d.Trail, Gaps: s.gapsAlong(d.Trail), Data: data}}
+}
+
+// reached returns the time through which a detector's stage has come.
+func (s *Site) reached(d *detector) int64 {
+	if d.isPart() {
+		return s.Order.Detected
+	}
+	return s.Order.Combined
+}
+
+// advanceDetectors lets the parts, or else the other detectors, follow their stage.
+func (s *Site) advanceDetectors(ofParts, isComplete bool) {
 	for _, d := range slices.Clone(s.Detectors) {
+		if d.isPart() != ofParts {
+			continue
+		}
 		if d.Taker != "" && !isComplete {
 			s.cancelMove(d)
 		}
-		if d.engine == nil || d.From > s.Order.Detected {
+		now := s.reached(d)
+		if d.piece == nil || d.From > now || d.JoinsAt != 0 {
 			continue
 		}
-		d.engine.Advance(timeOf(s.Order.Detected))
-		if d.LeavesAt != 0 && d.LeavesAt <= s.Order.Detected {
+		d.piece.Advance(timeOf(now))
+		switch {
+		case d.LeavesAt != 0 && d.LeavesAt <= now:
 			s.handOver(d)
-		} else if d.home() == "" && !d.IsShadow && !d.IsReplica {
+		case d.isPart() && d.home() == "" && d.Taker == "":
+			d.JoinsAt = now
+		case d.IsRecalled && d.home() != "" && d.Taker == "" && isComplete && s.fits(d):
+			s.offer(d, s.linkTo(d.home()))
+		case !d.isPart() && d.home() == "" && !d.IsShadow && !d.IsReplica && len(d.Parts) == 0:
 			s.returnToLog(d)
 		}
 	}

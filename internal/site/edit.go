@@ -38,21 +38,23 @@ func (s *Site) editHome(it *item, name, text string) (isEdited, hasState bool) {
 // CanEditElsewhere reports whether a detector that is away from its home can go on there with a text that its state serves.
 func CanEditElsewhere(old, next *exmlql.Subscription) bool {
 	a, b := (*plan.Handle)(old).Subscription(), (*plan.Handle)(next).Subscription()
-	return needsOnlyDocuments(b.Plan) && (!dividesBySite(a) || dividesBySite(b))
+	return needsOnlyDocuments(b.Plan) && (!dividesBySite(a) || dividesBySite(b)) && core.KeepsParts(a, b)
 }
 
 // takeEdit changes a detector here, and at all sites but those behind from.
 func (s *Site) takeEdit(change edit, from *link) {
 	// An offer that is on its way back has the old text.
 	for i := range s.Departed {
-		if c := &s.Departed[i].Charter; c.ID == change.ID {
+		if c := &s.Departed[i].Charter; c.isOf(change.ID) {
 			c.Text = change.Text
 		}
 	}
-	if d := s.detector(change.ID); d != nil {
-		d.Text = change.Text
-		if d.engine != nil {
-			_ = d.engine.Subscribe(d.Name, d.Text) // its home has compiled it
+	for _, d := range s.Detectors {
+		if d.isOf(change.ID) {
+			d.Text = change.Text
+			if d.piece != nil {
+				_ = d.piece.Edit(d.Text) // its home has compiled it
+			}
 		}
 	}
 	for _, l := range s.others(from) {

@@ -213,6 +213,8 @@ func (s *Site) sendHome(r report, record []byte) {
 		return
 	}
 	switch h := s.Homes.withID(r.ID); {
+	case wholeOf(r.ID) != r.ID:
+		s.takeFromPart(r, record)
 	case h == nil:
 	case r.Site != "":
 		h.Host = r.Site

@@ -55,6 +55,8 @@ type link struct {
 	Below []string
 
 	In, Out traffic
+	// Partial is what has come so far of a long record.
+	Partial []byte
 }
 
 // Neighbours returns the site's links.
@@ -226,6 +228,10 @@ func (s *Site) takeRecord(l *link, r *codec.Reader) error {
 		if c := decodeControl(r); r.Err() == nil {
 			return s.takeControl(l, c)
 		}
+	case partialRecord:
+		l.Partial = append(l.Partial, r.Blob()...)
+	case feedRecord:
+		return s.takeFeeds(l, r)
 	default:
 		return errors.New("it is of an unknown kind")
 	}
@@ -254,6 +260,8 @@ func (s *Site) takeControl(l *link, c control) error {
 		if d := s.detector(c.Cancel); d != nil && d.Giver == l.Name {
 			s.removeDetector(d)
 		}
+	case c.Recall != "":
+		s.recall(c.Recall, l)
 	case c.Drop != "":
 		s.drop(c.Drop, l)
 	case c.Edit != nil:

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -21,7 +22,8 @@ const (
 
 // A meter measures the flows through the site since its detectors last moved.
 type meter struct {
-	// Flows hold bytes in place of rates. Seconds is the time that they were counted in, and Lifetime that of the links' traffic.
+	// Flows hold bytes in place of rates, and have blocks as readers.
+	// Seconds is the time that they were counted in, and Lifetime that of the links' traffic.
 	Flows             map[string]*placement.Flow
 	Seconds, Lifetime float64
 	LastRound         int64
@@ -41,13 +43,8 @@ func (t *traffic) add(record []byte) {
 	t.Recent += float64(len(record))
 }
 
-func (m *meter) count(d *journal.Travelling, from *link, readers []*detector, isKept bool, onward []string) {
-	flow := placement.Flow{Kept: isKept, Onward: onward}
-	for _, r := range readers {
-		if !r.IsReplica {
-			flow.Readers = append(flow.Readers, r.ID)
-		}
-	}
+func (m *meter) count(d *journal.Travelling, from *link, readers []string, isKept bool, onward []string) {
+	flow := placement.Flow{Readers: readers, Kept: isKept, Onward: onward}
 	if len(flow.Readers) == 0 {
 		return
 	}
@@ -70,8 +67,27 @@ func (m *meter) count(d *journal.Travelling, from *link, readers []*detector, is
 func (s *Site) resetMeter() {
 	s.Meter.Flows, s.Meter.Seconds = nil, 0
 	for _, d := range s.Detectors {
-		d.ResultBytes = 0
+		d.fade(0)
 	}
+}
+
+func (d *detector) fade(kept float64) {
+	d.ResultBytes *= kept
+	for path := range d.Weights {
+		d.Weights[path] *= kept
+	}
+	for _, p := range d.Parts {
+		p.FeedBytes *= kept
+	}
+}
+
+func readerOf(id string, block int) string { return id + " " + strconv.Itoa(block) }
+
+// blockOf undoes readerOf. A reader of format 1 has no block.
+func blockOf(reader string) (id string, block int) {
+	id, digits, _ := strings.Cut(reader, " ")
+	block, _ = strconv.Atoi(digits)
+	return id, block
 }
 
 func (s *Site) relaxIfDue() {
@@ -85,10 +101,15 @@ func (s *Site) relaxIfDue() {
 	if isMoving || len(s.Order.Missing) > 0 {
 		return
 	}
-	for _, move := range s.springs().Relax() {
+	moves := s.springs().Relax()
+	for _, move := range moves {
 		for _, id := range move.Detectors {
 			s.offer(s.detector(id), s.linkTo(move.Toward))
 		}
+	}
+	if len(moves) == 0 && s.Settings.Format > 0 {
+		s.recallWhereTogether()
+		s.cutWhereOpposed()
 	}
 }
 
@@ -101,23 +122,50 @@ func (s *Site) fade(seconds float64) {
 		}
 	}
 	for _, d := range s.Detectors {
-		d.ResultBytes *= kept
+		d.fade(kept)
 	}
 	for _, l := range s.Links {
 		l.In.Recent, l.Out.Recent = l.In.Recent*kept, l.Out.Recent*kept
 	}
 }
 
-// isFree reports whether a detector may move. One whose results are read at its home stays, to keep their order.
-func (s *Site) isFree(d *detector) bool {
-	return d.engine != nil && !d.IsReplica && d.storedBytes() <= mostStateBytes &&
-		(d.home() != "" || s.Settings.Friction >= 0 && !s.Homes.isRead(d.Name))
+// isLoose reports whether a detector may leave, or be cut. One whose results are read at its home stays, to keep their order.
+func (s *Site) isLoose(d *detector) bool {
+	return d.piece != nil && !d.IsReplica && (d.isPart() || d.home() != "" || s.Settings.Friction >= 0 && !s.Homes.isRead(d.Name))
 }
 
-// springs returns the measures as rates. Friction is the greater, the shorter the time that they rest on.
+// isFree reports whether a detector may move as it is. A rest stays where its parts send their feeds.
+func (s *Site) isFree(d *detector) bool {
+	return s.isLoose(d) && s.fits(d) && len(d.Parts) == 0 && d.JoinsAt == 0 && !d.IsRecalled
+}
+
+// measured is the time that the meter's bytes were counted in.
+func (s *Site) measured() float64 { return math.Max(s.Meter.Seconds, round.Seconds()) }
+
+func (s *Site) weighed(d *detector) placement.Detector {
+	return placement.Detector{Name: d.ID, Home: d.home(), Results: d.ResultBytes / s.measured(), Stored: float64(s.storedBytes(d))}
+}
+
+// springs weighs the detectors that are free.
 func (s *Site) springs() placement.Springs {
-	seconds := math.Max(s.Meter.Seconds, round.Seconds())
-	springs := placement.Springs{Friction: s.Settings.Friction, Certainty: seconds / memory.Seconds()}
+	var free []placement.Detector
+	names := map[string]string{}
+	for _, d := range s.Detectors {
+		if names[d.ID] = ""; s.isFree(d) {
+			free, names[d.ID] = append(free, s.weighed(d)), d.ID
+		}
+	}
+	return s.springsOf(free, func(id string, _ int) (string, bool) {
+		name, isHere := names[id]
+		return name, isHere
+	})
+}
+
+// springsOf returns the measures as rates. Friction is the greater, the shorter the time that they rest on.
+// For a block that counts, moverOf returns which of the movers reads it, or nothing if it stays.
+func (s *Site) springsOf(movers []placement.Detector, moverOf func(id string, block int) (name string, counts bool)) placement.Springs {
+	seconds := s.measured()
+	springs := placement.Springs{Detectors: movers, Friction: s.Settings.Friction, Certainty: seconds / memory.Seconds()}
 	if springs.Friction < 0 { // it fixes only this site's own detectors
 		springs.Friction = placement.DefaultFriction
 	}
@@ -126,20 +174,20 @@ func (s *Site) springs() placement.Springs {
 			springs.Links = append(springs.Links, l.Name)
 		}
 	}
-	isFree := map[string]bool{}
-	for _, d := range s.Detectors {
-		if isFree[d.ID] = s.isFree(d); isFree[d.ID] {
-			springs.Detectors = append(springs.Detectors, placement.Detector{
-				Name: d.ID, Home: d.home(), Results: d.ResultBytes / seconds, Stored: float64(d.storedBytes()),
-			})
-		}
-	}
 	for _, key := range slices.Sorted(maps.Keys(s.Meter.Flows)) {
 		flow := *s.Meter.Flows[key]
-		flow.Kept = flow.Kept || slices.ContainsFunc(flow.Readers, func(id string) bool { return !isFree[id] && s.detector(id) != nil })
-		flow.Readers = slices.DeleteFunc(slices.Clone(flow.Readers), func(id string) bool { return !isFree[id] })
-		flow.Rate /= seconds
-		springs.Flows = append(springs.Flows, flow)
+		var readers []string
+		for _, reader := range flow.Readers {
+			if name, counts := moverOf(blockOf(reader)); name != "" {
+				readers = append(readers, name)
+			} else if counts {
+				flow.Kept = true
+			}
+		}
+		if len(readers) > 0 {
+			flow.Readers, flow.Rate = sortedSet(readers), flow.Rate/seconds
+			springs.Flows = append(springs.Flows, flow)
+		}
 	}
 	return springs
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/exmlql/exmlqld/internal/base/codec"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/site/placement"
 )
@@ -74,31 +75,48 @@ func (s *Site) cancelMove(d *detector) {
 	}
 }
 
-func (d *detector) storedBytes() int { return d.engine.Stats().StoredBytes }
-
-// export decides by what is stored, since an export's own length can differ after a restore.
-func (d *detector) export() (state []byte, fits bool) {
-	if d.storedBytes() > mostStateBytes {
-		return nil, false
+// storedBytes is about what a detector's state takes to move.
+func (s *Site) storedBytes(d *detector) int {
+	if s.Settings.Format == 0 {
+		return d.piece.Engine().Stats().StoredBytes
 	}
-	return d.engine.Export(d.Name, nil)
+	return d.piece.StoredBytes()
+}
+
+// fits decides by what is stored, since an export's own length can differ after a restore.
+func (s *Site) fits(d *detector) bool { return s.storedBytes(d) <= mostStateBytes }
+
+func (d *detector) export() []byte {
+	if !d.isPart() {
+		state, _ := d.piece.Engine().Export(d.Name, nil)
+		return state
+	}
+	var w codec.Writer
+	w.Blob(d.piece.AppendCut(nil))
+	w.Blob(d.piece.Engine().AppendSnapshot(nil))
+	return w.Bytes
+}
+
+// leaveLog takes a detector out of the server's engine, if that runs it.
+func (s *Site) leaveLog(d *detector) {
+	if d.IsShadow {
+		s.schedule(s.Order.Combined, journal.Record{Kind: journal.Depart, Name: d.Name}).For = d.ID
+	}
+	d.IsShadow = false
 }
 
 func (s *Site) handOver(d *detector) {
-	state, fits := d.export()
-	if !fits {
+	if !s.fits(d) {
 		s.cancelMove(d)
 		return
 	}
-	if d.IsShadow {
-		s.schedule(s.Order.Detected, journal.Record{Kind: journal.Depart, Name: d.Name}).For = d.ID
-	}
+	s.leaveLog(d)
 	s.sendHome(report{moment: moment{ID: d.ID}, Trail: d.Trail, Site: d.Taker}, nil)
-	s.tell(s.linkTo(d.Taker), control{Start: &moment{d.ID, s.Order.Detected}, data: state})
+	s.tell(s.linkTo(d.Taker), control{Start: &moment{d.ID, s.reached(d)}, data: d.export()})
 	if d.Taker != d.home() {
 		s.Departed = append(s.Departed, departure{d.Charter, d.Taker})
 	}
-	s.note("migration", d.Name, d.Taker)
+	s.note("migration", d.title(), d.Taker)
 	s.removeDetector(d)
 	s.resetMeter()
 }
@@ -106,7 +124,7 @@ func (s *Site) handOver(d *detector) {
 // takeStart runs a detector that has been awaited from a link or, with none, a new one.
 func (s *Site) takeStart(l *link, start moment, state []byte) error {
 	d := s.detector(start.ID)
-	if d == nil || d.engine != nil {
+	if d == nil || d.piece != nil {
 		return nil // it has been dropped meanwhile
 	}
 	if d.IsReplica {
@@ -115,9 +133,9 @@ func (s *Site) takeStart(l *link, start moment, state []byte) error {
 			s.tell(other, control{Start: &start})
 		}
 	} else if l != nil {
-		s.note("migration", d.Name, s.Name())
 		s.stopFollowing(d.ID)
 		s.resetMeter()
+		defer func() { s.note("migration", d.title(), s.Name()) }()
 	}
 	return s.start(d, start.At, state)
 }
@@ -150,8 +168,8 @@ func (s *Site) replaceLost(link string) {
 
 // returnToLog gives the server's engine a detector that has come home, as soon as its state fits.
 func (s *Site) returnToLog(d *detector) {
-	if state, fits := d.export(); fits {
-		s.schedule(s.Order.Detected, journal.Record{Kind: journal.Return, Name: d.Name, Body: state}).For = d.ID
+	if s.fits(d) {
+		s.schedule(s.Order.Combined, journal.Record{Kind: journal.Return, Name: d.Name, Body: d.export()}).For = d.ID
 		d.IsShadow = true
 	}
 }
@@ -169,7 +187,7 @@ func (s *Site) replicateTo(l *link) {
 		if !d.IsReplica {
 			continue
 		}
-		if s.offerReplica(d, l); d.engine != nil {
+		if s.offerReplica(d, l); d.piece != nil {
 			s.tell(l, control{Start: &moment{d.ID, d.From}})
 		}
 	}

@@ -15,14 +15,15 @@ import (
 // gapMemory is how long after a site's absence the results that span it are marked.
 const gapMemory = 7 * 24 * time.Hour
 
-// order merges the site's inputs in two stages. Documents wait for the marks of all links, and then go
-// to the detectors here. They wait again for the results of detectors elsewhere, and then go to the log.
-// With one stage, two sites that ran each other's detectors would wait for each other.
+// order merges the site's inputs in three stages. Documents wait for the marks of all links, and then go to the parts
+// here. They wait for the feeds of parts elsewhere, and then go to the other detectors. They wait again for the results
+// of detectors elsewhere, and then go to the log. With fewer stages, two sites that ran each other's detectors would
+// wait for each other. Where nothing runs elsewhere, the marks of all stages are the same.
 type order struct {
-	Waiting, Ready queue
-	// Detected and Logged are the times through which each stage has come.
-	Detected, Logged int64
-	Gaps             journal.Gaps
+	Waiting, Fed, Ready queue
+	// Detected, Combined and Logged are the times through which each stage has come.
+	Detected, Combined, Logged int64
+	Gaps                       journal.Gaps
 	// Missing names the sites that the log knows to be missing.
 	Missing []string
 }
@@ -35,6 +36,8 @@ type item struct {
 	IsLate   bool
 	// Fatal says why the document is set aside, if it is.
 	Fatal string
+	// Feeds are what parts have made of the document, which is then here only for their rests.
+	Feeds []feed
 
 	Subject string
 	Header  map[string][]string
@@ -102,11 +105,29 @@ func (s *Site) enqueue(it *item) {
 
 // pass takes a document from the first stage to the second.
 func (s *Site) pass(it *item) {
-	if len(s.Detectors) > 0 {
+	if slices.ContainsFunc(s.Detectors, (*detector).isPart) {
 		s.reroute()
-		s.guarded(it, func() { s.detect(it) })
+		s.guarded(it, func() { s.detectParts(it) })
 	}
-	heap.Push(&s.Order.Ready, it)
+	heap.Push(&s.Order.Fed, it)
+}
+
+// combine takes a document, with all the feeds for it, from the second stage to the third.
+func (s *Site) combine(it *item) {
+	feeds := it.Feeds
+	for o := &s.Order; len(o.Fed) > 0 && o.Fed[0].compare(it) == 0; {
+		next := heap.Pop(&o.Fed).(*item)
+		if feeds = slices.Concat(feeds, next.Feeds); next.Feeds == nil {
+			it = next
+		}
+	}
+	if slices.ContainsFunc(s.Detectors, func(d *detector) bool { return !d.isPart() }) {
+		s.reroute()
+		s.guarded(it, func() { s.detect(it, feeds) })
+	}
+	if it.Feeds == nil {
+		heap.Push(&s.Order.Ready, it)
+	}
 }
 
 // schedule puts a record in the log when its time comes.
@@ -134,18 +155,18 @@ func (s *Site) watchLinks() {
 	s.LastTick = s.Now
 }
 
-// progress returns how far all links but one have come, leaving out those that are out. It never goes back from before.
-func (s *Site) progress(except *link, before mark, ownResults int64) mark {
-	m := mark{Clock: s.Now, Documents: s.Now - 1, Results: ownResults}
+// progress returns how far this site and all links but one have come, leaving out those that are out. It never goes back from before.
+func (s *Site) progress(except *link, before, own mark) mark {
+	m := mark{Clock: s.Now, Documents: s.Now - 1, Feeds: own.Feeds, Results: own.Results}
 	links := s.others(except)
 	for _, l := range links {
 		if !l.IsOut {
-			m.Documents, m.Results = min(m.Documents, l.Mark.Documents), min(m.Results, l.Mark.Results)
+			m.Documents, m.Feeds, m.Results = min(m.Documents, l.Mark.Documents), min(m.Feeds, l.Mark.Feeds), min(m.Results, l.Mark.Results)
 		}
 	}
-	m.Documents, m.Results = max(m.Documents, before.Documents), max(m.Results, before.Results)
+	m.Documents, m.Feeds, m.Results = max(m.Documents, before.Documents), max(m.Feeds, before.Feeds), max(m.Results, before.Results)
 	for _, l := range links {
-		if l.Mark.Documents < m.Documents {
+		if l.Mark.Documents < m.Documents || l.Mark.Feeds < m.Feeds {
 			m.Missing = append(m.Missing, l.Name)
 		}
 		m.Missing = append(m.Missing, l.Mark.Missing...)
@@ -155,22 +176,26 @@ func (s *Site) progress(except *link, before mark, ownResults int64) mark {
 }
 
 func (s *Site) sendMarks() {
-	own := s.Now - 1
-	if slices.ContainsFunc(s.Detectors, func(d *detector) bool { return d.home() != "" }) {
-		own = min(s.Order.Detected, s.heldFrom())
+	results := s.Now - 1
+	if slices.ContainsFunc(s.Detectors, func(d *detector) bool { return d.home() != "" && !d.isPart() }) {
+		results = min(s.Order.Combined, s.heldFrom(false))
 	}
 	for _, l := range s.Links {
+		own := mark{Feeds: s.Now - 1, Results: results}
+		if slices.ContainsFunc(s.Detectors, func(d *detector) bool { return d.home() == l.Name && d.isPart() }) {
+			own.Feeds = min(s.Order.Detected, s.heldFrom(true))
+		}
 		l.Sent = s.progress(l, l.Sent, own)
 		l.Sent.Digest = l.Given
 		s.send(l, l.Sent.encode())
 	}
 }
 
-// heldFrom returns the earliest time for which a detector that is on its way here may have results.
-func (s *Site) heldFrom() int64 {
+// heldFrom returns the earliest time for which a part, or else another detector, that is on its way here may give something.
+func (s *Site) heldFrom(ofParts bool) int64 {
 	held := int64(math.MaxInt64)
 	for _, d := range s.Detectors {
-		if l := s.linkTo(d.Giver); l != nil && !l.IsOut && len(l.Mark.Missing) == 0 {
+		if l := s.linkTo(d.Giver); l != nil && !l.IsOut && len(l.Mark.Missing) == 0 && d.isPart() == ofParts {
 			held = min(held, d.From)
 		}
 	}
@@ -179,12 +204,18 @@ func (s *Site) heldFrom() int64 {
 
 func (s *Site) release() {
 	o := &s.Order
-	m := s.progress(nil, mark{Documents: o.Detected}, math.MaxInt64)
+	m := s.progress(nil, mark{Documents: o.Detected, Feeds: o.Combined}, mark{Feeds: s.Now - 1, Results: math.MaxInt64})
 	s.noteMissing(m)
 	o.Detected = m.Documents
 	o.Waiting.through(o.Detected, s.pass)
-	s.advanceDetectors(len(m.Missing) == 0)
-	o.Logged = max(o.Logged, min(o.Detected, m.Results, s.heldFrom()))
+	s.advanceDetectors(true, len(m.Missing) == 0)
+	for hasJoined := true; hasJoined; {
+		o.Combined = max(o.Combined, min(o.Detected, m.Feeds, s.nextJoin()))
+		o.Fed.through(o.Combined, s.combine)
+		hasJoined = s.joinParts()
+	}
+	s.advanceDetectors(false, len(m.Missing) == 0)
+	o.Logged = max(o.Logged, min(o.Combined, m.Results, s.heldFrom(false)))
 	o.Ready.through(o.Logged, s.log)
 }
 
@@ -226,11 +257,18 @@ func (s *Site) log(it *item) {
 		msg.Subject, msg.Data = it.Subject, it.Data
 		maps.Copy(msg.Header, it.Header)
 	}
-	gaps := maps.Clone(s.Order.Gaps)
-	for name, until := range it.Gaps {
-		gaps[name] = max(gaps[name], until)
-	}
+	gaps := widest(s.Order.Gaps, it.Gaps)
 	journal.Merged{At: timeOf(it.At), Late: it.IsLate, Fatal: it.Fatal, Gaps: gaps}.Stamp(msg.Header)
 	s.outputs = append(s.outputs, Output{Number: s.next(), Message: msg})
 	s.changeHomes(it)
+}
+
+// widest returns the gaps of both.
+func widest(a, b journal.Gaps) journal.Gaps {
+	both := journal.Gaps{}
+	maps.Copy(both, a)
+	for name, until := range b {
+		both[name] = max(both[name], until)
+	}
+	return both
 }

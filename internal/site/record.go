@@ -14,7 +14,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/site/placement"
 )
 
-// linkFormat begins each frame. It has the same records as format 1, whose sites could not take a detector's state from it.
+// linkFormat begins each frame. The records of format 1 can still be read.
 const linkFormat = 2
 
 // A record's first number is its kind.
@@ -22,12 +22,16 @@ const (
 	documentRecord = iota + 1
 	markRecord
 	controlRecord
+	feedRecord
+	// A partialRecord has the beginning or the next bytes of a feedRecord that is too long for a message.
+	partialRecord
 )
 
 // A mark tells how far a link has come.
 type mark struct {
-	// Clock is the sender's. No document will follow from Documents or before, and no result from before Results.
-	Clock, Documents, Results int64
+	// Clock is the sender's. No document will follow from Documents or before, no feed from Feeds or before,
+	// and no result from before Results.
+	Clock, Documents, Feeds, Results int64
 	// Missing names the sites on the sender's side for which that may not hold.
 	Missing []string
 	// Digest is that of the records before it.
@@ -67,6 +71,8 @@ type control struct {
 	Ready  *moment  `json:"ready,omitempty"`
 	Start  *moment  `json:"start,omitempty"`
 	Cancel string   `json:"cancel,omitempty"`
+	// Recall asks the parts of a detector to come back to its rest.
+	Recall string `json:"recall,omitempty"`
 	// Drop ends a detector wherever it is.
 	Drop   string  `json:"drop,omitempty"`
 	Edit   *edit   `json:"edit,omitempty"`
@@ -104,10 +110,12 @@ type Charter struct {
 	Name   string      `json:"name"`
 	Text   string      `json:"text"`
 	Limits core.Limits `json:"limits"`
-	// Trail names the sites from its home to the one before this.
+	// Trail names the sites from its home to the one before this. That of a part begins where the rest is.
 	Trail []string `json:"trail,omitempty"`
 	// IsReplica makes it run at every site, on that site's own documents.
 	IsReplica bool `json:"replica,omitempty"`
+	// IsRecalled sends a part back along its trail, whatever the forces.
+	IsRecalled bool `json:"recalled,omitempty"`
 }
 
 type moment struct {
@@ -141,6 +149,7 @@ func (m mark) encode() []byte {
 	for _, name := range m.Missing {
 		w.String(name)
 	}
+	w.Int(m.Documents - m.Feeds)
 	return w.Bytes
 }
 
@@ -151,6 +160,10 @@ func decodeMark(r *codec.Reader) (m mark) {
 	m.Digest = digest(r.Uint())
 	for range r.Count() {
 		m.Missing = append(m.Missing, r.String())
+	}
+	m.Feeds = m.Documents
+	if !r.Done() {
+		m.Feeds -= r.Int()
 	}
 	return m
 }

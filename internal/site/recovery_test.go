@@ -63,7 +63,7 @@ func (w *world) checkDetectors() {
 	running, wanted := map[string][]string{}, map[string][]string{}
 	for _, n := range w.nodes {
 		for _, d := range n.Detectors {
-			if running[d.ID] = append(running[d.ID], n.Name()); d.engine == nil || d.Taker != "" {
+			if running[d.ID] = append(running[d.ID], n.Name()); d.piece == nil || d.Taker != "" {
 				w.Errorf("%s at %s is stuck on its way from %q to %q", d.ID, n.Name(), d.Giver, d.Taker)
 			}
 		}

@@ -155,8 +155,10 @@ func (s *Site) demands() (all []demand) {
 		}
 	}
 	for _, d := range s.Detectors {
-		for _, f := range d.Filters {
-			all = append(all, demand{filter: f, detector: d})
+		for block, f := range d.Filters {
+			if !slices.Contains(d.Others, block) {
+				all = append(all, demand{filter: f, detector: d, reader: readerOf(d.ID, block)})
+			}
 		}
 	}
 	for _, l := range s.Links {
@@ -253,7 +255,7 @@ func (s *Site) route(d *journal.Travelling, from *link) {
 		}
 	}
 	readers := slices.DeleteFunc(found.detectors, func(r *detector) bool { return r.IsReplica && from != nil })
-	s.Meter.count(d, from, readers, found.isKept, onward)
+	s.Meter.count(d, from, found.readers, found.isKept, onward)
 	if from == nil || found.isKept || len(readers) > 0 || it.Fatal != "" {
 		s.enqueue(it)
 	}

@@ -24,6 +24,8 @@ type demand struct {
 	filter   placement.Filter
 	link     *link
 	detector *detector
+	// reader names the detector's block for the meter.
+	reader string
 }
 
 // A sieve finds who wants a document, with the engine's own index and matcher.
@@ -55,7 +57,9 @@ type finding struct {
 	kinds     []placement.Advertisement
 	links     []*link
 	detectors []*detector
-	isKept    bool
+	// readers are the blocks of those detectors that can move.
+	readers []string
+	isKept  bool
 }
 
 func (v *sieve) replace(demands []demand) { v.demands, v.index = demands, nil }
@@ -112,6 +116,9 @@ func (v *sieve) sift(d *journal.Travelling, limits core.Limits) (found finding) 
 
 func (f *finding) add(demands []demand) {
 	for _, d := range demands {
+		if d.detector != nil && !d.detector.IsReplica {
+			f.readers = append(f.readers, d.reader)
+		}
 		switch {
 		case d.link == nil && d.detector == nil:
 			f.isKept = true

@@ -42,6 +42,8 @@ type Settings struct {
 	Timeout time.Duration
 	// Friction is that of package placement. A negative one keeps the detectors of this site's subscriptions at home.
 	Friction float64
+	// Format is set by Message. Until settings have one, a replay must decide as the release of format 1 did.
+	Format uint64
 }
 
 // TickInterval is the time between progress marks. Only a very long timeout makes them rarer than four a second.
@@ -51,6 +53,7 @@ func (s Settings) TickInterval() time.Duration {
 
 // Message returns s for the intake.
 func (s Settings) Message() wire.Message {
+	s.Format = snapshotFormat
 	body, _ := json.Marshal(s) // it is plain data
 	return wire.OwnMessage(settingsSubject, body)
 }
@@ -156,7 +159,9 @@ func (s *Site) Apply(message wire.Message) error {
 		return nil // a stray acknowledgement
 	}
 	err := s.takeOwn(message)
-	s.settle()
+	if !strings.HasPrefix(message.Subject, commandPrefix) || !s.isRushed() {
+		s.settle()
+	}
 	if message.Subject == tickSubject {
 		s.sendMarks()
 	}
@@ -193,6 +198,18 @@ func (s *Site) takeSettings(body []byte) error {
 	}
 	s.joinUpstream()
 	return nil
+}
+
+// isRushed reports whether so many subscriptions are on their way in or out that the next tick had better route them together.
+func (s *Site) isRushed() bool {
+	const few = 8
+	changing := 0
+	for _, h := range s.Homes.List {
+		if !h.IsServing || h.IsEnding {
+			changing++
+		}
+	}
+	return changing > few && s.Settings.Format > 0
 }
 
 // settle does all that the entry has made possible.

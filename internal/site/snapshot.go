@@ -38,11 +38,12 @@ func Restore(snapshot []byte) (*Site, error) {
 		return nil, fmt.Errorf("%w: %w", core.ErrDamagedSnapshot, err)
 	}
 	s.sieve.replace(s.demands())
+	s.needsRouting = true // Commands may have left that to the next tick.
 	return s, nil
 }
 
 func (s *Site) code(c *coder) {
-	c.values(&s.Settings.Name, &s.Settings.HasUpstream, &s.Settings.Timeout, &s.Settings.Friction)
+	c.values(&s.Settings.Name, &s.Settings.HasUpstream, &s.Settings.Timeout, &s.Settings.Friction, &s.Settings.Format)
 	c.values(&s.Limits, &s.At.Sequence, &s.At.Time, &s.Now, &s.Horizon, &s.LastTick, &s.Serial)
 	codeList(c, &s.Links, optional(codeLink))
 	codeKinds(c, &s.Produced)
@@ -50,6 +51,8 @@ func (s *Site) code(c *coder) {
 	codeList(c, (*[]*item)(&s.Order.Waiting), optional(codeItem))
 	codeList(c, (*[]*item)(&s.Order.Ready), optional(codeItem))
 	c.values(&s.Order.Detected, &s.Order.Logged, &s.Order.Gaps, &s.Order.Missing)
+	codeList(c, (*[]*item)(&s.Order.Fed), optional(codeItem))
+	c.values(&s.Order.Combined)
 
 	codeList(c, &s.Homes.List, optional(codeHome))
 	codeList(c, &s.Homes.Commands, optional(func(c *coder, command *command) {
@@ -72,7 +75,7 @@ func (s *Site) code(c *coder) {
 func codeLink(c *coder, l *link) {
 	c.values(&l.ID, &l.Name, &l.IsUpstream, &l.Hello, &l.Greeting, &l.Received, &l.Given, &l.Taken, &l.HasDiverged)
 	for _, m := range []*mark{&l.Mark, &l.Sent} {
-		c.values(&m.Clock, &m.Documents, &m.Results, &m.Missing, &m.Digest)
+		c.values(&m.Clock, &m.Documents, &m.Results, &m.Missing, &m.Digest, &m.Feeds)
 	}
 	c.values(&l.Heard, &l.IsOut, &l.Answered, &l.Asking, &l.Granted, &l.Below)
 	codeKinds(c, &l.Offers)
@@ -84,6 +87,7 @@ func codeLink(c *coder, l *link) {
 	for _, t := range []*traffic{&l.In, &l.Out} {
 		c.values(&t.Documents, &t.Bytes, &t.Recent)
 	}
+	c.values(&l.Partial)
 }
 
 func codeKinds(c *coder, k *kinds) {
@@ -116,6 +120,7 @@ func codeItem(c *coder, it *item) {
 		c.values(&d.Origin, &d.Finish, &d.Sequence, &d.Subject, (*map[string][]string)(&d.Header), &d.XML)
 	})(c, &it.Document)
 	optional(func(c *coder, e *edit) { c.values(&e.ID, &e.Text) })(c, &it.Edit)
+	codeList(c, &it.Feeds, func(c *coder, f *feed) { c.values(&f.ID, &f.Trail, &f.Gaps, &f.Data) })
 }
 
 func codeHome(c *coder, h *home) {
@@ -124,23 +129,27 @@ func codeHome(c *coder, h *home) {
 }
 
 func codeCharter(c *coder, charter *Charter) {
-	c.values(&charter.ID, &charter.Name, &charter.Text, &charter.Limits, &charter.Trail, &charter.IsReplica)
+	c.values(&charter.ID, &charter.Name, &charter.Text, &charter.Limits, &charter.Trail, &charter.IsReplica, &charter.IsRecalled)
 }
 
 func (s *Site) codeDetector(c *coder, d *detector) {
-	var engine []byte
-	if d.engine != nil {
-		engine = d.engine.AppendSnapshot(nil)
+	var engine, cut []byte
+	if d.piece != nil {
+		engine, cut = d.piece.Engine().AppendSnapshot(nil), d.piece.AppendCut(nil)
 	}
 	codeCharter(c, &d.Charter)
 	codeList(c, &d.Filters, codeFilter)
 	codeList(c, &d.Backlog, optional(codeItem))
-	c.values(&d.From, &d.Giver, &d.Taker, &d.LeavesAt, &d.IsWithdrawn, &d.IsShadow, &d.ResultBytes, &engine)
+	c.values(&d.From, &d.Giver, &d.Taker, &d.LeavesAt, &d.IsWithdrawn, &d.IsShadow, &d.ResultBytes, &engine, &cut)
+	codeList(c, &d.Others, codeValue)
+	codeList(c, &d.Parts, optional(func(c *coder, p *apart) { c.values(&p.ID, &p.Title, &p.Host, &p.FeedBytes) }))
+	codeMap(c, &d.Weights, codeValue)
+	c.values(&d.Gaps, &d.JoinsAt, &d.Cuts, &d.SettlesAt)
 	if !c.isReading() || len(engine) == 0 {
 		return
 	}
 	var err error
-	if d.engine, err = core.Restore(engine, s.configFor(d)); err != nil {
+	if d.piece, err = core.RestorePiece(d.Name, engine, cut, s.configFor(d)); err != nil {
 		c.r.Fail(fmt.Errorf("detector %s: %w", d.ID, err))
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/internal/base/apitype"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/site/placement"
 )
 
@@ -32,6 +33,8 @@ func (s *Site) Elsewhere(name string) string {
 		return "at every site"
 	case d != nil && d.IsShadow:
 		return ""
+	case d != nil && len(d.Parts) > 0:
+		return "in parts, at several sites"
 	}
 	return "at site " + h.Host
 }
@@ -47,14 +50,19 @@ func (s *Site) Status() apitype.Site {
 		})
 	}
 	for _, h := range s.Homes.List {
-		if d := s.detector(h.ID); h.IsServing && (d == nil || d.engine == nil) && (h.HasDetector || len(status.Detectors) < shown) {
+		if d := s.detector(h.ID); h.IsServing && (d == nil || d.piece == nil) && (h.HasDetector || len(status.Detectors) < shown) {
 			status.Detectors = append(status.Detectors, apitype.SiteDetector{Subscription: h.Name, Home: s.Name(), Site: h.Host, Fixed: !h.HasDetector})
 		}
 	}
 	forces := s.springs().Forces()
 	for _, d := range s.Detectors {
-		if d.engine != nil {
+		if d.piece != nil {
 			status.Detectors = append(status.Detectors, s.describeDetector(d, forces))
+		}
+		for _, p := range d.Parts {
+			if part := s.detector(p.ID); part == nil || part.piece == nil {
+				status.Detectors = append(status.Detectors, apitype.SiteDetector{Subscription: d.Name, Home: homeOf(d.ID), Site: p.Host, Part: p.Title})
+			}
 		}
 	}
 	slices.SortStableFunc(status.Detectors, func(a, b apitype.SiteDetector) int { return strings.Compare(a.Subscription, b.Subscription) })
@@ -73,10 +81,9 @@ func describeAll(filters map[string]placement.Filter) (texts []string) {
 }
 
 func (s *Site) describeDetector(d *detector, forces []placement.Force) apitype.SiteDetector {
-	home, _, _ := strings.Cut(d.ID, "/")
 	described := apitype.SiteDetector{
-		Subscription: d.Name, Home: home, Site: s.Name(), Replicated: d.IsReplica, Fixed: !s.isFree(d) && !d.IsReplica,
-		MovingTo: d.Taker, StoredBytes: d.storedBytes(),
+		Subscription: d.Name, Home: homeOf(d.ID), Site: s.Name(), Part: d.partTitle(), Replicated: d.IsReplica, Fixed: !s.isFree(d) && !d.IsReplica,
+		MovingTo: d.Taker, StoredBytes: d.piece.Engine().Stats().StoredBytes,
 	}
 	strongest := map[string]placement.Force{}
 	for _, f := range forces {
@@ -89,10 +96,59 @@ func (s *Site) describeDetector(d *detector, forces []placement.Force) apitype.S
 		force := apitype.SiteForce{Toward: toward, Selectivity: f.Selectivity, Tension: f.Tension, Storage: f.Storage, Friction: f.Friction}
 		for _, id := range f.Detectors[:min(len(f.Detectors), shownSharers)] {
 			if id != d.ID {
-				force.With = append(force.With, s.detector(id).Name)
+				force.With = append(force.With, s.detector(id).title())
 			}
 		}
 		described.Forces = append(described.Forces, force)
 	}
 	return described
+}
+
+func homeOf(id string) string {
+	home, _, _ := strings.Cut(id, "/")
+	return home
+}
+
+// Away returns the IDs of those of this site's subscriptions that detect outside the server's engine, by name.
+func (s *Site) Away(names []string) map[string]string {
+	ids := map[string]string{}
+	for _, h := range s.Homes.List {
+		if h.HasDetector && h.IsServing && slices.Contains(names, h.Name) && s.Elsewhere(h.Name) != "" {
+			ids[h.Name] = h.ID
+		}
+	}
+	return ids
+}
+
+// Running is a detector, or a piece of one, at a site.
+type Running struct {
+	// Whole is the ID of the subscription, and Parts are those of the parts that have been cut from this piece.
+	ID, Whole, Name string
+	Parts           []string
+	IsReplica       bool
+	Engine          *core.Engine `json:"-"`
+}
+
+// Find returns what runs here of some subscriptions, and the links behind which there is more of them.
+func (s *Site) Find(ids []string) (here []Running, further []Link) {
+	isReplicated := false
+	for _, d := range s.Detectors {
+		if d.piece == nil || !slices.Contains(ids, wholeOf(d.ID)) {
+			continue
+		}
+		r := Running{ID: d.ID, Whole: wholeOf(d.ID), Name: d.Name, IsReplica: d.IsReplica, Engine: d.piece.Engine()}
+		for _, p := range d.Parts {
+			r.Parts = append(r.Parts, p.ID)
+		}
+		here, isReplicated = append(here, r), isReplicated || d.IsReplica
+	}
+	for _, l := range s.Links {
+		leadsOn := func(gone departure) bool {
+			return gone.Behind == l.Name && slices.Contains(ids, wholeOf(gone.Charter.ID))
+		}
+		if !l.IsOut && (isReplicated || slices.ContainsFunc(s.Departed, leadsOn)) {
+			further = append(further, l.Link)
+		}
+	}
+	return here, further
 }

@@ -192,8 +192,7 @@ func (w *world) crash(n *node) {
 	}
 	if !slices.EqualFunc(n.Outputs(), n.outputs, func(a, b Output) bool {
 		// An engine that has been restored numbers its entries anew.
-		x, _, _ := bytes.Cut(a.Data, []byte("EXMLQLWARM"))
-		y, _, _ := bytes.Cut(b.Data, []byte("EXMLQLWARM"))
+		x, y := beforeState(a.Data), beforeState(b.Data)
 		return a.Number == b.Number && a.Link == b.Link && a.Subject == b.Subject && (bytes.Equal(x, y) || len(x) < len(a.Data))
 	}) {
 		w.Fatalf("%s gives other outputs after a crash", n.Name())
@@ -261,7 +260,7 @@ func (w *world) checkAgainstCentral() (count int) {
 		}
 		for _, h := range n.Homes.List {
 			got, _ := n.machine.Engine().Status(h.Name)
-			if want, _ := centre.machine.Engine().Status(h.Name); got.Results != want.Results || got.SetAside != want.SetAside {
+			if want, _ := centre.machine.Engine().Status(h.Name); got.Results != want.Results || got.SetAside != want.SetAside || !slices.Equal(w.matches(h, got), want.Blocks) {
 				w.Fatalf("%s counts\n%+v\nand a central server\n%+v", n.Name(), got, want)
 			}
 		}
@@ -273,4 +272,33 @@ func (n *node) linkWith(other *node) *link { return n.linkTo(other.Name()) }
 
 func (n *node) hostOf(name string) string {
 	return n.Homes.find(func(h *home) bool { return h.Name == name }).Host
+}
+
+func beforeState(data []byte) []byte {
+	data, _, _ = bytes.Cut(data, []byte("EXMLQLWARM"))
+	data, _, _ = bytes.Cut(data, []byte("EXMLQLSNAP"))
+	return data
+}
+
+// matches adds up what the pieces of a subscription have counted, or else takes what its home's engine has.
+func (w *world) matches(h *home, atHome core.Status) []core.BlockStatus {
+	var sum []core.BlockStatus
+	for _, n := range w.nodes {
+		here, _ := n.Find([]string{h.ID})
+		for _, r := range here {
+			if status, _ := r.Engine.Status(h.Name); n.detector(r.ID).IsShadow {
+				return atHome.Blocks
+			} else if sum == nil {
+				sum = status.Blocks
+			} else {
+				for i, b := range status.Blocks {
+					sum[i].Matches += b.Matches
+				}
+			}
+		}
+	}
+	if sum == nil {
+		return atHome.Blocks
+	}
+	return sum
 }

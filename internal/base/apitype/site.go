@@ -42,6 +42,8 @@ type SiteDetector struct {
 	Subscription string `json:"subscription"`
 	Home         string `json:"home"`
 	Site         string `json:"site"`
+	// Part names the blocks of a part that has been cut from it. Without, it is the whole or the rest.
+	Part string `json:"part,omitempty"`
 	// Fixed is set if it cannot move, and Replicated if it runs at every site.
 	Fixed      bool   `json:"fixed,omitempty"`
 	Replicated bool   `json:"replicated,omitempty"`

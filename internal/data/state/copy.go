@@ -13,7 +13,9 @@ func (a *Account) Copy(stores []int, from *Account, theirs []int, convert func(*
 		s := &a.stores[number]
 		for e := from.stores[theirs[i]].oldest; e != nil; e = e.newer {
 			copied := a.space.newEntry()
-			if copied.Extent = e.Extent; !e.IsEmpty() {
+			if e.IsEmpty() {
+				copied.Extent = convert(&event.Occurrence{Extent: e.Extent}).Extent
+			} else {
 				a.space.arena.Pack(&copied.Packed, convert(e.Occurrence()), s.Vars)
 			}
 			if s.link(copied, e.bucket.Key(), e.Due, e.order); e.twin == nil {
