@@ -56,6 +56,19 @@ func (c *Client) Subscriptions(ctx context.Context) iter.Seq2[Subscription, erro
 	})
 }
 
+// SubscriptionQuery asks for a page of the subscriptions.
+// It has Search, NeverMatched, Sort, After and Limit.
+type SubscriptionQuery = apitype.SubscriptionQuery
+
+// SubscriptionPage has Subscriptions, without their texts; Next, which is empty in the last page; and Total.
+type SubscriptionPage = apitype.SubscriptionPage
+
+// FindSubscriptions has the server search, filter and sort them, and returns one page.
+// In the order of a counter, one whose count changes between two calls can change pages.
+func (c *Client) FindSubscriptions(ctx context.Context, query SubscriptionQuery) (SubscriptionPage, error) {
+	return call[SubscriptionPage](ctx, c, wire.SubList, wire.JSON(query))
+}
+
 func callNamed[Reply any](ctx context.Context, c *Client, subject, name, suffix string, body []byte) (reply Reply, err error) {
 	if subject, err = named(subject, name); err != nil {
 		return reply, err

@@ -145,24 +145,6 @@ func compileToAdd(command *cobra.Command, args []string, name string, limits cor
 	return []*exmlql.Subscription{subscription}, nil
 }
 
-func newSubListCommand(remote *connectionFlags) *cobra.Command {
-	var printed format
-	command := &cobra.Command{
-		Use:     "ls",
-		Aliases: []string{"list"},
-		Short:   "List the subscriptions, with their counters",
-		Args:    needs("no arguments", 0, 0),
-		RunE: remote.runs(func(command *cobra.Command, api *client.Client, _ []string) error {
-			return printList(command.OutOrStdout(), api.Subscriptions(command.Context()), printed,
-				"NAME\tRESULTS\tSTORED\tSET ASIDE\tFAULTS", func(s client.Subscription) string {
-					return fmt.Sprintf("%s\t%d\t%d\t%d\t%d", s.Name, s.Results, s.Stored, s.SetAside, s.Faults)
-				})
-		}),
-	}
-	addTextFormatFlag(command.Flags(), &printed)
-	return command
-}
-
 func newSubShowCommand(remote *connectionFlags) *cobra.Command {
 	var printed format
 	command := &cobra.Command{

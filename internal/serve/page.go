@@ -17,10 +17,15 @@ func (r request) page() (page apitype.Page, err error) {
 	if len(bytes.TrimSpace(r.body)) > 0 && json.Unmarshal(r.body, &page) != nil {
 		return page, node.Refuse(http.StatusBadRequest, `a list takes no body, or JSON such as {"after": "name", "limit": 100}`)
 	}
-	if page.Limit <= 0 || page.Limit > maxPageItems {
-		page.Limit = maxPageItems
-	}
+	page.Limit = pageLimit(page.Limit)
 	return page, nil
+}
+
+func pageLimit(asked int) int {
+	if asked <= 0 {
+		return maxPageItems
+	}
+	return min(asked, maxPageItems)
 }
 
 // fitPage cuts items to a page that NATS can carry, and returns the name to go on after if some are left.

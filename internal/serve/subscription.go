@@ -154,14 +154,3 @@ func (s *API) getSubscription(ctx context.Context, r request) (any, error) {
 	found[0].Text = text
 	return found[0], err
 }
-
-func (s *API) listSubscriptions(ctx context.Context, r request) (any, error) {
-	page, err := r.page()
-	if err != nil {
-		return nil, err
-	}
-	found, err := s.describe(ctx, s.names(page.After, page.Limit+1)...)
-	var reply apitype.SubscriptionPage
-	reply.Subscriptions, reply.Next = fitPage(found, page.Limit, s.conn.MaxPayload(), func(s apitype.Subscription) string { return s.Name })
-	return reply, err
-}

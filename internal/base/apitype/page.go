@@ -16,6 +16,8 @@ type ServicePage struct {
 type SubscriptionPage struct {
 	Subscriptions []Subscription `json:"subscriptions"`
 	Next          string         `json:"next,omitempty"`
+	// Total counts those on all pages. With NeverMatched it is given only in the first.
+	Total int `json:"total"`
 }
 
 // TablePage answers TableList.
