@@ -10,7 +10,7 @@ import (
 )
 
 // Subscription is a subscription in force, with its counters.
-// It has Name, Text, Priority, Placement, Lag, Away, Blocks, Stored, StoredBytes, Results, SetAside, Faults and
+// It has Name, Text, Priority, Paused, Placement, Lag, Away, Blocks, Stored, StoredBytes, Results, SetAside, Faults and
 // FaultSample.
 type Subscription = apitype.Subscription
 

@@ -108,7 +108,7 @@ func (r *rig) beginWarming(name, query string) journal.Record {
 	begin, err := r.server.node.Log().Submit(r.context(), record)
 	r.must(err)
 	record.Kind = journal.WarmState
-	record.Body, _, err = warming.Save(r.context(), begin.Sequence)
+	record.Body, err = warming[0].Save(r.context(), begin.Sequence)
 	r.must(err)
 	err = r.server.node.Log().Append(r.context(), record)
 	r.must(err)

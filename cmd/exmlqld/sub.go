@@ -19,10 +19,11 @@ import (
 )
 
 func newSubCommand() *cobra.Command {
-	command := &cobra.Command{Use: "sub", Short: "Add, list, inspect and remove subscriptions"}
+	command := &cobra.Command{Use: "sub", Short: "Add, deploy, list, inspect, pause and remove subscriptions"}
 	remote := addConnectionFlags(command.PersistentFlags())
 	command.AddCommand(newSubAddCommand(remote), newSubListCommand(remote), newSubShowCommand(remote), newSubPendingCommand(remote), newSubRemoveCommand(remote))
-	command.AddCommand(newSubPriorityCommand(remote))
+	command.AddCommand(newSubPriorityCommand(remote), newSubSyncCommand(remote), newSubPauseCommand(remote), newSubResumeCommand(remote))
+	command.AddCommand(newSubHistoryCommand(remote), newSubRollbackCommand(remote))
 	return command
 }
 
@@ -178,6 +179,9 @@ func printCounters(w io.Writer, s client.Subscription) {
 	if s.Placement != "" {
 		fmt.Fprintf(w, "priority %d, %d behind the log\n%s\n", s.Priority, s.Lag, words.Printable(s.Placement))
 	}
+	if s.Paused {
+		fmt.Fprintln(w, `it is paused, so its results are not published; "exmlqld sub resume" ends that`)
+	}
 	if s.Away {
 		fmt.Fprintln(w, `its detector is away, so only results and asides are counted here; "exmlqld site show" says where it is`)
 	}
@@ -192,15 +196,40 @@ func newSubRemoveCommand(remote *connectionFlags) *cobra.Command {
 		Aliases: []string{"remove", "delete"},
 		Short:   "Remove subscriptions, with their matches in progress",
 		Args:    needs("a subscription's name", 1, -1),
-		RunE: remote.runs(func(command *cobra.Command, api *client.Client, names []string) error {
-			for _, name := range names {
-				change, err := api.DeleteSubscription(command.Context(), name)
-				if err != nil {
-					return err
-				}
-				command.PrintErrln(change.Outcome, change.Name)
+		RunE:    remote.runs(forEachName((*client.Client).DeleteSubscription)),
+	}
+}
+
+func newSubPauseCommand(remote *connectionFlags) *cobra.Command {
+	return &cobra.Command{
+		Use:   "pause NAME...",
+		Short: "Stop publishing the results of subscriptions",
+		Long: `Pause withholds the results of subscriptions until they are resumed. They go on taking documents, so
+their matches in progress stay right, and a payment that comes in the pause is not missed. Deadlines pass
+as usual. The results of that time are never sent; "exmlqld explain" shows them.`,
+		Args: needs("a subscription's name", 1, -1),
+		RunE: remote.runs(forEachName((*client.Client).PauseSubscription)),
+	}
+}
+
+func newSubResumeCommand(remote *connectionFlags) *cobra.Command {
+	return &cobra.Command{
+		Use:   "resume NAME...",
+		Short: "Publish the results of paused subscriptions again",
+		Args:  needs("a subscription's name", 1, -1),
+		RunE:  remote.runs(forEachName((*client.Client).ResumeSubscription)),
+	}
+}
+
+func forEachName(do func(*client.Client, context.Context, string) (client.Change, error)) func(*cobra.Command, *client.Client, []string) error {
+	return func(command *cobra.Command, api *client.Client, names []string) error {
+		for _, name := range names {
+			change, err := do(api, command.Context(), name)
+			if err != nil {
+				return err
 			}
-			return nil
-		}),
+			command.PrintErrln(change.Outcome, change.Name)
+		}
+		return nil
 	}
 }

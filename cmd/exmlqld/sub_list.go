@@ -44,7 +44,11 @@ func newSubListCommand(remote *connectionFlags) *cobra.Command {
 }
 
 func subscriptionRow(s client.Subscription) string {
-	return fmt.Sprintf("%s\t%d\t%d\t%d\t%d\t%d", s.Name, s.Results, s.Stored, s.SetAside, s.Faults, s.Matches())
+	row := fmt.Sprintf("%s\t%d\t%d\t%d\t%d\t%d", s.Name, s.Results, s.Stored, s.SetAside, s.Faults, s.Matches())
+	if s.Paused {
+		row += " (paused)"
+	}
+	return row
 }
 
 // findSubscriptions returns query.Limit of them, or all. Counters move between two requests,

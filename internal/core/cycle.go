@@ -183,3 +183,6 @@ func (s *cycleSearch) senders(r *reader, filter string) (all []*reader) {
 	}
 	return all
 }
+
+// Readers names, in order, the subscriptions that read results.
+func (e *Engine) Readers() []string { return slices.Sorted(maps.Keys(e.chains.readers)) }

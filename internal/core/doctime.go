@@ -37,10 +37,14 @@ func (e *Engine) hold(s *subscription, all []*event.Occurrence) {
 	clock := e.clockOf(t)
 	kept, latest := e.arena.Lists.Take(len(all))[:0], interval.Earliest
 	for _, o := range all {
-		if reason, cause := e.refusalOf(t, o, clock); reason != "" {
-			e.setOccurrenceAside(reason, o, cause)
-		} else {
+		if reason, _ := e.refusalOf(t, o, clock); reason == "" {
 			kept, latest = append(kept, o), max(latest, o.Span.Finish)
+		}
+	}
+	e.input.refuser, e.input.refused = s, len(all)-len(kept)
+	for i := 0; e.input.refused > 0 && i < len(all); i++ {
+		if reason, cause := e.refusalOf(t, all[i], clock); reason != "" {
+			e.setOccurrenceAside(reason, all[i], cause)
 		}
 	}
 	// The occurrences of one step must lie together.

@@ -79,4 +79,6 @@ type Aside struct {
 	// Line and Column give the place in the document, from 1, or are zero.
 	Line, Column int
 	Cause        string
+	// Partial says that the subscription has used some of the document all the same.
+	Partial bool
 }

@@ -91,6 +91,9 @@ type input struct {
 	stems         []*stem
 	changes       []change
 	key           []byte
+	// refused counts the occurrences that a subscription, refuser, sets aside for their times.
+	refuser *subscription
+	refused int
 }
 
 // A cause is a document or a timer, with all the results that it leads to through chains.
@@ -135,7 +138,11 @@ func (e *Engine) PublishScanned(s *Scanned) {
 	e.cause = cause{grace: e.outage.graceFor(sent)}
 	e.stats.Documents++
 	e.stats.Controls += uint64(s.Controls())
-	e.take(s, span, "")
+	if only := d.Header[wire.RetryFor]; len(only) > 0 {
+		e.takeAlone(e.find(only[0]), s, span)
+	} else {
+		e.take(s, span, "")
+	}
 	e.takeResults()
 }
 
@@ -145,7 +152,7 @@ func (e *Engine) take(s *Scanned, span interval.Interval, sender string) {
 	in.source = event.Source{Subject: d.Subject, Header: d.Header, Bytes: d.XML, Charset: s.charset, Span: span, Sequence: d.Sequence}
 	defer e.endInput()
 	if s.err != nil {
-		e.refuse(s.err)
+		e.refuse(s.err, "")
 		if e.tracing != nil {
 			e.tracing.document(s.err)
 		}
@@ -182,8 +189,8 @@ func (e *Engine) take(s *Scanned, span interval.Interval, sender string) {
 	e.changeTables()
 }
 
-func (e *Engine) refuse(err error) {
-	aside := Aside{Reason: Malformed, Cause: err.Error()}
+func (e *Engine) refuse(err error, subscription string) {
+	aside := Aside{Reason: Malformed, Subscription: subscription, Cause: err.Error()}
 	if refusal, ok := errors.AsType[*xmlscan.Error](err); ok {
 		aside.Line, aside.Column, aside.Cause = refusal.Line, refusal.Column, refusal.Cause
 		if refusal.Limit {
@@ -207,6 +214,7 @@ func (e *Engine) endInput() {
 		t.isWoken, in.stems[i] = false, nil
 	}
 	in.stems, in.hasFailure, in.isLate = in.stems[:0], false, false
+	in.refuser = nil
 	in.findings, in.woken, in.source, in.sender = in.findings[:0], in.woken[:0], event.Source{}, ""
 	in.findingSlab.Reset()
 	e.matcher.Reset()

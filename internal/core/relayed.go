@@ -18,4 +18,5 @@ type Relayed struct {
 	Incomplete   []string  `json:"incomplete,omitempty"`
 	Reason       string    `json:"reason,omitempty"`
 	Cause        string    `json:"cause,omitempty"`
+	Partial      bool      `json:"partial,omitempty"`
 }

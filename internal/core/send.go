@@ -47,15 +47,23 @@ func (r *receiver) Send(m *patterns.Message) {
 	if m.Forwarded != nil {
 		result.Forwarded, result.Charset = true, m.Forwarded.Charset
 	}
-	s.results++
-	e.stats.Results++
 	if e.tracing != nil {
 		e.tracing.sent(result.Subject, m)
 	}
-	e.chain(s, &result)
+	e.deliver(s, &result)
+}
+
+// deliver gives a result to the subscriptions that read it and, unless s is paused, to the engine's user.
+func (e *Engine) deliver(s *subscription, result *Result) {
+	e.chain(s, result)
+	if e.IsPaused(s.Name) {
+		return
+	}
+	s.results++
+	e.stats.Results++
 	if e.config.OnResult != nil {
 		e.turn.inCallback = true
-		e.config.OnResult(result)
+		e.config.OnResult(*result)
 		e.turn.inCallback = false
 	}
 }

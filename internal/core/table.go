@@ -98,7 +98,9 @@ type TableStatus struct {
 func (e *Engine) Tables() []TableStatus {
 	var all []TableStatus
 	for _, name := range slices.Sorted(maps.Keys(e.tables)) {
-		all = append(all, TableStatus{name, e.tables[name].Len()})
+		if !isNoteTable(name) {
+			all = append(all, TableStatus{name, e.tables[name].Len()})
+		}
 	}
 	return all
 }

@@ -79,24 +79,28 @@ func (t *tracing) removed(name string) {
 
 // document reports the input at hand, once all blocks have been tried or it has been refused.
 func (t *tracing) document(refusal error) {
-	e := t.engine
 	for _, name := range t.names {
-		s := e.find(name)
-		if s == nil {
-			continue
-		}
-		found := make([][]*event.Occurrence, len(s.uses))
-		for i := range s.uses {
-			if f := e.foundFor(s, i); f != nil {
-				found[i] = e.occurrencesFor(s, i, f.Occurrences)
-				e.wake(s)
-			}
-		}
-		t.byName[name].Input(&trace.Input{
-			Kind: trace.Document, Time: e.now, Source: &e.input.source, Refusal: refusal,
-			Sender: e.input.sender, Found: found, Tables: e.tables,
-		})
+		t.documentFor(name, refusal)
 	}
+}
+
+func (t *tracing) documentFor(name string, refusal error) {
+	e := t.engine
+	s, tracer := e.find(name), t.byName[name]
+	if s == nil || tracer == nil {
+		return
+	}
+	found := make([][]*event.Occurrence, len(s.uses))
+	for i := range s.uses {
+		if f := e.foundFor(s, i); f != nil {
+			found[i] = e.occurrencesFor(s, i, f.Occurrences)
+			e.wake(s)
+		}
+	}
+	tracer.Input(&trace.Input{
+		Kind: trace.Document, Time: e.now, Source: &e.input.source, Refusal: refusal,
+		Sender: e.input.sender, Found: found, Tables: e.tables,
+	})
 }
 
 func (t *tracing) timer(s *subscription, at interval.Time) {

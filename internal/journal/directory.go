@@ -1,13 +1,12 @@
 package journal
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"time"
-
-	"github.com/tidwall/btree"
 
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/base/codec"
@@ -27,6 +26,9 @@ const (
 	Deleted   Outcome = "deleted"
 	NotFound  Outcome = "not found"
 	Staged    Outcome = "staged"
+	Paused    Outcome = "paused"
+	Resumed   Outcome = "resumed"
+	Retried   Outcome = "retried"
 )
 
 func creation(existed bool) Outcome {
@@ -47,8 +49,8 @@ func deletion(existed bool) Outcome {
 // load. It passes over documents, so it keeps up with any log, and says what each command has done.
 type Directory struct {
 	// tables is an engine with no subscriptions and no time.
-	tables *core.Engine
-	texts  btree.Map[string, string]
+	tables   *core.Engine
+	versions versions
 	// readers has the subscriptions that read results, and refuses the cycles that any engine will.
 	readers *core.Engine
 	// written has the tables that a subscription has ever been able to change. The directory has only what users put in them.
@@ -84,14 +86,17 @@ func (d *Directory) HoldsState(table string) bool {
 }
 
 // Text returns the query of a subscription, if there is one of that name.
-func (d *Directory) Text(name string) (string, bool) { return d.texts.Get(name) }
+func (d *Directory) Text(name string) (string, bool) {
+	v, exists := d.versions.current.Get(name)
+	return v.Text, exists
+}
 
 // Count is the number of subscriptions.
-func (d *Directory) Count() int { return d.texts.Len() }
+func (d *Directory) Count() int { return d.versions.current.Len() }
 
 // Subscriptions returns up to n names, in order, from the one after a name.
 func (d *Directory) Subscriptions(after string, n int) (names []string) {
-	d.texts.Ascend(after, func(name, _ string) bool {
+	d.versions.current.Ascend(after, func(name string, _ Version) bool {
 		if name != after {
 			names = append(names, name)
 		}
@@ -119,12 +124,15 @@ func (d *Directory) Apply(entry *Entry) (Outcome, error) {
 		}
 		return d.put(&entry.Record)
 	case DeleteSubscription:
-		d.tables.DeleteEntry(wire.CatalogTable, wire.LabelsKey+entry.Name)
-		d.readers.Remove(entry.Name)
-		_, existed := d.texts.Delete(entry.Name)
-		return deletion(existed), nil
+		return d.remove(entry.Name), nil
+	case SyncCommit:
+		return "", d.sync(entry)
+	case Pause, Resume:
+		return d.pause(entry.Name, entry.Kind == Pause), nil
+	case Document:
+		return d.retry(entry), nil
 	case SetPriority:
-		if _, exists := d.texts.Get(entry.Name); !exists {
+		if _, exists := d.Text(entry.Name); !exists {
 			return NotFound, nil
 		}
 		return Replaced, nil
@@ -148,7 +156,7 @@ func (d *Directory) Apply(entry *Entry) (Outcome, error) {
 // put leaves what it has compiled in the record, for the partitions.
 func (d *Directory) put(record *Record) (Outcome, error) {
 	name, text := record.Name, string(record.Body)
-	old, existed := d.texts.Get(name)
+	old, existed := d.Text(name)
 	if existed && old == text {
 		return Unchanged, nil
 	}
@@ -157,17 +165,76 @@ func (d *Directory) put(record *Record) (Outcome, error) {
 		return "", err
 	}
 	record.Compiled = compiled
-	ties := warm.TiesOf(compiled)
-	if len(ties.Results) == 0 {
-		d.readers.Remove(name)
-	} else if err := d.readers.Add(compiled); err != nil {
+	if err := addReader(d.readers, name, compiled); err != nil {
 		return "", err
 	}
-	for _, table := range ties.Changes {
+	for _, table := range warm.TiesOf(compiled).Changes {
 		d.written[table] = true
 	}
-	d.texts.Set(name, text)
+	d.versions.add(name, Version{Text: text, IsWarm: record.Kind == WarmCommit}, d.position)
 	return creation(existed), nil
+}
+
+func (d *Directory) remove(name string) Outcome {
+	Forget(d.tables, name)
+	d.readers.Remove(name)
+	_, existed := d.Text(name)
+	if existed {
+		d.versions.add(name, Version{}, d.position)
+	}
+	return deletion(existed)
+}
+
+// Admit fails for a batch that would be refused if it came now.
+func (d *Directory) Admit(batch *Batch) error { return batch.Admit(d.readers) }
+
+// sync leaves what it has changed in the entry.
+func (d *Directory) sync(entry *Entry) error {
+	batch, err := d.warmer.commitBatch(entry)
+	if err == nil {
+		err = d.Admit(batch)
+	}
+	if err != nil {
+		return err
+	}
+	batch.MakeWay(d.readers)
+	for _, r := range batch.Records {
+		var outcome Outcome
+		if r.Kind == DeleteSubscription {
+			outcome = d.remove(r.Name)
+		} else {
+			outcome, _ = d.put(&r) // It has been admitted.
+		}
+		if outcome != Unchanged && outcome != NotFound {
+			entry.Changes = append(entry.Changes, Change{Record{Kind: r.Kind, Name: r.Name, Key: r.Key}, outcome})
+		}
+	}
+	return nil
+}
+
+// pause notes it also for a name that is not there, as the lanes do, which cannot tell.
+func (d *Directory) pause(name string, isPaused bool) Outcome {
+	was := d.tables.IsPaused(name)
+	d.tables.SetPaused(name, isPaused)
+	switch _, exists := d.Text(name); {
+	case !exists:
+		return NotFound
+	case was == isPaused:
+		return Unchanged
+	case isPaused:
+		return Paused
+	}
+	return Resumed
+}
+
+func (d *Directory) retry(document *Entry) Outcome {
+	if !document.IsRetry() {
+		return ""
+	}
+	if isFirst := d.tables.NoteRetry(document.Key); !isFirst {
+		return Unchanged
+	}
+	return Retried
 }
 
 // Snapshot returns all of the directory's state but its position.
@@ -180,15 +247,17 @@ func (d *Directory) Snapshot() []byte {
 	for _, table := range slices.Sorted(maps.Keys(d.written)) {
 		w.String(table)
 	}
-	w.Count(d.texts.Len())
-	d.texts.Scan(func(name, text string) bool {
+	w.Count(d.Count())
+	d.versions.current.Scan(func(name string, v Version) bool {
 		_, isReader := d.readers.Status(name)
 		w.String(name)
-		w.String(text)
+		w.String(v.Text)
+		v.write(&w)
 		w.Bool(isReader)
 		return true
 	})
 	d.cursors.write(&w)
+	d.versions.writeEarlier(&w)
 	return w.Bytes
 }
 
@@ -207,18 +276,25 @@ func RestoreDirectory(snapshot []byte, at wire.Position) (d *Directory, err erro
 		d.written[r.String()] = true
 	}
 	for range r.Count() {
-		name, text, isReader := r.String(), r.String(), r.Bool()
-		if !isReader {
-			d.texts.Set(name, text)
-		} else if _, err := d.put(&Record{Name: name, Body: []byte(text)}); err != nil {
-			r.Fail(err)
+		name, v, isReader := r.String(), readVersion(r.String(), r), r.Bool()
+		d.versions.current.Set(name, v)
+		if isReader {
+			d.restoreReader(name, v.Text, r)
 		}
 	}
 	d.cursors.read(r)
+	d.versions.readEarlier(r)
 	if r.Err() != nil {
 		return nil, fmt.Errorf("%w: %w", core.ErrDamagedSnapshot, r.Err())
 	}
 	return d, nil
+}
+
+func (d *Directory) restoreReader(name, text string, r *codec.Reader) {
+	compiled, err := d.compiler.ParseOne(name, text)
+	if err = cmp.Or(err, addReader(d.readers, name, compiled)); err != nil {
+		r.Fail(err)
+	}
 }
 
 // Directory returns what a directory would know at the machine's position.
@@ -227,12 +303,13 @@ func (m *Machine) Directory(at wire.Position, stateTables []string) (*Directory,
 	for _, table := range stateTables {
 		d.written[table] = true
 	}
-	d.warmer, d.position, d.now = m.warmer, at, m.engine.Now()
+	d.warmer, d.now = m.warmer, m.engine.Now()
 	for _, name := range m.engine.Subscriptions("", math.MaxInt32) {
 		status, _ := m.engine.Status(name)
 		if _, err := d.put(&Record{Name: name, Body: []byte(status.Text)}); err != nil {
 			return nil, err
 		}
 	}
+	d.position = at // Only now, as it is not known when the subscriptions were added.
 	return d, CopyTables(m.engine, d.tables)
 }

@@ -72,7 +72,10 @@ func (m *Machine) Apply(entry *Entry) error {
 			m.engine.CutGrace()
 		}
 		m.engine.Outage(entry.outage.From, m.Clock(entry), entry.outage.Grace)
+	case entry.IsRetry() && m.engine.IsRetried(entry.Key):
+		m.Pass(entry)
 	case entry.Kind == Document && entry.IsUsable():
+		m.noteRetry(entry)
 		m.engine.Publish(entry.Document)
 	default:
 		m.engine.Advance(m.Clock(entry))
@@ -91,10 +94,28 @@ func (m *Machine) Approach(entry *Entry, n int) bool {
 	return m.engine.AdvanceSome(entry.Happened(), n)
 }
 
-// Pass moves time on to an entry, and does nothing else with it.
+// Pass moves time on to an entry, and gives it to no subscription.
 func (m *Machine) Pass(entry *Entry) {
 	m.merged = entry.Merged
 	m.engine.Advance(m.Clock(entry))
+	m.noteRetry(entry)
+}
+
+func (m *Machine) noteRetry(entry *Entry) {
+	if entry.IsRetry() {
+		m.engine.NoteRetry(entry.Key)
+	}
+}
+
+func (m *Machine) remove(name string) {
+	Forget(m.engine, name)
+	m.engine.Remove(name)
+}
+
+// Forget drops what is kept beside a subscription that is removed: its labels, and its pause.
+func Forget(e *core.Engine, name string) {
+	e.DeleteEntry(wire.CatalogTable, wire.LabelsKey+name)
+	e.SetPaused(name, false)
 }
 
 func (m *Machine) command(entry *Entry) error {
@@ -106,8 +127,15 @@ func (m *Machine) command(entry *Entry) error {
 		}
 		return Put(m.engine, &entry.Record, compiled)
 	case DeleteSubscription:
-		m.engine.DeleteEntry(wire.CatalogTable, wire.LabelsKey+entry.Name)
-		m.engine.Remove(entry.Name)
+		m.remove(entry.Name)
+	case Pause, Resume:
+		m.engine.SetPaused(entry.Name, entry.Kind == Pause)
+	case SyncCommit:
+		batch, err := m.warmer.commitBatch(entry)
+		if err != nil {
+			return err
+		}
+		return m.ApplyBatch(entry, batch, func(string) bool { return true })
 	case PutEntry:
 		return m.engine.PutEntry(entry.Name, entry.Key, entry.Body)
 	case DeleteEntry:
@@ -126,6 +154,7 @@ func (m *Machine) command(entry *Entry) error {
 	case Loss:
 		m.setAside(entry.Aside(Lost, string(entry.Body)))
 	case Document:
+		m.noteRetry(entry)
 		if entry.badStart != nil {
 			m.setAside(entry.Aside(core.BadTime, entry.badStart.Error()))
 		} else {
@@ -152,11 +181,12 @@ var noLimitsOnInput = core.Limits{
 	QueryBytes: math.MaxInt32, QueryDepth: math.MaxInt32,
 }
 
-// CopyTables gives a new engine the limits and the tables of another.
+// CopyTables gives a new engine the limits, the tables and the notes of another.
 func CopyTables(from, to *core.Engine) (err error) {
 	// What was accepted once passes again, even if the limits have been lowered since.
 	to.SetLimits(noLimitsOnInput)
 	defer to.SetLimits(from.Limits())
+	to.CopyNotes(from)
 	for _, table := range from.Tables() {
 		for _, key := range from.Keys(table.Name, "", math.MaxInt32) {
 			xml, _ := from.Entry(table.Name, key)

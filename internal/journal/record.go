@@ -35,6 +35,12 @@ const (
 	WarmBegin  Kind = "warm.begin"
 	WarmState  Kind = "warm.state"
 	WarmCommit Kind = "warm.commit"
+	// A Batch is written as a warm start with no Name, and has a SyncCommit at its end.
+	SyncCommit Kind = "sub.sync"
+	Pause      Kind = "sub.pause"
+	Resume     Kind = "sub.resume"
+	// Retry wraps a document that was set aside, or a mended one. It is decoded as a Document with a Key.
+	Retry Kind = "retry"
 )
 
 // The kinds of entry that are no record.
@@ -103,6 +109,8 @@ type Entry struct {
 	Route core.Route
 	// Merged is set in the log of a site.
 	Merged *Merged
+	// Changes are those that a SyncCommit has made in a directory.
+	Changes []Change
 
 	message  wire.Message
 	badStart error
@@ -118,6 +126,7 @@ func Decode(message wire.Message) (Entry, error) {
 
 func decode(message wire.Message) (Entry, error) {
 	if !strings.HasPrefix(message.Subject, wire.Root) {
+		message.Header = WithoutRetry(message.Header)
 		return decodeDocument(message), nil
 	}
 	entry := Entry{Position: message.Position, Record: Record{Kind: Stray}}
@@ -137,10 +146,12 @@ func (e *Entry) decodeRecord(kind Kind, message wire.Message) (err error) {
 	}
 	e.Record = Record{Kind: kind, Name: message.Header.Get(nameHeader), Body: message.Data, Token: message.Header.Get(tokenHeader)}
 	switch kind {
-	case Tick, MoveCursor, DeleteSubscription, DeleteTable, ChangeTable, ResetClock, SetPriority, Loss:
-	case PutSubscription, PutEntry, DeleteEntry, WarmBegin, WarmState, WarmCommit:
+	case Tick, MoveCursor, DeleteSubscription, DeleteTable, ChangeTable, ResetClock, SetPriority, Loss, Pause, Resume:
+	case PutSubscription, PutEntry, DeleteEntry, WarmBegin, WarmState, WarmCommit, SyncCommit:
 		e.Key, err = wire.UnescapeKey(message.Header.Get(keyHeader))
 	case SiteDocument, SiteTimeout, SiteBack, Depart, Return, Relay:
+	case Retry:
+		err = e.decodeRetry()
 	case Outage:
 		err = json.Unmarshal(message.Data, &e.outage)
 	case SetLimits:

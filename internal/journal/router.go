@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 )
 
@@ -45,8 +44,12 @@ func (r *Router) Follow(entry *Entry) {
 	case SetLimits:
 		tables.SetLimits(entry.Limits)
 	case DeleteSubscription:
-		tables.DeleteEntry(wire.CatalogTable, wire.LabelsKey+entry.Name)
+		Forget(tables, entry.Name)
 		r.follow(entry.Name)
+	case SyncCommit:
+		for _, change := range entry.Changes {
+			r.Follow(&Entry{Record: change.Record})
+		}
 	default:
 		if entry.Kind.IsOfSubscription() {
 			r.follow(entry.Name)
@@ -56,7 +59,7 @@ func (r *Router) Follow(entry *Entry) {
 
 // Route takes a document that the directory has just had.
 func (r *Router) Route(entry *Entry) {
-	if entry.IsUsable() && (entry.Merged == nil || !entry.Merged.Late) {
+	if entry.IsUsable() && !entry.IsRetry() && (entry.Merged == nil || !entry.Merged.Late) {
 		entry.Route = r.router.Route(&entry.Document, r.directory.now)
 	}
 }

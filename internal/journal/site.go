@@ -110,7 +110,15 @@ func (t *Travelling) Entry(sequence uint64) Entry {
 		}
 	}
 	at := wire.Position{Sequence: sequence, Time: time.Unix(0, t.Finish).UTC()}
-	return decodeDocument(wire.Message{Position: at, Subject: t.Subject, Header: header, Data: t.XML})
+	if first := t.Header.Get(wire.Site); first != "" && t.Header.Get(wire.RetryFor) != "" {
+		header.Set(wire.Site, first)
+	}
+	entry := decodeDocument(wire.Message{Position: at, Subject: t.Subject, Header: header, Data: t.XML})
+	if entry.Key = header.Get(wire.Retry); entry.Key != "" {
+		entry.Token = header.Get(tokenHeader)
+		delete(header, tokenHeader)
+	}
+	return entry
 }
 
 // IsUsable reports whether a document is given to the engine, rather than set aside for its headers or by its site.

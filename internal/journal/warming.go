@@ -24,7 +24,8 @@ const (
 	backlogOverhead = 256
 )
 
-var errWarmingDropped = errors.New("the warm start was overtaken by another or by too many documents, and nothing has changed; try again")
+// ErrOvertaken refuses the commit of a warm start, or of a batch, that has been dropped.
+var ErrOvertaken = errors.New("the warm start or sync was overtaken by another or by too many documents, and nothing has changed; try again")
 
 // A warming is a warm start under way. Its WarmState records carry a saved run as it stood at the
 // WarmBegin. Documents go on arriving while those are written, so the machine keeps them, and at the
@@ -47,7 +48,7 @@ func (w *warming) follow(entry *Entry) bool {
 		if entry.Key == w.id {
 			w.saved = append(w.saved, entry.Body...)
 		}
-	case WarmCommit:
+	case WarmCommit, SyncCommit:
 	default:
 		w.keep(entry.message)
 	}
@@ -76,20 +77,32 @@ func (w *Warmer) follow(entry *Entry) {
 func (w *Warmer) commit(entry *Entry) (*warming, error) {
 	committed := w.open
 	if committed == nil || committed.id != entry.Key {
-		return nil, errWarmingDropped
+		return nil, ErrOvertaken
 	}
 	w.open = nil
 	return committed, warm.Check(committed.saved)
 }
 
-// Follow takes an entry. If that commits a warm start, it returns what AdoptWarm needs.
-func (w *Warmer) Follow(entry *Entry) (state []byte) {
-	if w.follow(entry); entry.Kind == WarmCommit {
+// Follow takes an entry. If that commits a warm start, it returns what AdoptWarm needs, and if it commits a batch, that.
+func (w *Warmer) Follow(entry *Entry) (state []byte, batch *Batch) {
+	w.follow(entry)
+	switch entry.Kind {
+	case WarmCommit:
 		if committed, err := w.commit(entry); err == nil {
-			return committed.encode()
+			return committed.encode(), nil
 		}
+	case SyncCommit:
+		batch, _ = w.commitBatch(entry)
 	}
-	return nil
+	return nil, batch
+}
+
+func (w *Warmer) commitBatch(entry *Entry) (*Batch, error) {
+	committed, err := w.commit(entry)
+	if err != nil {
+		return nil, err
+	}
+	return committed.batch(entry.Body), nil
 }
 
 // AdoptWarm puts a subscription in force in an engine that has been advanced to its WarmCommit. An error changes nothing.
@@ -98,7 +111,11 @@ func AdoptWarm(live *core.Engine, name string, state []byte) error {
 }
 
 func (w *warming) adopt(live *core.Engine, name string) error {
-	exported, err := w.catchUp(name, live.Now())
+	run, err := w.catchUp(w.saved, func(other string) bool { return other == name }, live.Now())
+	if err != nil {
+		return err
+	}
+	exported, err := run.Export()
 	if err != nil {
 		return err
 	}
@@ -113,9 +130,9 @@ func (m *Machine) commitWarming(commit *Entry) error {
 	return w.adopt(m.engine, commit.Name)
 }
 
-// catchUp brings the run to the present, and exports its subscription.
-func (w *warming) catchUp(name string, now time.Time) ([]byte, error) {
-	run, err := warm.Resume(w.saved)
+// catchUp brings a saved run to the present, without the commands about the subscriptions that are warming up in it.
+func (w *warming) catchUp(saved []byte, isWarming func(name string) bool, now time.Time) (*warm.Run, error) {
+	run, err := warm.Resume(saved)
 	if err != nil {
 		return nil, err
 	}
@@ -125,21 +142,23 @@ func (w *warming) catchUp(name string, now time.Time) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !entry.Kind.IsOfSubscription() || entry.Name != name {
+		if !entry.Kind.IsOfSubscription() || !isWarming(entry.Name) {
 			_ = scratch.Apply(&entry)
 		}
 	}
 	scratch.engine.Advance(now)
-	return run.Export()
+	return run, nil
 }
 
-// IsOfSubscription reports whether the Name of such a record is a subscription's.
+// IsOfSubscription reports whether the Name of such a record is a subscription's, or it is part of a batch.
 func (k Kind) IsOfSubscription() bool {
-	return k == PutSubscription || k == DeleteSubscription || k == SetPriority || k.IsOfWarmStart()
+	return k == PutSubscription || k == DeleteSubscription || k == SetPriority || k == Pause || k == Resume || k.IsOfWarmStart()
 }
 
-// IsOfWarmStart reports whether such a record is part of a warm start.
-func (k Kind) IsOfWarmStart() bool { return k == WarmBegin || k == WarmState || k == WarmCommit }
+// IsOfWarmStart reports whether such a record is part of a warm start, or of a batch.
+func (k Kind) IsOfWarmStart() bool {
+	return k == WarmBegin || k == WarmState || k == WarmCommit || k == SyncCommit
+}
 
 // warmingMagic begins a snapshot that was taken during a warm start. The length and the checksum
 // of the warming follow, then the warming, and then the engine's snapshot.

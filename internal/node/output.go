@@ -146,6 +146,9 @@ func (f *formatter) formatAside(o *partition.Message, room int) {
 	f.setNumber(wire.Sequence, a.Sequence)
 	f.setNumber(wire.Line, uint64(a.Line))
 	f.setNumber(wire.Column, uint64(a.Column))
+	if a.Partial {
+		f.set(wire.Partial, "true")
+	}
 	if f.size+len(a.XML) > room {
 		f.setNumber(wire.Size, uint64(len(a.XML)))
 		f.msg.Data = a.XML[:max(room-f.size, 0)]

@@ -235,6 +235,8 @@ func (o *owner) setAsideFatal(ctx context.Context) error {
 		cause := durable.FatalCause(entry.Kind)
 		if entry.Kind == journal.WarmCommit {
 			cause += ", so " + entry.Name + " starts empty"
+		} else if entry.Kind == journal.SyncCommit {
+			cause += ", so the subscriptions that it rebuilds start empty"
 		}
 		if o.partition.SetAside(at.Sequence, cause, gotPast) {
 			o.pace.IsWanted = true

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -126,12 +127,35 @@ func (r *reader) Message(message wire.Message) {
 	r.feed.Add(&entry)
 	if entry.Kind == journal.Document {
 		r.config.Metrics.documents.Inc()
-		return
+		if !entry.IsRetry() {
+			return
+		}
 	}
 	if refusal == nil && outcome != journal.Unchanged {
-		r.config.OnCommand(&entry)
+		r.announce(&entry, outcome)
 	}
 	r.log.notify(entry.Token, Applied{entry.Position, outcome, refusal})
+}
+
+// announce tells of a command that has changed something. What was in the log at the start has had its line in the output.
+func (r *reader) announce(entry *journal.Entry, outcome journal.Outcome) {
+	for _, change := range entry.Changes {
+		r.announce(&journal.Entry{Position: entry.Position, Record: change.Record}, change.Outcome)
+	}
+	r.config.OnCommand(entry)
+	if entry.Sequence <= r.startedAt || outcome == "" || outcome == journal.NotFound {
+		return
+	}
+	name, message := entry.Name, "subscription "+string(outcome)
+	switch {
+	case entry.IsRetry():
+		name, message = cmp.Or(wire.Header(entry.Document.Header).Get(wire.RetryFor), "*"), "document retried"
+	case entry.Kind == journal.SetPriority:
+		message = "subscription given priority " + string(entry.Body)
+	case !entry.Kind.IsOfSubscription():
+		return
+	}
+	r.link.Logger.Info().Str("subscription", name).Uint64("sequence", entry.Sequence).Msg(message)
 }
 
 // route matches a document once for all the partitions here.

@@ -10,7 +10,7 @@ import (
 // CanSetAside reports whether an entry could be set aside, should it kill the process.
 // Other commands cannot be, as all lanes and nodes must agree on the subscriptions and the tables.
 func CanSetAside(entry *journal.Entry) bool {
-	return entry.Kind == journal.Document || entry.Kind == journal.WarmCommit
+	return entry.Kind == journal.Document || entry.Kind == journal.WarmCommit || entry.Kind == journal.SyncCommit
 }
 
 // SetAside makes the lanes pass over a document, or over the state of a warm start, and one of them report it.

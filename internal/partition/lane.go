@@ -147,6 +147,8 @@ func (l *Lane) apply(entry *journal.Entry) error {
 				return fmt.Errorf("log entry %d, subscription %s: %w", entry.Sequence, l.agenda[0].Name, err)
 			}
 		}
+		l.forgetRemoved(entry)
+		l.partition.dropBatches()
 	case entry.Kind == journal.Document && (l.isSpared(entry) || l.isFatal(entry.Sequence)):
 		l.machine.Pass(entry)
 	case entry.Kind == journal.Relay && l.confined[entry.Name] && !l.partition.share.Holds(entry.Name):
@@ -225,16 +227,21 @@ func (l *Lane) carryOut(s step, entry *journal.Entry) error {
 }
 
 func (l *Lane) add(s step, entry *journal.Entry) error {
-	if s.Warmed == nil || l.isFatal(entry.Sequence) || !l.adopt(s, entry) {
-		compiled, err := entry.Compile(l.partition.placer.compiler)
+	record := &entry.Record
+	if batch := l.partition.batches[entry.Sequence]; batch != nil {
+		record = batch.Find(s.Name)
+	}
+	isWarm := record.Kind == journal.WarmCommit
+	if !isWarm || l.isFatal(entry.Sequence) || !l.adopt(s, record, entry) {
+		compiled, err := record.Compile(l.partition.placer.compiler)
 		if err == nil {
-			err = journal.Put(l.Engine(), &entry.Record, compiled)
+			err = journal.Put(l.Engine(), record, compiled)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if s.Confined && s.Warmed == nil {
+	if s.Confined && !isWarm {
 		l.confine(s.Name)
 	} else if s.Confined {
 		l.keepShare(s.Name)
@@ -243,8 +250,13 @@ func (l *Lane) add(s step, entry *journal.Entry) error {
 }
 
 // adopt reports a state that cannot be loaded. It is too late to refuse the command, so the subscription then starts empty.
-func (l *Lane) adopt(s step, entry *journal.Entry) bool {
-	err := journal.AdoptWarm(l.Engine(), s.Name, s.Warmed)
+func (l *Lane) adopt(s step, record *journal.Record, entry *journal.Entry) bool {
+	var err error
+	if batch := l.partition.batches[entry.Sequence]; batch != nil {
+		err = batch.Adopt(l.Engine(), record)
+	} else {
+		err = journal.AdoptWarm(l.Engine(), s.Name, s.Warmed)
+	}
 	if err != nil {
 		l.sendAside(core.Aside{Reason: core.Failed, Subscription: s.Name, Sequence: entry.Sequence, Cause: "its warm start failed, so it starts empty: " + err.Error()})
 	}

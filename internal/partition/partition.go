@@ -32,6 +32,8 @@ type Partition struct {
 	// foreseen is the log entry up to which the placer has had every command.
 	foreseen uint64
 	warmer   journal.Warmer
+	// batches has, by the sequences of their commits, those that some lane has yet to get to.
+	batches map[uint64]*journal.Batch
 	// lanes are in order of ID. With several partitions, at least one is not the tied one.
 	lanes  []*Lane
 	tied   *Lane // nil outside TiedPartition
@@ -75,7 +77,7 @@ func New(share core.Share) *Partition {
 
 func newPartition(share core.Share) *Partition {
 	return &Partition{
-		share: share, placer: NewPlacer(share.Count),
+		share: share, placer: NewPlacer(share.Count), batches: map[uint64]*journal.Batch{},
 		homes: map[string]*Lane{}, misplaced: map[string]bool{}, supplied: map[Handover][]byte{},
 	}
 }
@@ -118,7 +120,7 @@ func (p *Partition) Foresee(entry *journal.Entry) {
 		return
 	}
 	p.foreseen = entry.Sequence
-	warmed := p.warmer.Follow(entry)
+	warmed, batch := p.warmer.Follow(entry)
 	if !entry.Kind.IsOfSubscription() {
 		return
 	}
@@ -129,6 +131,10 @@ func (p *Partition) Foresee(entry *journal.Entry) {
 	case journal.WarmCommit:
 		if warmed != nil {
 			p.planPut(entry, warmed)
+		}
+	case journal.SyncCommit:
+		if batch != nil && batch.Admit(p.placer.cycles) == nil {
+			p.planBatch(batch)
 		}
 	case journal.DeleteSubscription:
 		p.planRemoval(entry.Name, p.placer.remove(entry.Name))
@@ -162,17 +168,26 @@ func (p *Partition) planPut(entry *journal.Entry, warmed []byte) {
 	if err != nil || change.added == nil {
 		return
 	}
-	if !change.isEdit {
-		p.planRemoval(entry.Name, change.old)
-	} else if change.added.Kind == Tied && change.old.Kind != Tied {
-		change.joiners[entry.Name] = change.old.Placement
-	}
+	p.planLeaving(entry.Name, change)
 	p.planJoins(change.joiners)
-	if l := p.homes[entry.Name]; change.isEdit && change.added.Kind != Tied && l != nil {
-		p.misplaced[entry.Name] = true // Its priority may have changed.
-		p.plan(l, step{Op: add, Name: entry.Name, IsGuest: true, Confined: change.added.Kind == Split && p.share.Count > 1})
+	p.planComing(entry.Name, change, warmed)
+}
+
+// planLeaving ends the old version of a subscription, or makes it one of the joiners if its state must move.
+func (p *Partition) planLeaving(name string, c change) {
+	if !c.isEdit {
+		p.planRemoval(name, c.old)
+	} else if c.added.Kind == Tied && c.old.Kind != Tied {
+		c.joiners[name] = c.old.Placement
+	}
+}
+
+func (p *Partition) planComing(name string, c change, warmed []byte) {
+	if l := p.homes[name]; c.isEdit && c.added.Kind != Tied && l != nil {
+		p.misplaced[name] = true // Its priority may have changed.
+		p.plan(l, step{Op: add, Name: name, IsGuest: true, Confined: c.added.Kind == Split && p.share.Count > 1})
 	} else {
-		p.planAddition(entry.Name, change.added, warmed)
+		p.planAddition(name, c.added, warmed)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/core/warm"
@@ -100,6 +101,14 @@ func randomLog(random *rand.Rand, length int) (log []journal.Entry) {
 			record.Body = []byte(twoBlocks + edits[random.IntN(len(edits))])
 		case n < 45 && len(toCome) > 0:
 			record, toCome = toCome[0], toCome[1:]
+		case n >= 97 && len(toCome) == 0:
+			record = journal.Record{Kind: journal.WarmBegin, Key: fmt.Sprint(at.Sequence)}
+			toCome = restOfBatch(random, record.Key, log)
+		case n == 96:
+			record.Kind = []journal.Kind{journal.Pause, journal.Resume}[random.IntN(2)]
+		case n >= 91 && n < 96:
+			document := core.Document{Subject: "xml.in", XML: randomDocument(random, at)}
+			record = journal.RetryRecord(fmt.Sprint(random.IntN(20)), []string{"", record.Name, record.Name}[random.IntN(3)], document)
 		default:
 			log = append(log, decode(at, wire.Message{Subject: "xml.in", Data: randomDocument(random, at)}))
 			continue
@@ -131,6 +140,32 @@ func restOfWarmStart(begin journal.Record, text string, log []journal.Entry) []j
 	state.Kind, state.Body = journal.WarmState, run.Save()
 	commit.Kind, commit.Body = journal.WarmCommit, []byte(text)
 	return []journal.Record{state, commit}
+}
+
+// restOfBatch returns the pieces and the commit of some random changes.
+func restOfBatch(random *rand.Rand, id string, log []journal.Entry) (records []journal.Record) {
+	var batch journal.Batch
+	for _, n := range random.Perm(8)[:1+random.IntN(8)] {
+		record := journal.Record{Kind: journal.PutSubscription, Name: fmt.Sprint("s", n), Body: []byte(queries[random.IntN(len(queries))].text)}
+		switch random.IntN(6) {
+		case 0:
+			record.Kind, record.Body = journal.DeleteSubscription, nil
+		case 1, 2:
+			record.Key, record.Body = journal.KeepsState, []byte(twoBlocks+edits[random.IntN(len(edits))])
+		case 3:
+			if rest := restOfWarmStart(record, string(record.Body), log); len(rest) == 2 {
+				draft, _ := warm.Compile(record.Name, string(record.Body))
+				batch.AddRun(rest[0].Body, []*exmlql.Subscription{draft})
+				continue
+			}
+		}
+		batch.Records = append(batch.Records, record)
+	}
+	encoded := batch.Encode()
+	for piece := range slices.Chunk(encoded, len(encoded)/2+1) {
+		records = append(records, journal.Record{Kind: journal.WarmState, Key: id, Body: piece})
+	}
+	return append(records, journal.Record{Kind: journal.SyncCommit, Key: id})
 }
 
 func randomDocument(random *rand.Rand, at wire.Position) []byte {

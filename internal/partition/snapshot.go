@@ -31,6 +31,7 @@ type layout struct {
 	NextID    int                `json:"next_id"`
 	Homes     map[string]int     `json:"homes"`
 	Misplaced map[string]bool    `json:"misplaced"`
+	Batches   map[uint64][]byte  `json:"batches,omitempty"`
 }
 
 type laneLayout struct {
@@ -58,6 +59,10 @@ type Capture struct {
 func (p *Partition) Capture() *Capture {
 	c := &Capture{members: maps.Clone(p.placer.members), homes: maps.Clone(p.homes)}
 	described := layout{Format: snapshotFormat, Foreseen: p.foreseen, Written: p.placer.written, NextID: p.nextID, Misplaced: p.misplaced}
+	described.Batches = map[uint64][]byte{}
+	for sequence, batch := range p.batches {
+		described.Batches[sequence] = batch.Snapshot()
+	}
 	for _, l := range p.lanes {
 		described.Lanes = append(described.Lanes, laneLayout{l.ID, l.priority, l.position, l.agenda, nil, l.fatal})
 		c.confined, c.engines = append(c.confined, maps.Clone(l.confined)), append(c.engines, l.Engine().Capture())
@@ -218,6 +223,7 @@ func (p *Partition) Foremost() wire.Position {
 // Rewind keeps the state, and goes on after an earlier entry. It is for a log that has lost its end.
 func (p *Partition) Rewind(last uint64) {
 	p.foreseen, p.warmer = min(p.foreseen, last), journal.Warmer{}
+	maps.DeleteFunc(p.batches, func(sequence uint64, _ *journal.Batch) bool { return sequence > last })
 	for _, l := range p.lanes {
 		if l.position.Sequence >= last {
 			l.position = wire.Position{Sequence: last}
@@ -255,6 +261,9 @@ func Restore(share core.Share, snapshot []byte) (*Partition, error) {
 			return nil, err
 		}
 		l.confineAgain()
+	}
+	for sequence, batch := range described.Batches {
+		p.batches[sequence] = journal.RestoreBatch(batch)
 	}
 	for name, id := range described.Homes {
 		p.homes[name] = byID[id]

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -23,6 +24,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/connect"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/durable"
+	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/node"
@@ -59,7 +61,11 @@ type API struct {
 	conn    *nats.Conn
 	node    *node.Node
 	meter   *Meter
-	catalog catalog
+	// out has the results and asides.
+	out stream.Stream
+	// conversations counts the syncs that are between two messages.
+	conversations atomic.Int32
+	catalog       catalog
 	// compiler has the limits on queries.
 	compiler exmlql.Compiler
 	// replyRoom is the size that a reply which can be cut aims for.
@@ -83,6 +89,7 @@ var semanticVersion = regexp.MustCompile(`^(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\
 // StartAPI answers until the group shuts down.
 func StartAPI(group *task.Group, config *Config, link *durable.Link, n *node.Node, meter *Meter) error {
 	s := &API{config: config, life: group.Life, conn: link.Conn, node: n, meter: meter, replyRoom: link.ReplyRoom()}
+	s.out = link.Stream(wire.OutStream)
 	s.compiler.MaxBytes, s.compiler.MaxDepth = config.Limits.QueryBytes, config.Limits.QueryDepth
 	if err := s.putConfigured(); err != nil {
 		return err
@@ -115,6 +122,16 @@ func StartAPI(group *task.Group, config *Config, link *durable.Link, n *node.Nod
 		{wire.SubExplain, ".>", s.explainSubscription},
 		{wire.SubPending, ".>", s.listPending},
 		{wire.SubBacktest, ".>", s.backtestSubscription},
+		{wire.SubSync, "", s.sync},
+		{wire.SubSync, ".*", s.sync},
+		{wire.SubPause, ".>", s.pauser(journal.Pause)},
+		{wire.SubResume, ".>", s.pauser(journal.Resume)},
+		{wire.SubHistory, ".>", s.listVersions},
+		{wire.SubRollback, ".>", s.rollBack},
+		{wire.AsideList, "", s.listAsides},
+		{wire.AsideGet, ".>", s.getAside},
+		{wire.AsideRetry, ".>", s.retrier(false)},
+		{wire.AsideForce, ".>", s.retrier(true)},
 		{wire.LogExport, "", s.exportLog},
 		{wire.TablePut, ".>", s.putEntry},
 		{wire.TableLoad, ".>", s.loadTable},

@@ -25,16 +25,17 @@ const mostPuts = 1024
 // A waitingCall is answered after its handler has returned, which the micro service's own requests do not allow.
 type waitingCall struct {
 	micro.Request
-	conn *nats.Conn
+	conn  *nats.Conn
+	reply string
 }
 
 func (c waitingCall) Respond(reply []byte, _ ...micro.RespondOpt) error {
-	return c.conn.Publish(c.Reply(), reply)
+	return c.conn.Publish(c.reply, reply)
 }
 
 func (c waitingCall) Error(code, description string, reply []byte, _ ...micro.RespondOpt) error {
 	header := nats.Header{micro.ErrorHeader: {description}, micro.ErrorCodeHeader: {code}}
-	return c.conn.PublishMsg(&nats.Msg{Subject: c.Reply(), Header: header, Data: reply})
+	return c.conn.PublishMsg(&nats.Msg{Subject: c.reply, Header: header, Data: reply})
 }
 
 // gatherPuts returns the handler of sub.put. It leaves to alone the requests that take more than a record.
@@ -61,7 +62,7 @@ func (s *API) gatherPuts(group *task.Group, alone micro.HandlerFunc) micro.Handl
 	})
 	return func(call micro.Request) {
 		if wire.IsClientReply(call.Reply(), s.config.Inputs) {
-			_ = task.Send(s.life, calls, waitingCall{call, s.conn}) // It fails only when the server is stopping.
+			_ = task.Send(s.life, calls, waitingCall{call, s.conn, call.Reply()}) // It fails only when the server is stopping.
 		}
 	}
 }

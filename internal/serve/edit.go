@@ -64,6 +64,15 @@ func (s *API) putConfigured() error {
 	return nil
 }
 
+// A fate is what becomes of a subscription's state when its text is put in force. The API shows these words.
+type fate string
+
+const (
+	dropped fate = "dropped"
+	kept    fate = "kept"
+	rebuilt fate = "rebuilt"
+)
+
 // put loses no match in progress, unless it is told to start cold.
 func (s *API) put(ctx context.Context, record journal.Record, how start) (apitype.Change, error) {
 	text := s.text(record.Name)
@@ -74,41 +83,51 @@ func (s *API) put(ctx context.Context, record journal.Record, how start) (apityp
 	if err != nil {
 		return apitype.Change{}, err
 	}
-	if text != "" {
-		old, err := warm.Compile(record.Name, text)
-		if err != nil {
-			return apitype.Change{}, err
-		}
-		where := s.elsewhere(record.Name)
-		if core.CarriesOver(old, next) && (where == "" || site.CanEditElsewhere(old, next)) {
-			record.Key = journal.KeepsState
-			return s.command(ctx, record, nil)
-		} else if where != "" {
-			return apitype.Change{}, refuseLoss("the matches in progress of %s would be lost, as %s", record.Name, where)
-		}
+	replay, cancel := s.replayContext()
+	defer cancel()
+	switch state, err := s.chooseFate(replay, text, next, how); {
+	case err != nil:
+		return apitype.Change{}, err
+	case state == rebuilt:
+		s.warming.Lock()
+		defer s.warming.Unlock()
+		return s.startWarm(replay, next)
+	case state == kept:
+		record.Key = journal.KeepsState
 	}
-	return s.rebuild(record, next, text != "")
+	return s.command(ctx, record, nil)
 }
 
-// rebuild starts a subscription warm, if the log has all that the version before it waits with.
-func (s *API) rebuild(record journal.Record, next *exmlql.Subscription, replaces bool) (apitype.Change, error) {
-	s.warming.Lock()
-	defer s.warming.Unlock()
-	ctx, cancel := s.replayContext()
-	defer cancel()
-	if replaces {
-		lost, err := s.node.CountBeyondLog(ctx, next)
-		if err != nil {
-			return apitype.Change{}, err
-		} else if lost > 0 {
-			return apitype.Change{}, refuseLoss("this change would lose %d open %s of %s: what is stored cannot serve the new text, and the log no longer reaches back to it",
-				lost, plural(lost), record.Name)
-		}
+// chooseFate says how a subscription goes from a text, which is empty for a new one, to the next.
+// It refuses, with the code 409, a change that would lose what the old version waits with.
+func (s *API) chooseFate(ctx context.Context, text string, next *exmlql.Subscription, how start) (fate, error) {
+	name := next.Name()
+	switch {
+	case how == coldStart, text == "" && how == usualStart:
+		return dropped, nil
+	case text == "":
+		return rebuilt, nil
 	}
-	if reach := warm.ReachOf(next); replaces && reach.Unbounded == "" && reach.Length == 0 {
-		return s.command(ctx, record, nil)
+	old, err := warm.Compile(name, text)
+	if err != nil {
+		return "", err
 	}
-	return s.startWarm(ctx, next)
+	where := s.elsewhere(name)
+	if core.CarriesOver(old, next) && (where == "" || site.CanEditElsewhere(old, next)) {
+		return kept, nil
+	} else if where != "" {
+		return "", refuseLoss("the matches in progress of %s would be lost, as %s", name, where)
+	}
+	switch lost, err := s.node.CountBeyondLog(ctx, next); {
+	case err != nil:
+		return "", err
+	case lost > 0:
+		return "", refuseLoss("this change would lose %d open %s of %s: what is stored cannot serve the new text, and the log no longer reaches back to it",
+			lost, plural(lost), name)
+	case warm.ReachOf(next) == warm.Reach{}:
+		return dropped, nil
+	}
+	return rebuilt, nil
 }
 
 func plural(matches int) string {

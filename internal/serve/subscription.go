@@ -139,7 +139,24 @@ func (s *API) describe(ctx context.Context, names ...string) ([]apitype.Subscrip
 	for i := range found {
 		found[i].Away = s.elsewhere(found[i].Name) != ""
 	}
+	s.node.Look(func(d *journal.Directory) {
+		for i := range found {
+			found[i].Paused = d.Tables().IsPaused(found[i].Name)
+		}
+	})
 	return found, err
+}
+
+// pauser returns the endpoint for a Pause or a Resume.
+func (s *API) pauser(kind journal.Kind) endpoint {
+	return func(ctx context.Context, r request) (any, error) {
+		if err := r.checkSubscriptionName(); err != nil {
+			return nil, err
+		} else if s.text(r.name) == "" {
+			return nil, noSubscription(r.name)
+		}
+		return s.command(ctx, journal.Record{Kind: kind, Name: r.name}, noSubscription(r.name))
+	}
 }
 
 func (s *API) getSubscription(ctx context.Context, r request) (any, error) {

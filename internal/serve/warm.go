@@ -32,7 +32,7 @@ func (s *API) startWarm(ctx context.Context, draft *exmlql.Subscription) (apityp
 	if err != nil || old == draft.Text() {
 		return apitype.Change{Name: name, Outcome: string(journal.Unchanged), Sequence: done.Sequence}, err
 	}
-	warming, err := s.node.History().Warm(ctx, draft)
+	warmings, err := s.node.History().Warm(ctx, draft)
 	if err != nil {
 		return apitype.Change{}, err
 	}
@@ -41,21 +41,29 @@ func (s *API) startWarm(ctx context.Context, draft *exmlql.Subscription) (apityp
 	if err != nil {
 		return apitype.Change{}, err
 	}
-	saved, warnings, err := warming.Save(ctx, begin.Sequence)
+	saved, err := warmings[0].Save(ctx, begin.Sequence)
 	if err != nil {
 		return apitype.Change{}, err
 	}
-	record.Kind = journal.WarmState
-	for record.Body = range slices.Chunk(saved, min(warmChunkBytes, int(s.conn.MaxPayload()/2)+1)) {
-		if err := log.Append(ctx, record); err != nil {
-			return apitype.Change{}, err
-		}
+	if err := s.writeState(ctx, record, saved); err != nil {
+		return apitype.Change{}, err
 	}
 	record.Kind, record.Body = journal.WarmCommit, []byte(draft.Text())
 	change, err := s.command(ctx, record, nil)
 	if err != nil && old != "" && s.node.Site() != nil && s.text(name) == old { // The site has taken it for a replacement.
 		_ = log.Append(ctx, journal.Record{Kind: journal.PutSubscription, Name: name, Body: []byte(old)})
 	}
-	change.Warnings = warnings
+	change.Warnings = warmings[0].Warnings(name)
 	return change, err
+}
+
+// writeState adds the WarmState records that follow a WarmBegin.
+func (s *API) writeState(ctx context.Context, begin journal.Record, state []byte) error {
+	log, size := s.node.Log(), min(warmChunkBytes, int(s.conn.MaxPayload()/2)+1)
+	for piece := range slices.Chunk(state, size) {
+		if err := log.Append(ctx, journal.Record{Kind: journal.WarmState, Name: begin.Name, Key: begin.Key, Body: piece}); err != nil {
+			return err
+		}
+	}
+	return nil
 }

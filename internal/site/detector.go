@@ -3,6 +3,7 @@ package site
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
@@ -118,7 +119,7 @@ func (s *Site) configFor(d *detector) core.Config {
 		},
 		OnAside: func(a core.Aside) {
 			if a.Subscription != "" { // the rest is for the document's own site to report
-				send(core.Relayed{Subscription: d.Name, Subject: a.Subject, XML: a.XML, Reason: string(a.Reason), Cause: a.Cause})
+				send(core.Relayed{Subscription: d.Name, Subject: a.Subject, XML: a.XML, Reason: string(a.Reason), Cause: a.Cause, Partial: a.Partial})
 			}
 		},
 	}
@@ -188,6 +189,9 @@ func (s *Site) detect(it *item, feeds []feed) {
 
 // isDue reports whether d is to take a document now, and keeps it for later if d has not started.
 func (d *detector) isDue(it *item) bool {
+	if home, _, _ := strings.Cut(d.ID, "/"); isRetriedForOther(it.Document, home) {
+		return false
+	}
 	if d.piece == nil {
 		d.Backlog = append(d.Backlog, it)
 		return false

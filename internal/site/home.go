@@ -33,6 +33,9 @@ type homes struct {
 	// Commands wait, in order, until all sites send what they need. Last is the time of the one before.
 	Commands []*command
 	Last     int64
+	Staged   staging
+	// Retried has the keys of the documents that have been retried here, in order.
+	Retried []string
 	// chains refuses the cycles that the server's engine will refuse.
 	chains *core.Engine
 }
@@ -94,22 +97,39 @@ func (s *Site) takeCommand(message wire.Message) error {
 		}
 	case journal.SetLimits:
 		s.Limits = entry.Limits
-	case journal.DeleteSubscription:
-		s.Homes.checker(s.Limits).Remove(entry.Name)
-		it.Ends = s.endHome(entry.Name)
-	case journal.PutSubscription:
-		isEdited, hasState := false, false
-		if entry.Keeps() {
-			isEdited, hasState = s.editHome(it, entry.Name, string(entry.Body))
+	case journal.WarmBegin, journal.WarmState:
+		s.Homes.Staged.follow(&entry)
+	case journal.SyncCommit:
+		s.takeBatch(it, entry.Key)
+		return nil
+	case journal.Document:
+		if isFirst := s.takeRetry(&entry); isFirst {
+			return nil
 		}
-		if !isEdited {
-			s.putHome(it, entry.Name, string(entry.Body), hasState)
-		}
-	case journal.WarmCommit:
-		s.putHome(it, entry.Name, string(entry.Body), true)
+	default:
+		s.changeHome(it, &entry.Record)
 	}
 	s.Homes.Commands = append(s.Homes.Commands, &command{Item: it})
 	return nil
+}
+
+// changeHome notes in an item what its record begins, edits and ends.
+func (s *Site) changeHome(it *item, record *journal.Record) {
+	switch name, text := record.Name, string(record.Body); record.Kind {
+	case journal.DeleteSubscription:
+		s.Homes.checker(s.Limits).Remove(name)
+		it.Ends = s.endHome(name)
+	case journal.PutSubscription:
+		isEdited, hasState := false, false
+		if record.Keeps() {
+			isEdited, hasState = s.editHome(it, name, text)
+		}
+		if !isEdited {
+			s.putHome(it, name, text, hasState)
+		}
+	case journal.WarmCommit:
+		s.putHome(it, name, text, true)
+	}
 }
 
 func (s *Site) endHome(name string) (id string) {
@@ -168,21 +188,31 @@ func (s *Site) scheduleCommands() {
 			c.Promise = new(s.promise(0, nil, asking))
 		}
 	}
-	for h := &s.Homes; len(h.Commands) > 0; h.Commands = h.Commands[1:] {
-		c := h.Commands[0]
-		if c.Item.Begins != "" && (c.Promise == nil || !s.isGranted(*c.Promise)) {
+	begins := func(c *command) bool { return c.Item.Begins != "" }
+	waits := func(c *command) bool { return begins(c) && (c.Promise == nil || !s.isGranted(*c.Promise)) }
+	for h := &s.Homes; len(h.Commands) > 0; {
+		together := h.together()
+		if slices.ContainsFunc(together, waits) {
 			return
 		}
-		if h.Last = max(h.Last, s.Now); c.Item.Begins != "" {
+		h.Last = max(h.Last, s.Now)
+		if slices.ContainsFunc(together, begins) {
 			h.Last = max(h.Last, s.Horizon)
 		}
-		s.scheduleItem(h.Last, c.Item)
-		if d := s.detector(c.Item.Begins); d != nil {
-			if d.IsReplica {
-				s.schedule(h.Last, journal.Record{Kind: journal.Depart, Name: d.Name}).For = d.ID
-			}
-			_ = s.takeStart(nil, moment{d.ID, h.Last}, nil) // its text has been compiled before
+		for _, c := range together {
+			s.scheduleCommand(h.Last, c.Item)
 		}
+		h.Commands = h.Commands[len(together):]
+	}
+}
+
+func (s *Site) scheduleCommand(at int64, it *item) {
+	s.scheduleItem(at, it)
+	if d := s.detector(it.Begins); d != nil {
+		if d.IsReplica {
+			s.schedule(at, journal.Record{Kind: journal.Depart, Name: d.Name}).For = d.ID
+		}
+		_ = s.takeStart(nil, moment{d.ID, at}, nil) // its text has been compiled before
 	}
 }
 

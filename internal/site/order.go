@@ -248,10 +248,18 @@ func (s *Site) log(it *item) {
 	if it.For != "" && !s.Homes.isServing(it.For) {
 		return
 	}
+	if it.isOfBatch() {
+		s.changeHomes(it)
+		return
+	}
 	msg := journal.Record{Kind: journal.SiteDocument}.Message()
 	if it.Document != nil {
+		d := s.forLog(it.Document)
+		if d == nil {
+			return
+		}
 		var w codec.Writer
-		it.Document.Encode(&w)
+		d.Encode(&w)
 		msg.Data = w.Bytes
 	} else {
 		msg.Subject, msg.Data = it.Subject, it.Data

@@ -223,7 +223,7 @@ func (s *Site) takeLocal(message wire.Message) {
 	// One byte over the limit is enough to be refused, and leaves room to wrap it.
 	xml := message.Data[:min(len(message.Data), s.Limits.DocumentBytes+1)]
 	s.route(&journal.Travelling{
-		Origin: s.Name(), Finish: s.Now, Sequence: message.Sequence, Subject: message.Subject, Header: message.Header, XML: xml,
+		Origin: s.Name(), Finish: s.Now, Sequence: message.Sequence, Subject: message.Subject, Header: journal.WithoutRetry(message.Header), XML: xml,
 	}, nil)
 }
 

@@ -70,6 +70,9 @@ func (s *Site) code(c *coder) {
 	c.values(&s.Meter.Seconds, &s.Meter.Lifetime, &s.Meter.LastRound)
 	codeList(c, &s.History, func(c *coder, h *apitype.SiteStep) { c.values(&h.Time, &h.Step, &h.What, &h.Site) })
 	c.values(&s.Twins)
+	if !c.isReading() || !c.r.Done() { // A migrated snapshot ends before these.
+		c.values(&s.Homes.Staged.ID, &s.Homes.Staged.Bytes, &s.Homes.Retried)
+	}
 }
 
 func codeLink(c *coder, l *link) {

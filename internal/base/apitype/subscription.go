@@ -6,6 +6,8 @@ type Subscription struct {
 	// Text is the query. Lists leave it out.
 	Text     string `json:"text,omitempty"`
 	Priority int    `json:"priority"`
+	// Paused says that its results are withheld.
+	Paused bool `json:"paused,omitempty"`
 	// Placement says in which partitions it runs, and why. Lag counts the log entries that it has yet to get to.
 	// A server that has neither partitions nor priorities gives neither.
 	Placement string `json:"placement,omitempty"`
@@ -35,7 +37,7 @@ type Change struct {
 	Name string `json:"name"`
 	// Key is the entry's, if the command was about one.
 	Key string `json:"key,omitempty"`
-	// Outcome is "created", "replaced", "unchanged" or "deleted".
+	// Outcome is "created", "replaced", "unchanged", "deleted", "paused", "resumed" or "retried".
 	Outcome string `json:"outcome"`
 	// Sequence is the command's place in the log. It applies to every document after that.
 	Sequence uint64 `json:"sequence"`

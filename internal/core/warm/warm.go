@@ -51,16 +51,19 @@ func StandsAlone(s *exmlql.Subscription) bool {
 
 // Export returns the subscription with its state. What it has done to tables stays behind.
 // The run can go on afterwards, and be exported again.
-func (r *Run) Export() ([]byte, error) {
+func (r *Run) Export() ([]byte, error) { return r.ExportNamed(r.name) }
+
+// ExportNamed is Export for any subscription of the scratch engine. Those that stand alone can share a run.
+func (r *Run) ExportNamed(name string) ([]byte, error) {
 	var changed []core.TableKey
 	if r.changes == nil {
-		r.scratch.Disown(r.name)
+		r.scratch.Disown(name)
 	} else {
 		changed = r.changed()
 	}
-	exported, ok := r.scratch.Export(r.name, changed)
+	exported, ok := r.scratch.Export(name, changed)
 	if !ok {
-		return nil, fmt.Errorf("subscription %s was removed while it was warming up", r.name)
+		return nil, fmt.Errorf("subscription %s was removed while it was warming up", name)
 	}
 	return exported, nil
 }

@@ -30,12 +30,13 @@ type trial struct {
 	onResult  func(core.Result)
 }
 
-func (s *survey) newTrial(ctx context.Context, draft *exmlql.Subscription, since time.Time, onResult func(core.Result)) (t *trial, err error) {
+func (s *survey) newTrial(ctx context.Context, draft *exmlql.Subscription, standsFor string, since time.Time, onResult func(core.Result)) (t *trial, err error) {
 	t = &trial{onResult: onResult}
 	config := core.Config{OnResult: t.result, OnAside: t.aside}
 	if t.scratch, err = s.newScratch(ctx, draft.Name(), []*exmlql.Subscription{draft}, config); err != nil {
 		return nil, err
 	}
+	t.standsFor = standsFor
 	if _, err = t.startDraft(ctx, draft, earliest(draft, since)); err != nil {
 		return nil, err
 	}
@@ -108,7 +109,7 @@ func (h History) Backtest(ctx context.Context, draft *exmlql.Subscription, stret
 		return Totals{}, err
 	}
 	isDone := false
-	t, err := s.newTrial(ctx, draft, stretch.Since, func(result core.Result) { isDone = isDone || !take(result) })
+	t, err := s.newTrial(ctx, draft, "", stretch.Since, func(result core.Result) { isDone = isDone || !take(result) })
 	if err != nil {
 		return Totals{}, err
 	}
@@ -131,11 +132,11 @@ func (h History) Compare(ctx context.Context, draft *exmlql.Subscription, agains
 		return nil, err
 	}
 	c := newComparison()
-	drafted, err := s.newTrial(ctx, draft, stretch.Since, func(result core.Result) { c.add(result, true) })
+	drafted, err := s.newTrial(ctx, draft, against, stretch.Since, func(result core.Result) { c.add(result, true) })
 	if err != nil {
 		return nil, err
 	}
-	standing, err := s.newTrial(ctx, old, stretch.Since, func(result core.Result) { c.add(result, false) })
+	standing, err := s.newTrial(ctx, old, "", stretch.Since, func(result core.Result) { c.add(result, false) })
 	if err != nil {
 		return nil, err
 	}

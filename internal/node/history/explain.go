@@ -1,12 +1,14 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/inspect/explain"
+	"github.com/exmlql/exmlqld/internal/journal"
 )
 
 // leadIn is how many entries before an explanation are replayed even if they are out of the subscription's
@@ -48,8 +50,27 @@ func (h History) Explain(ctx context.Context, name string, options explain.Optio
 	if err != nil {
 		return nil, Mistake{err}
 	}
+	r.warnOfPauses(now.isPaused, options.Since)
 	x.Warnings = r.warnings
 	return x, nil
+}
+
+// warnOfPauses tells when the results that an explanation shows were withheld.
+func (r *scratch) warnOfPauses(isPaused bool, since time.Time) {
+	from := ""
+	for _, command := range r.pauses[r.name] {
+		if command.Kind == journal.Pause {
+			from = cmp.Or(from, fmt.Sprint(" from log entry ", command.Sequence))
+			continue
+		}
+		if command.Time.After(since) && (from != "" || r.isTrimmed()) {
+			r.warn("%s was paused%s until log entry %d, so its results of that time were not published", r.name, from, command.Sequence)
+		}
+		from = ""
+	}
+	if isPaused {
+		r.warn("%s is paused%s, so its results are not published", r.name, from)
+	}
 }
 
 // leadUpTo brings the subscription to the state that it had at since, from the documents after needed.

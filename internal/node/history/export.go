@@ -121,7 +121,8 @@ func (x *exporter) take(ctx context.Context, entry *journal.Entry) error {
 	if at.Clock = max(at.Clock, entry.Happened().UnixNano()); entry.Kind == journal.ResetClock {
 		at.Clock = entry.Time.UnixNano()
 	}
-	if entry.Kind == journal.Document {
+	isRepeat := entry.IsRetry() && x.checker.Engine().IsRetried(entry.Key)
+	if entry.Kind == journal.Document && !isRepeat {
 		x.isRefused = false
 		_ = x.checker.Apply(entry)
 		if x.isRefused {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/base/words"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/core/warm"
@@ -24,6 +25,9 @@ type scratch struct {
 	name    string
 	// isDraft is set once the subscription is the caller's, and no longer the log's.
 	isDraft bool
+	// standsFor is a subscription whose retries a draft gets too.
+	standsFor string
+	staged    journal.Warmer
 	// isOfSite is set once the log has shown itself to be a site's.
 	isOfSite bool
 	// next is the entry to take next, and warming the key of the last WarmBegin that was taken.
@@ -155,6 +159,15 @@ func (r *scratch) runThrough(ctx context.Context, last uint64) error {
 
 // take applies an entry, unless it is a command that does not concern the cast.
 func (r *scratch) take(entry *journal.Entry) {
+	if batch := followBatches(&r.staged, entry); batch != nil {
+		r.takeBatch(entry, batch)
+		return
+	}
+	if entry.IsRetry() && r.standsFor != "" && wire.Header(entry.Document.Header).Get(wire.RetryFor) == r.standsFor {
+		entry = new(*entry)
+		entry.Document.Header = maps.Clone(entry.Document.Header)
+		entry.Document.Header[wire.RetryFor] = []string{r.name}
+	}
 	switch kind := entry.Kind; {
 	case kind == journal.Document && r.isDraft && !r.hasBegun:
 		r.hasBegun = true
@@ -169,7 +182,7 @@ func (r *scratch) take(entry *journal.Entry) {
 		r.isOfSite = true
 		r.warn("of the documents of other sites, this site's log has only those that something running here wanted at the time")
 	case !kind.IsOfSubscription():
-	case entry.Name == r.name && r.isDraft, entry.Name != r.name && !r.feeders[entry.Name]:
+	case !r.follows(entry.Name):
 		return
 	case kind == journal.WarmBegin:
 		r.warming = entry.Key
@@ -181,6 +194,21 @@ func (r *scratch) take(entry *journal.Entry) {
 		r.recorder.ExpectWarm(entry.Kind == journal.WarmCommit || entry.Keeps())
 	}
 	_ = r.machine.Apply(entry)
+}
+
+// follows reports whether the engine has a subscription as the log does.
+func (r *scratch) follows(name string) bool {
+	if name == r.name {
+		return !r.isDraft
+	}
+	return r.feeders[name]
+}
+
+func (r *scratch) takeBatch(commit *journal.Entry, batch *journal.Batch) {
+	if own := batch.Find(r.name); r.recorder != nil && own != nil {
+		r.recorder.ExpectWarm(own.Kind == journal.WarmCommit || own.Keeps())
+	}
+	_ = r.machine.ApplyBatch(commit, batch, r.follows)
 }
 
 // warnOfAbsentFeeders tells of what the draft depends on that was not there yet at its first document.

@@ -24,7 +24,10 @@ type survey struct {
 	// reset is the last entry that reset the clock, which dropped all matches in progress.
 	reset wire.Position
 	// begun is the last WarmBegin.
-	begun uint64
+	begun   uint64
+	batches journal.Warmer
+	// pauses has the commands that paused and resumed each subscription.
+	pauses map[string][]*journal.Entry
 }
 
 // A version is a subscription's text from an entry on. It is empty for a removal.
@@ -35,6 +38,7 @@ type version struct {
 
 func (h History) survey(ctx context.Context) (*survey, error) {
 	s := &survey{History: h, versions: map[string][]version{}, changed: map[core.TableKey]wire.Position{}, dropped: map[string]wire.Position{}, parts: assembler{}}
+	s.pauses = map[string][]*journal.Entry{}
 	var err error
 	if s.log, err = h.Log.State(ctx); err != nil {
 		return nil, err
@@ -53,8 +57,25 @@ func (s *survey) extend(ctx context.Context) error {
 	return s.commands(ctx, first, state.Last, s.note)
 }
 
+// followBatches returns the batch that an entry commits, if it does. It spares the warmer the state of other warm starts.
+func followBatches(w *journal.Warmer, entry *journal.Entry) (batch *journal.Batch) {
+	if entry.Kind == journal.WarmBegin && entry.Name != "" {
+		*w = journal.Warmer{}
+	} else {
+		_, batch = w.Follow(entry)
+	}
+	return batch
+}
+
 func (s *survey) note(entry *journal.Entry) {
+	if batch := followBatches(&s.batches, entry); batch != nil {
+		for _, r := range batch.Records {
+			s.note(&journal.Entry{Position: entry.Position, Record: r})
+		}
+	}
 	switch entry.Kind {
+	case journal.Pause, journal.Resume:
+		s.pauses[entry.Name] = append(s.pauses[entry.Name], entry)
 	case journal.PutSubscription, journal.DeleteSubscription:
 		s.addVersion(entry.Name, version{entry.Sequence, string(entry.Body)})
 	case journal.WarmBegin:
@@ -97,16 +118,17 @@ func (s *survey) isTrimmed() bool { return s.log.First > 1 }
 
 // present is a copy of what the live directory has been told.
 type present struct {
-	limits  core.Limits
-	texts   map[string]string
-	entries map[core.TableKey][]byte
+	limits   core.Limits
+	texts    map[string]string
+	entries  map[core.TableKey][]byte
+	isPaused bool
 }
 
 // copyPresent copies the limits and one subscription or, with all, every subscription and table.
 func (h History) copyPresent(name string, all bool) *present {
 	p := &present{texts: map[string]string{}, entries: map[core.TableKey][]byte{}}
 	h.Look(func(d *journal.Directory) {
-		p.limits = d.Tables().Limits()
+		p.limits, p.isPaused = d.Tables().Limits(), d.Tables().IsPaused(name)
 		names := []string{name}
 		if all {
 			names = d.Subscriptions("", math.MaxInt32)

@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/exmlql/exmlqld/exmlql"
@@ -16,10 +17,13 @@ const (
 	mostRounds = 8
 )
 
-// Warming is a subscription that has been run over the log, up to near its end.
+// Warming is one or more subscriptions that have been run over the log, up to near its end.
 type Warming struct {
+	Drafts  []*exmlql.Subscription
 	scratch *scratch
 	run     *warm.Run
+	// warnings has, by name, where the log was too short for each at its start.
+	warnings map[string][]string
 }
 
 // Reach returns where the log begins, and the time from which a warm start of a subscription needs it. Zero stands for any.
@@ -36,8 +40,8 @@ func (h History) Reach(ctx context.Context, draft *exmlql.Subscription) (first w
 	return first, earliest(draft, now), err
 }
 
-// Warm runs a subscription over as much of the log as it can depend on.
-func (h History) Warm(ctx context.Context, draft *exmlql.Subscription) (*Warming, error) {
+// Warm runs subscriptions over as much of the log as each can depend on. All that need only documents share one pass.
+func (h History) Warm(ctx context.Context, drafts ...*exmlql.Subscription) (all []*Warming, err error) {
 	now, err := h.lastTime(ctx) // by this machine's clock, the scratch engine could get ahead of the live one
 	if err != nil {
 		return nil, err
@@ -46,34 +50,99 @@ func (h History) Warm(ctx context.Context, draft *exmlql.Subscription) (*Warming
 	if err != nil {
 		return nil, err
 	}
-	r, err := s.newScratch(ctx, draft.Name(), []*exmlql.Subscription{draft}, core.Config{})
-	if err != nil {
-		return nil, err
+	var alone []*exmlql.Subscription
+	for _, draft := range drafts {
+		if warm.StandsAlone(draft) {
+			alone = append(alone, draft)
+		} else {
+			all = append(all, &Warming{Drafts: []*exmlql.Subscription{draft}})
+		}
 	}
-	run, err := r.startDraft(ctx, draft, earliest(draft, now))
-	if err != nil {
-		return nil, err
+	if len(alone) > 0 {
+		slices.SortStableFunc(alone, func(a, b *exmlql.Subscription) int { return earliest(a, now).Compare(earliest(b, now)) })
+		all = append(all, &Warming{Drafts: alone})
 	}
-	for range mostRounds {
-		state, err := h.Log.State(ctx)
-		if err != nil {
+	for _, w := range all {
+		if err := w.begin(ctx, s, now); err != nil {
 			return nil, err
 		}
-		if state.Last < r.next+nearEnough {
-			break
+	}
+	for range min(len(all), 2) { // The first have fallen behind again while the others were run.
+		for _, w := range all {
+			if err := w.chase(ctx); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return all, nil
+}
+
+// begin adds each draft at the time from which it needs the log.
+func (w *Warming) begin(ctx context.Context, s *survey, now time.Time) (err error) {
+	lead := w.Drafts[0]
+	r, err := s.newScratch(ctx, lead.Name(), w.Drafts[:1], core.Config{})
+	if err != nil {
+		return err
+	}
+	at := earliest(lead, now)
+	if w.run, err = r.startDraft(ctx, lead, at); err != nil {
+		return err
+	}
+	w.scratch, w.warnings = r, map[string][]string{lead.Name(): r.warnings}
+	for _, draft := range w.Drafts[1:] {
+		if from := earliest(draft, now); from.After(at) {
+			at = from
+			if err := r.runUntil(ctx, from); err != nil {
+				return err
+			}
+		}
+		own := scratch{survey: s, cast: r.cast, name: draft.Name()}
+		own.warnIfShort(at)
+		w.warnings[draft.Name()] = own.warnings
+		if err := r.machine.Engine().Add(draft); err != nil {
+			return Mistake{err}
+		}
+	}
+	return nil
+}
+
+// runUntil takes the entries before a time, and moves on to that.
+func (r *scratch) runUntil(ctx context.Context, t time.Time) error {
+	if !t.After(r.log.FirstTime) {
+		return nil
+	}
+	first, err := r.firstAt(ctx, t)
+	if err == nil {
+		err = r.runThrough(ctx, first-1)
+	}
+	r.machine.Engine().Advance(t)
+	return err
+}
+
+func (w *Warming) chase(ctx context.Context) error {
+	r := w.scratch
+	for range mostRounds {
+		state, err := r.Log.State(ctx)
+		if err != nil || state.Last < r.next+nearEnough {
+			return err
 		}
 		if err := r.runThrough(ctx, state.Last); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return &Warming{r, run}, nil
+	return nil
 }
 
 // Save goes on through the log entry that is its WarmBegin, and returns what its WarmState records are to carry.
-// The warnings say where the log was too short.
-func (w *Warming) Save(ctx context.Context, begin uint64) (saved []byte, warnings []string, err error) {
+func (w *Warming) Save(ctx context.Context, begin uint64) ([]byte, error) {
 	if err := w.scratch.runThrough(ctx, begin); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return w.run.Save(), w.scratch.warnings, nil
+	return w.run.Save(), nil
+}
+
+// Warnings say where the log was too short for one of the drafts.
+func (w *Warming) Warnings(name string) []string {
+	sinceStart := w.scratch.warnings[len(w.warnings[w.scratch.name]):]
+	return slices.Concat(w.warnings[name], sinceStart)
 }
