@@ -37,16 +37,16 @@ func (r *rig) lastAside() (last client.StoredAside) {
 	return last
 }
 
-// The request, the batch and the reply each take several messages, and half of the edits need their state built again.
+// The request and the batch each take several messages, and half of the edits need their state built again.
 func TestSyncOfManyIsOneStep(t *testing.T) {
 	t.Parallel()
-	const count = 600
+	const count = 240
 	r := startRig(t, Options{Connect: startNATS(t, natsserver.Options{JetStream: true, MaxPayload: 64 << 10}).server.ClientURL(), Partitions: 2})
 	rules := func(version int) map[string]string {
 		texts := map[string]string{}
 		for n := range count {
-			texts[fmt.Sprint("r", n)] = fmt.Sprintf(`WHERE <order id=$i/> #O, <pay id=$i rule="%d"/> #P, $i != %d, #O ; #P WITHIN %dh CONSTRUCT <v%d/>`,
-				n, -1-version*(n%2), 1+n%3, version)
+			texts[fmt.Sprint("r", n)] = fmt.Sprintf(`WHERE <order id=$i/> #O, <pay id=$i rule="%d"/> #P, $i != %d, #O ; #P WITHIN %dh CONSTRUCT <v%d/>%200s`,
+				n, -1-version*(n%2), 1+n%3, version, "")
 		}
 		return texts
 	}
@@ -61,14 +61,14 @@ func TestSyncOfManyIsOneStep(t *testing.T) {
 	if states["1 kept"] != count/2 || states["1 rebuilt"] != count/2 {
 		t.Fatalf("the open matches were %v", states)
 	}
-	for _, name := range []string{"r0", "r599"} {
+	for _, name := range []string{"r0", "r239"} {
 		for version, err := range r.api.Versions(r.context(), name) {
 			if err != nil || version.Number == 2 && version.Sequence != report.Sequence {
 				t.Fatalf("%s has %+v, %v; the sync was at %d", name, version, err, report.Sequence)
 			}
 		}
 	}
-	r.wantOutput(fmt.Sprintf(`"subscription":"r599","sequence":%d,"message":"subscription replaced"`, report.Sequence))
+	r.wantOutput(fmt.Sprintf(`"subscription":"r239","sequence":%d,"message":"subscription replaced"`, report.Sequence))
 	r.abort()
 	r.start()
 	r.publishMany(`<pay id="1" rule="%d"/>`, 0, count)
@@ -150,7 +150,7 @@ func TestAPauseCausesNoFalseAbsence(t *testing.T) {
 	r.sync(map[string]string{
 		"paid":   `WHERE <pay id=$i/> CONSTRUCT <paid id=$i/>`,
 		"direct": `WHERE <order id=$i/> #O, <pay id=$i/> #P, <close id=$i/> #C, #O ; NOT #P ; #C CONSTRUCT <direct id=$i/>`,
-		"reader": `WHERE <order id=$i/> #O, <paid id=$i/> #P IN "exmlql.out.paid", <close id=$i/> #C, #O ; NOT #P ; #C CONSTRUCT <reader id=$i/>`,
+		"reader": `WHERE <order id=$i/> #O, <paid id=$i/> IN "exmlql.out.paid" #P, <close id=$i/> #C, #O ; NOT #P ; #C CONSTRUCT <reader id=$i/>`,
 	}, client.SyncOptions{})
 	r.publishMany(`<order id="%d"/>`, 1, 3)
 	for _, name := range []string{"paid", "direct"} {

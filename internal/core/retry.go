@@ -36,13 +36,13 @@ func (e *Engine) takeAlone(s *subscription, scanned *Scanned, span interval.Inte
 	if e.tracing != nil {
 		e.tracing.documentFor(s.Name, nil)
 	}
-	if len(in.findings) > 0 {
+	if s.isWoken {
 		e.takeTurn(s, func() { e.takeDocument(s) })
 	}
 	e.changeTables()
 }
 
-// matchAlone tries the blocks of s. Each is emptied of its users and counters meanwhile, as others may share it.
+// matchAlone tries the blocks of s. Each has no other user, and fresh counters, meanwhile, as others may share it.
 func (e *Engine) matchAlone(s *subscription) {
 	shared := map[*block]block{}
 	candidates := e.index.Find(&e.input.source, e.input.sender != "")
@@ -50,7 +50,7 @@ func (e *Engine) matchAlone(s *subscription) {
 		b := candidates[i].Block.Owner.(*block)
 		if slices.ContainsFunc(s.uses, func(u use) bool { return u.block == b }) {
 			shared[b] = block{direct: b.direct, crowd: b.crowd, users: b.users, matches: b.matches, faults: b.faults}
-			b.direct, b.crowd, b.users, b.faults = nil, nil, 1, nil
+			b.direct, b.crowd, b.users, b.faults = &use{subscription: s, block: b}, nil, 1, nil
 			e.tryBlock(&candidates[i])
 		}
 	}
