@@ -62,7 +62,7 @@ func (e *Engine) Relay(r Relayed) {
 			e.stats.SetAside++
 		}
 		e.input.source.Subject, e.input.source.Bytes = r.Subject, r.XML
-		e.report(Aside{Reason: Reason(r.Reason), Subscription: s.Name, Cause: r.Cause})
+		e.report(Aside{Reason: Reason(r.Reason), Subscription: s.Name, Cause: r.Cause, Partial: r.Partial})
 		e.endInput()
 		return
 	}
@@ -70,12 +70,7 @@ func (e *Engine) Relay(r Relayed) {
 		Subscription: s.Name, Subject: r.Subject, XML: r.XML, Start: r.Start, Finish: r.Finish,
 		MemberCount: r.MemberCount, Faults: r.Faults, Forwarded: r.Forwarded, Charset: r.Charset, Incomplete: r.Incomplete,
 	}
-	s.results++
-	e.stats.Results++
-	e.chain(s, &result)
-	if e.config.OnResult != nil {
-		e.config.OnResult(result)
-	}
+	e.deliver(s, &result)
 	e.takeResults()
 }
 

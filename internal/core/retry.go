@@ -18,6 +18,7 @@ func (e *Engine) takeAlone(s *subscription, scanned *Scanned, span interval.Inte
 	if s.graft != nil { // Its state now parts from that of its stem.
 		e.unshare(s)
 	}
+	e.accountOf(s) // Opening it needs the crowds of its blocks.
 	in, d := &e.input, &scanned.document
 	in.source = event.Source{Subject: d.Subject, Header: d.Header, Bytes: d.XML, Charset: scanned.charset, Span: span, Sequence: d.Sequence}
 	defer e.endInput()
@@ -42,15 +43,21 @@ func (e *Engine) takeAlone(s *subscription, scanned *Scanned, span interval.Inte
 	e.changeTables()
 }
 
-// matchAlone tries the blocks of s. Each has no other user, and fresh counters, meanwhile, as others may share it.
+// matchAlone tries the blocks of s. Others may share them, so each has no other user meanwhile, and counters of its own.
 func (e *Engine) matchAlone(s *subscription) {
-	shared := map[*block]block{}
+	shared, uses := map[*block]block{}, slices.Clone(s.uses)
+	for number := range s.uses {
+		u := &s.uses[number]
+		b := u.block
+		if _, isKnown := shared[b]; !isKnown {
+			shared[b] = block{direct: b.direct, crowd: b.crowd, users: b.users, matches: b.matches, faults: b.faults}
+			b.direct, b.crowd, b.users, b.faults = nil, nil, 1, nil
+		}
+		u.next, b.direct = b.direct, u
+	}
 	candidates := e.index.Find(&e.input.source, e.input.sender != "")
 	for i := range candidates {
-		b := candidates[i].Block.Owner.(*block)
-		if slices.ContainsFunc(s.uses, func(u use) bool { return u.block == b }) {
-			shared[b] = block{direct: b.direct, crowd: b.crowd, users: b.users, matches: b.matches, faults: b.faults}
-			b.direct, b.crowd, b.users, b.faults = &use{subscription: s, block: b}, nil, 1, nil
+		if _, isOwn := shared[candidates[i].Block.Owner.(*block)]; isOwn {
 			e.tryBlock(&candidates[i])
 		}
 	}
@@ -58,6 +65,7 @@ func (e *Engine) matchAlone(s *subscription) {
 		e.reportFaultsSharedBy(s)
 	}
 	e.input.faults = sharedFaults{}
+	copy(s.uses, uses)
 	for b, was := range shared {
 		b.direct, b.crowd, b.users, b.matches, b.faults = was.direct, was.crowd, was.users, was.matches, was.faults
 	}
