@@ -1,13 +1,16 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/durable"
+	"github.com/exmlql/exmlqld/internal/node"
 	"github.com/exmlql/exmlqld/internal/node/broker"
 	"github.com/exmlql/exmlqld/internal/serve/backup"
 )
@@ -34,5 +37,8 @@ func Restore(ctx context.Context, options Options, from io.ReadSeeker) error {
 	if err := s.openNATS(options.brokerConfig()); err != nil {
 		return err
 	}
-	return backup.Restore(ctx, s.link, from, nil)
+	if err := backup.Restore(ctx, s.link, from, nil); err != nil {
+		return err
+	}
+	return cmp.Or(node.NoteRestore(ctx, s.link), s.link.Flush(wire.StateStream))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -99,6 +100,8 @@ type Options struct {
 	// Retention is how long documents and results are kept, and MaxBytes bounds the log. Neither drops input that recovery needs.
 	Retention time.Duration
 	MaxBytes  int64
+	// SubjectRetention takes the place of Retention for the results and asides whose subjects match a filter.
+	SubjectRetention map[string]time.Duration
 	// MaxOutBytes bounds the stored results, of which the oldest that nobody waits for then go. The default is MaxBytes.
 	MaxOutBytes int64
 	// MinFreeBytes is the room on the disk that documents may not take.
@@ -127,6 +130,9 @@ type Options struct {
 func (o *Options) complete() error {
 	if len(o.Inputs) == 0 {
 		o.Inputs = []string{DefaultInput}
+	}
+	if err := checkRetention(o.SubjectRetention); err != nil {
+		return err
 	}
 	o.Retention = cmp.Or(o.Retention, DefaultRetention)
 	o.MaxBytes = cmp.Or(o.MaxBytes, DefaultMaxBytes)
@@ -190,4 +196,17 @@ const (
 
 func largestBody(limits core.Limits) int {
 	return max(limits.DocumentBytes, limits.ResultBytes, limits.QueryBytes)
+}
+
+func checkRetention(subjects map[string]time.Duration) error {
+	for _, filter := range slices.Sorted(maps.Keys(subjects)) {
+		switch {
+		case !natsserver.IsValidSubject(filter) || subjects[filter] <= 0:
+			return fmt.Errorf("--retention %s: want a subject, and a duration above 0", filter)
+		case !strings.HasPrefix(filter, wire.OutPrefix) && !strings.HasPrefix(filter, wire.AsidePrefix):
+			return fmt.Errorf("--retention %s: only subjects under %s> and %s> can differ, as recovery and replay need the log whole; "+
+				"to keep some documents for longer, FORWARD them in a subscription and name its subject", filter, wire.OutPrefix, wire.AsidePrefix)
+		}
+	}
+	return nil
 }

@@ -1,11 +1,13 @@
 package server
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/exmlql/exmlqld/internal/connect"
+	"github.com/exmlql/exmlqld/internal/connect/sink"
 	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/node"
 	"github.com/exmlql/exmlqld/internal/node/broker"
@@ -49,6 +51,10 @@ func (s *Server) start() error {
 	if s.node, err = node.Start(s.group, s.link, config); err != nil {
 		return err
 	}
+	err = s.link.WhileStarting(s.group.Life, func(ctx context.Context) error { return sink.Prepare(ctx, s.link, connectors.Connectors()) })
+	if err != nil {
+		return err
+	}
 	serving.Connectors = connect.New(connectors, connect.Host{Node: s.node, Link: s.link, Limits: o.Limits})
 	metrics.Registry.MustRegister(serving.Connectors)
 	if err := serve.StartAPI(s.group, serving, s.link, s.node, meter); err != nil {
@@ -70,7 +76,7 @@ func (s *Server) start() error {
 func (o *Options) nodeConfig() (node.Config, error) {
 	config := node.Config{
 		Name: o.Node, Partitions: o.Partitions, MustJoin: o.Cluster != "", Inputs: o.Inputs, Limits: o.Limits,
-		Retention: o.Retention, SnapshotInterval: o.SnapshotInterval, Grace: o.Grace,
+		Retention: o.Retention, SubjectRetention: o.SubjectRetention, SnapshotInterval: o.SnapshotInterval, Grace: o.Grace,
 		MaxBytes: o.MaxBytes, MaxOutBytes: o.MaxOutBytes, MinFreeBytes: o.MinFreeBytes, MaxMemory: o.MaxMemory,
 		ResetClock: o.ResetClock, AcceptLoss: o.AcceptLoss,
 	}

@@ -56,7 +56,8 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.Inputs, "inputs", []string{server.DefaultInput}, "`SUBJECTS` that take documents, with commas")
 	flags.StringVar(&o.Connectors, "connectors", "", "YAML `FILE` of sources, tables and sinks to run")
 	flags.StringVar(&f.sync, "sync", "always", "`WHEN` to flush to the disk: always before a document is acknowledged, or at an interval")
-	flags.DurationVar(&o.Retention, "retention", server.DefaultRetention, "how long documents and results are kept")
+	o.Retention = server.DefaultRetention
+	flags.Var(retentionFlag{o}, "retention", "how long documents and results are kept; add SUBJECT=DURATION for results that differ")
 	flags.Var(positiveSize{&o.MaxBytes}, "max-bytes", "most bytes in the log")
 	flags.Var(positiveSize{&o.MaxOutBytes}, "max-out-bytes", "most bytes of stored results (default --max-bytes)")
 	flags.Var(positiveSize{&o.MinFreeBytes}, "min-free", "room on the disk that documents may not take")

@@ -31,6 +31,14 @@ type declared struct {
 	connector Connector
 }
 
+// Connectors returns them all.
+func (f *File) Connectors() (all []Connector) {
+	for _, d := range f.declared {
+		all = append(all, d.connector)
+	}
+	return all
+}
+
 // loader collects all of a file's mistakes.
 type loader struct {
 	File

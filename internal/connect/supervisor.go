@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -45,10 +46,27 @@ func (s *Supervisor) Run(ctx context.Context) error {
 	var running sync.WaitGroup
 	for _, c := range s.connectors {
 		report := func() []byte { return wire.JSON(c.env.meter.read()) }
-		running.Go(func() { s.duties.Do(ctx, c.duty, report, func(ctx context.Context) { c.keepRunning(ctx, s.node) }) })
+		running.Go(func() {
+			if c.env.meter.read().Role == string(Source) {
+				s.awaitTables(ctx)
+			}
+			s.duties.Do(ctx, c.duty, report, func(ctx context.Context) { c.keepRunning(ctx, s.node) })
+		})
 	}
 	running.Wait()
 	return nil
+}
+
+// awaitTables lets each table have one try, so that the first documents do not meet one that is empty or stale.
+func (s *Supervisor) awaitTables(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	isUntried := func(c apitype.Connector) bool {
+		return c.Role == string(Table) && (c.State == apitype.ConnectorWaiting || c.State == apitype.ConnectorStarting)
+	}
+	for slices.ContainsFunc(s.Status(), isUntried) && ctx.Err() == nil {
+		task.Sleep(ctx, 10*time.Millisecond)
+	}
 }
 
 func (c *supervised) keepRunning(ctx context.Context, node string) {

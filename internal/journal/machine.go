@@ -152,7 +152,7 @@ func (m *Machine) command(entry *Entry) error {
 	case SetLimits:
 		m.engine.SetLimits(entry.Limits)
 	case Loss:
-		m.setAside(entry.Aside(Lost, string(entry.Body)))
+		m.setAside(entry.lossAside())
 	case Document:
 		m.noteRetry(entry)
 		if entry.badStart != nil {

@@ -28,6 +28,9 @@ type keeper struct {
 	clock  clock
 	// toldOfUnread has, by consumer, when the loss of its results was last reported.
 	toldOfUnread map[string]time.Time
+	// owed is by sink. expiredSubjects is when those with a retention of their own were last trimmed.
+	owed            map[string]*owedMembers
+	expiredSubjects time.Time
 }
 
 func (k *keeper) run(ctx context.Context) error {
@@ -68,13 +71,16 @@ func (k *keeper) trimLog(ctx context.Context) (isPressed bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	wanted, err := k.firstInRetention(ctx, k.log.Stream, state)
+	wanted, err := k.firstInRetention(ctx, k.log.Stream, state, k.config.Retention)
 	wanted = max(wanted, firstWithinSize(state, k.config.MaxBytes))
 	if err != nil || wanted <= state.First {
 		return false, err
 	}
 	needs, err := k.needs(ctx)
 	keepFrom := min(wanted, needs.Input)
+	if err == nil && keepFrom > state.First {
+		keepFrom, err = k.firstOwedMember(ctx, keepFrom)
+	}
 	if err == nil && (keepFrom > state.First || needs.Input == state.Last) {
 		err = k.tickIfLast(ctx, keepFrom, wanted > state.Last && needs.Input == state.Last)
 	}
@@ -110,9 +116,9 @@ func firstWithinSize(state stream.State, maxBytes int64) uint64 {
 }
 
 // firstInRetention lets the oldest message run a little over, so that a steady flow is trimmed in bulk.
-func (k *keeper) firstInRetention(ctx context.Context, s stream.Stream, state stream.State) (uint64, error) {
-	cutoff := k.clock.now().Add(-k.config.Retention)
-	if state.Messages == 0 || state.FirstTime.After(cutoff.Add(-min(k.config.Retention/16, time.Minute))) {
+func (k *keeper) firstInRetention(ctx context.Context, s stream.Stream, state stream.State, retention time.Duration) (uint64, error) {
+	cutoff := k.clock.now().Add(-retention)
+	if state.Messages == 0 || state.FirstTime.After(cutoff.Add(-min(retention/16, time.Minute))) {
 		return 0, nil
 	}
 	return s.FirstAfter(ctx, cutoff)

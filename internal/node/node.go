@@ -35,6 +35,7 @@ type Config struct {
 
 	Retention, SnapshotInterval, Grace  time.Duration
 	MaxBytes, MaxOutBytes, MinFreeBytes int64
+	SubjectRetention                    SubjectRetention
 	// MaxMemory is 0 if it is not known.
 	MaxMemory              int64
 	ResetClock, AcceptLoss bool
@@ -82,6 +83,7 @@ func Start(group *task.Group, link *durable.Link, config Config) (*Node, error) 
 	}
 	n.losses.unlessTold(n.lostEnd)
 	keeper := &keeper{config: &n.config, link: link, log: n.log, roster: n.roster, losses: n.losses, clock: n.clock, toldOfUnread: map[string]time.Time{}}
+	keeper.owed = map[string]*owedMembers{}
 	group.Go("keeping the streams", keeper.run)
 	group.Go("auditing the log", keeper.audit)
 	if link.IsShared {

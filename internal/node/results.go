@@ -16,12 +16,13 @@ import (
 // unreadInterval is the least time between two reports of one consumer's lost results.
 const unreadInterval = time.Minute
 
-// A waiter is a durable consumer of the out stream.
+// A waiter is a durable consumer of the out stream, or a sink.
 type waiter struct {
 	name    string
 	filters []string
 	// next is the first message that it may need.
-	next uint64
+	next   uint64
+	isSink bool
 }
 
 func (w waiter) wants(filter string) bool {
@@ -47,7 +48,11 @@ func (k *keeper) waiters(ctx context.Context) (all []waiter, err error) {
 		}
 		all = append(all, w)
 	}
-	return all, consumers.Err()
+	sinks, err := k.sinks(ctx)
+	for _, c := range sinks {
+		all = append(all, waiter{name: c.Name, filters: c.Filters, next: c.After.Sequence + 1, isSink: true})
+	}
+	return all, cmp.Or(consumers.Err(), err)
 }
 
 // firstUnread returns the first message before a sequence that a waiter needs, or else that sequence.
@@ -77,12 +82,12 @@ func (k *keeper) trimOut(ctx context.Context) (isPressed bool, err error) {
 	} else {
 		k.log.room.set(ofResults, "")
 	}
-	return isPressed, errors.Join(err, k.expireResults(ctx, state))
+	return isPressed, errors.Join(err, k.expireResults(ctx, state), k.expireSubjects(ctx))
 }
 
 func (k *keeper) expireResults(ctx context.Context, state stream.State) error {
 	out := k.link.Stream(wire.OutStream)
-	keepFrom, err := k.firstInRetention(ctx, out, state)
+	keepFrom, err := k.firstInRetention(ctx, out, state, k.config.longestForResults())
 	if err != nil || keepFrom <= state.First {
 		return err
 	}
@@ -98,7 +103,7 @@ func (k *keeper) expireResults(ctx context.Context, state stream.State) error {
 		if waiters[i].next, err = k.firstUnread(ctx, w, keepFrom); err != nil {
 			return err
 		}
-		if time.Since(k.toldOfUnread[w.name]) < unreadInterval { // They stay until their loss can be reported.
+		if w.isSink || time.Since(k.toldOfUnread[w.name]) < unreadInterval { // A consumer's stay until their loss can be reported.
 			keepFrom = waiters[i].next
 		}
 	}
@@ -150,6 +155,9 @@ func (k *keeper) blame(ctx context.Context, waiters []waiter, before uint64) (wh
 		unread, err := k.firstUnread(ctx, w, before)
 		if err != nil {
 			return "", err
+		} else if unread < before && w.isSink {
+			before, why = unread, fmt.Sprintf("%s is full of results that the sink %s has not delivered; "+
+				"mend it, take it out of the connectors, or raise --max-out-bytes", wire.OutStream, w.name)
 		} else if unread < before {
 			before, why = unread, fmt.Sprintf("%s is full of results that the consumer %s has not read; "+
 				"let it read them, delete it, or raise --max-out-bytes", wire.OutStream, w.name)
@@ -175,7 +183,7 @@ func (k *keeper) removeUnwanted(ctx context.Context, waiters []waiter, cut uint6
 	if err != nil {
 		return err
 	}
-	for filter, below := range purges(subjects, waiters, cut) {
+	for filter, below := range purges(subjects, waiters, func(string) uint64 { return cut }) {
 		if below > unwantedBelow {
 			if err := out.TrimSubjects(ctx, filter, below); err != nil {
 				return err
@@ -186,25 +194,30 @@ func (k *keeper) removeUnwanted(ctx context.Context, waiters []waiter, cut uint6
 }
 
 // purges says below which sequence each of some filters can be purged. The subjects that TO has made share one where they can.
-func purges(subjects []string, waiters []waiter, cut uint64) map[string]uint64 {
-	below := func(filter string) uint64 {
-		sequence := cut
-		for _, w := range waiters {
-			if w.wants(filter) {
-				sequence = min(sequence, w.next)
-			}
-		}
-		return sequence
-	}
-	all := map[string]uint64{}
-	for _, subject := range subjects {
-		filter := subject
+func purges(subjects []string, waiters []waiter, cut func(subject string) uint64) map[string]uint64 {
+	familyOf := func(subject string) string {
 		if tokens := strings.SplitN(subject, ".", 4); len(tokens) == 4 {
-			if family := strings.Join(tokens[:3], ".") + ".>"; below(family) == below(subject) {
-				filter = family
+			return strings.Join(tokens[:3], ".") + ".>"
+		}
+		return subject
+	}
+	own, all := map[string]uint64{}, map[string]uint64{}
+	for _, subject := range subjects {
+		below, family := cut(subject), familyOf(subject)
+		for _, w := range waiters {
+			if w.wants(subject) {
+				below = min(below, w.next)
 			}
 		}
-		all[filter] = below(filter)
+		own[subject] = below
+		if least, isKnown := all[family]; !isKnown || below < least {
+			all[family] = below
+		}
+	}
+	for subject, below := range own {
+		if below > all[familyOf(subject)] {
+			all[subject] = below
+		}
 	}
 	return all
 }

@@ -48,7 +48,27 @@ func Resume(ctx context.Context, out stream.Stream, after wire.Position) (uint64
 }
 
 // Reader gives stored results in order, once each, across restarts of NATS. It is for one goroutine.
-type Reader struct{ messages jetstream.MessagesContext }
+type Reader struct {
+	// Pending counts the results that were stored after the last one given, when NATS sent that.
+	Pending  uint64
+	messages jetstream.MessagesContext
+}
+
+// Count returns how many results there are from a sequence on.
+func Count(ctx context.Context, conn *nats.Conn, first uint64, filters []string) (uint64, error) {
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return 0, err
+	}
+	consumer, err := js.CreateConsumer(ctx, wire.OutStream, jetstream.ConsumerConfig{
+		FilterSubjects: filters, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: max(first, 1),
+		AckPolicy: jetstream.AckNonePolicy, InactiveThreshold: time.Second, MemoryStorage: true, Replicas: 1,
+	})
+	if err != nil {
+		return 0, err
+	}
+	return consumer.CachedInfo().NumPending, nil
+}
 
 // Read begins at a sequence.
 func Read(ctx context.Context, conn *nats.Conn, first uint64, filters []string) (*Reader, error) {
@@ -68,7 +88,7 @@ func Read(ctx context.Context, conn *nats.Conn, first uint64, filters []string) 
 		window = jetstream.PullMaxMessagesWithBytesLimit(most, bytes)
 	}
 	messages, err := consumer.Messages(window)
-	return &Reader{messages}, err
+	return &Reader{messages: messages}, err
 }
 
 // Next waits for a result, and returns it with those that follow close behind, up to a number.
@@ -87,8 +107,9 @@ func (r *Reader) Next(ctx context.Context, most int) (batch []Result, err error)
 			return nil, err
 		}
 		at := wire.Position{Sequence: stored.Sequence.Stream, Time: stored.Timestamp.UTC()}
-		next := Result{wire.Message{Position: at, Subject: msg.Subject(), Header: wire.Header(msg.Headers()), Data: msg.Data()}}
-		if next.ID() == "" {
+		next := Result{Message: wire.Message{Position: at, Subject: msg.Subject(), Header: wire.Header(msg.Headers()), Data: msg.Data()}}
+		r.Pending, next.Key = stored.NumPending, next.ID()
+		if next.Key == "" {
 			continue
 		}
 		if len(batch) == 0 {

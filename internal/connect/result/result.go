@@ -15,7 +15,11 @@ import (
 )
 
 // Result is a message of the out stream.
-type Result struct{ wire.Message }
+type Result struct {
+	wire.Message
+	// Key is what a receiver knows it by: the identity, to which a sink may add.
+	Key string
+}
 
 // ID is the result's identity. It is empty for a message that the server did not send, such as a stray acknowledgement.
 func (r Result) ID() string { return r.Header.Get(nats.MsgIdHdr) }
@@ -92,7 +96,7 @@ func (e *Encoder) Encode(r Result) ([]byte, error) {
 		return UTF8(r.Message)
 	}
 	text := wire.JSON(envelope{
-		ID: r.ID(), Subscription: r.Header.Get(wire.Subscription), Subject: r.Subject, Start: r.TimeOf(wire.Start), Finish: r.TimeOf(wire.Finish),
+		ID: r.Key, Subscription: r.Header.Get(wire.Subscription), Subject: r.Subject, Start: r.TimeOf(wire.Start), Finish: r.TimeOf(wire.Finish),
 		Members: r.Members(), MemberCount: r.Count(wire.MemberCount), Faults: r.Count(wire.Faults),
 		Incomplete: strings.FieldsFunc(r.Header.Get(wire.Incomplete), func(c rune) bool { return c == ',' }),
 	})
