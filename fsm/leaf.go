@@ -31,7 +31,7 @@ const mostGroups = 8
 func (l *leaf) group() uint8 { return 1 << (l.serial % mostGroups) }
 
 // leafBytes covers the block that a leaf most likely begins, and the subscription that the engine puts after it.
-const leafBytes = 512
+const leafBytes = 576
 
 func (l *leaf) prefetch() { prefetch.Bytes(unsafe.Pointer(l), leafBytes) }
 

@@ -117,6 +117,9 @@ func (e *Engine) detach(u *use) {
 // tryBlock matches a candidate, and wakes the subscriptions that it concerns.
 func (e *Engine) tryBlock(c *fsm.Candidate) {
 	b := c.Block.Owner.(*block)
+	if b.users == 1 && b.direct != nil {
+		b.direct.prefetch()
+	}
 	e.turn.faults, e.turn.sharers, e.eval.Params = &b.faults, b.users, b.Params
 	e.turn.isShared = true
 	faultsBefore := b.faults.total()

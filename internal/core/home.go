@@ -3,6 +3,7 @@ package core
 import (
 	"unsafe"
 
+	"github.com/exmlql/exmlqld/internal/base/prefetch"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
 	"github.com/exmlql/exmlqld/internal/lang/value"
 )
@@ -78,3 +79,12 @@ func (h *home) newBlock() *block {
 }
 
 func newBlock() *block { return new(block) }
+
+// prefetch asks at once for the home that u most likely lies in, and then for the account, which can come during the match.
+func (u *use) prefetch() {
+	const before = unsafe.Sizeof(home{}) - unsafe.Sizeof(block{})
+	prefetch.At(uintptr(unsafe.Pointer(u))-before, int(unsafe.Sizeof(largeHome{})-unsafe.Sizeof(block{})))
+	if a := u.subscription.account; a != nil {
+		prefetch.Bytes(unsafe.Pointer(a), int(unsafe.Sizeof(*a)))
+	}
+}

@@ -40,7 +40,10 @@ func (d *Document) plainRun(i int) int {
 	l, w := d.lane(), d.work
 	elements, open, depth := d.Elements, w.open, w.depth
 	for {
-		if i = l.skip(i, plainText); l.at(i) != '<' {
+		if l.at(i) != '<' {
+			i = l.skipText(i)
+		}
+		if l.at(i) != '<' {
 			break
 		}
 		if l.at(i+1) == '/' {

@@ -114,3 +114,14 @@ func TestTheLaneAgreesWithTheGeneralCode(t *testing.T) {
 		t.Errorf("%d of %d documents were accepted, which tests too little of one side", accepted, documents)
 	}
 }
+
+func TestVectorsSkipWhatTheTableDoes(t *testing.T) {
+	for c := range 256 {
+		for before := range 50 {
+			d := Document{text: strings.Repeat("x", before) + string([]byte{byte(c)}) + "some more text, of over 16 bytes" + strings.Repeat("\x00", padding)}
+			if got, want := d.lane().skipText(0), d.lane().skip(0, plainText); got != want {
+				t.Fatalf("with the byte %#x at %d it stops at %d, want %d", c, before, got, want)
+			}
+		}
+	}
+}
