@@ -62,6 +62,8 @@ func main() {
 	work := report
 	if flag.NArg() > 0 {
 		work = compete
+	} else if *guidePath != "" {
+		work = writeGuide
 	}
 	if err := work(); err != nil {
 		log.Fatal(err)
@@ -105,18 +107,24 @@ func compete() error {
 }
 
 func profile(task race.Task) error {
-	file, err := os.Create(*profilePath)
+	runtime.GOMAXPROCS(1)
+	return profiled(*profilePath, func() error {
+		for range *length / race.Turn {
+			race.TakeTurn(task)
+		}
+		return task.Verify()
+	})
+}
+
+func profiled(path string, work func() error) error {
+	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	runtime.GOMAXPROCS(1)
 	if err := pprof.StartCPUProfile(file); err != nil {
 		return err
 	}
 	defer pprof.StopCPUProfile()
-	for range *length / race.Turn {
-		race.TakeTurn(task)
-	}
-	return task.Verify()
+	return work()
 }

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"flag"
+	"io"
+	"runtime"
+	"time"
+
+	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/inspect/corpus"
+	"github.com/exmlql/exmlqld/internal/inspect/replay"
+)
+
+var guidePath = flag.String("pgo", "", "only write the profile that guides the compiler to this `file`")
+
+// writeGuide profiles a replay of each workload on one core.
+func writeGuide() error {
+	runtime.GOMAXPROCS(1)
+	var jobs []replay.Job
+	var printed []byte
+	// The index of equalities and the graph are what most rules use.
+	for _, each := range append([]replayCase{sequencesCase, sequencesCase, equalCase}, fastCases...) {
+		w := each.make(each.size, each.documents)
+		rules, err := exmlql.Parse("rules.exmlql", w.Rules)
+		if err != nil {
+			return err
+		}
+		job := replay.Job{Subscriptions: rules, Inputs: []corpus.Source{corpus.Bytes("corpus.xml", w.Corpus)}, Now: time.Now(), Log: io.Discard}
+		if w.Table != nil {
+			job.Entries = []replay.Entry{{Table: "t", Key: "all", XML: w.Table}}
+		}
+		job.OnResult = func(r core.Result) {
+			printed = corpus.Append(printed[:0], corpus.Stamp{Subject: r.Subject, Start: r.Start, Finish: r.Finish}, r.XML)
+		}
+		jobs = append(jobs, job)
+	}
+	return profiled(*guidePath, func() error {
+		for _, job := range jobs {
+			if _, err := replay.Run(job); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
