@@ -13,7 +13,9 @@ import (
 func TestAFrozenServerCausesNoAbsence(t *testing.T) {
 	t.Parallel()
 	t.Run("alone", func(t *testing.T) { freezePastADeadline(t) })
-	t.Run("site", func(t *testing.T) { freezePastADeadline(t, "--site", "plant", "--downstream", servertest.FreeAddress(t)) })
+	t.Run("site", func(t *testing.T) {
+		freezePastADeadline(t, "--site", "plant", "--downstream", servertest.FreeAddress(t))
+	})
 }
 
 func freezePastADeadline(t *testing.T, flags ...string) {
