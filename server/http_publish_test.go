@@ -2,7 +2,9 @@ package server
 
 import (
 	"io"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,6 +30,9 @@ func TestPublishOverHTTP(t *testing.T) {
 		{"xml.in", `<a n="1"/>`, map[string]string{"Authorization": ""}, 401, "token"},
 		{"xml.in", `<a n="1"/>`, map[string]string{wire.Start: "soon"}, 400, "RFC 3339"},
 		{"xml.in", `<a n="1"/>`, map[string]string{"Content-Encoding": "gzip"}, 415, "Content-Encoding"},
+		{"xml.in", `<other/>`, map[string]string{wire.Start: "2016-12-31t23:59:60z"}, 200, "sequence"},
+		{"xml.in", `<other/>`, map[string]string{"Nats-Msg-Id": strings.Repeat("x", 60<<10)}, 200, "sequence"},
+		{"xml.in", `<a n="1"/>`, map[string]string{"Nats-Msg-Id": strings.Repeat("x", 70<<10)}, 431, "Nats-Msg-Id"},
 		{"xml.in", ``, nil, 400, "empty"},
 		{"xml.in", strings.Repeat(" ", smallMessages.DocumentBytes+1), nil, 413, "size limit"},
 		{"orders", `<a n="1"/>`, nil, 404, "the inputs are xml.>"},
@@ -48,7 +53,7 @@ func TestPublishOverHTTP(t *testing.T) {
 		r.must(err)
 		r.must(response.Body.Close())
 		if response.StatusCode != c.status || !strings.Contains(string(reply), c.reply) {
-			t.Errorf("%s %v: got %d %s, want %d %s", c.subject, c.header, response.StatusCode, reply, c.status, c.reply)
+			t.Errorf("%s %v: got %d %s, want %d %s", c.subject, slices.Collect(maps.Keys(c.header)), response.StatusCode, reply, c.status, c.reply)
 		}
 	}
 	r.wantStored(`<b n="é"/>`, `<b n="once"/>`, "malformed")

@@ -43,8 +43,14 @@ func reportError(w io.Writer, command *cobra.Command, err error) int {
 // markUsageErrors makes cobra's complaints about flags, arguments and unknown
 // commands into usage errors, for command and all below it.
 func markUsageErrors(command *cobra.Command) {
-	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
-	if command.HasSubCommands() && !command.Runnable() {
+	isGroup := command.HasSubCommands() && !command.Runnable()
+	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		if before := command.Flags().Args(); isGroup && len(before) > 0 { // The flag may be right for the command that was meant.
+			return refuseUnknownCommand(command, before)
+		}
+		return usageError{err}
+	})
+	if isGroup {
 		command.Args = cobra.ArbitraryArgs
 		command.RunE = refuseUnknownCommand
 	}

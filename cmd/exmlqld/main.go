@@ -15,8 +15,15 @@ var version string
 
 func main() {
 	root := newRootCommand()
+	stdout, flushOut := guardTerminal(os.Stdout)
+	stderr, flushErr := guardTerminal(os.Stderr)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
 	command, err := root.ExecuteContextC(context.Background())
-	os.Exit(reportError(root.ErrOrStderr(), command, err))
+	flushOut()
+	status := reportError(stderr, command, err)
+	flushErr()
+	os.Exit(status)
 }
 
 func newRootCommand() *cobra.Command {

@@ -2,22 +2,15 @@ package main
 
 import (
 	"io"
-	"os"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 
 	"github.com/exmlql/exmlqld/internal/inspect/corpus"
 )
 
 // progressDelay keeps the bar out of sight for work that is soon over.
 const progressDelay = 500 * time.Millisecond
-
-func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
 
 // progress shows on a terminal how much of the inputs has been read.
 // What is written to it goes to the same place, clear of the bar.
@@ -40,7 +33,7 @@ func newProgress(out io.Writer, inputs []corpus.Source, wanted bool) *progress {
 func progressOf(out io.Writer, total int64, wanted bool, unit progressbar.Option) *progress {
 	p := &progress{out: out, began: time.Now()}
 	if wanted && total > 0 && isTerminal(out) {
-		p.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(out), unit,
+		p.bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(unguarded(out)), unit,
 			progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
 	}
 	return p

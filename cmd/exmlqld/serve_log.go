@@ -7,7 +7,6 @@ import (
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 )
 
 // logFlags shape a server's log output.
@@ -26,11 +25,20 @@ func (f *logFlags) logger(w io.Writer) (zerolog.Logger, error) {
 	switch f.format {
 	case "json":
 	case "text":
-		file, isFile := w.(*os.File)
-		colour := isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == ""
-		w = zerolog.ConsoleWriter{Out: w, NoColor: !colour, TimeFormat: time.DateTime}
+		colour := isTerminal(w) && os.Getenv("NO_COLOR") == ""
+		w = zerolog.ConsoleWriter{Out: unguarded(w), NoColor: !colour, TimeFormat: time.DateTime, FormatPrepare: escapeFields}
 	default:
 		return zerolog.Nop(), usageErrorf("--log-format is text or json, not %q", f.format)
 	}
 	return zerolog.New(zerolog.SyncWriter(w)).Level(level).With().Timestamp().Logger(), nil
+}
+
+// escapeFields keeps a user's text in the log output from steering a terminal, which may also show it later from a file.
+func escapeFields(fields map[string]any) error {
+	for name, value := range fields {
+		if text, isText := value.(string); isText {
+			fields[name] = forTerminal(text)
+		}
+	}
+	return nil
 }

@@ -175,7 +175,7 @@ func decodeDocument(message wire.Message) Entry {
 		Sequence: message.Sequence,
 	}
 	if text, ok := startHeader(message.Header); ok {
-		entry.Document.Start, entry.badStart = parseStart(text)
+		entry.Document.Start, entry.badStart = ParseStart(text)
 	}
 	return entry
 }
@@ -191,8 +191,9 @@ func startHeader(header wire.Header) (text string, found bool) {
 	return text, found
 }
 
-func parseStart(text string) (time.Time, error) {
-	start, err := time.Parse(time.RFC3339Nano, text)
+// ParseStart reads the header wire.Start.
+func ParseStart(text string) (time.Time, error) {
+	start, err := wire.ParseTime(text)
 	switch {
 	case err != nil:
 		return time.Time{}, fmt.Errorf("the header %s is %.80q; write a time in RFC 3339, such as 2026-03-01T09:00:00Z", wire.Start, text)

@@ -10,12 +10,14 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/base/words"
 	"github.com/exmlql/exmlqld/internal/inspect/corpus"
+	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/node"
 )
 
@@ -47,7 +49,7 @@ func (s *Web) storeUpload(w http.ResponseWriter, r *http.Request) (receipt clien
 	if !s.isReady() {
 		return receipt, errNotReady
 	}
-	for _, name := range []string{wire.ContentType, wire.Start, nats.MsgIdHdr} {
+	for _, name := range passedHeaders {
 		if value := r.Header.Get(name); value != "" {
 			document.Header[name] = []string{value}
 		}
@@ -62,6 +64,8 @@ func (s *Web) storeUpload(w http.ResponseWriter, r *http.Request) (receipt clien
 	receipt, err = api.Store(r.Context(), document)
 	if errors.Is(err, nats.ErrMaxPayload) {
 		err = node.Refuse(http.StatusRequestEntityTooLarge, "%v", err)
+	} else if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.Code == http.StatusBadRequest { // It would be refused again.
+		err = node.Refuse(http.StatusBadRequest, "%v", err)
 	}
 	return receipt, err
 }
@@ -80,13 +84,25 @@ func (s *Web) checkInputSubject(subject string) error {
 	return nil
 }
 
+// passedHeaders go on with a document. NATS stores 64 KiB of headers, of which it needs some itself.
+var passedHeaders = []string{wire.ContentType, wire.Start, nats.MsgIdHdr}
+
+const mostHeaderBytes = 60 << 10
+
 func checkUploadHeaders(header http.Header) error {
+	size := 0
+	for _, name := range passedHeaders {
+		size += len(header.Get(name))
+	}
+	if size > mostHeaderBytes {
+		return node.Refuse(http.StatusRequestHeaderFieldsTooLarge, "the headers %s have %d bytes, and may have %d", strings.Join(passedHeaders, ", "), size, mostHeaderBytes)
+	}
 	if encoding := header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
 		return node.Refuse(http.StatusUnsupportedMediaType, "send the document as it is, with no Content-Encoding")
 	}
 	if start := header.Get(wire.Start); start != "" {
-		if _, err := time.Parse(time.RFC3339Nano, start); err != nil {
-			return node.Refuse(http.StatusBadRequest, "the header %s is %.80q; write a time in RFC 3339, such as 2026-03-01T09:00:00Z", wire.Start, start)
+		if _, err := journal.ParseStart(start); err != nil {
+			return node.Refuse(http.StatusBadRequest, "%v", err)
 		}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/interval"
 )
 
@@ -16,7 +17,13 @@ func ParseTime(text string) (time.Time, error) { return parseTime([]byte(text)) 
 
 func parseTime(text []byte) (time.Time, error) {
 	var t time.Time
-	if !bytes.Contains(text, []byte(":")) || t.UnmarshalText(text) != nil {
+	isTime := bytes.Contains(text, []byte(":"))
+	if isTime && t.UnmarshalText(text) != nil {
+		var err error
+		t, err = wire.ParseTime(string(text))
+		isTime = err == nil
+	}
+	if !isTime {
 		since, err := ParseDuration(string(text))
 		if err != nil {
 			return time.Time{}, fmt.Errorf("%.60q is no time; write one such as 2026-03-01T09:00:00Z, or 90s for so long after 1970", text)
