@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
 	"github.com/exmlql/exmlqld/client"
@@ -368,4 +369,45 @@ func TestRetentionBySubject(t *testing.T) {
 	if strings.Contains(r.output.String(), "loss") {
 		t.Error("a loss is reported")
 	}
+}
+
+func TestAnotherNodeTakesOverASink(t *testing.T) {
+	t.Parallel()
+	options := Options{Connect: startNATS(t, natsserver.Options{JetStream: true}).server.ClientURL()}
+	first := newRig(t, options)
+	folder := first.useConnectors(`sinks: {audit: {from: echo, sql: "sqlite:audit.db", members: true}}`)
+	first.start()
+	first.subscribe("echo", echoQuery)
+	first.publishMany(`<a n="%d"/>`, 0, 100)
+	first.awaitMoved("audit", 100)
+	options.Connectors = first.options.Connectors
+	second := startRig(t, options)
+	first.publishMany(`<a n="%d"/>`, 100, 200)
+	first.stop()
+	second.publishMany(`<a n="%d"/>`, 200, 300)
+	db := openSQLite(t, filepath.Join(folder, "audit.db"))
+	servertest.Eventually(t, "the last result is stored", func() bool {
+		return db.QueryRowContext(t.Context(), `SELECT id FROM results WHERE body = '<b n="299"/>'`).Scan(new(string)) == nil
+	})
+	db.want(`SELECT count(*) FROM results JOIN results_members USING (id, clock) JOIN results_documents USING (sequence, stored)
+		WHERE substr(body, 3) = substr(xml, 3)`, "300")
+}
+
+func TestUnreadResultsOfASinkAreKeptWhenRoomIsShort(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Options{MaxOutBytes: minMaxBytes, SnapshotInterval: 20 * time.Millisecond})
+	folder := filepath.Join(r.useConnectors(`sinks: {audit: {from: echo, sql: "sqlite:later/audit.db"}}`), "later")
+	r.start()
+	r.subscribe("echo", echoQuery)
+	var stored uint64
+	servertest.Eventually(t, "documents are refused for the sink's sake", func() bool {
+		err := r.tryPublish(`<a n="` + strings.Repeat("x", minMaxBytes/64) + `"/>`)
+		if err == nil {
+			stored++
+		}
+		return err != nil && strings.Contains(err.Error(), "the sink audit")
+	})
+	r.must(os.Mkdir(folder, 0o700))
+	r.awaitMoved("audit", stored)
+	servertest.Eventually(t, "there is room again", func() bool { return r.tryPublish(`<other/>`) == nil })
 }

@@ -22,6 +22,8 @@ var Kinds = []connect.Kind{
 	{Role: connect.Sink, Key: "sql", New: newSQL},
 	{Role: connect.Sink, Key: "webhook", New: newWebhook},
 	{Role: connect.Sink, Key: "folder", New: newFolder},
+	{Role: connect.Sink, Key: "kafka", New: newKafka},
+	{Role: connect.Sink, Key: "mqtt", New: newMQTT},
 }
 
 // A target is where results go.

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
 )
@@ -133,6 +134,9 @@ func (s *Sheet) giveKeys(records []record, columns Columns, heading string) (err
 func decode(data []byte) (string, error) {
 	if bytes.HasPrefix(data, []byte("PK\x03\x04")) || bytes.HasPrefix(data, []byte("\xD0\xCF\x11\xE0")) {
 		return "", errors.New(`this is a workbook, not CSV; save it as "CSV UTF-8"`)
+	}
+	if len(data) > 1 && data[0] != 0 && data[1] != 0 && utf8.Valid(data) { // Then zeros are a fixed-width export's padding, and not UTF-16.
+		data = bytes.ReplaceAll(data, []byte{0}, nil)
 	}
 	text, err := xmlscan.ToUTF8(bytes.TrimSuffix(data, []byte("\x1A")), "")
 	if fault, ok := errors.AsType[*xmlscan.Error](err); ok {

@@ -23,7 +23,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	semicolons := "id;name\n7;\"Zoë, \"\"Z\"\" <&>\"\n008;"
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(semicolons, ";", "\t"))
 	for _, file := range []string{
-		clean, semicolons, wide, "\uFEFF" + clean, "sep=;\r\n" + semicolons, clean + "\x1a", clean + "\uFEFF" + clean,
+		clean, semicolons, wide, "\uFEFF" + clean, "sep=;\r\n" + semicolons, clean + "\x1a", strings.ReplaceAll(clean, "008", "008\x00\x00"), clean + "\uFEFF" + clean,
 		strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "\r"), strings.ReplaceAll(clean, "\n", ",,\n,,,\n\n"),
 		"\n;\n" + semicolons, " id , name\n 7, \"Zoë, \"\"Z\"\" <&>\"\n008 , \n",
 	} {

@@ -1,0 +1,1 @@
+<confirmation payment="p1"/>
