@@ -222,12 +222,31 @@ func TestSyncAndRetryReachADetectorElsewhere(t *testing.T) {
 		if err != nil || change.Outcome != want {
 			t.Fatalf("got %+v, %v; want %s", change, err, want)
 		}
-		centre.restart()
-		centre.awaitLink("branch")
+		if want == "retried" {
+			centre.restart()
+			centre.awaitLink("branch")
+		}
 	}
 	branch.publishMany(`<pay id="%d"/>`, 1, 3)
 	branch.publish(`<pay id="2"/>`)
 	branch.publish(`<a n="1"/>`)
 	centre.wantMerged("bad-value", `<paid id="1"/>`, `<paid id="2"/>`, `<b n="1"/>`)
 	branch.wantMerged()
+}
+
+// The new text has no fault with the original, and so must not count the mended document too.
+func TestARebuildCountsARetriedDocumentOnce(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{})
+	r.subscribe("paid", fmt.Sprintf(largePaidQuery, "old"))
+	r.publish(`<order id="1" total="lots"/>`)
+	_, err := r.api.RetryAside(r.context(), r.lastAside().ID, client.RetryOptions{Mended: []byte(`<order id="1" total="200"/>`)})
+	r.must(err)
+	for _, query := range []string{strings.Replace(fmt.Sprintf(largePaidQuery, "paid"), "100", "150", 1), paidQuery} {
+		r.subscribe("paid", query)
+		r.settle()
+		if s, err := r.api.Subscription(r.context(), "paid"); err != nil || s.Stored != 1 {
+			t.Fatalf("%s\nhas %d open matches, %v; want 1", query, s.Stored, err)
+		}
+	}
 }

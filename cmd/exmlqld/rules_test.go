@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,7 +77,31 @@ func (s *scriptSystem) start(setenv func(name, value string)) error {
 		return err
 	}
 	setenv("NATS_URL", s.running[0].URL())
-	return nil
+	return settleSystem(s.running[0].URL(), len(s.nodes))
+}
+
+// settleSystem waits until each node has a partition, and all that is in the log has been handled.
+func settleSystem(url string, nodes int) error {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*servertest.Patience)
+	defer cancel()
+	conn, err := nats.Connect(url)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	api, _ := client.New(conn, client.Options{})
+	err = task.Await(ctx, func() bool { // A site's log has all that came before a command once that is answered.
+		_, err := api.PutEntry(ctx, "settled", "settled", []byte("<settled/>"))
+		return err == nil
+	})
+	return cmp.Or(err, task.Await(ctx, func() bool {
+		status, err := api.Status(ctx)
+		owners := map[string]bool{}
+		for _, p := range status.Partitions {
+			owners[p.Node] = true
+		}
+		return err == nil && status.Lag == 0 && len(owners) == nodes && (nodes == 1 || !owners[""])
+	}))
 }
 
 func (s *scriptSystem) stop() {
@@ -89,14 +114,22 @@ func (s *scriptSystem) stop() {
 	all.Wait()
 }
 
+// scriptRestart starts the server again. In a cluster, where that would take elections, it turns to another node.
 func scriptRestart(ts *testscript.TestScript, _ bool, _ []string) {
 	s := ts.Value("system").(*scriptSystem)
-	s.stop()
-	ts.Check(s.start(ts.Setenv))
+	if len(s.nodes) == 1 {
+		s.stop()
+		ts.Check(s.start(ts.Setenv))
+		return
+	}
+	s.running = append(s.running[1:], s.running[0])
+	ts.Setenv("NATS_URL", s.running[0].URL())
+	ts.Check(settleSystem(s.running[0].URL(), len(s.nodes)))
 }
 
 // scriptResults waits until the log has been handled, and prints the stored results, sorted. It sets $ASIDE to the ID of the last aside.
 func scriptResults(ts *testscript.TestScript, _ bool, _ []string) {
+	ts.Check(settleSystem(ts.Getenv("NATS_URL"), len(ts.Value("system").(*scriptSystem).nodes)))
 	ctx, cancel := context.WithTimeout(context.Background(), servertest.Patience)
 	defer cancel()
 	conn, err := nats.Connect(ts.Getenv("NATS_URL"))
@@ -104,14 +137,6 @@ func scriptResults(ts *testscript.TestScript, _ bool, _ []string) {
 	defer conn.Close()
 	api, err := client.New(conn, client.Options{})
 	ts.Check(err)
-	ts.Check(task.Await(ctx, func() bool { // A site's log has all that came before a command once that is answered.
-		_, err := api.PutEntry(ctx, "settled", "settled", []byte("<settled/>"))
-		return err == nil
-	}))
-	ts.Check(task.Await(ctx, func() bool {
-		status, err := api.Status(ctx)
-		return err == nil && status.Lag == 0
-	}))
 
 	var results []string
 	out := stream.Stream{Conn: conn, Name: wire.OutStream}

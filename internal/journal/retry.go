@@ -1,7 +1,10 @@
 package journal
 
 import (
+	"fmt"
 	"maps"
+	"strconv"
+	"strings"
 
 	"github.com/exmlql/exmlqld/internal/base/codec"
 	"github.com/exmlql/exmlqld/internal/base/wire"
@@ -32,6 +35,21 @@ func (e *Entry) decodeRetry() error {
 
 // IsRetry reports whether an entry is a document that is given a second time.
 func (e *Entry) IsRetry() bool { return e.Kind == Document && e.Key != "" }
+
+// RetryKey names a log entry that a subscription has missed or, with no name, all have. More may be added to it.
+func RetryKey(missed uint64, subscription string) string {
+	return fmt.Sprintf("%020d:%s", missed, subscription)
+}
+
+// Missed returns the entry that a retry makes up for.
+func (e *Entry) Missed() uint64 {
+	digits, _, _ := strings.Cut(e.Key, ":")
+	missed, _ := strconv.ParseUint(digits, 10, 64) // Any other entry gives zero.
+	return missed
+}
+
+// RetryFor names the only subscription that gets a document, if there is just one.
+func (e *Entry) RetryFor() string { return wire.Header(e.Document.Header).Get(wire.RetryFor) }
 
 // RetryHeader returns the header with which a retried document goes through the merge of a site.
 func (e *Entry) RetryHeader() wire.Header {

@@ -54,7 +54,7 @@ func decodeAside(message wire.Message) (a aside, ok bool) {
 	}
 	a.Sequence, _ = strconv.ParseUint(h.Get(wire.Sequence), 10, 64)
 	a.Time, _ = time.Parse(time.RFC3339Nano, h.Get(wire.Clock))
-	a.cause, a.body, a.key = id.Cause, message.Data, fmt.Sprintf("%020d:%s", id.Cause, id.Subscription)
+	a.cause, a.body, a.key = id.Cause, message.Data, journal.RetryKey(id.Cause, id.Subscription)
 	if a.isOfResult() { // One entry can lead to many.
 		a.key += fmt.Sprintf(":%x", sha256.Sum256(append([]byte(a.Subject), a.body...)))[:17]
 	}
@@ -118,6 +118,7 @@ func (s *API) documentOf(ctx context.Context, a *aside) (d core.Document, isOfLo
 
 var asideReasons = []core.Reason{
 	core.Malformed, core.OverLimit, core.Late, core.Future, core.BadTime, core.BadValue, core.Evicted, core.Failed, journal.Crashed, journal.Lost,
+	journal.Undelivered,
 }
 
 func (s *API) listAsides(_ context.Context, r request) (any, error) {

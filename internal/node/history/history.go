@@ -36,8 +36,16 @@ func (h History) entries(ctx context.Context, first, last uint64, visit func(*jo
 
 // commands is entries without the documents and ticks, and is much faster.
 func (h History) commands(ctx context.Context, first, last uint64, visit func(*journal.Entry)) error {
+	return h.commandsAndRetries(ctx, first, last, func(entry *journal.Entry) {
+		if !entry.IsRetry() {
+			visit(entry)
+		}
+	})
+}
+
+func (h History) commandsAndRetries(ctx context.Context, first, last uint64, visit func(*journal.Entry)) error {
 	return h.Log.ReadMatching(ctx, first, last, wire.LogPrefix+">", h.decoded(func(entry *journal.Entry) error {
-		if entry.Kind != journal.Tick && entry.Kind != journal.Document {
+		if entry.IsRetry() || entry.Kind != journal.Tick && entry.Kind != journal.Document {
 			visit(entry)
 		}
 		return nil

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/exmlql"
-	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/base/words"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/core/warm"
@@ -27,6 +26,8 @@ type scratch struct {
 	isDraft bool
 	// standsFor is a subscription whose retries a draft gets too.
 	standsFor string
+	// notMissed has what a draft has made use of, though the live subscription had to be given it again.
+	notMissed map[miss]bool
 	staged    journal.Warmer
 	// isOfSite is set once the log has shown itself to be a site's.
 	isOfSite bool
@@ -56,7 +57,7 @@ func (s *survey) newScratch(ctx context.Context, name string, leads []*exmlql.Su
 		c.recruit(s.compiledAll(now))
 	}
 	config.Limits = now.limits
-	r := &scratch{survey: s, cast: c, machine: journal.NewMachine(config), name: name, next: s.log.First}
+	r := &scratch{survey: s, cast: c, machine: journal.NewMachine(config), name: name, next: s.log.First, notMissed: map[miss]bool{}}
 	r.seed(now)
 	return r, nil
 }
@@ -163,11 +164,6 @@ func (r *scratch) take(entry *journal.Entry) {
 		r.takeBatch(entry, batch)
 		return
 	}
-	if entry.IsRetry() && r.standsFor != "" && wire.Header(entry.Document.Header).Get(wire.RetryFor) == r.standsFor {
-		entry = new(*entry)
-		entry.Document.Header = maps.Clone(entry.Document.Header)
-		entry.Document.Header[wire.RetryFor] = []string{r.name}
-	}
 	switch kind := entry.Kind; {
 	case kind == journal.Document && r.isDraft && !r.hasBegun:
 		r.hasBegun = true
@@ -193,7 +189,11 @@ func (r *scratch) take(entry *journal.Entry) {
 	if r.recorder != nil {
 		r.recorder.ExpectWarm(entry.Kind == journal.WarmCommit || entry.Keeps())
 	}
-	_ = r.machine.Apply(entry)
+	if entry.Kind == journal.Document && len(r.retried) > 0 {
+		r.takeAmongRetries(entry)
+	} else {
+		_ = r.machine.Apply(entry)
+	}
 }
 
 // follows reports whether the engine has a subscription as the log does.

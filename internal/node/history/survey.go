@@ -28,6 +28,8 @@ type survey struct {
 	batches journal.Warmer
 	// pauses has the commands that paused and resumed each subscription.
 	pauses map[string][]*journal.Entry
+	// retried names, for each entry, the subscriptions that have missed it and were given it again.
+	retried map[uint64][]string
 }
 
 // A version is a subscription's text from an entry on. It is empty for a removal.
@@ -38,12 +40,12 @@ type version struct {
 
 func (h History) survey(ctx context.Context) (*survey, error) {
 	s := &survey{History: h, versions: map[string][]version{}, changed: map[core.TableKey]wire.Position{}, dropped: map[string]wire.Position{}, parts: assembler{}}
-	s.pauses = map[string][]*journal.Entry{}
+	s.pauses, s.retried = map[string][]*journal.Entry{}, map[uint64][]string{}
 	var err error
 	if s.log, err = h.Log.State(ctx); err != nil {
 		return nil, err
 	}
-	return s, h.commands(ctx, s.log.First, s.log.Last, s.note)
+	return s, h.commandsAndRetries(ctx, s.log.First, s.log.Last, s.note)
 }
 
 // extend reads what has been added to the log since.
@@ -54,7 +56,7 @@ func (s *survey) extend(ctx context.Context) error {
 	}
 	first := s.log.Last + 1
 	s.log.Last = state.Last
-	return s.commands(ctx, first, state.Last, s.note)
+	return s.commandsAndRetries(ctx, first, state.Last, s.note)
 }
 
 // followBatches returns the batch that an entry commits, if it does. It spares the warmer the state of other warm starts.
@@ -74,6 +76,8 @@ func (s *survey) note(entry *journal.Entry) {
 		}
 	}
 	switch entry.Kind {
+	case journal.Document:
+		s.retried[entry.Missed()] = append(s.retried[entry.Missed()], entry.RetryFor())
 	case journal.Pause, journal.Resume:
 		s.pauses[entry.Name] = append(s.pauses[entry.Name], entry)
 	case journal.PutSubscription, journal.DeleteSubscription:
