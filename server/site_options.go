@@ -35,6 +35,8 @@ type SiteOptions struct {
 	Name string
 	// Upstream is the URL of the parent's Downstream, which is the host and port on which a site accepts others.
 	Upstream, Downstream string
+	// Standby is the URL of the Downstream of a sibling or of the grandparent. A link among the three that is cut then takes a detour.
+	Standby string
 	// LinkConfig is a NATS configuration file, whose leafnodes block gives the links authentication and TLS.
 	LinkConfig string
 	// Timeout is how long a silent site holds this one up.
@@ -45,8 +47,8 @@ type SiteOptions struct {
 
 func (o *Options) checkSite() error {
 	switch site := o.Site; {
-	case site.Name == "" && site.Upstream+site.Downstream+site.LinkConfig != "":
-		return errors.New("--upstream, --downstream and --link-config need --site, which names this site")
+	case site.Name == "" && site.Upstream+site.Standby+site.Downstream+site.LinkConfig != "":
+		return errors.New("--upstream, --standby, --downstream and --link-config need --site, which names this site")
 	case site.Name == "":
 	case !exmlql.ValidName(site.Name) || site.Name == "upstream":
 		return fmt.Errorf("--site %q: want a name of letters, digits, _ and -, other than upstream", site.Name)
@@ -76,7 +78,7 @@ func (o *Options) siteConfig(conn *nats.Conn) (*sitenet.Config, error) {
 	}}, nil
 }
 
-// links puts the flags and the leafnodes block together, and divides that between the two ends.
+// links puts the flags and the leafnodes block together, and divides that among the ends.
 func (o SiteOptions) links(insecure bool) (links sitenet.LinkConfig, err error) {
 	var down natsserver.LeafNodeOpts
 	if o.LinkConfig != "" {
@@ -86,12 +88,19 @@ func (o SiteOptions) links(insecure bool) (links sitenet.LinkConfig, err error) 
 		}
 		down = config.LeafNode
 	}
-	remotes, err := o.remotes(down.Remotes)
-	if err != nil {
+	if len(down.Remotes) > 2 {
+		return links, errors.New("--link-config has more than two remotes, and a site has one upstream and one standby")
+	}
+	remotes := append(down.Remotes, nil, nil)
+	down.Remotes = nil
+	if links.Upstream, err = dialling(down, "--upstream", o.Upstream, remotes[0]); err != nil {
 		return links, err
 	}
-	if down.Remotes = nil; len(remotes) > 0 {
-		links.Upstream = &natsserver.LeafNodeOpts{Remotes: remotes, ReconnectInterval: down.ReconnectInterval}
+	if links.Standby, err = dialling(down, "--standby", o.Standby, remotes[1]); err != nil {
+		return links, err
+	}
+	if links.Standby != nil && links.Upstream == nil {
+		return links, errors.New("--standby needs --upstream")
 	}
 	if o.Downstream != "" {
 		host, digits, err := net.SplitHostPort(o.Downstream)
@@ -113,24 +122,23 @@ func (o SiteOptions) links(insecure bool) (links sitenet.LinkConfig, err error) 
 	return links, nil
 }
 
-func (o SiteOptions) remotes(configured []*natsserver.RemoteLeafOpts) ([]*natsserver.RemoteLeafOpts, error) {
-	if len(configured) > 1 {
-		return nil, errors.New("--link-config has several remotes, and a site has one upstream")
+// dialling returns the end that a flag and a remote of the leafnodes block describe, or nil if there is neither.
+func dialling(block natsserver.LeafNodeOpts, flag, text string, remote *natsserver.RemoteLeafOpts) (*natsserver.LeafNodeOpts, error) {
+	if text == "" && remote == nil {
+		return nil, nil
 	}
-	if o.Upstream == "" {
-		return configured, nil
+	remote = cmp.Or(remote, &natsserver.RemoteLeafOpts{})
+	if text != "" {
+		if !strings.Contains(text, "://") {
+			text = "nats://" + text
+		}
+		address, err := url.Parse(text)
+		if err != nil || address.Port() == "" || !slices.Contains(linkSchemes, address.Scheme) { // the error would quote a password
+			return nil, fmt.Errorf("%s: want a URL such as nats://host:7422, with any punctuation in a password as %%XX", flag)
+		}
+		remote.URLs, remote.TLS = []*url.URL{address}, remote.TLS || address.Scheme == "tls"
 	}
-	text := o.Upstream
-	if !strings.Contains(text, "://") {
-		text = "nats://" + text
-	}
-	address, err := url.Parse(text)
-	if err != nil || address.Port() == "" || !slices.Contains(linkSchemes, address.Scheme) { // the error would quote a password
-		return nil, errors.New("--upstream: want a URL such as nats://host:7422, with any punctuation in a password as %XX")
-	}
-	remote := append(configured, &natsserver.RemoteLeafOpts{})[0]
-	remote.URLs, remote.TLS = []*url.URL{address}, remote.TLS || address.Scheme == "tls"
-	return []*natsserver.RemoteLeafOpts{remote}, nil
+	return &natsserver.LeafNodeOpts{Remotes: []*natsserver.RemoteLeafOpts{remote}, ReconnectInterval: block.ReconnectInterval}, nil
 }
 
 func guardsLinks(o *natsserver.LeafNodeOpts) bool {

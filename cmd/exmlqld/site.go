@@ -19,6 +19,7 @@ import (
 func addSiteFlags(flags *pflag.FlagSet, o *server.SiteOptions) {
 	flags.StringVar(&o.Name, "site", "", "`NAME` of this server in a tree of sites")
 	flags.StringVar(&o.Upstream, "upstream", "", "`URL` of the parent site's --downstream")
+	flags.StringVar(&o.Standby, "standby", "", "`URL` of the --downstream of a sibling or grandparent site, for when a link is cut")
 	flags.StringVar(&o.Downstream, "downstream", "", "`HOST:PORT` on which to accept other sites")
 	flags.StringVar(&o.LinkConfig, "link-config", "", "NATS configuration `FILE` whose leafnodes block gives the links users and TLS")
 	flags.DurationVar(&o.Timeout, "site-timeout", server.DefaultSiteTimeout, "how long a silent site holds this one up")
@@ -95,6 +96,9 @@ func printLink(w io.Writer, l client.SiteLink) {
 	if l.Up {
 		state = "up"
 	}
+	if l.Via != "" {
+		state += ", via " + l.Via
+	}
 	fmt.Fprintf(w, "  link to %s (%s): %s\n", l.Site, side, state)
 	for _, way := range []struct {
 		name    string
@@ -118,7 +122,11 @@ func printDetector(w io.Writer, d client.SiteDetector) {
 	case d.MovingTo != "":
 		where += ", and is moving to " + d.MovingTo
 	}
-	fmt.Fprintf(w, "  %s of %s runs %s\n", d.Subscription, d.Home, where)
+	name := d.Subscription
+	if d.Part != "" {
+		name += " (" + d.Part + ")"
+	}
+	fmt.Fprintf(w, "  %s of %s runs %s\n", name, d.Home, where)
 	for _, f := range d.Forces {
 		toward := strings.Join(append([]string{f.Toward}, f.With...), ", with ")
 		fmt.Fprintf(w, "    toward %s: selectivity %.0f, tension %.0f, storage %.0f, friction %.0f B/s\n", toward, f.Selectivity, f.Tension, f.Storage, f.Friction)

@@ -182,8 +182,10 @@ func printCounters(w io.Writer, s client.Subscription) {
 	if s.Paused {
 		fmt.Fprintln(w, `it is paused, so its results are not published; "exmlqld sub resume" ends that`)
 	}
-	if s.Away {
-		fmt.Fprintln(w, `its detector is away, so only results and asides are counted here; "exmlqld site show" says where it is`)
+	if s.OutOfReach {
+		fmt.Fprintln(w, `its detector is away and out of reach, so only results and asides are counted here; "exmlqld site show" says where it is`)
+	} else if s.Away {
+		fmt.Fprintln(w, `its detector is away; "exmlqld site show" says where it is`)
 	}
 	if s.Faults > 0 {
 		fmt.Fprintln(w, words.Faults(s.Faults, s.FaultSample))

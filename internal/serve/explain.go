@@ -55,10 +55,8 @@ func (s *API) listPending(ctx context.Context, r request) (any, error) {
 	}
 	if s.text(r.name) == "" {
 		return nil, noSubscription(r.name)
-	} else if where := s.elsewhere(r.name); where != "" {
-		return nil, node.Refuse(http.StatusConflict, "what %s is waiting with cannot be listed while %s", r.name, where)
 	}
-	return s.node.Pending(ctx, r.name, explain.PageRequest{Key: key, After: body.After, Limit: body.Limit})
+	return s.pendingAnywhere(ctx, r.name, explain.PageRequest{Key: key, After: body.After, Limit: body.Limit})
 }
 
 func keyOf(values map[string]string) (explain.Key, error) {

@@ -136,8 +136,8 @@ func (s *API) names(after string, n int) (names []string) {
 
 func (s *API) describe(ctx context.Context, names ...string) ([]apitype.Subscription, error) {
 	found, err := s.node.Counters(ctx, names)
-	for i := range found {
-		found[i].Away = s.elsewhere(found[i].Name) != ""
+	if site := s.node.Site(); site != nil && err == nil {
+		site.Count(ctx, found)
 	}
 	s.node.Look(func(d *journal.Directory) {
 		for i := range found {

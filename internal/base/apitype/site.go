@@ -19,10 +19,12 @@ type Site struct {
 
 // SiteLink is the link to a neighbour.
 type SiteLink struct {
-	Site     string      `json:"site"`
-	Upstream bool        `json:"upstream,omitempty"`
-	Up       bool        `json:"up"`
-	In       SiteTraffic `json:"in"`
+	Site     string `json:"site"`
+	Upstream bool   `json:"upstream,omitempty"`
+	Up       bool   `json:"up"`
+	// Via is set while the link takes a detour: to the site that relays it, or to standby if none has to.
+	Via string      `json:"via,omitempty"`
+	In  SiteTraffic `json:"in"`
 	// Out includes what is still owed.
 	Out SiteTraffic `json:"out"`
 	// FiltersThere choose what comes in, and FiltersHere what goes out. Each list has the first 200.

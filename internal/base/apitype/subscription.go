@@ -12,9 +12,10 @@ type Subscription struct {
 	// A server that has neither partitions nor priorities gives neither.
 	Placement string `json:"placement,omitempty"`
 	Lag       uint64 `json:"lag,omitempty"`
-	// Away is set while its detector runs at another site, or at every one. Blocks, Stored and Faults then leave that out.
-	Away   bool    `json:"away,omitempty"`
-	Blocks []Block `json:"blocks"`
+	// Away is set while its detector runs at other sites. With OutOfReach one of them does not answer, so Blocks, Stored and Faults are zero.
+	Away       bool    `json:"away,omitempty"`
+	OutOfReach bool    `json:"out_of_reach,omitempty"`
+	Blocks     []Block `json:"blocks"`
 	// Stored counts the occurrences that it holds now.
 	Stored      int    `json:"stored"`
 	StoredBytes int    `json:"stored_bytes"`

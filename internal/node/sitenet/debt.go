@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"maps"
-	"strings"
 	"sync"
 	"time"
 
@@ -61,6 +60,7 @@ func (n *Node) keepDebts(ctx context.Context) (err error) {
 		if delete(n.debts, id); d.stop != nil {
 			d.stop()
 		}
+		n.routes.Delete(id)
 		err = errors.Join(err, d.Stream.Delete(ctx))
 	}
 	return err
@@ -72,16 +72,18 @@ func (n *Node) ship(ctx context.Context, tasks *sync.WaitGroup) error {
 		if d.stop != nil {
 			continue
 		}
-		s := shipper{node: n, owed: d.Stream, link: d.link, leaf: n.down, subject: downSubject(d.link.Name, d.link.Hello)}
+		s := shipper{node: n, owed: d.Stream, link: d.link, route: n.newRoute(d.link)}
 		if d.link.IsUpstream {
-			s.leaf, s.subject = n.up, upSubject
-			if err := n.listen(ctx, n.up, downSubject(n.config.Name, d.link.Greeting)); err != nil {
+			if err := n.listenAbove(ctx, downSubject(n.config.Name, d.link.Greeting)); err != nil {
 				return err
 			}
 		}
 		var shipping context.Context
-		if shipping, d.stop = context.WithCancel(ctx); s.leaf != nil {
+		shipping, d.stop = context.WithCancel(ctx)
+		if s.route.direct.leaf != nil {
+			n.routes.Store(d.link.ID, s.route)
 			tasks.Go(func() { s.run(shipping) })
+			tasks.Go(func() { s.route.run(shipping) })
 		}
 	}
 	return nil
@@ -89,12 +91,11 @@ func (n *Node) ship(ctx context.Context, tasks *sync.WaitGroup) error {
 
 // A shipper sends one link's records in frames, one at a time, each again and again until the neighbour has stored it.
 type shipper struct {
-	node    *Node
-	owed    stream.Stream
-	link    site.Link
-	leaf    *leaf
-	subject string
-	pace    pace
+	node  *Node
+	owed  stream.Stream
+	link  site.Link
+	route *route
+	pace  pace
 }
 
 func (s *shipper) run(ctx context.Context) {
@@ -167,6 +168,10 @@ func (s *shipper) deliver(ctx context.Context, frame []byte) {
 		case err == nil:
 			sent, since, wait = end, time.Now(), s.firstWait()
 			continue
+		case errors.Is(err, context.Canceled): // It has another way now.
+			s.pace = pace{}
+			wait = s.firstWait()
+			continue
 		case errors.Is(err, context.DeadlineExceeded):
 			wait = min(2*wait, longestWait)
 			s.pace.lost()
@@ -183,34 +188,36 @@ func (s *shipper) deliver(ctx context.Context, frame []byte) {
 	}
 }
 
-// firstWait is short, as what a broken link has swallowed must go again well within the site timeout.
-func (s *shipper) firstWait() time.Duration {
-	return max(min(s.node.config.Timeout/4, time.Second), 4*s.pace.roundTrip)
-}
+func (s *shipper) firstWait() time.Duration { return max(s.node.shortWait(), 4*s.pace.roundTrip) }
 
 func (s *shipper) send(ctx context.Context, piece []byte, wait time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	began := time.Now()
-	answer, err := s.leaf.conn.RequestWithContext(ctx, s.subject, piece)
+	answer, err := s.route.request(ctx, piece)
 	switch {
-	case errors.Is(err, nats.ErrNoResponders):
-		return errors.New("it is not connected")
 	case err != nil:
 		return err
-	case len(answer.Data) > 0:
-		return errors.New(string(answer.Data))
+	case len(answer) > 0:
+		return errors.New(string(answer))
 	}
 	s.pace.crossed(len(piece), time.Since(began))
 	return nil
 }
 
-// receiver returns what takes the neighbours' frames and their pieces. Its answer is empty, or says why not.
+// receiver returns what takes the neighbours' questions, frames and pieces. Its answer to the last two is empty, or says why not.
 func (n *Node) receiver(ctx context.Context, isFromBelow bool) nats.MsgHandler {
 	pieces := assembly{}
 	return func(msg *nats.Msg) {
-		sender := msg.Reply[:max(strings.LastIndexByte(msg.Reply, '.'), 0)] // its connection's inbox
-		frame, err := pieces.take(sender, msg.Data)
+		if len(msg.Data) == 0 { // It is only being sought.
+			_ = msg.Respond(nil)
+			return
+		}
+		if msg.Data[0] == questionMark {
+			go n.takeQuestion(ctx, msg)
+			return
+		}
+		frame, err := pieces.take(senderOf(msg), msg.Data)
 		if frame != nil {
 			err = n.receive(ctx, isFromBelow, frame)
 		}

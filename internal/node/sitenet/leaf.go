@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,18 +23,20 @@ const (
 	largestFrame = 40 << 20
 )
 
-// LinkConfig holds NATS's options for the two ends of a site's links. Either is nil if the site has no such end.
+// LinkConfig holds NATS's options for the ends of a site's connections. Each is nil if the site has no such end.
 type LinkConfig struct {
-	// Upstream has one remote, and Downstream an address to listen on.
-	Upstream, Downstream *natsserver.LeafNodeOpts
+	// Upstream and Standby have one remote each, and Downstream an address to listen on.
+	Upstream, Standby, Downstream *natsserver.LeafNodeOpts
 }
 
 // A leaf is a NATS server that carries nothing but one level of links. Since it is not the
 // site's own, a neighbour reaches neither the site's subjects nor its JetStream, nor any site further on.
 type leaf struct {
+	role   string
 	server *natsserver.Server
 	conn   *nats.Conn
-	frames *nats.Subscription
+	// fromAbove takes the frames of the site's upstream.
+	fromAbove *nats.Subscription
 }
 
 // downSubject takes frames to the one site that has this name and began its link with this hello.
@@ -49,40 +52,75 @@ func (n *Node) greeting() int64 {
 	return 0
 }
 
-// listen takes the frames on a subject, in place of any other.
-func (n *Node) listen(ctx context.Context, l *leaf, subject string) (err error) {
-	if l == nil || l.frames != nil && l.frames.Subject == subject {
-		return nil
+// listenAbove takes the upstream's frames on a subject, in place of any other. They may come by any connection.
+func (n *Node) listenAbove(ctx context.Context, subject string) (err error) {
+	for _, l := range n.leaves() {
+		if l.fromAbove != nil && l.fromAbove.Subject == subject {
+			continue
+		}
+		if l.fromAbove != nil {
+			_ = l.fromAbove.Unsubscribe() // if this fails, so does the next
+		}
+		if l.fromAbove, err = l.conn.Subscribe(subject, n.receiver(ctx, false)); err != nil {
+			return err
+		}
 	}
-	if l.frames != nil {
-		_ = l.frames.Unsubscribe() // if this fails, so does the next
+	return nil
+}
+
+// listen takes the frames of the sites below, and what is to be relayed.
+func (n *Node) listen(ctx context.Context, l *leaf) error {
+	handlers := map[string]nats.MsgHandler{atPrefix + n.config.Name: n.receiver(ctx, true), seekSubject: n.offerRelay(ctx, l)}
+	if l == n.down {
+		handlers[upSubject] = n.receiver(ctx, true)
 	}
-	l.frames, err = l.conn.Subscribe(subject, n.receiver(ctx, subject == upSubject))
-	return err
+	for _, other := range n.leaves() {
+		if other != l {
+			handlers[n.relaySubject(other)] = n.relay(ctx, other)
+		}
+	}
+	for subject, handler := range handlers {
+		if _, err := l.conn.Subscribe(subject, handler); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n *Node) leaves() []*leaf {
+	return slices.DeleteFunc([]*leaf{n.up, n.standby, n.down}, func(l *leaf) bool { return l == nil })
 }
 
 func (n *Node) openLinks(ctx context.Context) (err error) {
 	if options := n.config.Links.Downstream; options != nil {
-		if n.down, err = n.openLeaf(*options, n.config.Name+"-down"); err != nil {
+		if n.down, err = n.openLeaf(*options, "down", ""); err != nil {
 			return fmt.Errorf("--downstream: %w", err)
 		}
 	}
 	if options := n.config.Links.Upstream; options != nil {
 		// NATS would let two servers of one name throw each other out.
-		if n.up, err = n.openLeaf(*options, fmt.Sprint(n.config.Name, "-up-", n.greeting())); err != nil {
+		if n.up, err = n.openLeaf(*options, "up", fmt.Sprint("-", n.greeting())); err != nil {
 			return fmt.Errorf("--upstream: %w", err)
 		}
 	}
-	return n.listen(ctx, n.down, upSubject)
+	if options := n.config.Links.Standby; options != nil {
+		if n.standby, err = n.openLeaf(*options, "standby", fmt.Sprint("-", n.greeting())); err != nil {
+			return fmt.Errorf("--standby: %w", err)
+		}
+	}
+	for _, l := range n.leaves() {
+		err = errors.Join(err, n.listen(ctx, l))
+	}
+	return err
 }
 
-func (n *Node) openLeaf(options natsserver.LeafNodeOpts, name string) (_ *leaf, err error) {
+func (n *Node) openLeaf(options natsserver.LeafNodeOpts, role, suffix string) (_ *leaf, err error) {
 	if options.ReconnectInterval == 0 {
 		options.ReconnectInterval = min(n.config.Timeout/10, time.Second)
 	}
-	l := &leaf{}
+	l := &leaf{role: role}
 	l.server, err = natsserver.NewServer(&natsserver.Options{
-		ServerName: name, Host: "127.0.0.1", DontListen: true, NoSigs: true, NoLog: true, NoSystemAccount: true,
+		ServerName: n.config.Name + "-" + role + suffix, Host: "127.0.0.1", DontListen: true, NoSigs: true, NoLog: true, NoSystemAccount: true,
 		MaxPayload: largestFrame, MaxPending: 4 * largestFrame, PingInterval: max(n.config.Timeout, 5*time.Second), LeafNode: options,
 	})
 	if err != nil {
@@ -102,21 +140,19 @@ func (n *Node) openLeaf(options natsserver.LeafNodeOpts, name string) (_ *leaf, 
 	if !l.server.ReadyForConnections(10 * time.Second) {
 		return nil, errors.New("NATS did not become ready")
 	}
-	if l.conn, err = nats.Connect("", nats.InProcessServer(l.server), nats.MaxReconnects(-1)); err != nil {
+	if l.conn, err = nats.Connect("", nats.InProcessServer(l.server), nats.MaxReconnects(-1), nats.NoEcho()); err != nil {
 		return nil, err
 	}
 	return l, nil
 }
 
 func (n *Node) closeLinks() {
-	n.up.close()
-	n.down.close()
+	for _, l := range n.leaves() {
+		l.close()
+	}
 }
 
 func (l *leaf) close() {
-	if l == nil {
-		return
-	}
 	if l.conn != nil {
 		l.conn.Close()
 	}

@@ -66,12 +66,14 @@ type Node struct {
 	// merged is the time through which the site's outputs have been stored, which lags behind its own.
 	merged time.Time
 
-	log      *sink
-	debts    map[uint64]*debt
-	up, down *leaf
-	pace     durable.Pace
-	entries  *durable.Source
-	arrived  task.Signal
+	log               *sink
+	debts             map[uint64]*debt
+	up, standby, down *leaf
+	// routes has that of each link that is being shipped, by its ID.
+	routes  sync.Map
+	pace    durable.Pace
+	entries *durable.Source
+	arrived task.Signal
 	// missing and twins are what has last been logged of each.
 	missing, twins string
 }
@@ -127,7 +129,18 @@ func (n *Node) Status() apitype.Site {
 	defer n.mu.Unlock()
 	status := n.site.Status()
 	status.Merged = n.merged
+	for i, l := range n.site.Neighbours() {
+		if r := n.routeOf(l.ID); r != nil {
+			status.Links[i].Via = r.via()
+		}
+	}
 	return status
+}
+
+func (n *Node) routeOf(link uint64) *route {
+	known, _ := n.routes.Load(link)
+	r, _ := known.(*route)
+	return r
 }
 
 // Elsewhere says where a subscription detects, unless that is in the server's engine.

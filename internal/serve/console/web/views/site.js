@@ -8,9 +8,9 @@ import { card, chip, empty, heading, link, table } from "../parts.js";
 /**
  * These follow client.Site.
  * @typedef {{documents: number, bytes: number, rate: number}} Traffic
- * @typedef {{site: string, upstream?: boolean, up: boolean, in: Traffic, out: Traffic, filters_there?: string[], filters_here?: string[]}} Link
+ * @typedef {{site: string, upstream?: boolean, up: boolean, via?: string, in: Traffic, out: Traffic, filters_there?: string[], filters_here?: string[]}} Link
  * @typedef {{toward: string, with?: string[], selectivity: number, tension: number, storage: number, friction: number}} Force
- * @typedef {{subscription: string, home: string, site: string, fixed?: boolean, replicated?: boolean, moving_to?: string,
+ * @typedef {{subscription: string, home: string, site: string, part?: string, fixed?: boolean, replicated?: boolean, moving_to?: string,
  *   stored_bytes?: number, forces?: Force[]}} Detector
  * @typedef {{time: string, step: string, what: string, site: string}} Step
  * @typedef {{name: string, merged?: string, missing?: string[], links?: Link[], detectors?: Detector[], steps?: Step[]}} Site
@@ -52,7 +52,7 @@ const flow = (perSecond) => `${format.bytes(perSecond)}/s`;
 
 /** @param {Link} l */
 function linkRows(l) {
-  const state = [chip(l.upstream ? "upstream" : "downstream"), l.up ? chip("up", "good") : chip("down", "bad")];
+  const state = [chip(l.upstream ? "upstream" : "downstream"), l.up ? chip("up", "good") : chip("down", "bad"), l.via && chip(`via ${l.via}`, "warn")];
   return [
     [[h("strong", {}, l.site), ...state], "in", ...trafficCells(l.in, l.filters_there)],
     ["", "out", ...trafficCells(l.out, l.filters_here)],
@@ -77,7 +77,7 @@ function detectorRow(d, here) {
   const name = d.home === here ? h("strong", {}, link(d.subscription, "subscriptions", d.subscription)) : [h("strong", {}, d.subscription), chip(`of ${d.home}`)];
   const place = [h("strong", {}, d.replicated ? "every site" : d.site), d.fixed && chip("stays"), d.moving_to && chip(`moving to ${d.moving_to}`, "warn")];
   const remark = h("span", { class: "quiet" }, d.site === here ? "none" : `shown at ${d.site}`);
-  return [name, place, d.forces || d.stored_bytes ? format.bytes(d.stored_bytes ?? 0) : "–", d.forces ? forcesOf(d.forces) : remark];
+  return [d.part ? [name, chip(d.part)].flat() : name, place, d.forces || d.stored_bytes ? format.bytes(d.stored_bytes ?? 0) : "–", d.forces ? forcesOf(d.forces) : remark];
 }
 
 /** All of a detector's bars have one scale. @param {Force[]} forces */
