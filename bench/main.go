@@ -48,6 +48,7 @@ var experiments = []experiment{
 	{"slow", measureCommand(slowCases)},
 	{"server", measureServer},
 	{"publish", measurePublishing},
+	{"folder", measureFolder},
 	{"loading", measureLoading},
 	{"partitions", measurePartitions},
 	{"cluster", measureCluster},

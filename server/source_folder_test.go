@@ -61,7 +61,7 @@ func TestAFolderTakesFinishedFilesInOrder(t *testing.T) {
 		t.Errorf("the file's name is %q", name)
 	}
 	if runtime.GOOS == "linux" {
-		r.drop("é \r\nA: *>\xff.xml", `<?exmlql subject="other.x" header-Tag="t"?><odd/>`)
+		r.drop("é \r\nA: *>\xff.xml", `<?exmlql table="t" key="k"?><row/><?exmlql subject="other.x" header-Tag="t"?><odd/>`)
 		d := r.expect("<odd/>").Document
 		if d.Header["Exmlql-File"][0] != "é %0D%0AA: *>%FF.xml" || d.Header["Tag"][0] != "t" || d.Subject != "xml.in" {
 			t.Errorf("%s %q", d.Subject, d.Header)

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os/exec"
@@ -9,8 +11,12 @@ import (
 	"testing"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
+	"github.com/nats-io/nats.go"
 
+	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/internal/connect/dial"
+	"github.com/exmlql/exmlqld/internal/durable"
+	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
@@ -131,4 +137,47 @@ func TestMQTTWithTLSAndAPassword(t *testing.T) {
 	if strings.Contains(r.output.String(), "hush") {
 		t.Error("the log output has a password")
 	}
+}
+
+// TestTheOwnPortsOfNATS holds the manual to what they do.
+func TestTheOwnPortsOfNATS(t *testing.T) {
+	t.Parallel()
+	ofMQTT, ofWebSocket := servertest.FreeAddress(t), servertest.FreeAddress(t)
+	config := servertest.WriteFile(t, fmt.Sprintf("mqtt { listen: %q }\nwebsocket { listen: %q, no_tls: true }", ofMQTT, ofWebSocket))
+	r := &sourceRig{rig: startRig(t, Options{NATSConfig: config})}
+	publishOverWebSocket := func() error {
+		conn, err := nats.Connect("ws://" + ofWebSocket)
+		r.must(err)
+		defer conn.Close()
+		api, _ := client.New(conn, client.Options{})
+		_, err = api.Publish(r.context(), client.Document{Subject: "xml.web", XML: []byte("<web/>")})
+		return err
+	}
+	r.subscribe("echo", echoQuery)
+	device, results := mqtt.NewClient(mqtt.NewClientOptions().AddBroker("tcp://"+ofMQTT)), make(chan mqtt.Message, 1)
+	r.must(dial.Await(r.context(), device.Connect()))
+	r.must(dial.Await(r.context(), device.Subscribe("exmlql/out/#", 1, func(_ mqtt.Client, m mqtt.Message) { results <- m })))
+	publishMQTT(t, ofMQTT, "xml/plant/a", false, `<a n="1"/>`)
+	result, err := task.Receive(r.context(), results)
+	if err != nil || result.Qos() != 0 || string(result.Payload()) != `<b n="1"/>` {
+		t.Errorf("the result is %+v, %v", result, err)
+	}
+	device.Disconnect(1000)
+	if subject := r.expect(`<a n="1"/>`).Document.Subject; subject != "xml.plant.a" {
+		t.Error(subject)
+	}
+	r.must(publishOverWebSocket())
+	r.expect("<web/>")
+
+	r.options.MinFreeBytes = 1 << 60
+	r.restart()
+	publishMQTT(t, ofMQTT, "xml/plant/a", false, "<acknowledged/>")
+	if err := publishOverWebSocket(); !errors.Is(err, client.ErrFull) {
+		t.Error(err)
+	}
+	r.expect()
+	r.stop()
+	r.offline(func(*durable.Link) { publishMQTT(t, ofMQTT, "xml/plant/a", false, "<early/>") }) // as during a recovery
+	r.start()
+	r.expect()
 }

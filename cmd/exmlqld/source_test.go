@@ -3,15 +3,19 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/internal/base/wire"
@@ -130,4 +134,65 @@ func (s *system) readThroughFaults() {
 		}
 		return len(stored) == in.documents
 	})
+}
+
+// TestAFolderReachesPostgreSQLOnce takes the number of kills from $EXMLQLD_TEST_KILLS.
+func TestAFolderReachesPostgreSQLOnce(t *testing.T) {
+	kills, err := strconv.Atoi(cmp.Or(os.Getenv("EXMLQLD_TEST_KILLS"), "4"))
+	if err != nil || testing.Short() {
+		t.Skip("servers are processes")
+	}
+	t.Parallel()
+	postgres, in, s := servertest.StartPostgres(t), newInbox(t), alone(t)
+	execute := func(statement string) {
+		_, err := postgres.DB.ExecContext(t.Context(), statement)
+		s.must(err)
+	}
+	execute(`CREATE TABLE rates (id int, rate text); INSERT INTO rates VALUES (1, 'old')`)
+	server := s.servers[0]
+	server.args = append(server.args,
+		writeFile(t, "priced.exmlql", `WHERE <a n=$n/>, <row rate=$r/> IN TABLE rates CONSTRUCT <b n=$n rate=$r/>`),
+		"--connectors", servertest.WriteFile(t, in.source()+fmt.Sprintf(
+			"tables:\n  rates: {sql: %q, query: SELECT * FROM rates, key: id, every: 50ms}\nsinks:\n  audit: {from: priced, sql: %[1]q}", postgres.URL)))
+	for kill := range kills {
+		in.drop(1)
+		in.drop(rand.N(100))
+		if kill%10 == 0 {
+			in.drop(20_000) // It takes several batches.
+		}
+		server.start()
+		if kill%4 != 3 { // The others meet the start.
+			servertest.Eventually(t, "the server is ready", server.isReady)
+		}
+		time.Sleep(rand.N(150 * time.Millisecond))
+		if server.hasEnded() {
+			t.Fatal("the server has ended by itself")
+		}
+		server.kill()
+	}
+	s.startStopped()
+	s.conn = s.connect(server)
+	awaitRows := func(rate string, first int) {
+		s.until("the folder is empty", in.isEmpty)
+		var rows, wanted int
+		s.until("PostgreSQL has all results", func() bool {
+			err := postgres.DB.QueryRowContext(t.Context(), `SELECT count(*), count(DISTINCT body) FILTER (WHERE body IN
+				(SELECT format('<b n="%s" rate="%s"/>', n, $1::text) FROM generate_series($2::int, $3::int) n)) FROM results`,
+				rate, first, in.documents-1).Scan(&rows, &wanted)
+			return err == nil && wanted == in.documents-first
+		})
+		if rows != in.documents {
+			t.Fatalf("%d documents have given %d rows", in.documents, rows)
+		}
+	}
+	awaitRows("old", 0)
+	execute(`UPDATE rates SET rate = 'new'`)
+	s.until("the table has changed", func() bool {
+		entry, err := s.api(s.conn).Entry(t.Context(), "rates", "1")
+		return err == nil && strings.Contains(entry.XML, "new")
+	})
+	in.drop(1)
+	awaitRows("new", in.documents-1)
+	s.checkAgainstReplay()
+	t.Logf("%d documents, through %d kills", in.documents, kills)
 }

@@ -71,6 +71,9 @@ func (s *splitter) split(source corpus.Source, header wire.Header) iter.Seq2[wir
 			if errors.Is(err, io.EOF) {
 				return
 			}
+			if err == nil && d.Table.Name != "" { // An export has them, and they are no events.
+				continue
+			}
 			if err == nil && !s.isScanned {
 				err = s.scan(d)
 			}

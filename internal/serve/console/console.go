@@ -80,6 +80,7 @@ func Mount(routes *http.ServeMux, server Server) {
 		"asides":                       c.asides,
 		"documents":                    c.documents,
 		"site":                         c.site,
+		"connectors":                   c.connectors,
 		"examples":                     listExamples,
 	} {
 		routes.Handle("GET "+apiPrefix+path, answer)

@@ -6,6 +6,7 @@ import * as format from "./format.js";
 import { Meter } from "./meter.js";
 import { chip } from "./parts.js";
 import { catalog, service } from "./views/catalog.js";
+import { connectors } from "./views/connectors.js";
 import { asides, results } from "./views/feed.js";
 import { login } from "./views/login.js";
 import { behind } from "./views/partitions.js";
@@ -24,6 +25,7 @@ const views = new Map(
     catalog: (/** @type {Visit} */ visit) => (visit.path[0] ? service : catalog)(visit),
     results,
     asides,
+    connectors,
     site,
     workbench,
   }),
