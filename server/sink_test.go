@@ -411,3 +411,29 @@ func TestUnreadResultsOfASinkAreKeptWhenRoomIsShort(t *testing.T) {
 	r.awaitMoved("audit", stored)
 	servertest.Eventually(t, "there is room again", func() bool { return r.tryPublish(`<other/>`) == nil })
 }
+
+func TestAnAuditHasAllMembersOfAWindowLongerThanTheRetention(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Options{Retention: time.Millisecond, SnapshotInterval: 20 * time.Millisecond, Partitions: 2})
+	folder := r.useConnectors(`sinks: {audit: {from: many, sql: "sqlite:audit.db", members: true}}`)
+	r.start()
+	r.subscribe("many", `WHERE <try user=$u/> #T, #T{200} WITHIN 1h CONSTRUCT <many tries={count(#T)}/>`)
+	r.subscribe("echo", echoQuery)
+	before := r.publish(`<a n="before"/>`)
+	for n := range 199 {
+		r.publish(`<try user="u" n="%d"/>`, n)
+	}
+	r.publish(`<a n="after"/>`)
+	r.settle()
+	servertest.Eventually(t, "all else has passed the retention", func() bool {
+		r.publish(`<a n="more"/>`)
+		return r.state(wire.LogStream).First > before && r.state(wire.OutStream).First > 5
+	})
+	last := r.publish(`<try user="u" n="last"/>`)
+	r.awaitMoved("audit", 1)
+	openSQLite(t, filepath.Join(folder, "audit.db")).want(`SELECT count(*) FROM results_members JOIN results_documents USING (sequence, stored) WHERE xml LIKE '<try %'`, "200")
+	servertest.Eventually(t, "the members go too", func() bool {
+		r.publish(`<a n="more"/>`)
+		return r.state(wire.LogStream).First > last
+	})
+}

@@ -24,6 +24,7 @@ func (s *Server) start() error {
 	if err != nil {
 		return err
 	}
+	config.AllMembers = sink.MemberFilters(connectors.Connectors())
 	if config.Crashes, err = s.openFolder(); err != nil {
 		return err
 	}

@@ -50,7 +50,9 @@ func (r *receiver) Send(m *patterns.Message) {
 	if e.tracing != nil {
 		e.tracing.sent(result.Subject, m)
 	}
+	e.turn.sending = m.Members
 	e.deliver(s, &result)
+	e.turn.sending = nil
 }
 
 // deliver gives a result to the subscriptions that read it and, unless s is paused, to the engine's user.

@@ -23,6 +23,8 @@ type turn struct {
 	// elements counts those among members, once for all the results of a large detection.
 	members  []event.Member
 	elements int
+	// sending has the members of the result that is being delivered.
+	sending []event.Member
 	// stopped is why its outputs were given up, if they were. Detection goes on.
 	stopped *failure
 	// inCallback is set while a function of Config runs, whose panics are not ours to contain.

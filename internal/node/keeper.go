@@ -31,6 +31,7 @@ type keeper struct {
 	// owed is by sink. expiredSubjects is when those with a retention of their own were last trimmed.
 	owed            map[string]*owedMembers
 	expiredSubjects time.Time
+	future          futureMembers
 }
 
 func (k *keeper) run(ctx context.Context) error {
@@ -72,6 +73,9 @@ func (k *keeper) trimLog(ctx context.Context) (isPressed bool, err error) {
 		return false, err
 	}
 	wanted, err := k.firstInRetention(ctx, k.log.Stream, state, k.config.Retention)
+	if err == nil && wanted > state.First {
+		wanted, err = k.firstFutureMember(ctx, wanted)
+	}
 	wanted = max(wanted, firstWithinSize(state, k.config.MaxBytes))
 	if err != nil || wanted <= state.First {
 		return false, err

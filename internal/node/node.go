@@ -36,6 +36,8 @@ type Config struct {
 	Retention, SnapshotInterval, Grace  time.Duration
 	MaxBytes, MaxOutBytes, MinFreeBytes int64
 	SubjectRetention                    SubjectRetention
+	// AllMembers has filters for the results that are to name all their members.
+	AllMembers []string
 	// MaxMemory is 0 if it is not known.
 	MaxMemory              int64
 	ResetClock, AcceptLoss bool
@@ -83,7 +85,8 @@ func Start(group *task.Group, link *durable.Link, config Config) (*Node, error) 
 	}
 	n.losses.unlessTold(n.lostEnd)
 	keeper := &keeper{config: &n.config, link: link, log: n.log, roster: n.roster, losses: n.losses, clock: n.clock, toldOfUnread: map[string]time.Time{}}
-	keeper.owed = map[string]*owedMembers{}
+	keeper.owed, keeper.future.isWanted = map[string]*owedMembers{}, task.NewSignal()
+	group.Go("finding members", func(ctx context.Context) error { return keeper.findFutureMembers(ctx, n) })
 	group.Go("keeping the streams", keeper.run)
 	group.Go("auditing the log", keeper.audit)
 	if link.IsShared {

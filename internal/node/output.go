@@ -39,7 +39,7 @@ func sizeOf(m *partition.Message) int {
 	if m.Aside != nil {
 		return len(m.Aside.XML)
 	}
-	return len(m.Result.XML)
+	return len(m.Result.XML) + 8*len(m.LaterMembers)
 }
 
 func (*formatter) Size(m *partition.Message) int { return sizeOf(m) }
@@ -60,6 +60,9 @@ func (f *formatter) Format(o *partition.Message) *nats.Msg {
 	room := f.room - storedOverhead
 	if o.Aside == nil {
 		f.formatResult(o)
+		if spare := room - f.size - len(f.msg.Data) - len(wire.LaterMembers+": \r\n"); o.LaterMembers != nil {
+			f.set(wire.LaterMembers, wire.FormatLaterMembers(o.LaterMembers, min(spare, wire.MostLaterBytes)))
+		}
 		if f.size+len(f.msg.Data) <= room {
 			return &f.msg
 		}

@@ -127,7 +127,7 @@ func (o *owner) enforceRelease() {
 
 func (o *owner) serve(ctx context.Context) error {
 	defer o.roster.reader.feed.Listen(durable.Listener{Entry: o.entries, Command: o.commands})()
-	o.partition.Sink = &o.outbox
+	o.partition.Sink, o.partition.AllMembers = &o.outbox, o.roster.config.AllMembers
 	o.publishProgress()
 	if link := o.roster.link; link.IsShared {
 		questions, err := link.Conn.Subscribe(questionSubject(o.share.Index, "*"), o.answerOtherNode)

@@ -42,6 +42,7 @@ var (
 	askCounters = verb[[]apitype.Subscription]{"counters", (*owner).answerCounters}
 	askTables   = verb[TableView]{"tables", (*owner).answerTables}
 	askBeyond   = verb[int]{"beyond", (*owner).answerBeyond}
+	askOldest   = verb[oldestMember]{"oldest", (*owner).answerOldest}
 	askPending  = verb[*explain.Page]{"pending", (*owner).answerPending}
 )
 
@@ -121,6 +122,8 @@ func (o *owner) answerOtherNode(msg *nats.Msg) {
 		go askTables.respond(o, msg, q)
 	case askBeyond.name:
 		go askBeyond.respond(o, msg, q)
+	case askOldest.name:
+		go askOldest.respond(o, msg, q)
 	case askPending.name:
 		go askPending.respond(o, msg, q)
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -88,71 +87,4 @@ func NoteRestore(ctx context.Context, link *durable.Link) error {
 func (k *keeper) sinks(ctx context.Context) ([]SinkCursor, error) {
 	cursors, err := SinkCursors(ctx, k.link)
 	return slices.DeleteFunc(cursors, func(c SinkCursor) bool { return !c.Released.IsZero() && !c.Released.After(time.Now()) }), err
-}
-
-// owedMembers follows the results that one sink has yet to store.
-type owedMembers struct {
-	// The results after from and through last have been read, for these filters.
-	from, last uint64
-	filters    []string
-	// oldest has each of them whose oldest member is older than those of all later ones.
-	oldest []owedMember
-}
-
-type owedMember struct{ result, member uint64 }
-
-func (o *owedMembers) add(message wire.Message) error {
-	o.last = message.Sequence
-	if !slices.ContainsFunc(o.filters, func(filter string) bool { return wire.Matches(filter, message.Subject) }) {
-		return nil
-	}
-	for text := range strings.SplitSeq(message.Header.Get(wire.Members), ",") {
-		member, err := strconv.ParseUint(text, 10, 64)
-		if err != nil || member == 0 {
-			continue
-		}
-		for len(o.oldest) > 0 && o.oldest[len(o.oldest)-1].member >= member {
-			o.oldest = o.oldest[:len(o.oldest)-1]
-		}
-		if len(o.oldest) == 0 || o.oldest[len(o.oldest)-1].result != message.Sequence {
-			o.oldest = append(o.oldest, owedMember{message.Sequence, member})
-		}
-	}
-	return nil
-}
-
-// firstOwedMember returns the first entry before a sequence that a sink has yet to store, or else that sequence.
-func (k *keeper) firstOwedMember(ctx context.Context, before uint64) (uint64, error) {
-	cursors, err := k.sinks(ctx)
-	if cursors = slices.DeleteFunc(cursors, func(c SinkCursor) bool { return !c.Members }); err != nil || len(cursors) == 0 {
-		return before, err
-	}
-	out := k.link.Stream(wire.OutStream)
-	state, err := out.State(ctx)
-	if err != nil {
-		return 0, err
-	}
-	for _, c := range cursors {
-		o, after := k.owed[c.Name], c.After.Sequence
-		if o == nil || after < o.from || !slices.Equal(o.filters, c.Filters) {
-			o = &owedMembers{filters: c.Filters}
-			k.owed[c.Name] = o
-		}
-		if _, err := out.ReadHeaders(ctx, max(o.last, after)+1, state.Last, o.add); err != nil {
-			return 0, err
-		}
-		o.from = after
-		for len(o.oldest) > 0 && o.oldest[0].result <= after {
-			o.oldest = o.oldest[1:]
-		}
-		if len(o.oldest) == 0 || o.oldest[0].member >= before {
-			continue
-		}
-		before = o.oldest[0].member
-		if name := "members of " + c.Name; k.log.room.isLogFull() && time.Since(k.toldOfUnread[name]) > unreadInterval {
-			k.toldOfUnread[name] = time.Now()
-			k.link.Logger.Warn().Str("sink", c.Name).Msg("the log is full of members that a sink has yet to store; mend or remove it, or raise --max-bytes")
-		}
-	}
-	return before, nil
 }

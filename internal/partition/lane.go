@@ -17,6 +17,8 @@ type Message struct {
 	Clock  time.Time
 	Result core.Result
 	Aside  *core.Aside
+	// LaterMembers follow the result's own, if they are wanted.
+	LaterMembers []uint64
 	// Watermark says that the partition has sent all that the log entries before this one cause.
 	Watermark uint64
 }
@@ -287,7 +289,12 @@ func (l *Lane) confineAgain() {
 }
 
 func (l *Lane) sendResult(result core.Result) {
-	l.send(Message{Result: result}, ordinalKey{result.Subscription, false})
+	m := Message{Result: result}
+	isWanted := func(filter string) bool { return wire.Matches(filter, result.Subject) }
+	if result.MemberCount > core.MaxMembers && slices.ContainsFunc(l.partition.AllMembers, isWanted) {
+		m.LaterMembers = l.Engine().LaterMembers(wire.MostLaterBytes)
+	}
+	l.send(m, ordinalKey{result.Subscription, false})
 }
 
 func (l *Lane) sendAside(aside core.Aside) {

@@ -26,6 +26,8 @@ import (
 type Partition struct {
 	// Sink must be set before a lane takes an entry.
 	Sink Sink
+	// AllMembers has filters for the results that are sent with LaterMembers.
+	AllMembers []string
 
 	share  core.Share
 	placer *Placer

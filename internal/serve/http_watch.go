@@ -43,6 +43,7 @@ func (s *Web) watchOverHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer events.reader.Close()
+	defer context.AfterFunc(r.Context(), events.reader.Close)()
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Accel-Buffering", "no")

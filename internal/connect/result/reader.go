@@ -120,5 +120,5 @@ func (r *Reader) Next(ctx context.Context, most int) (batch []Result, err error)
 	return batch, nil
 }
 
-// Close stops reading.
+// Close stops reading. Any goroutine may call it, and only that ends a Next which is waiting for NATS to come back.
 func (r *Reader) Close() { r.messages.Stop() }

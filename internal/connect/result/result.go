@@ -44,16 +44,8 @@ func (r Result) Count(header string) int {
 	return n
 }
 
-// Members are the log sequences of the first members.
-func (r Result) Members() []uint64 {
-	members := []uint64{}
-	for text := range strings.SplitSeq(r.Header.Get(wire.Members), ",") {
-		if sequence, err := strconv.ParseUint(text, 10, 64); err == nil && sequence > 0 {
-			members = append(members, sequence)
-		}
-	}
-	return members
-}
+// Members are the log sequences of the members that it names.
+func (r Result) Members() []uint64 { return r.Header.AllMembers() }
 
 // Format is XML or JSON.
 type Format string

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -63,7 +64,7 @@ func (f *folder) send(ctx context.Context, items []item) (n int, err error) {
 		name := fmt.Sprintf("%s-%.100s-%d-%d-%06d.%s", items[n].Clock().UTC().Format(fileTime), id.Subscription, id.Partition, id.Cause, id.Ordinal, f.format)
 		body := items[n].body
 		if f.members && f.format == result.XML { // Nothing else would name them.
-			body = fmt.Appendf(slices.Clip(body), "\n<!-- members: %s -->\n", items[n].Header.Get(wire.Members))
+			body = fmt.Appendf(slices.Clip(body), "\n<!-- members: %s -->\n", bytes.Trim(wire.JSON(items[n].Members()), "[]"))
 		}
 		if err = writeWhole(f.path, name, body); err == nil {
 			n++

@@ -8,10 +8,22 @@ import (
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/base/words"
+	"github.com/exmlql/exmlqld/internal/connect"
 	"github.com/exmlql/exmlqld/internal/connect/result"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
+
+// MemberFilters returns those for the results whose members are stored.
+func MemberFilters(connectors []connect.Connector) (filters []string) {
+	for _, connector := range connectors {
+		if k, isSink := connector.(*sink); isSink && k.members {
+			filters = append(filters, k.filters()...)
+		}
+	}
+	return filters
+}
 
 // readMembers returns the documents behind some results that are in the log, with their XML in UTF-8.
 func readMembers(ctx context.Context, link *durable.Link, batch []result.Result) (map[uint64]wire.Message, error) {
@@ -50,9 +62,13 @@ func (r *run) noteLostMembers(items []item) {
 		return
 	}
 	for _, i := range items {
-		lost := slices.DeleteFunc(i.Members(), func(sequence uint64) bool { return i.members[sequence].Sequence > 0 })
+		named := i.Members()
+		if count := i.Count(wire.MemberCount); len(named) >= core.MaxMembers && count > len(named) {
+			r.env.SetAside(fmt.Errorf("%s names only %d of its %d members, so the others are not stored", i.ID(), len(named), count))
+		}
+		lost := slices.DeleteFunc(named, func(sequence uint64) bool { return i.members[sequence].Sequence > 0 })
 		if len(lost) > 0 {
-			r.env.SetAside(fmt.Errorf("%s is stored without %s that the log no longer has; keep --retention and --max-bytes above the longest window",
+			r.env.SetAside(fmt.Errorf("%s is stored without %s that the log no longer has; raise --max-bytes to hold the longest window",
 				i.ID(), words.Count(len(lost), "member")))
 		}
 	}

@@ -50,6 +50,7 @@ func (k *sink) Run(ctx context.Context, env *connect.Env) (err error) {
 		return err
 	}
 	defer reader.Close()
+	defer context.AfterFunc(ctx, reader.Close)()
 	for err == nil {
 		err = r.step(ctx, reader)
 	}
