@@ -20,8 +20,9 @@ type explainFlags struct {
 	format              format
 	tables, keys, names []string
 
-	remote *connectionFlags
-	since  string
+	remote  *connectionFlags
+	since   string
+	summary bool
 	// offline names the flags that mean nothing to a server.
 	offline []string
 }
@@ -49,12 +50,13 @@ Given a NAME that is no file or folder, it explains what that subscription did o
 	flags.SortFlags = false
 	flags.StringArrayVar(&f.names, "sub", nil, "explain only the subscription called `NAME`; the others still run")
 	flags.StringArrayVar(&f.keys, "key", nil, "explain only what concerns one value of a key: `NAME=VALUE`")
+	flags.BoolVar(&f.summary, "summary", false, "count the causes, with one example of each")
 	addChoice(flags, &f.format, "format", "print text, jsonl or, for plans, dot", formatText, formatJSONL, formatDot)
 	flags.StringArrayVar(&f.tables, "table", nil, tableFlagUsage)
 	f.options.AddFlags(flags)
 	addLimitFlags(flags, &f.options.Limits)
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if flag.Name != "key" && flag.Name != "format" {
+		if flag.Name != "key" && flag.Name != "format" && flag.Name != "summary" {
 			f.offline = append(f.offline, flag.Name)
 		}
 	})
@@ -64,6 +66,9 @@ Given a NAME that is no file or folder, it explains what that subscription did o
 }
 
 func (f *explainFlags) run(command *cobra.Command, args []string) error {
+	if f.summary && f.format == formatDot {
+		return usageErrorf("--format dot draws the plan, so leave out --summary")
+	}
 	if asksServer(command, args) {
 		return f.explainLive(command, args)
 	}
@@ -82,7 +87,7 @@ func (f *explainFlags) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	out := newExplainPrinter(command.OutOrStdout(), f.format)
+	out := f.printer(command)
 	// Unlike replay, it does not take a folder of queries for the input too.
 	if len(queries) == len(args) {
 		return f.printPlans(command, out, chosen)
@@ -98,6 +103,14 @@ func (f *explainFlags) run(command *cobra.Command, args []string) error {
 		return err
 	}
 	return f.explainReplay(command, out, job, chosen)
+}
+
+func (f *explainFlags) printer(command *cobra.Command) *explainPrinter {
+	out := newExplainPrinter(command.OutOrStdout(), f.format)
+	if f.summary {
+		out.summaries = map[string]*explain.Summary{}
+	}
+	return out
 }
 
 func (f *explainFlags) choose(all []*exmlql.Subscription) ([]*exmlql.Subscription, error) {
@@ -116,7 +129,7 @@ func (f *explainFlags) choose(all []*exmlql.Subscription) ([]*exmlql.Subscriptio
 }
 
 func (f *explainFlags) printPlans(command *cobra.Command, out *explainPrinter, chosen []*exmlql.Subscription) error {
-	for _, name := range []string{"key", "table", "drain", "until", "sort", "each", "framing"} {
+	for _, name := range []string{"key", "summary", "table", "drain", "until", "sort", "each", "framing"} {
 		if command.Flags().Changed(name) {
 			return usageErrorf("--%s needs an input: a file, a folder, or - for standard input", name)
 		}
@@ -159,7 +172,7 @@ func (f *explainFlags) explainReplay(command *cobra.Command, out *explainPrinter
 	// The first step loads the tables and subscriptions, which is nothing to explain.
 	job.AfterStep = func(e *core.Engine, _ core.Config) *core.Engine {
 		for _, s := range chosen[len(recorders):] {
-			options := explain.Options{Key: key, Source: s, MaxBytes: explainMemory / len(chosen), Spill: out.input}
+			options := explain.Options{Key: key, Source: s, MaxBytes: explainMemory / len(chosen), Spill: out.input, ForSummary: f.summary}
 			recorders = append(recorders, explain.Record(e, s.Name(), options))
 		}
 		return e

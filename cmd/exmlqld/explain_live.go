@@ -55,7 +55,7 @@ func (f *explainFlags) explainLive(command *cobra.Command, args []string) error 
 }
 
 func (f *explainFlags) printLive(command *cobra.Command, x *explain.Explanation) error {
-	out := newExplainPrinter(command.OutOrStdout(), f.format)
+	out := f.printer(command)
 	if f.format != formatDot {
 		out.explanation(x)
 	} else if x.Plan != nil {

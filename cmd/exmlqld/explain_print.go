@@ -16,6 +16,8 @@ type explainPrinter struct {
 	json   *json.Encoder
 	// needsGap is set after text that does not end in an empty line.
 	needsGap bool
+	// summaries, unless it is nil, count the inputs of each subscription, which are then not printed.
+	summaries map[string]*explain.Summary
 }
 
 func newExplainPrinter(w io.Writer, format format) *explainPrinter {
@@ -46,15 +48,39 @@ func (p *explainPrinter) plans(all []*explain.Plan) error {
 	return p.Flush()
 }
 
+func (p *explainPrinter) summaryOf(name string) *explain.Summary {
+	if p.summaries[name] == nil {
+		p.summaries[name] = new(explain.Summary)
+	}
+	return p.summaries[name]
+}
+
 func (p *explainPrinter) input(in *explain.Input) {
-	if p.format == formatJSONL {
+	switch {
+	case p.summaries != nil:
+		p.summaryOf(in.Subscription).Add(in)
+	case p.format == formatJSONL:
 		_ = p.json.Encode(in)
-	} else {
+	default:
 		in.WriteText(p)
 	}
 }
 
+func (p *explainPrinter) summary(x *explain.Explanation) {
+	summary := p.summaryOf(x.Subscription)
+	summary.Close(x)
+	if p.format == formatJSONL {
+		_ = p.json.Encode(summary)
+	} else {
+		p.section(summary.WriteText)
+	}
+}
+
 func (p *explainPrinter) explanation(x *explain.Explanation) {
+	if p.summaries != nil {
+		p.summary(x)
+		return
+	}
 	if p.format == formatText {
 		p.section(x.WriteText)
 		return

@@ -39,7 +39,7 @@ Run "exmlqld demo" to see it work.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	addGroup(root, "Write and try subscriptions:", newReplayCommand(), newExplainCommand(), newCheckCommand(), newTestCommand(), newFmtCommand(), newPlanCommand())
+	addGroup(root, "Write and try subscriptions:", newShapeCommand(), newReplayCommand(), newExplainCommand(), newCheckCommand(), newTestCommand(), newFmtCommand(), newPlanCommand())
 	addGroup(root, "Run a server:", newDemoCommand(), newServeCommand(), newBackupCommand(), newRestoreCommand())
 	addGroup(root, "Use a running server:", newSubCommand(), newTableCommand(), newCatalogCommand(), newPublishCommand(), newWatchCommand(), newAsideCommand(),
 		newBacktestCommand(), newExportCommand(), newConnectorsCommand(), newPartitionsCommand(), newSiteCommand())

@@ -108,12 +108,12 @@ func (q *inquest) whyEach(mains []int32) (causes []cause) {
 		mains = q.nearest(mains)
 	}
 	mains = slices.DeleteFunc(mains, func(e int32) bool { return matched[e] || !q.concerns(e) })
-	for _, e := range mains[:min(len(mains), mostMisses)] {
+	for _, e := range mains[:min(len(mains), q.mostMisses)] {
 		if c := q.why(e); c != nil {
 			causes = append(causes, *c)
 		}
 	}
-	if more := len(mains) - mostMisses; more > 0 {
+	if more := len(mains) - q.mostMisses; more > 0 {
 		causes = append(causes, cause{kind: Omitted, text: fmt.Sprintf("the same goes for %d more elements, which are not explained", more)})
 	}
 	return causes

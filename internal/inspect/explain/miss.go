@@ -24,7 +24,8 @@ const (
 // An examiner looks into what has failed. It has a matcher of its own, so the engine's limits and counts are not touched.
 type examiner struct {
 	*query
-	filter filter
+	filter     filter
+	mostMisses int
 	// stages has, for each block, copies that end after none, one, two… of its steps.
 	stages [][]*match.Block
 

@@ -28,12 +28,15 @@ type Options struct {
 	// Spill, if set, is given the oldest input when there is no room for it. It is called
 	// during the engine's methods. What later befalls its occurrences is listed under later inputs.
 	Spill func(*Input)
+	// ForSummary follows far more of one document's events and misses than anyone would read.
+	ForSummary bool
 }
 
 // These bound one input and one fate.
 const (
 	mostOccurrences = 1000
 	mostNotes       = 40
+	mostCounted     = 100_000
 )
 
 // Recorder explains one subscription of an engine. It belongs to the engine's goroutine.
@@ -143,6 +146,7 @@ func (r *Recorder) compile(s *plan.Subscription) *plan.Subscription {
 		r.query.Plan.Vars[w.variable].Needs |= plan.NeedValue
 	}
 	r.examiner = newExaminer(r.query, r.filter)
+	r.examiner.mostMisses = r.most(mostMisses)
 	r.index, r.lastStored = index{}, map[storage]*record{}
 	return r.query.Subscription
 }
@@ -196,7 +200,7 @@ func (r *Recorder) charge(c *chapter, bytes int) {
 // add lists o under the current input, or returns nil if it is not wanted or there is no room.
 func (r *Recorder) add(o *event.Occurrence, keys []plan.Var) *record {
 	c := r.current
-	if !r.wants(o) || len(c.records) >= mostOccurrences {
+	if !r.wants(o) || len(c.records) >= r.most(mostOccurrences) {
 		return nil
 	}
 	added := &record{Occurrence: r.query.describe(o, keys), home: c}
@@ -205,6 +209,13 @@ func (r *Recorder) add(o *event.Occurrence, keys []plan.Var) *record {
 	c.records, c.Occurrences = append(c.records, added), append(c.Occurrences, added.Occurrence)
 	r.charge(c, recordBytes+len(added.Key.String())+24*len(added.Documents))
 	return added
+}
+
+func (r *Recorder) most(listed int) int {
+	if r.options.ForSummary {
+		return mostCounted
+	}
+	return listed
 }
 
 func (r *Recorder) wants(o *event.Occurrence) bool { return !r.isEarly && r.filter.takes(o.Rows) }
@@ -247,7 +258,8 @@ func (r *Recorder) noteOnInput(n Note) {
 
 func (r *Recorder) addNote(c *chapter, notes *[]Note, n Note) {
 	r.charge(c, n.size())
-	if *notes = append(*notes, n); len(*notes) <= mostNotes {
+	*notes = append(*notes, n)
+	if len(*notes) <= mostNotes || r.options.ForSummary && notes == &c.Notes {
 		return
 	}
 	gap := &(*notes)[mostNotes/2]
