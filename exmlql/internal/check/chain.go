@@ -34,7 +34,7 @@ func (c *checker) chain(links []*syntax.Link) (left *node) {
 		guards = nil
 	}
 	if left == nil {
-		syntax.Fail(links[0].At, "a chain cannot be guards alone; write an event before or after them, as in #A ; %s FOR 5m", syntax.Brief(links[0].Text))
+		syntax.Fail(links[0].At, "a series cannot be guards alone; write an event before or after them, as in #A ; %s FOR 5m", syntax.Brief(links[0].Text))
 	}
 	return c.deadline(left, guards)
 }
