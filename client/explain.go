@@ -9,7 +9,7 @@ import (
 )
 
 // ExplainOptions choose what Explain tells of.
-// It has Key and Since.
+// It has Key, Since and Through.
 type ExplainOptions = apitype.ExplainOptions
 
 // Explain tells what a subscription did with each recent document, and why. The reply is

@@ -4,9 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net"
+	"net/http"
+	"net/url"
 
 	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/durable/stream"
+	"github.com/exmlql/exmlqld/internal/node/broker"
 	"github.com/exmlql/exmlqld/internal/serve/console"
 )
 
@@ -34,4 +38,13 @@ func (c consoleSource) Stream(name string) (console.Stream, error) {
 		return nil, errNotReady
 	}
 	return stream.Stream{Conn: c.web.conn, Name: name}, nil
+}
+
+// MayChange is asked only of requests that have passed the guard. With no token, a name of --http-hosts may be that of a proxy for anyone.
+func (c consoleSource) MayChange(r *http.Request) bool {
+	if c.web.config.HTTPToken != "" {
+		return true
+	}
+	listening, _, _ := net.SplitHostPort(c.web.config.HTTP)
+	return c.web.natsAccess.Load() == accessAnyone && broker.IsLoopback(listening) && broker.IsLoopback((&url.URL{Host: r.Host}).Hostname())
 }

@@ -36,7 +36,7 @@ func (s *API) explainSubscription(_ context.Context, r request) (any, error) {
 	ctx, cancel := s.replayContext()
 	defer cancel()
 	room := s.replyRoom
-	x, err := s.explanation(ctx, r.name, explain.Options{Key: key, Since: since, MaxBytes: room})
+	x, err := s.explanation(ctx, r.name, explain.Options{Key: key, Since: since, Through: body.Through, MaxBytes: room})
 	for err == nil && len(x.Inputs) > 0 && len(wire.JSON(x)) > room {
 		oldest := (len(x.Inputs) + 3) / 4
 		x.Inputs, x.Spilled = x.Inputs[oldest:], x.Spilled+oldest

@@ -52,6 +52,8 @@ type ExplainOptions struct {
 	Key map[string]string `json:"key,omitempty"`
 	// Since is a duration before now such as "15m", a time in RFC 3339, or "start". The default is an hour.
 	Since string `json:"since,omitempty"`
+	// Through is the last log entry to tell of. The default is the newest.
+	Through uint64 `json:"through,omitempty"`
 }
 
 // PendingOptions choose a page of what is waiting.

@@ -21,6 +21,8 @@ type Options struct {
 	Key Key
 	// Since leaves out what happens before it.
 	Since time.Time
+	// Through is the last log entry that a server replays, or zero for all.
+	Through uint64
 	// Source is the subscription as it was read from a file, for places in that file.
 	Source *exmlql.Subscription
 	// MaxBytes roughly bounds the memory of the inputs that are kept. The default is 32 MiB.

@@ -43,7 +43,7 @@ func (h History) Explain(ctx context.Context, name string, options explain.Optio
 		return nil, err
 	}
 	r.recorder = explain.Record(r.machine.Engine(), name, options)
-	if err := r.runThrough(ctx, s.log.Last); err != nil {
+	if err := r.runThrough(ctx, min(cmp.Or(options.Through, s.log.Last), s.log.Last)); err != nil {
 		return nil, err
 	}
 	x, err := r.recorder.Explanation()

@@ -8,37 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 const echoQuery = `WHERE <a n=$n/> #A CONSTRUCT <b n=$n/>`
-
-func TestSubscriptionsArePagedByPrefix(t *testing.T) {
-	t.Parallel()
-	r := startRig(t, "")
-	var many []string
-	for i := range 60 {
-		many = append(many, fmt.Sprintf("pb%02d", i))
-	}
-	for _, name := range append([]string{"pa", "paz", "pb", "pc"}, many...) {
-		r.subscribe(name, echoQuery)
-	}
-	for prefix, want := range map[string][]string{"pb": append([]string{"pb"}, many...), "pa": {"pa", "paz"}, "pc": {"pc"}, "o": nil, "p b>": nil} {
-		var got []string
-		for after, more := "", true; more; {
-			var page apitype.SubscriptionPage
-			r.call("/api/subscriptions?"+url.Values{"prefix": {prefix}, "after": {after}}.Encode(), nil, &page)
-			for _, s := range page.Subscriptions {
-				got = append(got, s.Name)
-			}
-			after, more = page.Next, page.Next != ""
-		}
-		if !slices.Equal(got, want) {
-			t.Errorf("the prefix %q gave %v", prefix, got)
-		}
-	}
-}
 
 func TestPendingIsSearchedByKeysAsTheyAreShown(t *testing.T) {
 	t.Parallel()
@@ -46,7 +19,7 @@ func TestPendingIsSearchedByKeysAsTheyAreShown(t *testing.T) {
 	r.subscribe("paid", `WHERE <order name=$n id=$i/> #O, <pay name=$n id=$i/> #P, #O ; #P WITHIN 1h`)
 	r.publish(`<order name="Ann Lee" id="1"/>`, `<order name="Ann Lee" id="2"/>`, `<order name="Ann" id="1"/>`)
 	r.subscribe("echo", echoQuery) // which answers once the engine has had the documents
-	for search, want := range map[string]int{"": 3, "n=Ann Lee": 2, `n="Ann Lee" i="2"`: 1, "n=Ann i=1": 1} {
+	for search, want := range map[string]int{"": 3, "n=Ann Lee": 2, `n="Ann Lee" i="2"`: 1, "n=Ann i=1": 1, "2": 1, "Ann Lee": 2, "3": 0} {
 		var reply struct{ Page struct{ Waiting []any } }
 		r.call("/api/subscriptions/paid/pending?key="+url.QueryEscape(search), nil, &reply)
 		if got := len(reply.Page.Waiting); got != want {
@@ -60,7 +33,7 @@ func TestBadRequestsAndHeaders(t *testing.T) {
 	r := startRig(t, "")
 	for path, want := range map[string]int{
 		"/": 200, "/console/main.js": 200, "/api/subscriptions/none": 404, "/api/subscriptions/a.b": 400, "/api/catalog/a%20b": 400,
-		"/api/results?subscription=*": 400, "/api/asides?reason=%3E": 400, "/api/results?after=x": 400, "/api/subscriptions/a/pending?key=x": 400,
+		"/api/results?subscription=*": 200, "/api/results/7": 404, "/api/asides/a7/excerpt": 404, "/api/asides?reason=%3E": 400, "/api/results?after=x": 400, "/api/subscriptions/a/pending?key==x": 400,
 	} {
 		status, header := r.call(path, nil, nil)
 		if policy := header.Get("Content-Security-Policy"); status != want || !strings.HasPrefix(policy, "default-src 'none'") {

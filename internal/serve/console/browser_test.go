@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -19,7 +20,8 @@ import (
 // tab is a page of headless Chromium on a rig's console. Its test fails if the page's script throws, or breaks the policy.
 type tab struct {
 	*rig
-	page *rod.Page
+	page      *rod.Page
+	downloads string
 }
 
 func findChromium(t *testing.T) string {
@@ -32,23 +34,52 @@ func findChromium(t *testing.T) string {
 	return ""
 }
 
+// chromium is the one browser of all tests, which the first of them starts.
+var chromium struct {
+	once     sync.Once
+	launcher *launcher.Launcher
+	browser  *rod.Browser
+	err      error
+}
+
+func TestMain(m *testing.M) {
+	m.Run()
+	if chromium.browser != nil {
+		chromium.launcher.Kill()
+		chromium.launcher.Cleanup()
+	}
+}
+
+func launch(path string) {
+	// With its own binary and no leakless helper, the driver downloads nothing. The browser can reach only the rigs.
+	chromium.launcher = launcher.New().Bin(path).Leakless(false).NoSandbox(os.Geteuid() == 0).
+		Set("disable-gpu").Set("disable-quic").Set("disable-component-update").Set("no-proxy-server").
+		Set("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+	var address string
+	address, chromium.err = chromium.launcher.Launch()
+	if chromium.err == nil {
+		chromium.browser = rod.New().ControlURL(address).NoDefaultDevice()
+		chromium.err = chromium.browser.Connect()
+	}
+}
+
 func openTab(t *testing.T, token string) *tab {
 	if testing.Short() {
 		t.Skip("a browser is slow")
 	}
-	// With its own binary and no leakless helper, the driver downloads nothing. The browser can reach only the rig.
-	chromium := launcher.New().Bin(findChromium(t)).Leakless(false).NoSandbox(os.Geteuid() == 0).
-		Set("disable-gpu").Set("disable-quic").Set("disable-component-update").Set("no-proxy-server").
-		Set("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-	r := startRig(t, token)
-	address, err := chromium.Launch()
-	r.must(err)
-	t.Cleanup(func() { chromium.Kill(); chromium.Cleanup() })
-	browser := rod.New().ControlURL(address).NoDefaultDevice()
-	r.must(browser.Connect())
-	page, err := browser.Page(proto.TargetCreateTarget{})
-	r.must(err)
-	b := &tab{r, page}
+	path := findChromium(t)
+	chromium.once.Do(func() { launch(path) })
+	b := &tab{rig: startRig(t, token), downloads: t.TempDir()}
+	b.must(chromium.err)
+	private, err := chromium.browser.Incognito()
+	b.must(err)
+	t.Cleanup(func() { b.must(private.Close()) })
+	b.must(proto.BrowserSetDownloadBehavior{
+		Behavior: proto.BrowserSetDownloadBehaviorBehaviorAllow, BrowserContextID: private.BrowserContextID, DownloadPath: b.downloads,
+	}.Call(private))
+	b.page, err = private.Page(proto.TargetCreateTarget{})
+	b.must(err)
+	b.must(proto.EmulationSetFocusEmulationEnabled{Enabled: true}.Call(b.page))
 	b.resize(1360, 900, 1)
 	b.watchForFaults()
 	return b
@@ -66,7 +97,7 @@ func (b *tab) watchForFaults() {
 			}
 		},
 		func(e *proto.NetworkRequestWillBeSent) {
-			if !strings.HasPrefix(e.Request.URL, b.url+"/") {
+			if !strings.HasPrefix(strings.TrimPrefix(e.Request.URL, "blob:"), "http://127.0.0.1:") {
 				b.Errorf("the page asked for %s", e.Request.URL)
 			}
 		},
@@ -118,12 +149,15 @@ func (b *tab) wantCount(selector string, want int) {
 func (b *tab) click(selector string) {
 	b.Helper()
 	point, err := b.page.Timeout(servertest.Patience).Eval(`async (s) => {
-		while (!document.querySelector(s)) await new Promise((resume) => setTimeout(resume, 20));
-		document.querySelector(s).scrollIntoView({block: "nearest"});
+		const isReady = (e) => e?.checkVisibility() && !e.disabled && e.ariaDisabled !== "true";
+		while (!isReady(document.querySelector(s))) await new Promise((resume) => setTimeout(resume, 20));
+		document.querySelector(s).scrollIntoView({block: "center"});
 		const box = document.querySelector(s).getBoundingClientRect();
 		return {x: box.x + Math.min(box.width / 2, 20), y: box.y + Math.min(box.height / 2, 10)};
 	}`, selector)
-	b.must(err)
+	if err != nil {
+		b.Fatalf("%s cannot be clicked: %v. The page has %.2000q", selector, err, b.eval(`() => document.body.innerText`))
+	}
 	b.must(b.page.Mouse.MoveTo(proto.Point{X: point.Value.Get("x").Num(), Y: point.Value.Get("y").Num()}))
 	b.must(b.page.Mouse.Click(proto.InputMouseButtonLeft, 1))
 }
@@ -135,4 +169,44 @@ func (b *tab) enter(selector, text string) {
 	b.must(err)
 	b.must(field.SelectAllText())
 	b.must(b.page.InsertText(text))
+}
+
+// await waits until an expression of script is true. In it, $ finds an element.
+func (b *tab) await(expression string) {
+	b.Helper()
+	servertest.Eventually(b.T, expression, func() bool {
+		return b.eval(`() => { const $ = (s) => document.querySelector(s); return Boolean(`+expression+`) }`) == "true"
+	})
+}
+
+// choose picks an option of a menu.
+func (b *tab) choose(selector, value string) {
+	b.Helper()
+	b.await(fmt.Sprintf(`[...$(%q).options].some((o) => o.value === %q)`, selector, value))
+	b.eval(`(s, value) => { const menu = document.querySelector(s); menu.value = value; menu.dispatchEvent(new Event("change")) }`, selector, value)
+}
+
+// upload gives a file to the input that a selector finds.
+func (b *tab) upload(selector, content string) {
+	b.Helper()
+	path := filepath.Join(b.TempDir(), "upload.xml")
+	b.must(os.WriteFile(path, []byte(content), 0o600))
+	field, err := b.page.Timeout(servertest.Patience).Element(selector)
+	b.must(err)
+	b.must(field.SetFiles([]string{path}))
+}
+
+func (b *tab) wantDownload(name, want string) {
+	b.Helper()
+	servertest.Eventually(b.T, name+" is saved", func() bool {
+		got, err := os.ReadFile(filepath.Join(b.downloads, name))
+		return err == nil && string(got) == want
+	})
+}
+
+// reload returns once the old page has gone.
+func (b *tab) reload() {
+	b.Helper()
+	b.eval(`() => { window.isOld = true; location.reload() }`)
+	b.await(`!window.isOld`)
 }

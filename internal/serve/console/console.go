@@ -1,6 +1,6 @@
 // Package console is the web console: the files of web/, and the JSON that their script asks for.
 //
-// It only reads. Drafts run in an engine of their own, so nothing here changes a server.
+// Drafts run in an engine of their own. All that changes a server is in change.go.
 package console
 
 import (
@@ -25,12 +25,16 @@ type Server interface {
 	Ask(ctx context.Context, subject string, body []byte) ([]byte, error)
 	// Stream returns one of the server's streams, or an error if it cannot be read now.
 	Stream(name string) (Stream, error)
+	// MayChange reports whether a request that may read may also deploy and retry.
+	MayChange(*http.Request) bool
 }
 
 // Stream is the part of a stream.Stream that the console reads.
 type Stream interface {
 	State(ctx context.Context) (stream.State, error)
 	Read(ctx context.Context, first, last uint64, visit func(wire.Message) error) (missing uint64, err error)
+	ReadMatching(ctx context.Context, first, last uint64, filter string, visit func(wire.Message) error) error
+	Get(ctx context.Context, sequence uint64) (wire.Message, error)
 	Next(ctx context.Context, sequence uint64, filter string) (wire.Message, error)
 }
 
@@ -38,7 +42,8 @@ const (
 	filesPrefix = "/console/"
 	apiPrefix   = "/api/"
 
-	requestTimeout = 10 * time.Second
+	// A replay is what may have to go through the log.
+	requestTimeout, replayTimeout = 10 * time.Second, 2 * time.Minute
 	// maxRequestBytes leaves room for JSON's escapes in a draft of the largest size.
 	maxRequestBytes = 6*(maxQueryBytes+maxCorpusBytes) + 1<<10
 
@@ -77,15 +82,22 @@ func Mount(routes *http.ServeMux, server Server) {
 		"catalog":                      c.catalog,
 		"catalog/{name}":               c.service,
 		"results":                      c.results,
+		"results/{sequence}":           c.result,
+		"asides/{name}/excerpt":        c.asideExcerpt,
+		"asides/{name}/document":       c.asideDocument,
 		"asides":                       c.asides,
 		"documents":                    c.documents,
 		"site":                         c.site,
 		"connectors":                   c.connectors,
 		"examples":                     listExamples,
 	} {
-		routes.Handle("GET "+apiPrefix+path, answer)
+		routes.Handle("GET "+apiPrefix+path, answer.within(requestTimeout))
 	}
-	routes.Handle("POST "+apiPrefix+"workbench", endpoint(c.workbench))
+	routes.Handle("GET "+apiPrefix+"results/{sequence}/explanation", endpoint(c.resultExplanation).within(replayTimeout))
+	routes.Handle("POST "+apiPrefix+"workbench", endpoint(c.workbench).within(requestTimeout))
+	routes.Handle("POST "+apiPrefix+"shape", endpoint(shapeOf).within(requestTimeout))
+	routes.Handle("POST "+apiPrefix+"deploy", c.changing(c.deploy).within(replayTimeout))
+	routes.Handle("POST "+apiPrefix+"asides/{name}/retry", c.changing(c.retry).within(replayTimeout))
 }
 
 // IsFile reports whether a request is for one of the console's own files. They hold nothing
@@ -118,11 +130,17 @@ func serveFile(w http.ResponseWriter, r *http.Request, name string) {
 // endpoint answers a request with a value for JSON.
 type endpoint func(*http.Request) (any, error)
 
-func (answer endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
-	defer cancel()
+func (answer endpoint) within(timeout time.Duration) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), timeout)
+		defer cancel()
+		answer.serve(w, r.WithContext(ctx))
+	}
+}
+
+func (answer endpoint) serve(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, maxRequestBytes)
-	value, err := answer(r.WithContext(ctx))
+	value, err := answer(r)
 	setHeaders(w, "application/json")
 	if err != nil {
 		refusal, ok := errors.AsType[*apitype.Error](err)

@@ -21,26 +21,45 @@ type stored struct {
 	size int
 }
 
-// newest returns the last pageSize messages after a sequence that match one of some filters, newest
-// first, and the sequence through which it has looked.
-func (c *console) newest(ctx context.Context, name string, after uint64, filters ...string) (found []stored, last uint64, err error) {
-	from, err := c.server.Stream(name)
+// lookedFor is a page, and one more to tell that there is another.
+const lookedFor = pageSize + 1
+
+// A selection is of the messages between two sequences that match one of some filters. A before of zero is the end.
+type selection struct {
+	filters       []string
+	after, before uint64
+	// subscription, unless it is empty, must be in a message's header.
+	subscription string
+}
+
+// newest returns the last lookedFor messages of a selection, newest first, and the sequence through which it has looked.
+func (c *console) newest(ctx context.Context, wanted selection) (found []stored, last uint64, err error) {
+	out, err := c.server.Stream(wire.OutStream)
 	if err != nil {
 		return nil, 0, err
 	}
-	state, err := from.State(ctx)
+	state, err := out.State(ctx)
 	if err != nil {
 		return nil, 0, err
 	}
-	for _, filter := range filters {
-		s := search{stream: from, filter: filter}
-		if err := s.between(ctx, min(after, state.Last)+1, state.Last); err != nil {
+	low, high := min(wanted.after, state.Last)+1, min(state.Last, wanted.before-1)
+	for _, filter := range wanted.filters {
+		s := search{stream: out, filter: filter}
+		if wanted.subscription == "" {
+			err = s.between(ctx, low, high)
+		} else {
+			err = s.sift(ctx, low, high, wanted.subscription)
+		}
+		if err != nil {
 			return nil, 0, err
 		}
 		found = append(found, s.found...)
+		slices.SortFunc(found, func(a, b stored) int { return cmp.Compare(b.Sequence, a.Sequence) })
+		if len(found) >= lookedFor {
+			found, low = found[:lookedFor], found[lookedFor-1].Sequence
+		}
 	}
-	slices.SortFunc(found, func(a, b stored) int { return cmp.Compare(b.Sequence, a.Sequence) })
-	return found[:min(len(found), pageSize)], state.Last, nil
+	return found, state.Last, nil
 }
 
 // search reads a stream backwards, which NATS cannot do by subject. It halves the range, later half
@@ -52,7 +71,7 @@ type search struct {
 }
 
 func (s *search) between(ctx context.Context, low, high uint64) error {
-	if low > high || len(s.found) == pageSize {
+	if low > high || len(s.found) == lookedFor {
 		return nil
 	}
 	message, err := s.stream.Next(ctx, low, s.filter)
@@ -69,10 +88,34 @@ func (s *search) between(ctx context.Context, low, high uint64) error {
 	if err := s.between(ctx, first.Sequence+1, middle); err != nil {
 		return err
 	}
-	if len(s.found) < pageSize {
+	if len(s.found) < lookedFor {
 		s.found = append(s.found, first)
 	}
 	return nil
+}
+
+// sift is for asides, whose subjects do not name their subscriptions. It reads ever longer stretches, from the end.
+func (s *search) sift(ctx context.Context, low, high uint64, subscription string) error {
+	oldest, err := s.stream.Next(ctx, low, s.filter)
+	if errors.Is(err, stream.ErrNoMessage) {
+		return nil
+	}
+	for span := uint64(1024); err == nil && high >= oldest.Sequence && len(s.found) < lookedFor; span *= 4 {
+		first := max(high-min(high, span)+1, oldest.Sequence)
+		var older []stored
+		err = s.stream.ReadMatching(ctx, first, high, s.filter, func(m wire.Message) error {
+			if m.Header.Get(wire.Subscription) == subscription {
+				older = append(older[max(len(older)+1-lookedFor, 0):], shown(m))
+			}
+			return nil
+		})
+		s.found, high = append(s.found, older...), first-1
+	}
+	return err
+}
+
+func isDocument(entry wire.Message) bool {
+	return !strings.HasPrefix(entry.Subject, wire.Root) || entry.Subject == siteDocuments
 }
 
 // newestDocuments returns a page of those in the log, newest first. It looks among the last entries only.
@@ -87,7 +130,7 @@ func (c *console) newestDocuments(ctx context.Context) (found []stored, err erro
 		first := max(last-min(last, span)+1, state.First)
 		var older []stored
 		_, err = log.Read(ctx, first, last, func(entry wire.Message) error {
-			if !strings.HasPrefix(entry.Subject, wire.Root) || entry.Subject == siteDocuments {
+			if isDocument(entry) {
 				older = append(older[max(len(older)+1-pageSize, 0):], shown(entry))
 			}
 			return nil

@@ -1,6 +1,9 @@
 package console
 
 import (
+	"cmp"
+	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"net/http"
@@ -11,6 +14,8 @@ import (
 	"github.com/exmlql/exmlqld/examples"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/inspect/corpus"
+	"github.com/exmlql/exmlqld/internal/inspect/shape"
+	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
 )
 
 // example is a query of package examples, with the documents of its folder.
@@ -77,4 +82,28 @@ func (m stored) stamp() corpus.Stamp {
 	}
 	delete(stamp.Header, wire.Start)
 	return stamp
+}
+
+// shapeOf takes the bytes of a file, and gives a draft that has its text and a first query for it.
+func shapeOf(r *http.Request) (any, error) {
+	data, err := io.ReadAll(io.LimitReader(r.Body, maxCorpusBytes+1))
+	if err != nil || len(data) > maxCorpusBytes {
+		return nil, refuse(http.StatusRequestEntityTooLarge, "the workbench takes %d KiB of documents; for more, use exmlqld shape", maxCorpusBytes>>10)
+	}
+	text, err := xmlscan.ToUTF8(data, "")
+	if err != nil {
+		return nil, refuse(http.StatusBadRequest, "%v", err)
+	}
+	reader := corpus.NewReader([]corpus.Source{corpus.Bytes("", text)}, corpus.Options{})
+	defer reader.Close()
+	var survey shape.Survey
+	var cause string
+	survey.Read(reader, func(fault *corpus.Error) {
+		cause = cmp.Or(cause, fmt.Sprintf("line %d, column %d: %s", fault.Place.Line, fault.Place.Column, fault.Cause))
+	})
+	if survey.Documents == 0 {
+		return nil, refuse(http.StatusBadRequest, "%s", cmp.Or(cause, "there is no document in this"))
+	}
+	query, err := survey.Query()
+	return draft{Query: string(query), Documents: string(text)}, err
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/exmlql/exmlqld/examples"
 )
 
-var screenshots = flag.String("screenshots", "", "write a picture of each view, light and dark, to this `folder`")
+var screenshots = flag.String("screenshots", "", "write a picture of each view, light, dark and narrow, to this `folder`")
 
 const unpaidQuery = `// A large order that is not paid within a quarter of an hour.
 SUBSCRIPTION unpaid
@@ -45,10 +45,14 @@ func TestScreenshots(t *testing.T) {
 		b.see("main", view[2])
 		b.shoot(view[0])
 	}
+	b.visit("results?subscription=paid")
+	b.click(".about a[href^='#/results/']")
+	b.see(".detail", "sends a result")
+	b.shoot("result")
 	b.visit("workbench")
 	b.see(".totals", "4 documents")
 	for example, lane := range map[string]string{"sensors/footage": "#Smoke", "logons/guessed": "#Failure"} {
-		b.eval(`(name) => { const s = document.querySelector("select"); s.value = name; s.dispatchEvent(new Event("change")) }`, example)
+		b.choose("select", example)
 		b.see(".canvas", lane)
 		b.shoot(path.Base(example))
 	}
@@ -60,18 +64,23 @@ func TestScreenshots(t *testing.T) {
 	b.enter(".xml textarea", string(documents))
 	b.enter(".query textarea", unpaidQuery)
 	b.see(".totals", "11 documents, 2 results")
-	b.resize(1280, 816, 1.5)
+	b.resize(1280, 862, 1.5)
 	b.click(".canvas .item.lane-detection .bar")
 	b.eval(`() => document.querySelector(".xml .scroller").scrollTo(0, 0)`)
 	b.eval(`() => { document.documentElement.style.scrollbarWidth = "none" }`)
-	b.resize(1280, 818, 1.5)
+	b.resize(1280, 864, 1.5)
 	b.shoot("workbench")
 	b.visit("workbench?subscription=paid")
 	b.see(".totals", "50 documents")
 	b.shoot("recent")
-	b.resize(420, 1200, 1)
-	b.shoot("narrow")
-	b.resize(1360, 900, 1)
+	b.enter(".query textarea", paidQuery)
+	b.click(".deploy")
+	b.see("dialog", "Would replace")
+	b.shoot("deploy")
+	b.click("dialog header button")
+	b.click(".start")
+	b.shoot("start")
+	b.click("dialog header button")
 	b.eval(`() => dispatchEvent(new Event("locked"))`)
 	b.shoot("login")
 }
@@ -104,11 +113,17 @@ func (b *tab) trade(duration time.Duration) {
 	}
 }
 
+// shoot takes the page as it is, in the dark, and on a phone.
 func (b *tab) shoot(name string) {
-	for _, scheme := range []string{"light", "dark"} {
+	take := func(scheme, suffix string) {
 		b.must(proto.EmulationSetEmulatedMedia{Features: []*proto.EmulationMediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}.Call(b.page))
 		picture, err := b.page.Screenshot(false, nil)
 		b.must(err)
-		b.must(os.WriteFile(filepath.Join(*screenshots, name+"-"+scheme+".png"), picture, 0o600))
+		b.must(os.WriteFile(filepath.Join(*screenshots, name+"-"+suffix+".png"), picture, 0o600))
 	}
+	take("dark", "dark")
+	take("light", "light")
+	b.resize(390, 1100, 1)
+	take("light", "phone")
+	b.resize(1360, 900, 1)
 }

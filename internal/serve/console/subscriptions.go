@@ -3,12 +3,7 @@ package console
 import (
 	"encoding/json"
 	"net/http"
-	"slices"
-	"strconv"
 	"strings"
-	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/exmlql/exmlqld/compose"
 	"github.com/exmlql/exmlqld/exmlql"
@@ -24,24 +19,10 @@ func (c *console) status(r *http.Request) (any, error) {
 	return ask[json.RawMessage](r.Context(), c.server, wire.Status, nil)
 }
 
-// subscriptions lists those whose names have a prefix. They are in order, so a page costs the same however many there are.
 func (c *console) subscriptions(r *http.Request) (any, error) {
-	prefix := r.FormValue("prefix")
-	request := apitype.Page{After: max(r.FormValue("after"), justBefore(prefix)), Limit: pageSize}
-	page, err := ask[apitype.SubscriptionPage](r.Context(), c.server, wire.SubList, request)
-	if end := slices.IndexFunc(page.Subscriptions, func(s apitype.Subscription) bool { return !strings.HasPrefix(s.Name, prefix) }); end >= 0 {
-		page.Subscriptions, page.Next = page.Subscriptions[:end], ""
-	}
-	return page, err
-}
-
-// justBefore returns a text that sorts before name, and after every name that does.
-func justBefore(name string) string {
-	last, size := utf8.DecodeLastRuneInString(name)
-	if size == 0 {
-		return ""
-	}
-	return name[:len(name)-size] + string(last-1) + string(unicode.MaxRune)
+	return ask[json.RawMessage](r.Context(), c.server, wire.SubList, apitype.SubscriptionQuery{
+		Search: r.FormValue("search"), Sort: r.FormValue("sort"), NeverMatched: r.FormValue("never") != "", After: r.FormValue("after"), Limit: pageSize,
+	})
 }
 
 // checkName keeps a dot or a wildcard out of a subject.
@@ -75,38 +56,6 @@ func (c *console) subscription(r *http.Request) (any, error) {
 		reply.Plan = explain.Describe(compiled)
 	}
 	return reply, nil
-}
-
-// keyTerms splits a search such as: name=Ann Lee id="42". The quotes are optional, as what is pending is shown with them.
-func keyTerms(search string) (terms []string) {
-	for word := range strings.FieldsSeq(search) {
-		if last := len(terms) - 1; last >= 0 && !strings.Contains(word, "=") {
-			terms[last] += " " + word
-		} else {
-			terms = append(terms, word)
-		}
-	}
-	for i, term := range terms {
-		name, value, _ := strings.Cut(term, "=")
-		if unquoted, err := strconv.Unquote(value); err == nil {
-			terms[i] = name + "=" + unquoted
-		}
-	}
-	return terms
-}
-
-func (c *console) pending(r *http.Request) (any, error) {
-	key, err := explain.ParseKey(keyTerms(r.FormValue("key")))
-	if err != nil {
-		return nil, refuse(http.StatusBadRequest, "%v", err)
-	}
-	request := apitype.PendingOptions{Key: map[string]string{}, After: r.FormValue("after"), Limit: pageSize}
-	for _, binding := range key {
-		request.Key[binding.Name] = binding.Value
-	}
-	page, err := askAbout[json.RawMessage](r, c.server, wire.SubPending, request)
-	// An idle engine's clock stands still, and a browser's may be wrong.
-	return map[string]any{"page": page, "now": time.Now()}, err
 }
 
 func (c *console) catalog(r *http.Request) (any, error) {

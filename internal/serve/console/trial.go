@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/exmlql/exmlqld/exmlql"
@@ -38,6 +39,8 @@ type trial struct {
 	subscription *exmlql.Subscription
 	engine       *core.Engine
 	current      *corpus.Document // the one being handled, if any
+	// startedNow is set if the first document has no time, and so got the present one.
+	startedNow bool
 }
 
 func newTrial(subscription *exmlql.Subscription) *trial {
@@ -140,16 +143,32 @@ func (t *trial) publishAll(ctx context.Context, text string) bool {
 			continue
 		}
 		stamp := d.WithDefaults(finish)
-		if now := t.engine.Now(); !d.Finish.IsZero() && d.Finish.Before(now) {
-			message := "time never goes back, so this document counts as received at " + now.UTC().Format(time.RFC3339Nano)
-			t.DocumentMarks = append(t.DocumentMarks, mark{d.Place.Line, d.Place.Column, message, true})
-		}
+		t.checkStamp(d)
 		finish, t.current = stamp.Finish, d
 		t.engine.Publish(core.Document{
 			Subject: stamp.Subject, Header: stamp.Header, XML: markedAsUTF8(d.XML), Start: stamp.Start, Finish: stamp.Finish, Sequence: uint64(t.Documents + 1),
 		})
 		t.current = nil
 	}
+}
+
+// checkStamp marks a document whose time is before the last one's.
+func (t *trial) checkStamp(d *corpus.Document) {
+	const lastYearOfDurations = 1979
+	now := t.engine.Now()
+	t.startedNow = t.startedNow || t.Documents == 0 && d.Finish.IsZero()
+	if d.Finish.IsZero() || !d.Finish.Before(now) {
+		return
+	}
+	message := "time never goes back, so this document counts as received at " + now.UTC().Format(time.RFC3339Nano)
+	if t.startedNow && d.Finish.Year() <= lastYearOfDurations {
+		message = `a time such as "20m" counts from 1970, but the first document has no stamp and so arrived today. ` +
+			`No time passes between them. To mend it, put <?exmlql finish="0s"?> before the first document`
+		if notice := "In the documents, " + message + "."; !slices.Contains(t.Notices, notice) {
+			t.Notices = append(t.Notices, notice)
+		}
+	}
+	t.DocumentMarks = append(t.DocumentMarks, mark{d.Place.Line, d.Place.Column, message, true})
 }
 
 // markedAsUTF8 overrules a document's declaration and Content-Type, since an editor holds text that is decoded already.

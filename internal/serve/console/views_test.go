@@ -39,7 +39,7 @@ func (b *tab) followSubscription() {
 	b.see(".pending", `i="2" waits for #P`)
 	b.see(".pending .numeric", "59m") // though no document moves the engine's clock
 	b.enter("input[type=search]", "i=7")
-	b.see(".pending", "Nothing is waiting")
+	b.see(".pending", "Nothing is waiting under that key")
 	b.click(".actions a")
 	b.see(".feed", `<paid id="1"/>`)
 	b.publish(`<pay id="2"/>`)

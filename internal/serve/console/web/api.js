@@ -1,6 +1,7 @@
 // Requests to the server, and what the page shows when they fail.
 
 import { the } from "./dom.js";
+import * as format from "./format.js";
 
 const TOKEN = "exmlqld-token";
 
@@ -13,43 +14,64 @@ export function hasToken() {
   return sessionStorage.getItem(TOKEN) !== null;
 }
 
+/** How many milliseconds an answer may take. The server gives up a little sooner, and says why. */
+export const PATIENCE = { status: 5000, usual: 12_000, replay: 125_000 };
+
+/** The server has understood a request and turned it down, so asking again is of no use. */
+export class Refusal extends Error {}
+
 /**
  * @param {string} path
  * @param {AbortSignal} signal
  * @param {Record<string, string>} params
  */
-export function get(path, signal, params = {}) {
-  return request(`${path}?${new URLSearchParams(params)}`, { signal });
+export function get(path, signal, params = {}, patience = PATIENCE.usual) {
+  return request(`${path}?${new URLSearchParams(params)}`, signal, patience);
 }
 
 /**
  * @param {string} path
  * @param {AbortSignal} signal
- * @param {object} body
+ * @param {object} body A Blob goes as it is, and anything else as JSON.
  */
-export function post(path, signal, body) {
-  return request(path, { signal, method: "POST", body: JSON.stringify(body) });
+export function post(path, signal, body, patience = PATIENCE.usual) {
+  return request(path, signal, patience, { method: "POST", body: body instanceof Blob ? body : JSON.stringify(body) });
 }
 
 /**
  * @param {string} path
- * @param {RequestInit} options
+ * @param {AbortSignal} signal
+ * @param {number} patience
+ * @param {RequestInit} [options]
  * @returns {Promise<any>}
  */
-async function request(path, options) {
-  const headers = new Headers();
+async function request(path, signal, patience, options) {
+  const headers = new Headers({ "Exmlql-Console": "1" });
   if (hasToken()) headers.set("Authorization", `Bearer ${sessionStorage.getItem(TOKEN)}`);
-  const response = await fetch(`api/${path}`, { ...options, headers }).catch(() => {
+  const impatience = new AbortController();
+  const timer = setTimeout(() => impatience.abort(), patience);
+  let response, text;
+  try {
+    response = await fetch(`api/${path}`, { ...options, headers, signal: AbortSignal.any([signal, impatience.signal]) });
+    text = await response.text();
+  } catch {
     throw new Error("the server does not answer");
-  });
+  } finally {
+    clearTimeout(timer);
+  }
   if (response.status === 401) dispatchEvent(new Event("locked"));
-  if (response.ok) return response.json();
+  if (response.ok) return JSON.parse(text);
   const isJSON = response.headers.get("Content-Type") === "application/json";
-  throw new Error(isJSON ? (await response.json()).error : await response.text());
+  throw new (response.status < 500 ? Refusal : Error)(isJSON ? JSON.parse(text).error : text.trim());
 }
+
+/** @param {unknown} error */
+export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
 
 /** The failures of what is still on the page. @type {Map<AbortSignal, string>} */
 const troubles = new Map();
+/** When each signal's task last went well. @type {WeakMap<AbortSignal, number>} */
+const renewed = new WeakMap();
 
 /**
  * @param {AbortSignal} signal
@@ -59,23 +81,44 @@ function setTrouble(signal, message) {
   if (message && !troubles.has(signal)) signal.addEventListener("abort", () => setTrouble(signal));
   if (message) troubles.set(signal, message);
   else troubles.delete(signal);
+  const since = Math.min(...[...troubles.keys()].map((failed) => renewed.get(failed) ?? Infinity));
+  const age = since < Infinity ? ` What is shown is old, from ${format.clock(since - (since % 1000))} UTC.` : "";
   const banner = the("#trouble");
-  banner.textContent = [...troubles.values()].at(-1) ?? "";
+  const text = troubles.size ? [...troubles.values()].at(-1) + age : "";
+  if (banner.textContent !== text) banner.textContent = text; // or a screen reader would say it again
   banner.hidden = troubles.size === 0;
+  document.body.classList.toggle("old", troubles.size > 0);
 }
 
 /**
- * Runs a task, and shows its failure until the signal ends or a task with the same signal succeeds.
+ * Runs a task once, and reports whether that settles it. A failure shows until the signal ends or its task succeeds.
+ * @param {AbortSignal} signal
+ * @param {() => Promise<unknown>} task
+ */
+async function tryOnce(signal, task) {
+  try {
+    await task();
+    renewed.set(signal, Date.now());
+    setTrouble(signal);
+    return true;
+  } catch (error) {
+    const isFinal = error instanceof Refusal;
+    if (!signal.aborted) setTrouble(signal, `${messageOf(error)}${isFinal ? "" : "; trying again"}.`);
+    return isFinal;
+  }
+}
+
+/** @param {number} ms */
+const sleep = (ms) => new Promise((resume) => setTimeout(resume, ms));
+
+/**
+ * Runs a task that changes nothing on the server until it succeeds, is refused, or the signal ends.
  * @param {AbortSignal} signal
  * @param {() => Promise<unknown>} task
  */
 export async function attempt(signal, task) {
-  try {
-    await task();
-    setTrouble(signal);
-  } catch (error) {
-    if (!signal.aborted) setTrouble(signal, error instanceof Error ? error.message : String(error));
-  }
+  const own = AbortSignal.any([signal]);
+  for (let pause = 500; !own.aborted && !(await tryOnce(own, task)); pause = Math.min(2 * pause, 4000)) await sleep(pause);
 }
 
 /**
@@ -86,8 +129,8 @@ export async function attempt(signal, task) {
 export async function poll(signal, task, pause = 1000) {
   const own = AbortSignal.any([signal]);
   for (let first = true; !own.aborted; first = false) {
-    if (first || !document.hidden) await attempt(own, task);
-    await new Promise((resume) => setTimeout(resume, pause));
+    if (first || !document.hidden) await tryOnce(own, task);
+    await sleep(pause);
   }
 }
 

@@ -73,5 +73,27 @@ export function offsetOf(text, { line, column }) {
  */
 export const codeBlock = (text, language, marks) => h("pre", { class: "code" }, colour(text.trimEnd(), language, marks));
 
+/**
+ * XML with the numbers of its lines, and perhaps a mark.
+ * @param {{text: string, line: number, column: number}} excerpt It starts at that line and column.
+ * @param {Mark} [mark]
+ */
+export function numberedBlock({ text, line, column }, mark) {
+  const lines = text.split("\n");
+  while (!lines.at(-1)?.trim() && lines.length > Math.max((mark?.line ?? 0) - line + 1, 1)) lines.pop();
+  const rows = lines.map((content, i) => {
+    const marks = mark?.line === line + i ? [{ ...mark, line: 1, column: mark.column - (i ? 0 : column - 1) }] : [];
+    const coloured = colour(content || " ", "xml", marks);
+    return h("div", { "data-line": line + i, class: marks.length > 0 && "marked" }, h("span", {}, !i && column > 1 && "…", coloured, "\n"));
+  });
+  return h("pre", { class: "code numbered", tabindex: 0 }, rows);
+}
+
+/** Scrolls a numbered block, and not the page, to its mark. @param {HTMLElement} block */
+export function revealMark(block) {
+  const mark = block.querySelector(".wrong") ?? block.querySelector(".marked");
+  if (mark) block.scrollTop += mark.getBoundingClientRect().top - block.getBoundingClientRect().top - block.clientHeight / 2;
+}
+
 /** A piece of a query within a line. @param {string} text */
 export const snippet = (text) => h("code", {}, colour(text, "query"));

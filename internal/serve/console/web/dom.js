@@ -54,14 +54,59 @@ export function fill(element, ...children) {
 }
 
 /**
- * Fills an element that is redrawn on a timer, unless that would take a link from under the keyboard, or drop selected text.
+ * Fills an element that is redrawn on a timer. It changes only what differs, so the focus and any selected text stay.
+ * A child with a data-key keeps its element wherever it moves.
  * @param {Element} element
  * @param {Child[]} children
  */
 export function refill(element, ...children) {
-  const selection = getSelection();
-  const selected = selection && !selection.isCollapsed && element.contains(selection.anchorNode);
-  if (!selected && !element.querySelector(":focus-visible, :active")) fill(element, ...children);
+  const focused = document.activeElement;
+  patchChildren(element, h("div", {}, ...children));
+  if (focused instanceof HTMLElement && focused !== document.activeElement && element.contains(focused)) focused.focus({ preventScroll: true });
+}
+
+/** @param {Node} node */
+const keyOf = (node) => (node instanceof Element ? node.getAttribute("data-key") : null);
+
+/**
+ * @param {Element} element
+ * @param {Element} model
+ */
+function patchChildren(element, model) {
+  const keyed = new Map([...element.childNodes].map((child) => [keyOf(child), child]));
+  const wanted = [...model.childNodes];
+  wanted.forEach((next, i) => {
+    const here = element.childNodes[i] ?? null;
+    const old = keyOf(next) === null ? here : keyed.get(keyOf(next));
+    const node = old && old.nodeName === next.nodeName && keyOf(old) === keyOf(next) ? patch(old, next) : next;
+    if (node !== here) element.insertBefore(node, here);
+  });
+  while (element.childNodes.length > wanted.length) element.lastChild?.remove();
+}
+
+/**
+ * @param {ChildNode} node
+ * @param {ChildNode} model
+ */
+function patch(node, model) {
+  if (node instanceof Element && model instanceof Element) {
+    for (const name of node.getAttributeNames()) if (!model.hasAttribute(name)) node.removeAttribute(name);
+    for (const { name, value } of model.attributes) if (node.getAttribute(name) !== value) node.setAttribute(name, value);
+    patchChildren(node, model);
+  } else if (node.nodeValue !== model.nodeValue) node.nodeValue = model.nodeValue;
+  return node;
+}
+
+/**
+ * Has the browser save a file.
+ * @param {string} name
+ * @param {BlobPart} content
+ */
+export function download(name, content) {
+  // With any other type, a document could be opened as a page of ours.
+  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
 /**

@@ -1,15 +1,16 @@
 // Shows the view that the address names after its #, and the server's status.
 
-import { get, poll, turns } from "./api.js";
+import { PATIENCE, get, poll, turns } from "./api.js";
 import { fill, h, the } from "./dom.js";
 import * as format from "./format.js";
 import { Meter } from "./meter.js";
 import { chip } from "./parts.js";
+import { asides } from "./views/asides.js";
 import { catalog, service } from "./views/catalog.js";
 import { connectors } from "./views/connectors.js";
-import { asides, results } from "./views/feed.js";
 import { login } from "./views/login.js";
 import { behind } from "./views/partitions.js";
+import { result, results } from "./views/results.js";
 import { site } from "./views/site.js";
 import { subscription } from "./views/subscription.js";
 import { subscriptions } from "./views/subscriptions.js";
@@ -23,7 +24,7 @@ const views = new Map(
   Object.entries({
     subscriptions: (/** @type {Visit} */ visit) => (visit.path[0] ? subscription : subscriptions)(visit),
     catalog: (/** @type {Visit} */ visit) => (visit.path[0] ? service : catalog)(visit),
-    results,
+    results: (/** @type {Visit} */ visit) => (visit.path[0] ? result : results)(visit),
     asides,
     connectors,
     site,
@@ -59,7 +60,7 @@ const entries = new Meter();
 
 async function showStatus() {
   /** @type {Status} */
-  const status = await get("status", unlocked.signal).catch((error) => {
+  const status = await get("status", unlocked.signal, {}, PATIENCE.status).catch((error) => {
     fill(the("#status"), !unlocked.signal.aborted && chip("unavailable", "bad"));
     throw error;
   });

@@ -1,9 +1,10 @@
 // The pieces that the views are made of.
 
 import { afterPause } from "./api.js";
-import { h } from "./dom.js";
+import { h, the } from "./dom.js";
 
 /** @import { Child } from "./dom.js" */
+/** @import { Visit } from "./types.js" */
 
 /**
  * @param {string} title
@@ -43,14 +44,16 @@ export const link = (text, ...path) => h("a", { href: `#/${path.map(encodeURICom
 /**
  * @param {string[]} columns A name that ends in # is of numbers.
  * @param {Child[][]} rows
+ * @param {string[]} keys They tell the rows apart, if those can change places.
  */
-export function table(columns, rows) {
+export function table(columns, rows, keys = []) {
+  const labels = columns.map((name) => name.replace(/#$/, ""));
   const classes = columns.map((name) => name.endsWith("#") && "numeric");
   return h(
     "table",
-    {},
-    h("thead", {}, h("tr", {}, columns.map((name, i) => h("th", { class: classes[i] }, name.replace(/#$/, ""))))),
-    h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell, i) => h("td", { class: classes[i] }, cell))))),
+    { class: columns.length > 3 && "wide" },
+    h("thead", {}, h("tr", {}, labels.map((label, i) => h("th", { class: classes[i] }, label)))),
+    h("tbody", {}, rows.map((cells, r) => h("tr", { "data-key": keys[r] }, cells.map((cell, i) => h("td", { class: classes[i], "data-label": labels[i] }, cell))))),
   );
 }
 
@@ -76,18 +79,68 @@ export function checkbox(text, changed, checked = false) {
   return { input, element: h("label", {}, input, text) };
 }
 
-/** Steps through a list whose pages each name the start of the next. */
-export class Pager {
-  #starts = [""];
-  #next = "";
+/**
+ * @param {string} label
+ * @param {[string, string][]} options Values, with their names.
+ * @param {() => void} changed
+ * @param {string | null} value
+ */
+export const menu = (label, options, changed, value) =>
+  h("select", { "aria-label": label, change: changed }, options.map(([option, name]) => h("option", { value: option, selected: option === value }, name)));
 
-  /** @param {() => void} turned */
-  constructor(turned) {
-    this.back = h("button", { click: () => this.#turn(this.#starts.slice(0, -1)) }, "Previous");
-    this.on = h("button", { click: () => this.#turn([...this.#starts, this.#next]) }, "Next");
-    this.page = h("span");
-    this.element = h("div", { class: "pager", hidden: true }, this.page, this.back, this.on);
-    this.turned = turned;
+/**
+ * A button that asks for a file.
+ * @param {string} text
+ * @param {(file: File) => unknown} chosen
+ */
+export function fileButton(text, chosen) {
+  const change = () => {
+    if (input.files?.length) chosen(input.files[0]);
+    input.value = ""; // so that the same file can be chosen again
+  };
+  const input = h("input", { type: "file", hidden: true, change });
+  return h("span", {}, h("button", { click: () => input.click() }, text), input);
+}
+
+/**
+ * Shows a dialog until it is closed or its view is left.
+ * @param {string} title
+ * @param {Child[]} content
+ */
+export function dialog(title, ...content) {
+  const close = h("button", { click: () => element.close() }, "Close");
+  /** @type {HTMLDialogElement} */
+  const element = h("dialog", { "aria-label": title, close: () => element.remove() }, card(title, padded(...content), close));
+  the("main").append(element);
+  element.showModal();
+  return element;
+}
+
+/** Steps through a list whose pages each name the start of the next. The address keeps its filter and its page. */
+export class Pager {
+  #starts;
+  #next = "";
+  #visit;
+  #filter;
+  #turned;
+  #page = h("span", { role: "status" });
+  #back;
+  #on;
+
+  /**
+   * @param {Visit} visit
+   * @param {() => Record<string, string>} filter
+   * @param {() => void} turned
+   */
+  constructor(visit, filter, turned, [back, on] = ["Previous", "Next"]) {
+    this.#visit = visit;
+    this.#filter = filter;
+    this.#turned = turned;
+    this.#starts = visit.params.getAll("from");
+    // A button that is disabled would lose the focus, so these only say that they are.
+    this.#back = h("button", { click: () => this.#starts.length && this.#turn(this.#starts.slice(0, -1), "pushState") }, back);
+    this.#on = h("button", { click: () => this.#next && this.#turn([...this.#starts, this.#next], "pushState") }, on);
+    this.element = h("div", { class: "pager", hidden: true }, this.#page, this.#back, this.#on);
   }
 
   get after() {
@@ -95,22 +148,30 @@ export class Pager {
   }
 
   /** Takes the start of the page after the one that has just come, if there is one. */
-  loaded(next = "") {
+  loaded(next = "", remark = "") {
+    const text = `Page ${this.#starts.length + 1}${remark}`;
+    if (this.#page.textContent !== text) this.#page.textContent = text;
     this.#next = next;
-    this.page.textContent = `Page ${this.#starts.length}`;
-    this.back.disabled = this.#starts.length === 1;
-    this.on.disabled = !next;
-    this.element.hidden = this.back.disabled && this.on.disabled;
+    this.#back.ariaDisabled = String(!this.#starts.length);
+    this.#on.ariaDisabled = String(!next);
+    this.element.hidden = !this.#starts.length && !next;
   }
 
+  /** For when the filter has changed. */
   restart() {
-    this.#turn([""]);
+    this.#turn([], "replaceState");
   }
 
-  /** @param {string[]} starts */
-  #turn(starts) {
+  /**
+   * @param {string[]} starts
+   * @param {"pushState" | "replaceState"} how
+   */
+  #turn(starts, how) {
+    if (this.#visit.signal.aborted) return;
     this.#starts = starts;
-    this.back.disabled = this.on.disabled = true;
-    this.turned();
+    this.#next = "";
+    const params = new URLSearchParams([...Object.entries(this.#filter()).filter(([, value]) => value), ...starts.map((start) => ["from", start])]);
+    history[how](null, "", location.hash.split("?")[0].replace(/^$/, "#/") + (params.size ? `?${params}` : ""));
+    this.#turned();
   }
 }

@@ -6,9 +6,12 @@
  * @typedef {{version: string, sequence: number, lag: number, full: boolean, partitions?: Partition[]}} Status
  * @typedef {{name: string, text?: string, priority: number, blocks: {name: string, matches: number}[],
  *   stored: number, stored_bytes: number, results: number, set_aside: number,
- *   faults: number, fault_sample?: string, away?: boolean, placement?: string, lag?: number, plan?: Plan}} Subscription
- * @typedef {{time: string, subject: string, header: Record<string, string | undefined>,
+ *   faults: number, fault_sample?: string, away?: boolean, paused?: boolean, placement?: string, lag?: number, plan?: Plan}} Subscription
+ * @typedef {{sequence: number, time: string, subject: string, header: Record<string, string | undefined>,
  *   xml: string, size: number, cut: boolean}} Message
+ * @typedef {{messages: Message[], last: number, hasOlder: boolean, names?: string[], nameCount: number}} Feed
+ * @typedef {{name: string, outcome: string, open: number, state?: string, diff?: string, refusal?: string, warnings?: string[]}} SyncChange
+ * @typedef {{names: string[], isUnnamed: boolean, report?: {changes: SyncChange[], unchanged: number}}} Deployed
  */
 
 /**
@@ -27,7 +30,7 @@
  *   notes?: Note[], occurrences?: Occurrence[], omitted?: number}} Input
  * @typedef {{key?: Key, text: string, until?: string, fires?: boolean}} Waiting
  * @typedef {{time?: string, documentTime?: boolean, stored: number, waiting: Waiting[], next?: string}} Pending
- * @typedef {{plan: Plan, inputs?: Input[], pending?: Pending}} Explanation
+ * @typedef {{plan: Plan, inputs?: Input[], pending?: Pending, warnings?: string[]}} Explanation
  */
 
 /**
@@ -42,7 +45,7 @@
 
 /**
  * The workbench.
- * @typedef {{query: string, documents: string, drain: boolean}} Draft
+ * @typedef {{query: string, documents: string, drain: boolean, name: string}} Draft
  * @typedef {Place & {message: string, warning?: boolean}} Mark
  * @typedef {{queryMarks?: Mark[], documentMarks?: Mark[], notices?: string[], documents: number, results: number,
  *   explanation?: Explanation}} Verdict

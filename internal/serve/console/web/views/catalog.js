@@ -13,8 +13,9 @@ import { reuseCards } from "./reuse.js";
 export function catalog(visit) {
   const nextTurn = turns(visit.signal);
   const list = h("div", {}, empty("Loading…"));
-  const pager = new Pager(load);
-  const search = searchBox("Words, types or labels", () => pager.restart());
+  const pager = new Pager(visit, () => ({ words: search.value }), load);
+  /** @type {HTMLInputElement} */
+  const search = searchBox("Words, types or labels", () => pager.restart(), visit.params.get("words") ?? "");
 
   function load() {
     const signal = nextTurn();

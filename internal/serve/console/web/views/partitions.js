@@ -19,7 +19,7 @@ export function partitionsCard(signal) {
   poll(signal, async () => {
     /** @type {Status} */
     const { partitions, sequence, lag } = await get("status", signal);
-    const isDivided = partitions && (partitions.length > 1 || partitions[0].lanes?.length > 1);
+    const isDivided = partitions && (partitions.length > 1 || (partitions[0].lanes?.length ?? 0) > 1);
     refill(place, isDivided && card("Partitions", table(COLUMNS, partitions.map((p) => row(p, sequence + lag)))));
   }, 2000);
   return place;

@@ -1,20 +1,21 @@
-import { get, poll, turns } from "../api.js";
+import { Refusal, get, poll, turns } from "../api.js";
 import { h, refill } from "../dom.js";
 import * as format from "../format.js";
 import { Pager, card, chip, empty, searchBox, table } from "../parts.js";
 
-/** @import { Pending, Waiting } from "../types.js" */
+/** @import { Pending, Visit, Waiting } from "../types.js" */
 
 /**
  * What a subscription is waiting with, kept up to date.
  * @param {string} name
- * @param {AbortSignal} until
+ * @param {Visit} visit
  */
-export function pendingCard(name, until) {
-  const nextTurn = turns(until);
+export function pendingCard(name, visit) {
+  const nextTurn = turns(visit.signal);
   const list = h("div", { class: "pending" });
-  const pager = new Pager(follow);
-  const search = searchBox("Key, such as id=42", () => pager.restart());
+  const pager = new Pager(visit, () => ({ key: search.value }), follow);
+  /** @type {HTMLInputElement} */
+  const search = searchBox("Key, such as 42 or id=42", () => pager.restart(), visit.params.get("key") ?? "");
 
   function follow() {
     const signal = nextTurn();
@@ -22,10 +23,16 @@ export function pendingCard(name, until) {
     const load = async () => {
       /** @type {{page: Pending, now: string}} */
       const { page, now } = await get(`subscriptions/${encodeURIComponent(name)}/pending`, signal, params);
-      refill(list, listOf(page, now));
+      refill(list, listOf(page, now, params.key.trim()));
       pager.loaded(page.next);
     };
-    poll(signal, load, 2000);
+    /** @param {unknown} error */
+    const refused = (error) => {
+      if (!(error instanceof Refusal)) throw error;
+      refill(list, empty(error.message));
+      pager.loaded();
+    };
+    poll(signal, () => load().catch(refused), 2000);
   }
 
   follow();
@@ -35,9 +42,10 @@ export function pendingCard(name, until) {
 /**
  * @param {Pending} page
  * @param {string} now
+ * @param {string} key
  */
-function listOf(page, now) {
-  if (!page.waiting.length) return empty(page.next ? "Nothing on this page; there may be more on the next." : "Nothing is waiting.");
+function listOf(page, now, key) {
+  if (!page.waiting.length) return empty(page.next ? "Nothing on this page; there may be more on the next." : `Nothing is waiting${key && " under that key"}.`);
   const time = page.documentTime ? page.time : now;
   const clock = page.documentTime ? "The clock of its documents" : "The server's clock";
   const rows = page.waiting.map((waiting) => row(waiting, time));

@@ -3,7 +3,7 @@ import { codeBlock, snippet } from "../code.js";
 import { fill, h, refill } from "../dom.js";
 import * as format from "../format.js";
 import { meters } from "../meter.js";
-import { card, heading, link, padded } from "../parts.js";
+import { card, chip, heading, link, padded } from "../parts.js";
 import { pendingCard } from "./pending.js";
 import { planOf } from "./plan.js";
 import { trend } from "./subscriptions.js";
@@ -13,7 +13,8 @@ import { trend } from "./subscriptions.js";
 /** @import { Subscription, Visit } from "../types.js" */
 
 /** @param {Visit} visit */
-export function subscription({ path: [name], signal }) {
+export function subscription(visit) {
+  const { path: [name], signal } = visit;
   const counters = h("div", { class: "tiles" });
   const body = h("div", { class: "columns" });
   const meter = meters();
@@ -27,7 +28,7 @@ export function subscription({ path: [name], signal }) {
     refill(counters, tiles(s, meter));
     if (s.text === shownText) return;
     shownText = s.text;
-    pending ??= pendingCard(name, signal);
+    pending ??= pendingCard(name, visit);
     fill(body, h("div", {}, card("Query", padded(codeBlock(s.text ?? "", "query"))), pending), s.plan && card("Plan", planOf(s.plan)));
   });
   const actions = h(
@@ -47,9 +48,9 @@ export function subscription({ path: [name], signal }) {
 function tiles(s, meter) {
   return [
     ...s.blocks.map((b, i) => tile(["Matches of ", snippet(format.blockName(b, i))], b.matches, trend(meter(`block ${i}`).read(b.matches)))),
-    tile("Results", s.results, trend(meter("results").read(s.results))),
+    tile("Results", s.results, s.paused ? chip("paused", "warn") : trend(meter("results").read(s.results))),
     tile("Stored", s.stored, s.away ? link("Its detector is away", "site") : format.bytes(s.stored_bytes)),
-    tile("Set aside", s.set_aside, s.set_aside > 0 && link("See the causes", "asides")),
+    tile("Set aside", s.set_aside, s.set_aside > 0 && h("a", { href: `#/asides?${new URLSearchParams({ subscription: s.name })}` }, "See the causes")),
     tile("Faults", s.faults, s.fault_sample),
     !!s.placement && tile("Behind the log", s.lag ?? 0, `priority ${s.priority}; ${s.placement}`),
   ];

@@ -8,7 +8,7 @@ import { isNearMiss } from "./story.js";
 
 /** @import { Input, Note, Place } from "../types.js" */
 /** @import { Item, Story } from "./story.js" */
-/** @typedef {{story: Story, choose: (item: Item) => void, goTo: (place: Place) => void}} Context */
+/** @typedef {{story: Story, choose: (item: Item) => void, goTo?: (place: Place) => void}} Context */
 
 /** @param {string} text */
 const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
@@ -86,7 +86,7 @@ function noteOf({ time, text, place, other, xml }, { story, choose, goTo }) {
   const sentence = format.sentence(text);
   const [before, ...after] = related ? sentence.split(related.title) : [sentence];
   const mention = related && after.length > 0 && h("button", { class: "plain", click: () => choose(related) }, related.title);
-  const toQuery = place && h("button", { class: "plain place", title: "Show in the query", click: () => goTo(place) }, `line ${place.line}`);
+  const toQuery = place && goTo && h("button", { class: "plain place", title: "Show in the query", click: () => goTo(place) }, `line ${place.line}`);
   return h(
     "li",
     {},

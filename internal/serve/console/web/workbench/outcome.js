@@ -25,7 +25,7 @@ export class Outcome {
   #goTo;
 
   /**
-   * @param {(place: Place) => void} goTo Shows a place in the query.
+   * @param {((place: Place) => void) | undefined} goTo Shows a place in the query, if that is on the page.
    * @param {Child} controls
    * @param {AbortSignal} signal
    */
@@ -42,15 +42,18 @@ export class Outcome {
     signal.addEventListener("abort", () => resizes.disconnect());
   }
 
-  /** While the query has a mistake, the last run stays, faded. @param {Verdict} verdict */
-  show({ explanation, notices = [], documents, results }) {
+  /**
+   * While the query has a mistake, the last run stays, faded.
+   * @param {Verdict} verdict
+   */
+  show({ explanation, notices = [], documents, results }, chosenID = this.#chosen.item?.id ?? "") {
     this.element.classList.toggle("stale", !explanation);
     fill(this.#notices, notices.map((text) => h("p", { class: "warn" }, text)));
     this.#totals.textContent = explanation ? `${format.count(documents, "document")}, ${format.count(results, "result")}` : "not run";
     if (explanation) this.#story = storyOf(explanation);
     const story = this.#story;
     fill(this.#list, story.inputs.map((input) => h("button", { click: () => this.#choose(input) }, summaryOf(input, story))));
-    const item = story.items.get(this.#chosen.item?.id ?? "") ?? [...story.items.values()].find((item) => item.occurrence?.detection);
+    const item = story.items.get(chosenID) ?? [...story.items.values()].find((item) => item.occurrence?.detection);
     const sameInput = !this.#chosen.item && story.inputs.find((input) => input.sequence && input.sequence === this.#chosen.input?.sequence);
     if (sameInput) this.#choose(sameInput);
     else this.#choose(item?.input ?? story.inputs[0], item);

@@ -1,102 +1,142 @@
 // Two editors, whose draft the server runs whenever typing pauses.
 
-import { afterPause, attempt, get, post, turns } from "../api.js";
-import { h } from "../dom.js";
+import { afterPause, attempt, get, messageOf, post, turns } from "../api.js";
+import { download, fill, h } from "../dom.js";
 import * as format from "../format.js";
-import { card, checkbox } from "../parts.js";
+import { card, checkbox, dialog, fileButton } from "../parts.js";
+import { deploy } from "./deploy.js";
+import { Drafts } from "./drafts.js";
 import { Editor } from "./editor.js";
 import { Outcome } from "./outcome.js";
 
 /** @import { Draft, Verdict, Visit } from "../types.js" */
 
-const DRAFT = "exmlqld-draft";
 const FIRST_EXAMPLE = "orders/unpaid";
 
 /** @param {Visit} visit */
 export function workbench({ params, signal }) {
-  const nextTurn = turns(signal);
+  const [nextRun, nextLoad] = [turns(signal), turns(signal)];
+  const drafts = new Drafts();
   const runSoon = afterPause(run);
   const edited = () => {
-    nextTurn(); // the marks of an answer on its way would be for another text
+    drafts.edit({ query: query.text, documents: documents.text, drain: drain.input.checked });
+    nextRun(); // the marks of an answer on its way would be for another text
     omitted.textContent = "";
     runSoon();
   };
   const query = new Editor("Query", "query", edited);
   const documents = new Editor("Documents", "xml", edited);
-  const drain = checkbox("Fire the timers left at the end", run, true);
+  const drain = checkbox("Fire the timers left at the end", edited);
   const outcome = new Outcome((place) => query.goTo(place), drain.element, signal);
   const omitted = h("span", { class: "quiet" });
+  const undo = h("button", { class: "undo", title: "Bring back the draft that was replaced", click: () => step(drafts.undo) }, "Undo");
+  const redo = h("button", { class: "redo", click: () => step(drafts.redo) }, "Redo");
   /** @type {HTMLSelectElement} */
   const picker = h("select", { "aria-label": "Example", change: () => pickExample(picker.value) }, h("option", { value: "", hidden: true }, "Examples"));
-  /** @type {(Draft & {name: string})[]} */
+  /** @type {Draft[]} */
   let examples = [];
 
   function run() {
-    const turn = nextTurn();
-    const draft = { query: query.text, documents: documents.text, drain: drain.input.checked };
+    const turn = nextRun();
     attempt(turn, async () => {
-      remember(draft);
       /** @type {Verdict} */
-      const verdict = await post("workbench", turn, draft);
+      const verdict = await post("workbench", turn, drafts.current);
       query.mark(verdict.queryMarks ?? []);
       documents.mark(verdict.documentMarks ?? []);
       outcome.show(verdict);
     });
   }
 
-  /** @param {Partial<Draft> | undefined} draft */
-  function open(draft) {
-    query.text = draft?.query ?? query.text;
-    documents.text = draft?.documents ?? documents.text;
-    drain.input.checked = draft?.drain ?? drain.input.checked;
+  function show() {
+    query.text = drafts.current.query;
+    documents.text = drafts.current.documents;
+    drain.input.checked = drafts.current.drain;
+    undo.ariaDisabled = String(!drafts.earlier.length);
+    redo.ariaDisabled = String(!drafts.later.length);
     outcome.reset();
     run();
+  }
+
+  /** @param {() => void} move */
+  function step(move) {
+    move.call(drafts);
+    show();
+  }
+
+  /** @param {Partial<Draft>} change */
+  function open(change) {
+    drafts.replace(change);
+    show();
   }
 
   /** @param {string} name */
   function pickExample(name) {
     const example = examples.find((e) => e.name === name);
     picker.value = omitted.textContent = "";
-    open({ query: example?.query, documents: example?.documents });
+    if (example) open({ query: example.query, documents: example.documents, name: name.split("/").at(-1) });
   }
 
-  async function recentDocuments() {
-    /** @type {{corpus: string, omitted: number}} */
-    const recent = await get("documents", signal);
-    const nothing = recent.corpus ? "" : "The log has no documents";
-    omitted.textContent = recent.omitted ? `${format.number(recent.omitted)} left out as large or unreadable` : nothing;
-    return recent.corpus || undefined; // which keeps what is in the editor
+  /** Opens the end of the log, and a subscription if one is named. @param {string} [name] */
+  function load(name) {
+    const turn = nextLoad();
+    attempt(turn, async () => {
+      const change = name ? { name, query: (await get(`subscriptions/${encodeURIComponent(name)}`, turn)).text } : {};
+      /** @type {{corpus: string, omitted: number}} */
+      const recent = await get("documents", turn);
+      const nothing = recent.corpus ? "" : "The log has no documents";
+      omitted.textContent = recent.omitted ? `${format.number(recent.omitted)} left out as large or unreadable` : nothing;
+      open({ ...change, documents: recent.corpus || documents.text });
+      history.replaceState(null, "", "#/workbench"); // so that a reload keeps the edits
+    });
   }
 
+  function startFromDocument() {
+    const pasted = h("textarea", { "aria-label": "XML", rows: 10, spellcheck: "false", autofocus: true, placeholder: "Paste XML here, or leave this empty to use the workbench's documents" });
+    const problem = h("p", { class: "bad", role: "alert" });
+    /** @param {Blob} xml */
+    const shape = (xml) =>
+      post("shape", signal, xml).then(
+        (/** @type {Draft} */ draft) => {
+          open({ query: draft.query, documents: draft.documents, name: "" });
+          box.close();
+        },
+        (error) => fill(problem, messageOf(error)),
+      );
+    // The mark says that this is UTF-8, whatever it declares.
+    const write = h("button", { class: "primary", click: () => shape(new Blob(["\uFEFF", pasted.value.trim() || documents.text])) }, "Write the query");
+    const about = h("p", {}, "The query gets a variable for each value, with samples in comments. Undo brings back your draft.");
+    const box = dialog("Start from a document", about, pasted, problem, h("div", { class: "actions" }, write, fileButton("Choose a file…", shape)));
+  }
+
+  /** @param {string} extension @param {Editor} editor */
+  const saver = (extension, editor) =>
+    h("button", { class: "save", click: () => download(`${drafts.current.name || "draft"}.${extension}`, editor.text) }, "Download");
+
+  const wanted = params.get("subscription");
+  show();
+  if (wanted) load(wanted);
   attempt(signal, async () => {
     examples = await get("examples", signal);
     picker.append(...examples.map((e) => h("option", {}, e.name)));
-    const name = params.get("subscription");
-    const saved = sessionStorage.getItem(DRAFT);
-    if (name) {
-      open({ query: (await get(`subscriptions/${encodeURIComponent(name)}`, signal)).text, documents: await recentDocuments() });
-      history.replaceState(null, "", "#/workbench"); // so that a reload keeps the edits
-    } else if (saved) open(JSON.parse(saved));
-    else pickExample(FIRST_EXAMPLE);
+    if (!wanted && drafts.isBlank) pickExample(FIRST_EXAMPLE);
   });
 
-  const loadRecent = () => attempt(signal, async () => open({ documents: await recentDocuments() }));
   return [
     h(
       "div",
+      { class: "actions toolbar" },
+      h("button", { class: "start", click: startFromDocument }, "Start from a document"),
+      picker,
+      undo,
+      redo,
+      h("button", { class: "primary deploy", click: () => deploy(drafts, signal) }, "Deploy…"),
+    ),
+    h(
+      "div",
       { class: "editors" },
-      card("Query", query.element, picker),
-      card("Documents", documents.element, omitted, h("button", { class: "recent", click: loadRecent }, "Load recent from the log")),
+      card("Query", query.element, saver("exmlql", query)),
+      card("Documents", documents.element, omitted, h("button", { class: "recent", click: () => load() }, "Load recent from the log"), saver("xml", documents)),
     ),
     outcome.element,
   ];
-}
-
-/** @param {Draft} draft */
-function remember(draft) {
-  try {
-    sessionStorage.setItem(DRAFT, JSON.stringify(draft));
-  } catch {
-    // One too large to keep is also too large to run, which the server will say.
-  }
 }
