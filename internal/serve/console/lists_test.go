@@ -120,7 +120,7 @@ func (b *tab) fitPhone() {
 	b.publish("<broken>")
 	b.resize(390, 800, 1)
 	for _, view := range [][2]string{
-		{"subscriptions", "Paid-Orders"}, {"subscriptions/rule117", "Nothing is waiting"}, {"results", "member"}, {"asides", "malformed"},
+		{"subscriptions", "rule000"}, {"subscriptions/rule117", "Nothing is waiting"}, {"results", "member"}, {"asides", "log entry"},
 		{"catalog", "rule000"}, {"workbench", "4 documents"},
 	} {
 		b.visit(view[0])

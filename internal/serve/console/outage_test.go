@@ -97,7 +97,7 @@ func (b *tab) noticeHang(l *line) {
 	b.see("#status", "unavailable")
 	b.see("#trouble", "What is shown is old, from ")
 	b.await(`getComputedStyle($("tbody").closest(".card")).opacity < 1`)
-	b.eval(setPatience, 60_000)
 	l.isHung.Store(false)
+	b.eval(setPatience, 60_000)
 	b.see("#status", "live")
 }

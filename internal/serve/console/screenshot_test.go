@@ -40,7 +40,7 @@ func TestScreenshots(t *testing.T) {
 	b.visit("subscriptions/paid")
 	b.trade(4 * time.Second)
 	b.shoot("subscription")
-	for _, view := range [][3]string{{"results", "results", "member"}, {"asides", "asides", "malformed"}, {"catalog", "catalog", "team=depot"}, {"reuse", "catalog/shipped", "Reuse plan"}} {
+	for _, view := range [][3]string{{"results", "results", "member"}, {"asides", "asides", "log entry"}, {"catalog", "catalog", "team=depot"}, {"reuse", "catalog/shipped", "Reuse plan"}} {
 		b.visit(view[1])
 		b.see("main", view[2])
 		b.shoot(view[0])

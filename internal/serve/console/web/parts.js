@@ -170,6 +170,7 @@ export class Pager {
     if (this.#visit.signal.aborted) return;
     this.#starts = starts;
     this.#next = "";
+    this.#on.ariaDisabled = "true";
     const params = new URLSearchParams([...Object.entries(this.#filter()).filter(([, value]) => value), ...starts.map((start) => ["from", start])]);
     history[how](null, "", location.hash.split("?")[0].replace(/^$/, "#/") + (params.size ? `?${params}` : ""));
     this.#turned();
