@@ -19,3 +19,13 @@ func ParseWhen(text string, now time.Time) (time.Time, error) {
 	}
 	return t, nil
 }
+
+// CountsFrom1970 reports whether a stamp's time looks as if it was written as a duration.
+func CountsFrom1970(t time.Time) bool {
+	const tenYears = 10 * 365 * 24 * 60 * 60
+	return !t.IsZero() && t.Unix() < tenYears
+}
+
+// LateStartAdvice is for such a stamp in a corpus whose first document has none.
+const LateStartAdvice = `a time such as "20m" counts from 1970, but the first document has no stamp and so arrived today. ` +
+	`No time passes between them. To mend it, put <?exmlql finish="0s"?> before the first document`

@@ -110,7 +110,9 @@ type run struct {
 	report  *report
 	started bool             // the engine has had a document, which starts its subscriptions
 	current *corpus.Document // the one being handled, if any
-	byName  map[string]*exmlql.Subscription
+	// startedNow is set while the first document has had no time, and nothing has been said of that.
+	startedNow bool
+	byName     map[string]*exmlql.Subscription
 	// loaded has the tables of the job, and filled those of its inputs too.
 	loaded, filled map[string]bool
 }
@@ -163,10 +165,20 @@ func (r *run) handle(item *item) {
 		r.BeforeDocument(item.Place)
 	}
 	r.report.noteControls(item.Place, item.scanned.Controls())
+	r.checkStamp(item)
 	r.started, r.current = true, &item.Document
 	r.engine.PublishScanned(&item.scanned)
 	r.current = nil
 	r.stepped()
+}
+
+func (r *run) checkStamp(item *item) {
+	if !r.started {
+		r.startedNow = item.Finish.Equal(r.Now) && !corpus.CountsFrom1970(r.Now)
+	} else if r.startedNow && corpus.CountsFrom1970(item.Finish) {
+		r.startedNow = false
+		r.report.printf("%v: %s", item.Place, corpus.LateStartAdvice)
+	}
 }
 
 func (r *run) finish() error {

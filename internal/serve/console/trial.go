@@ -154,16 +154,14 @@ func (t *trial) publishAll(ctx context.Context, text string) bool {
 
 // checkStamp marks a document whose time is before the last one's.
 func (t *trial) checkStamp(d *corpus.Document) {
-	const lastYearOfDurations = 1979
 	now := t.engine.Now()
 	t.startedNow = t.startedNow || t.Documents == 0 && d.Finish.IsZero()
 	if d.Finish.IsZero() || !d.Finish.Before(now) {
 		return
 	}
 	message := "time never goes back, so this document counts as received at " + now.UTC().Format(time.RFC3339Nano)
-	if t.startedNow && d.Finish.Year() <= lastYearOfDurations {
-		message = `a time such as "20m" counts from 1970, but the first document has no stamp and so arrived today. ` +
-			`No time passes between them. To mend it, put <?exmlql finish="0s"?> before the first document`
+	if t.startedNow && corpus.CountsFrom1970(d.Finish) {
+		message = corpus.LateStartAdvice
 		if notice := "In the documents, " + message + "."; !slices.Contains(t.Notices, notice) {
 			t.Notices = append(t.Notices, notice)
 		}
