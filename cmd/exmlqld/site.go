@@ -122,6 +122,9 @@ func printDetector(w io.Writer, d client.SiteDetector) {
 	case d.MovingTo != "":
 		where += ", and is moving to " + d.MovingTo
 	}
+	if len(d.SharedWith) > 0 {
+		where += ", as one with " + strings.Join(d.SharedWith, ", ")
+	}
 	name := d.Subscription
 	if d.Part != "" {
 		name += " (" + d.Part + ")"

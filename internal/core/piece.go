@@ -32,11 +32,14 @@ type Piece struct {
 	ledger ledger
 	// prunesAt is the length at which the ledger drops what nothing stored refers to.
 	prunesAt int
+	// pool is set on a part that is one with others, and runs on the piece that detects for them.
+	pool, runs *pool
 
 	// The rest is about the document at hand. shift turns the numbers of its nodes into those of its steps.
 	shift event.Step
 	fed   []eventgraph.Feed
 	given []byte
+	skips bool
 	// OnWeigh, if set, is told about how many bytes a part that has not been cut off would have given.
 	OnWeigh func(path string, bytes int)
 }
@@ -80,19 +83,24 @@ func (p *Piece) attach() {
 	}
 }
 
-// Engine returns the engine, to be read.
-func (p *Piece) Engine() *Engine { return p.engine }
+// Now returns the time that it has come to.
+func (p *Piece) Now() time.Time { return p.engine.Now() }
+
+// Memory is what it stores, in bytes, as limits count them.
+func (p *Piece) Memory() int { return p.holder().engine.space.Bytes }
 
 func (p *Piece) subscription() *subscription { return p.engine.find(p.name) }
 
 // StoredBytes is about what its state takes to write, which is less than it takes in memory.
 func (p *Piece) StoredBytes() int {
 	const unwritten, postingBytes = 200, 16
-	return p.engine.space.Bytes - unwritten*p.engine.space.Count + postingBytes*len(p.ledger)
+	holder := p.holder()
+	return holder.engine.space.Bytes - unwritten*holder.engine.space.Count + postingBytes*len(holder.ledger)
 }
 
 // Edit changes the text. Of a subscription that has been cut, it must be one that KeepsParts.
 func (p *Piece) Edit(text string) error {
+	p.Unshare()
 	first := p.engine.steps
 	err := p.engine.Subscribe(p.name, text)
 	p.postTimers(first, int64(p.engine.now))
@@ -141,8 +149,7 @@ func (p *Piece) Parts() (parts []Part) {
 
 // Title is that of the part that p runs.
 func (p *Piece) Title() string {
-	g := p.subscription().program
-	return g.describe(g.partAt(p.path)).Title
+	return p.subscription().program.describe(p.part()).Title
 }
 
 // PartAt describes the part of a subscription at a path, if it can be cut there.
@@ -191,7 +198,8 @@ func (p *Piece) Cut(path string, config Config) (*Piece, error) {
 	if !slices.ContainsFunc(p.Parts(), func(part Part) bool { return part.Path == path }) {
 		return nil, fmt.Errorf("%s cannot be cut at %q", p.name, path)
 	}
-	part, err := RestorePiece(p.name, p.engine.AppendSnapshot(nil), p.AppendCut(nil), config)
+	snapshot, cut := p.Save()
+	part, err := RestorePiece(p.name, snapshot, cut, config)
 	if err != nil {
 		return nil, err
 	}
@@ -223,6 +231,7 @@ func (p *Piece) Cut(path string, config Config) (*Piece, error) {
 
 // Join puts a part back, which must have come to the same time. All its feeds must have been taken.
 func (p *Piece) Join(part *Piece) error {
+	part.Unshare()
 	p.prune()
 	part.prune()
 	p.apart = slices.DeleteFunc(p.apart, func(path string) bool { return path == part.path })
@@ -341,6 +350,9 @@ func (p *Piece) tidy() {
 // Advance moves time forward.
 func (p *Piece) Advance(t time.Time) {
 	e := p.engine
+	if p.pool != nil {
+		p.pool.runner.Advance(t)
+	}
 	if e.piece == nil {
 		e.Advance(t)
 		return
@@ -358,12 +370,17 @@ func (p *Piece) Advance(t time.Time) {
 	}
 }
 
-// AppendCut appends what RestorePiece needs beside a snapshot of the engine. That is nothing for a whole subscription.
-func (p *Piece) AppendCut(dst []byte) []byte {
+// Save returns a snapshot of the engine, and what says how it has been cut. That is nothing for a whole subscription.
+func (p *Piece) Save() (snapshot, cut []byte) {
+	p.Read(func(e *Engine) { snapshot, cut = e.AppendSnapshot(nil), p.writeCut() })
+	return snapshot, cut
+}
+
+func (p *Piece) writeCut() []byte {
 	if p.engine.piece == nil {
-		return dst
+		return nil
 	}
-	w := codec.Writer{Bytes: dst}
+	var w codec.Writer
 	w.String(p.path)
 	w.Count(len(p.apart))
 	for _, path := range p.apart {
@@ -375,7 +392,7 @@ func (p *Piece) AppendCut(dst []byte) []byte {
 	return w.Bytes
 }
 
-// RestorePiece returns the piece of which a snapshot of the engine was taken, and AppendCut written.
+// RestorePiece returns the piece that Save has written.
 func RestorePiece(name string, snapshot, cut []byte, config Config) (*Piece, error) {
 	e, err := Restore(snapshot, config)
 	if err != nil {

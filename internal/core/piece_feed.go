@@ -36,7 +36,8 @@ type arrival struct {
 	doubts []doubtMark
 }
 
-// Take gives p a document at its place, with the feeds for it. If p is a part, it returns its own feed, if there is one.
+// Take gives p a document at its place, with the feeds for it. A part returns its own feed, if there is one.
+// One that may be shared gets documents from TakeParts.
 func (p *Piece) Take(d Document, place Place, feeds []Feed) (feed []byte) {
 	e := p.engine
 	if e.piece == nil {
@@ -99,13 +100,10 @@ func (p *Piece) takeDocument(s *subscription) {
 	if isConcerned := p.countOwn(s); !isConcerned && len(p.fed) == 0 || e.refusesLate(s) {
 		return
 	}
-	for number := range s.uses {
-		if found := e.foundFor(s, number); found != nil && found.failure != nil {
-			if p.Reads(number) {
-				e.setAside(found.failure.reason, found.failure.cause)
-			}
-			return
-		}
+	if p.runs != nil {
+		defer p.runs.noteFaults()()
+	} else if p.meetsFailure(s) || p.pool != nil {
+		return
 	}
 	for _, found := range e.input.findings {
 		for _, o := range found.Occurrences {
@@ -123,12 +121,36 @@ func (p *Piece) takeDocument(s *subscription) {
 		p.steps(own, func(step eventgraph.Step) { e.takeStep(s, step) })
 		return
 	}
-	part := s.program.partAt(p.path)
+	part := p.part()
 	var found []*event.Occurrence
 	p.steps(own, func(step eventgraph.Step) { found = append(found, e.graph.TakePart(part.Part, step)...) })
 	if len(found) > 0 {
 		p.given = p.writeFeed(part, found)
 	}
+}
+
+// meetsFailure reports whether a block has failed. The piece that has the first such block says why.
+func (p *Piece) meetsFailure(s *subscription) bool {
+	for number := range s.uses {
+		if found := p.engine.foundFor(s, number); found != nil && found.failure != nil {
+			if p.Reads(number) {
+				p.engine.setAside(found.failure.reason, found.failure.cause)
+			}
+			p.skips = true
+			return true
+		}
+	}
+	return false
+}
+
+// isForOthers reports whether another piece may have taken the document at hand.
+func (p *Piece) isForOthers(s *subscription) bool {
+	for number := range s.uses {
+		if p.engine.foundFor(s, number) != nil && !p.Reads(number) {
+			return true
+		}
+	}
+	return false
 }
 
 // countOwn keeps the blocks of other pieces out of the counters, and reports whether one of p's own has found anything.
@@ -227,11 +249,19 @@ func (p *Piece) writeOccurrence(w *event.Encoder, of *part, ranked *event.Occurr
 	w.Packed(&packed, columns, len(columns))
 }
 
+func (p *Piece) columnNames() []byte {
+	var w codec.Writer
+	w.Count(len(p.part().Node.Vars))
+	for _, v := range p.part().Node.Vars {
+		w.String(p.subscription().Plan.Vars[v].Name)
+	}
+	return w.Bytes
+}
+
 func (p *Piece) writeFeed(of *part, found []*event.Occurrence) []byte {
 	var w event.Encoder
-	w.Count(len(of.Node.Vars))
-	for _, v := range of.Node.Vars {
-		w.String(p.subscription().Plan.Vars[v].Name)
+	if p.runs == nil {
+		w.Bytes = p.columnNames()
 	}
 	used := p.ledger.used(func(meet func(event.Step) event.Step) {
 		for i, o := range found {
@@ -258,7 +288,7 @@ func (p *Piece) finishFeed() []byte {
 		doubts := p.engine.accountOf(s).Store(number)
 		for doubt := doubts.Oldest(); doubt != nil; doubt = doubt.Newer() {
 			if w.Bytes == nil {
-				w.Bytes = p.writeFeed(s.program.partAt(p.path), nil)
+				w.Bytes = p.writeFeed(p.part(), nil)
 			}
 			w.Bool(number == s.program.doubtOfAll)
 			w.Blob(doubt.Bucket().Key())

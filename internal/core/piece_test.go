@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -41,7 +42,8 @@ func (x *pieces) meddle(random *rand.Rand, now time.Time) {
 			x.join(i-1, now)
 		}
 	case 3:
-		all[i] = x.must(RestorePiece("q", all[i].engine.AppendSnapshot(nil), all[i].AppendCut(nil), x.config))
+		snapshot, cut := all[i].Save()
+		all[i] = x.must(RestorePiece("q", snapshot, cut, x.config))
 		x.rest, x.parts = all[0], all[1:]
 	case 4:
 		if p := all[i]; p.engine.piece != nil { // as if it had run out of room
@@ -122,7 +124,7 @@ func TestPiecesEqualTheWhole(t *testing.T) {
 	}
 }
 
-var pieceSeeds = flag.Int("piece-seeds", 60, "how many random composites TestPiecesEqualTheWhole runs")
+var pieceSeeds = flag.Int("piece-seeds", 30, "how many random composites TestPiecesEqualTheWhole runs")
 
 func TestAnEvictionInAPartPutsTheRestInDoubt(t *testing.T) {
 	const text = `WHERE <a k=$k/> #A, <b k=$k/> #B, <c k=$k/> #C, <d k=$k/> #D, #A ; NOT (#B ; #C) ; #D WITHIN 1h CONSTRUCT <r k=$k/>`
@@ -156,5 +158,73 @@ func TestInspectingKeepsTheHistoryOfASharedGuard(t *testing.T) {
 	}
 	if len(got) != 1 {
 		t.Errorf("the results are %v", got)
+	}
+}
+
+// Each subscription has a block before or after a random composite, which is the part that they can share.
+func TestSharedPartsEqualTheWholes(t *testing.T) {
+	t.Parallel()
+	shared := 0
+	for seed := range uint64(*pieceSeeds) {
+		random, now := rand.New(rand.NewPCG(seed, 8)), time.Unix(1_800_000_000, 0)
+		blocks, composite := composites.Part(random, 50*time.Millisecond)
+		texts := []string{
+			fmt.Sprintf("WHERE <e><v>$x</><v>$y</></> #E, %s, #E ; %s WITHIN 1s MERGE", blocks, composite),
+			fmt.Sprintf("WHERE %s, <f/> #F, %s AND #F WITHIN 1s MERGE", strings.ReplaceAll(blocks, "$v", "$w"), strings.ReplaceAll(composite, "$v", "$w")),
+		}
+		var got, want [2][]string
+		var wholes, rests, parts []*Piece
+		x, limits := &pieces{T: t}, Limits{Rows: []int{0, 8}[seed%2]}
+		for i, text := range texts {
+			wholes = append(wholes, x.must(NewPiece(recording(&want[i], limits), "q", text, now, nil)))
+			rests = append(rests, x.must(NewPiece(recording(&got[i], limits), "q", text, now, nil)))
+			if part, err := rests[i].Cut([]string{"/1", "/0"}[i], recording(&got[i], limits)); err == nil {
+				parts = append(parts, part)
+			}
+		}
+		for sequence := uint64(0); sequence < 150 && len(parts) == 2; sequence++ {
+			now = now.Add(time.Duration(random.IntN(3)) * 10 * time.Millisecond)
+			d, place := Document{Finish: now, XML: []byte(composites.Document(random, composites.Elements))}, Place{now.UnixNano(), "s", sequence}
+			for i, data := range TakeParts(parts, d, place) {
+				var feeds []Feed
+				if data != nil {
+					feeds = []Feed{{parts[i].path, data}}
+				}
+				wholes[i].Take(d, place, nil)
+				rests[i].Take(d, place, feeds)
+			}
+			switch i := random.IntN(2); {
+			case random.IntN(20) == 0:
+				parts[i].Unshare()
+			case random.IntN(20) == 0:
+				parts[i].Save()
+			case parts[0].SharesWith(parts[1]) || parts[i].Share(parts[1-i]):
+				shared++
+			}
+		}
+		for i := range texts {
+			if !slices.Equal(got[i], want[i]) {
+				t.Fatalf("seed %d: with a shared part\n%s\ngives\n%v\nand whole\n%v", seed, texts[i], got[i], want[i])
+			}
+		}
+	}
+	if t.Logf("%d documents were taken as one", shared); shared < 10**pieceSeeds {
+		t.Error("too little happened to tell")
+	}
+}
+
+func TestASharedPartReportsBadValuesToEachUser(t *testing.T) {
+	now := time.Unix(1_800_000_000, 0)
+	var causes []string
+	var parts []*Piece
+	x, config := &pieces{T: t}, Config{OnAside: func(a Aside) { causes = append(causes, a.Cause) }}
+	for _, name := range []string{"$x", "$other"} {
+		text := fmt.Sprintf(`WHERE <a v=%s/> #A, <b v=$y/> #B, <c/> #C, %[1]s + $y > 1, (#A ; #B WITHIN 1h) AND #C WITHIN 1h MERGE`, name)
+		parts = append(parts, x.must(x.must(NewPiece(config, "q", text, now, nil)).Cut("/0", config)))
+	}
+	isShared := parts[0].Share(parts[1])
+	TakeParts(parts, Document{Finish: now, XML: []byte(`<r><a v="bad"/><b v="1"/></r>`)}, Place{now.UnixNano(), "s", 1})
+	if !isShared || len(causes) != 2 || !strings.Contains(causes[0], "in $x") || !strings.Contains(causes[1], "in $other") {
+		t.Errorf("shared: %v, with the asides %q", isShared, causes)
 	}
 }

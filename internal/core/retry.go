@@ -84,6 +84,9 @@ func (e *Engine) matchAlone(s *subscription) {
 // usesPartOf reports whether s stores or sends something of the document at hand, though it sets that aside for a reason.
 // In doubt it says so, as a retry of the whole document would then count that part twice.
 func (e *Engine) usesPartOf(s *subscription, reason Reason) bool {
+	if s != nil && e.piece != nil && e.input.isLate {
+		return e.piece.isForOthers(s)
+	}
 	if s == nil || e.input.isLate && s.Plan.NeedsOrder() || e.failureFor(s) != nil {
 		return false
 	}

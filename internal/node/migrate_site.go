@@ -165,6 +165,7 @@ type (
 		Others, Parts            []int64
 		Weights, Gaps            map[string]int64
 		JoinsAt, Cuts, SettlesAt int64
+		SharesWith               string
 	}
 	flow1 struct {
 		From    string

@@ -3,7 +3,6 @@ package site
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
@@ -80,6 +79,9 @@ func (s *Site) addDetector(c Charter, giver *link) *detector {
 }
 
 func (s *Site) removeDetector(d *detector) {
+	if d.piece != nil {
+		d.piece.Unshare()
+	}
 	s.Detectors = slices.DeleteFunc(s.Detectors, func(other *detector) bool { return other == d })
 	s.needsRouting = true
 }
@@ -100,7 +102,7 @@ func (s *Site) drop(id string, from *link) {
 func (s *Site) configFor(d *detector) core.Config {
 	send := func(r core.Relayed) {
 		if d.ResultBytes += float64(len(r.XML) + len(r.Subject) + resultOverhead); !d.IsShadow {
-			sent := report{moment: moment{d.ID, d.piece.Engine().Now().UnixNano()}, Trail: d.Trail}
+			sent := report{moment: moment{d.ID, d.piece.Now().UnixNano()}, Trail: d.Trail}
 			if d.IsReplica { // it needs no other site
 				sent.Replica = s.Name()
 			} else {
@@ -147,7 +149,13 @@ func (s *Site) start(d *detector, from int64, state []byte) (err error) {
 func (s *Site) catchUp(d *detector, passed []*item) {
 	for _, it := range passed {
 		held := &item{} // The document itself may be on its way to the log.
-		s.guarded(held, func() { s.sendFeeds(it.Document, s.take(d, it, nil)) })
+		s.guarded(held, func() {
+			if d.isPart() {
+				s.takeParts([]*detector{d}, it)
+			} else {
+				d.take(it, nil)
+			}
+		})
 		if held.Fatal != "" {
 			s.complain(d, journal.Crashed, fmt.Sprintf("its detector at site %s has passed over a document: %s", s.Name(), held.Fatal))
 		}
@@ -162,14 +170,40 @@ func (s *Site) complain(d *detector, reason core.Reason, cause string) {
 
 // detectParts gives a document to the parts that it concerns, and sends their feeds on.
 func (s *Site) detectParts(it *item) {
-	var feeds []feed
+	var parts []*detector
 	found := s.sieve.sift(it.Document, s.Limits)
 	for _, d := range s.Detectors {
 		if d.isPart() && slices.Contains(found.detectors, d) && (d.JoinsAt == 0 || it.IsLate) && d.isDue(it) {
-			feeds = append(feeds, s.take(d, it, nil)...)
+			parts = append(parts, d)
+		}
+	}
+	s.takeParts(parts, it)
+}
+
+func (s *Site) takeParts(parts []*detector, it *item) {
+	var pieces []*core.Piece
+	for _, d := range parts {
+		if it.IsLate {
+			d.take(it, nil)
+		} else {
+			pieces = append(pieces, d.piece)
+		}
+	}
+	if len(pieces) == 0 {
+		return
+	}
+	var feeds []feed
+	for i, data := range core.TakeParts(pieces, it.Document.Entry(0).Document, placeOf(it.Document)) {
+		if d := parts[i]; data != nil {
+			d.ResultBytes += feedBytes(it.Document, len(data))
+			feeds = append(feeds, feed{ID: d.ID, Trail: d.Trail, Gaps: s.gapsAlong(d.Trail), Data: data})
 		}
 	}
 	s.sendFeeds(it.Document, feeds)
+}
+
+func placeOf(d *journal.Travelling) core.Place {
+	return core.Place{Finish: d.Finish, Origin: d.Origin, Sequence: d.Sequence}
 }
 
 // detect gives a document to the other detectors that it concerns, or that have been fed.
@@ -182,14 +216,14 @@ func (s *Site) detect(it *item, feeds []feed) {
 		fed := d.ownFeeds(feeds, it.Document)
 		isRead := slices.Contains(found.detectors, d) && (!d.IsReplica || it.Document.Origin == s.Name())
 		if !d.isPart() && (isRead || fed != nil) && d.isDue(it) {
-			s.take(d, it, fed)
+			d.take(it, fed)
 		}
 	}
 }
 
 // isDue reports whether d is to take a document now, and keeps it for later if d has not started.
 func (d *detector) isDue(it *item) bool {
-	if home, _, _ := strings.Cut(d.ID, "/"); isRetriedForOther(it.Document, home) {
+	if isRetriedForOther(it.Document, homeOf(d.ID)) {
 		return false
 	}
 	if d.piece == nil {
@@ -199,15 +233,14 @@ func (d *detector) isDue(it *item) bool {
 	return it.Document.Finish > d.From || it.IsLate // a late one has not met it where it was before
 }
 
-// take returns the feed that a part gives, if any.
-func (s *Site) take(d *detector, it *item, fed []core.Feed) []feed {
+func (d *detector) take(it *item, fed []core.Feed) {
 	t := it.Document
 	if it.IsLate {
 		if d.JoinsAt == 0 {
 			d.piece.Advance(timeOf(it.At))
 		}
 		d.piece.TakeLate(t.Entry(0).Document, fed != nil)
-		return nil
+		return
 	}
 	d.piece.OnWeigh = func(path string, bytes int) {
 		if d.Weights == nil {
@@ -215,12 +248,7 @@ func (s *Site) take(d *detector, it *item, fed []core.Feed) []feed {
 		}
 		d.Weights[path] += feedBytes(t, bytes)
 	}
-	data := d.piece.Take(t.Entry(0).Document, core.Place{Finish: t.Finish, Origin: t.Origin, Sequence: t.Sequence}, fed)
-	if data == nil {
-		return nil
-	}
-	d.ResultBytes += feedBytes(t, len(data))
-	return []feed{{ID: d.ID, Trail: d.Trail, Gaps: s.gapsAlong(d.Trail), Data: data}}
+	d.piece.Take(t.Entry(0).Document, placeOf(t), fed)
 }
 
 // reached returns the time through which a detector's stage has come.
@@ -249,7 +277,7 @@ func (s *Site) advanceDetectors(ofParts, isComplete bool) {
 		case d.LeavesAt != 0 && d.LeavesAt <= now:
 			s.handOver(d)
 		case d.isPart() && d.home() == "" && d.Taker == "":
-			d.JoinsAt = now
+			d.JoinsAt = now // It has not been shared, as no part is where its rest is.
 		case d.IsRecalled && d.home() != "" && d.Taker == "" && isComplete && s.fits(d):
 			s.offer(d, s.linkTo(d.home()))
 		case !d.isPart() && d.home() == "" && !d.IsShadow && !d.IsReplica && len(d.Parts) == 0:

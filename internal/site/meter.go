@@ -97,6 +97,7 @@ func (s *Site) relaxIfDue() {
 	}
 	s.Meter.LastRound = s.Now
 	s.fade(min(elapsed, 2*round).Seconds())
+	s.shareParts()
 	isMoving := slices.ContainsFunc(s.Detectors, func(d *detector) bool { return d.Giver+d.Taker != "" })
 	if isMoving || len(s.Order.Missing) > 0 {
 		return

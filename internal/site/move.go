@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/exmlql/exmlqld/internal/base/codec"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/site/placement"
 )
@@ -78,7 +79,7 @@ func (s *Site) cancelMove(d *detector) {
 // storedBytes is about what a detector's state takes to move.
 func (s *Site) storedBytes(d *detector) int {
 	if s.Settings.Format == 0 {
-		return d.piece.Engine().Stats().StoredBytes
+		return d.piece.Memory()
 	}
 	return d.piece.StoredBytes()
 }
@@ -86,14 +87,15 @@ func (s *Site) storedBytes(d *detector) int {
 // fits decides by what is stored, since an export's own length can differ after a restore.
 func (s *Site) fits(d *detector) bool { return s.storedBytes(d) <= mostStateBytes }
 
-func (d *detector) export() []byte {
+func (d *detector) export() (state []byte) {
 	if !d.isPart() {
-		state, _ := d.piece.Engine().Export(d.Name, nil)
+		d.piece.Read(func(e *core.Engine) { state, _ = e.Export(d.Name, nil) })
 		return state
 	}
 	var w codec.Writer
-	w.Blob(d.piece.AppendCut(nil))
-	w.Blob(d.piece.Engine().AppendSnapshot(nil))
+	snapshot, cut := d.piece.Save()
+	w.Blob(cut)
+	w.Blob(snapshot)
 	return w.Bytes
 }
 

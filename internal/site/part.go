@@ -105,7 +105,9 @@ func (s *Site) cut(d *detector, p core.Part, toward *link) {
 	d.Parts, d.Others = append(d.Parts, &apart{ID: part.ID, Title: p.Title, Host: s.Name()}), append(d.Others, p.Blocks...)
 	s.note("decomposition", part.title(), s.Name())
 	// The first stage, where parts run, is ahead by the documents that wait for the second.
-	passed := slices.DeleteFunc(slices.Clone(s.Order.Fed), func(it *item) bool { return it.Feeds != nil || it.Fatal != "" })
+	passed := slices.DeleteFunc(slices.Clone(s.Order.Fed), func(it *item) bool {
+		return it.Feeds != nil || it.Fatal != "" || isRetriedForOther(it.Document, homeOf(d.ID))
+	})
 	slices.SortFunc(passed, (*item).compare)
 	s.catchUp(part, passed)
 	s.offer(part, toward)
@@ -163,6 +165,37 @@ func (s *Site) takeFromPart(r report, record []byte) {
 		r.ID, r.Trail = rest.ID, rest.Trail
 		s.sendHome(r, record)
 	}
+}
+
+// shareParts makes equal parts one, once they store the same.
+func (s *Site) shareParts() {
+	var distinct []*detector
+	for _, d := range s.Detectors {
+		if !d.isPart() || d.piece == nil || d.home() == "" || d.From > s.Order.Detected {
+			continue
+		}
+		if slices.ContainsFunc(distinct, func(other *detector) bool { return other.piece.SharesWith(d.piece) }) {
+			continue
+		}
+		if slices.ContainsFunc(distinct, func(other *detector) bool { return other.piece.Share(d.piece) }) {
+			s.note("recombination", d.title(), s.Name())
+		} else {
+			distinct = append(distinct, d)
+		}
+	}
+}
+
+// firstSharer returns the ID of the first part before d that is one with it, if there is any.
+func (s *Site) firstSharer(d *detector) string {
+	for _, other := range s.Detectors {
+		if other == d {
+			break
+		}
+		if other.piece != nil && other.piece.SharesWith(d.piece) {
+			return other.ID
+		}
+	}
+	return ""
 }
 
 // recall sends the parts of a detector back to its rest, from here and from behind any link but one.

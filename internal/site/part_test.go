@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/site/placement"
@@ -75,7 +76,7 @@ func TestOpposedSourcesCutADetector(t *testing.T) {
 	if cut := w.traffic(10*time.Second, w.pairs(plant, store)) / 10; cut*20 > whole {
 		t.Errorf("%d bytes a second cross the links, and %d did before", cut, whole)
 	}
-	w.run(45*time.Second, w.pairs(plant, plant))
+	w.run(30*time.Second, w.pairs(plant, plant))
 	are("q at s1")
 	w.run(3*time.Second, nil)
 	if results := w.checkAgainstCentral(); results < 10 {
@@ -202,4 +203,67 @@ func TestManySubscriptionsAreRoutedTogether(t *testing.T) {
 	if changes := centre.linkWith(branch).Asking; changes > 10 || len(centre.results) != 1 {
 		t.Errorf("the filters took %d records, and there are %d results", changes, len(centre.results))
 	}
+}
+
+func TestEqualPartsAreOne(t *testing.T) {
+	t.Parallel()
+	w := newCalmWorld(t, 0, 0)
+	office, plant, store := w.nodes[0], w.nodes[1], w.nodes[2]
+	w.put(office, "q", twoPairs)
+	w.run(5*time.Second, w.pairs(plant, store))
+	w.publish(plant, "xml.in", "<r/>")
+	w.put(office, "later", strings.NewReplacer("$k", "$key", " AND ", " -> ").Replace(twoPairs))
+	w.run(9*time.Second, w.pairs(plant, store))
+	for range 2 {
+		w.crash(plant)
+		w.run(time.Second, w.pairs(plant, store))
+	}
+	if d := plant.Status().Detectors; len(d) != 2 || !slices.Equal(d[0].SharedWith, []string{"q"}) {
+		t.Fatalf("the plant runs %+v", d)
+	}
+	before := plant.upstream().Out.Bytes
+	w.publish(plant, "xml.in", `<r><a k="%01000d"/><b k="%01000[1]d"/></r>`, 1)
+	w.run(time.Second, nil)
+	if crossed := plant.upstream().Out.Bytes - before; crossed > 3800 {
+		t.Errorf("%d bytes have crossed for a document of 2000 and a match of 1000", crossed)
+	}
+	w.remove(office, "q")
+	w.run(3*time.Second, w.pairs(plant, store))
+	w.run(3*time.Second, nil)
+	if w.checkAgainstCentral(); len(bySubscription(office.results)["later"]) == 0 {
+		t.Error("there were no results to compare")
+	}
+}
+
+// A link that takes a detour may be sent a frame by each way, and the older may come last.
+func TestFramesThatComeAgainByAnotherWayAreDropped(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, 1, 0, 0)
+	hub, cut := w.nodes[0], w.nodes[2]
+	for _, n := range w.nodes {
+		w.put(n, "q", queries[0])
+	}
+	var stuck [][]wire.Message
+	w.run(3*timeout, func() {
+		w.publish(w.any(), "xml.in", `<%c k="%d" v="1"/>`, 'a'+w.random.IntN(2), w.random.IntN(3))
+		if w.random.IntN(20) == 0 {
+			stuck = append(stuck, []wire.Message{w.owedFrame(cut, cut.upstream()), w.owedFrame(hub, hub.linkWith(cut))})
+		}
+		if i := w.random.IntN(40); i < len(stuck) {
+			w.give(hub, stuck[i][0])
+			w.give(cut, stuck[i][1])
+		}
+	})
+	w.run(2*timeout, nil)
+	if w.checkAgainstCentral() == 0 || slices.ContainsFunc(hub.results, func(r core.Result) bool { return r.Incomplete != nil }) {
+		t.Error("the results are missing or incomplete")
+	}
+}
+
+// owedFrame returns all that a site has yet to deliver over a link, or a tick if that is nothing.
+func (w *world) owedFrame(from *node, l *link) wire.Message {
+	if len(from.owed[l.ID]) == 0 {
+		return TickMessage()
+	}
+	return FrameMessage((&Frame{From: from.Name(), Upward: l.IsUpstream, Clock: from.Now, Records: from.owed[l.ID]}).Encode())
 }

@@ -137,8 +137,10 @@ func codeCharter(c *coder, charter *Charter) {
 
 func (s *Site) codeDetector(c *coder, d *detector) {
 	var engine, cut []byte
+	var sharesWith string
 	if d.piece != nil {
-		engine, cut = d.piece.Engine().AppendSnapshot(nil), d.piece.AppendCut(nil)
+		engine, cut = d.piece.Save()
+		sharesWith = s.firstSharer(d)
 	}
 	codeCharter(c, &d.Charter)
 	codeList(c, &d.Filters, codeFilter)
@@ -147,12 +149,18 @@ func (s *Site) codeDetector(c *coder, d *detector) {
 	codeList(c, &d.Others, codeValue)
 	codeList(c, &d.Parts, optional(func(c *coder, p *apart) { c.values(&p.ID, &p.Title, &p.Host, &p.FeedBytes) }))
 	codeMap(c, &d.Weights, codeValue)
-	c.values(&d.Gaps, &d.JoinsAt, &d.Cuts, &d.SettlesAt)
+	c.values(&d.Gaps, &d.JoinsAt, &d.Cuts, &d.SettlesAt, &sharesWith)
 	if !c.isReading() || len(engine) == 0 {
 		return
 	}
 	var err error
 	if d.piece, err = core.RestorePiece(d.Name, engine, cut, s.configFor(d)); err != nil {
 		c.r.Fail(fmt.Errorf("detector %s: %w", d.ID, err))
+		return
+	}
+	for _, earlier := range s.Detectors { // The later ones are nil.
+		if earlier != nil && earlier != d && earlier.ID == sharesWith && earlier.piece != nil {
+			earlier.piece.Share(d.piece)
+		}
 	}
 }

@@ -83,7 +83,12 @@ func describeAll(filters map[string]placement.Filter) (texts []string) {
 func (s *Site) describeDetector(d *detector, forces []placement.Force) apitype.SiteDetector {
 	described := apitype.SiteDetector{
 		Subscription: d.Name, Home: homeOf(d.ID), Site: s.Name(), Part: d.partTitle(), Replicated: d.IsReplica, Fixed: !s.isFree(d) && !d.IsReplica,
-		MovingTo: d.Taker, StoredBytes: d.piece.Engine().Stats().StoredBytes,
+		MovingTo: d.Taker, StoredBytes: d.piece.Memory(),
+	}
+	for _, other := range s.Detectors {
+		if other != d && other.piece != nil && other.piece.SharesWith(d.piece) && len(described.SharedWith) < shownSharers {
+			described.SharedWith = append(described.SharedWith, other.Name)
+		}
 	}
 	strongest := map[string]placement.Force{}
 	for _, f := range forces {
@@ -126,7 +131,7 @@ type Running struct {
 	ID, Whole, Name string
 	Parts           []string
 	IsReplica       bool
-	Engine          *core.Engine `json:"-"`
+	Piece           *core.Piece `json:"-"`
 }
 
 // Find returns what runs here of some subscriptions, and the links behind which there is more of them.
@@ -136,7 +141,7 @@ func (s *Site) Find(ids []string) (here []Running, further []Link) {
 		if d.piece == nil || !slices.Contains(ids, wholeOf(d.ID)) {
 			continue
 		}
-		r := Running{ID: d.ID, Whole: wholeOf(d.ID), Name: d.Name, IsReplica: d.IsReplica, Engine: d.piece.Engine()}
+		r := Running{ID: d.ID, Whole: wholeOf(d.ID), Name: d.Name, IsReplica: d.IsReplica, Piece: d.piece}
 		for _, p := range d.Parts {
 			r.Parts = append(r.Parts, p.ID)
 		}

@@ -286,7 +286,9 @@ func (w *world) matches(h *home, atHome core.Status) []core.BlockStatus {
 	for _, n := range w.nodes {
 		here, _ := n.Find([]string{h.ID})
 		for _, r := range here {
-			if status, _ := r.Engine.Status(h.Name); n.detector(r.ID).IsShadow {
+			var status core.Status
+			r.Piece.Read(func(e *core.Engine) { status, _ = e.Status(h.Name) })
+			if n.detector(r.ID).IsShadow {
 				return atHome.Blocks
 			} else if sum == nil {
 				sum = status.Blocks

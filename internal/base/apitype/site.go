@@ -46,6 +46,8 @@ type SiteDetector struct {
 	Site         string `json:"site"`
 	// Part names the blocks of a part that has been cut from it. Without, it is the whole or the rest.
 	Part string `json:"part,omitempty"`
+	// SharedWith names the subscriptions whose equal parts are one with it. It is known only at the site where it runs.
+	SharedWith []string `json:"shared_with,omitempty"`
 	// Fixed is set if it cannot move, and Replicated if it runs at every site.
 	Fixed      bool   `json:"fixed,omitempty"`
 	Replicated bool   `json:"replicated,omitempty"`

@@ -18,7 +18,9 @@ func (a *Account) Copy(stores []int, from *Account, theirs []int, convert func(*
 			} else {
 				a.space.arena.Pack(&copied.Packed, convert(e.Occurrence()), s.Vars)
 			}
-			if s.link(copied, e.bucket.Key(), e.Due, e.order); e.twin == nil {
+			s.link(copied, e.bucket.Key(), e.Due, e.order)
+			a.space.order = max(a.space.order, e.order) // The other account may be of another space.
+			if e.twin == nil {
 				continue
 			}
 			if ring := rings[e.Primary()]; ring != nil {

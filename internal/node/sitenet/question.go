@@ -89,17 +89,19 @@ func (n *Node) answerHere(q question) (answers []answer, further []site.Link) {
 		if r.IsReplica {
 			a.Label = n.config.Name
 		}
-		a.Status, _ = r.Engine.Status(r.Name)
-		a.Status.Text = ""
-		if q.Pending != nil {
-			a.list(*q.Pending, q.Label)
-		}
+		r.Piece.Read(func(e *core.Engine) {
+			a.Status, _ = e.Status(r.Name)
+			a.Status.Text = ""
+			if q.Pending != nil {
+				a.list(e, *q.Pending, q.Label)
+			}
+		})
 		answers = append(answers, a)
 	}
 	return answers, further
 }
 
-func (a *answer) list(request explain.PageRequest, label string) {
+func (a *answer) list(e *core.Engine, request explain.PageRequest, label string) {
 	if a.Label != label {
 		request.After = ""
 	}
@@ -107,7 +109,7 @@ func (a *answer) list(request explain.PageRequest, label string) {
 		request.Limit = 1 // only for its count
 	}
 	var err error
-	if a.Page, err = explain.Pending(a.Engine, a.Name, request); err != nil {
+	if a.Page, err = explain.Pending(e, a.Name, request); err != nil {
 		a.Refusal = err.Error()
 	}
 }

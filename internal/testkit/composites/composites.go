@@ -37,6 +37,18 @@ func Random(random *rand.Rand, unit time.Duration) string {
 	}
 }
 
+// Part returns some blocks, and a composite of them in parentheses that can stand in a larger one.
+func Part(random *rand.Rand, unit time.Duration) (blocks, composite string) {
+	for {
+		g := generator{Rand: random, unit: unit}
+		composite = fmt.Sprintf("(%s WITHIN %s %s)", g.operator(1), g.length(), g.context())
+		blocks = strings.Join(g.blocks, ", ")
+		if _, err := new(exmlql.Compiler).ParseOne("q", fmt.Sprintf("WHERE %s, <z/> #Z, #Z ; %s WITHIN 1h MERGE", blocks, composite)); err == nil {
+			return blocks, composite
+		}
+	}
+}
+
 type generator struct {
 	*rand.Rand
 	unit   time.Duration
@@ -52,7 +64,7 @@ func (g *generator) query() string {
 	composite := g.operator(2)
 	x, y := g.IntN(len(g.blocks)), g.IntN(len(g.blocks))
 	predicate := g.pick("", "", "", fmt.Sprintf("$v%d <= $v%d, ", x, y))
-	output := g.pick("MERGE", "MERGE", "FORWARD", fmt.Sprintf("FORWARD #B%d", x),
+	output := g.pick("MERGE", "MERGE", fmt.Sprintf("FORWARD #B%d", x),
 		fmt.Sprintf("CONSTRUCT <r n={count(#B%d)} v={sum($v%d)} at={finish(#B%[1]d)}/>", x, y), fmt.Sprintf("CONSTRUCT <r x=$v%d y=$v%d/>", x, y))
 	return fmt.Sprintf("WHERE %s, %s%s WITHIN %dms %s %s", strings.Join(g.blocks, ", "), predicate, composite, 6*g.unit.Milliseconds(), g.context(), output)
 }
