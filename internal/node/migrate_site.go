@@ -63,6 +63,10 @@ type (
 			Step, What, Site string
 		}
 		Twins []string
+		// Format 1 has no batches and no retries.
+		StagedID    string
+		StagedBytes []byte
+		Retried     []string
 	}
 	limits1 struct {
 		DocumentBytes, Depth, Attributes, EntityExpansion, Rows, Results, ResultBytes, SubjectBytes int

@@ -101,6 +101,7 @@ func (s *Site) enqueue(it *item) {
 	}
 	it.At, it.Serial, it.IsLate = s.Order.Detected, s.next(), true
 	s.pass(it)
+	s.Order.Fed.through(s.Order.Combined, s.combine)
 }
 
 // pass takes a document from the first stage to the second.

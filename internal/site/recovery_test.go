@@ -39,23 +39,30 @@ func TestRecovers(t *testing.T) {
 	}
 }
 
+const nested = `WHERE <a k=$k/> #A, <b k=$k/> #B, <c k=$k/> #C, (#A ; #B WITHIN 1s) | #C CONSTRUCT <pair k=$k/>`
+
 func (w *world) meddle() {
 	n, name := w.any(), fmt.Sprint("q", w.random.IntN(2))
 	w.publish(w.any(), "xml.in", `<%c k="%d" v="1"/>`, 'a'+w.random.IntN(2), w.random.IntN(8))
 	switch chance := w.random.IntN(40); {
 	case chance < 3:
-		w.put(n, name, []string{queries[0], queries[0] + " ", bySite}[chance])
+		w.put(n, name, []string{queries[0], nested, bySite}[chance])
 	case chance < 4:
 		w.remove(n, name)
 	case chance < 5:
 		w.crash(n)
 	case chance < 25 && len(n.Detectors) > 0 && len(n.Links) > 0 && len(n.Order.Missing) == 0:
 		d, l := n.Detectors[w.random.IntN(len(n.Detectors))], n.Links[w.random.IntN(len(n.Links))]
-		if n.isFree(d) && d.Taker == "" && l.Hello != 0 {
-			n.offer(d, l)
-			w.give(n, TickMessage())
-			n.takeSnapshot() // a replay would not make this offer
+		if !n.isLoose(d) || d.Taker != "" || l.Hello == 0 || d.From > n.reached(d) {
+			return
 		}
+		if parts := d.piece.Parts(); len(parts) > 0 && chance < 15 {
+			n.cut(d, parts[0], l)
+		} else if n.isFree(d) {
+			n.offer(d, l)
+		}
+		w.give(n, TickMessage())
+		n.takeSnapshot() // a replay would not make this offer
 	}
 }
 
@@ -65,6 +72,9 @@ func (w *world) checkDetectors() {
 		for _, d := range n.Detectors {
 			if running[d.ID] = append(running[d.ID], n.Name()); d.piece == nil || d.Taker != "" {
 				w.Errorf("%s at %s is stuck on its way from %q to %q", d.ID, n.Name(), d.Giver, d.Taker)
+			}
+			for _, p := range d.Parts {
+				wanted[p.ID] = append(wanted[p.ID], p.Host)
 			}
 		}
 		for _, h := range n.Homes.List {

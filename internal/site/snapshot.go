@@ -69,10 +69,7 @@ func (s *Site) code(c *coder) {
 	codeMap(c, &s.Meter.Flows, optional(func(c *coder, f *placement.Flow) { c.values(&f.From, &f.Readers, &f.Kept, &f.Onward, &f.Rate) }))
 	c.values(&s.Meter.Seconds, &s.Meter.Lifetime, &s.Meter.LastRound)
 	codeList(c, &s.History, func(c *coder, h *apitype.SiteStep) { c.values(&h.Time, &h.Step, &h.What, &h.Site) })
-	c.values(&s.Twins)
-	if !c.isReading() || !c.r.Done() { // A migrated snapshot ends before these.
-		c.values(&s.Homes.Staged.ID, &s.Homes.Staged.Bytes, &s.Homes.Retried)
-	}
+	c.values(&s.Twins, &s.Homes.Staged.ID, &s.Homes.Staged.Bytes, &s.Homes.Retried)
 }
 
 func codeLink(c *coder, l *link) {
