@@ -59,6 +59,9 @@ func newCalmWorld(t *testing.T, parents ...int) *world {
 }
 
 func TestOpposedSourcesCutADetector(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds, in one goroutine")
+	}
 	t.Parallel()
 	w := newCalmWorld(t, 0, 0)
 	office, plant, store := w.nodes[0], w.nodes[1], w.nodes[2]
@@ -119,6 +122,9 @@ func TestALateFeedIsSetAside(t *testing.T) {
 
 // TestPartsEqualCentral cuts random composites anywhere, and pushes the parts about through short cuts, crashes and edits.
 func TestPartsEqualCentral(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds, in one goroutine")
+	}
 	t.Parallel()
 	var results, cuts int
 	for seed := range *seeds {
@@ -206,6 +212,9 @@ func TestManySubscriptionsAreRoutedTogether(t *testing.T) {
 }
 
 func TestEqualPartsAreOne(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds, in one goroutine")
+	}
 	t.Parallel()
 	w := newCalmWorld(t, 0, 0)
 	office, plant, store := w.nodes[0], w.nodes[1], w.nodes[2]
