@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -150,21 +151,28 @@ func TestAFolderReachesPostgreSQLOnce(t *testing.T) {
 	}
 	execute(`CREATE TABLE rates (id int, rate text); INSERT INTO rates VALUES (1, 'old')`)
 	server := s.servers[0]
-	server.args = append(server.args,
+	server.args = append(server.args, "--snapshot-interval=100ms",
 		writeFile(t, "priced.exmlql", `WHERE <a n=$n/>, <row rate=$r/> IN TABLE rates CONSTRUCT <b n=$n rate=$r/>`),
 		"--connectors", servertest.WriteFile(t, in.source()+fmt.Sprintf(
 			"tables:\n  rates: {sql: %q, query: SELECT * FROM rates, key: id, every: 50ms}\nsinks:\n  audit: {from: priced, sql: %[1]q}", postgres.URL)))
 	for kill := range kills {
 		in.drop(1)
 		in.drop(rand.N(100))
-		if kill%10 == 0 {
-			in.drop(20_000) // It takes several batches.
+		if kill%40 == 0 {
+			in.drop(10_000) // It takes several batches.
 		}
 		server.start()
-		if kill%4 != 3 { // The others meet the start.
-			servertest.Eventually(t, "the server is ready", server.isReady)
+		if busy := []string{"inbox", "audit", "inbox", ""}[kill%4]; busy == "" {
+			time.Sleep(rand.N(300 * time.Millisecond))
+		} else {
+			hasMoved := regexp.MustCompile(`moved_total\{name="` + busy + `".*\} [1-9]`)
+			servertest.Eventually(t, busy+" is at work", func() bool {
+				metrics, _ := server.get("/metrics")
+				return hasMoved.MatchString(metrics)
+			})
+			in.drop(10)
+			time.Sleep(rand.N(30 * time.Millisecond))
 		}
-		time.Sleep(rand.N(150 * time.Millisecond))
 		if server.hasEnded() {
 			t.Fatal("the server has ended by itself")
 		}

@@ -120,6 +120,10 @@ func syntaxMistake(text []byte, err error) mistake {
 		switch {
 		case bytes.HasPrefix(bytes.TrimLeft(next, " "), []byte("\t")):
 			m.text += "; indent with spaces, not tabs"
+		case bytes.ContainsRune(text[:end], '\u00A0'):
+			m.text += "; there is a no-break space on this line or before it, where a plain one may be meant"
+		case bytes.HasPrefix(text, []byte("```")):
+			m.text += "; remove the lines with ```"
 		case bareVariable.Match(next):
 			m.text += `; between { and }, write a variable in quotes, as "${NAME}"`
 		case strings.Contains(found[2], "UTF-8"):

@@ -75,6 +75,7 @@ func TestMistakesHaveTheirLines(t *testing.T) {
 		"sources:\n  a:\n    folder: in\n   text: x":          "4: this is not YAML",
 		"sources:\n  a:\n    folder: caf\xe9\n":               "3: this is not YAML: incomplete UTF-8 octet sequence; save the file as UTF-8",
 		"sources:\n  a:\n    folder: \"C:\\in\"":              "3: this is not YAML: found unknown escape character; write a value with backslashes",
+		"sources:\n  a:\n    folder:\u00A0in\n    text: x":    "4: this is not YAML: mapping values are not allowed in this context; there is a no-break space",
 		"sources:\n---\nsinks:":                               "2: a second YAML document",
 		"sources:\n  a: {poll: \"${SECRET}\"}":                "2: source a: poll: want a URL",
 		"sources:\n  a: {poll: \"https://x\", password:hush}": `2: source a: unknown setting "password:…"`,
