@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/rogpeppe/go-internal/testscript"
@@ -89,8 +90,8 @@ func settleSystem(url string, nodes int) error {
 		return err
 	}
 	defer conn.Close()
-	api, _ := client.New(conn, client.Options{})
-	err = task.Await(ctx, func() bool { // A site's log has all that came before a command once that is answered.
+	api, _ := client.New(conn, client.Options{Timeout: 3 * time.Second}) // A request can get lost in an election.
+	err = task.Await(ctx, func() bool {                                  // A site's log has all that came before a command once that is answered.
 		_, err := api.PutEntry(ctx, "settled", "settled", []byte("<settled/>"))
 		return err == nil
 	})

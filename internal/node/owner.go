@@ -233,9 +233,10 @@ func (o *owner) setAsideFatal(ctx context.Context) error {
 			return err
 		}
 		cause := durable.FatalCause(entry.Kind)
-		if entry.Kind == journal.WarmCommit {
+		switch entry.Kind {
+		case journal.WarmCommit:
 			cause += ", so " + entry.Name + " starts empty"
-		} else if entry.Kind == journal.SyncCommit {
+		case journal.SyncCommit:
 			cause += ", so the subscriptions that it rebuilds start empty"
 		}
 		if o.partition.SetAside(at.Sequence, cause, gotPast) {

@@ -11,7 +11,8 @@ const (
 const (
 	// Partial is "true" in an aside whose subscription has used some of the document.
 	Partial = "Exmlql-Partial"
-	// Retry names the miss that a retried document makes up for, and RetryFor the only subscription that gets it.
-	Retry    = "Exmlql-Retry"
+	// Retry names the miss that a retried document makes up for.
+	Retry = "Exmlql-Retry"
+	// RetryFor names the only subscription that gets it.
 	RetryFor = "Exmlql-Retry-For"
 )
