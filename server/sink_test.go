@@ -154,6 +154,9 @@ func TestSQLSink(t *testing.T) {
 
 func TestASinkThatIsBehindStillStoresEveryMember(t *testing.T) {
 	t.Parallel()
+	if testing.Short() {
+		t.Skip("a share of the bytes needs many of them")
+	}
 	const documents = 20_000
 	r := newRig(t, Options{MaxBytes: 64 << 20})
 	folder := filepath.Join(r.useConnectors(`sinks: {audit: {from: ">", sql: "sqlite:later/audit.db", members: true}}`), "later")

@@ -93,7 +93,7 @@ func Read(ctx context.Context, conn *nats.Conn, first uint64, filters []string) 
 
 // Next waits for a result, and returns it with those that follow close behind, up to a number.
 func (r *Reader) Next(ctx context.Context, most int) (batch []Result, err error) {
-	var wait jetstream.NextOpt = jetstream.NextContext(ctx)
+	wait := jetstream.NextContext(ctx)
 	var began time.Time
 	for bytes := 0; len(batch) == 0 || len(batch) < most && bytes < batchBytes && time.Since(began) < batchTime; {
 		msg, err := r.messages.Next(wait)

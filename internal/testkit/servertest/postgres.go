@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"testing"
 
-	_ "github.com/jackc/pgx/v5/stdlib"
+	_ "github.com/jackc/pgx/v5/stdlib" // registers the driver
 )
 
 // PostgresPassword is in the URL of every Postgres.
