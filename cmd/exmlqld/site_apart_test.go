@@ -49,7 +49,7 @@ func sitesInParts(t *testing.T) {
 	office.await("all have joined", nil, hasLinks(2))
 	const query = `WHERE <a k=$k/> #A, <b k=$k/> #B, <c j=$j/> #C, <d j=$j/> #D,
 		(#A ; #B WITHIN 2s) AND (#C ; #D WITHIN 2s) WITHIN 1h CONSTRUCT <r k=$k j=$j/>`
-	sent := 0
+	sent, padding := 0, 100
 	// Of 200 documents, one completes a pair.
 	load := func(first, second *siteProcess, n int) {
 		for i, site := range []*siteProcess{first, second} {
@@ -58,7 +58,7 @@ func sitesInParts(t *testing.T) {
 				if place%2 == 1 && key%100 != 0 {
 					key = -key
 				}
-				return fmt.Sprintf(`<%c %c="%d">%0100d</%[1]c>`, 'a'+2*i+place%2, 'k'-i, key, 0)
+				return fmt.Sprintf(`<%c %c="%d">%0*d</%[1]c>`, 'a'+2*i+place%2, 'k'-i, key, padding, 0)
 			})
 		}
 		sent += n
@@ -105,13 +105,14 @@ func sitesInParts(t *testing.T) {
 	office.killAndStart()
 	load(plant, store, 400)
 	plant.cable.cut(false)
-	together := func() { load(plant, plant, 400) }
+	padding = 10_000 // to outweigh the past sooner
+	together := func() { load(plant, plant, 20) }
 	sentBack := store.cable.cutAfter(`{"start"`)
 	office.await("a part is sent back", together, func(client.Site) bool { return sentBack() })
 	store.killAndStart()
 	store.cable.cut(false)
-	office.await("the parts recombine where their sources are", func() { load(plant, plant, 40) }, piecesAre("plant"))
-	together()
+	office.await("the parts recombine where their sources are", together, piecesAre("plant"))
+	load(plant, plant, 200)
 	if office.checkAgainstCentral(office, plant, store) < 50 {
 		t.Error("there were too few results to compare")
 	}

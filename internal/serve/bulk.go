@@ -19,8 +19,8 @@ import (
 // A client that loads many subscriptions sends each sub.put ahead of the answers. Those that have gathered share one write
 // and one flush of the log. Each keeps its own subject, and so NATS's permission for its name, and its own answer.
 
-// mostPuts is how many may gather.
-const mostPuts = 1024
+// mostPuts is how many may gather. A site has more to do for each, so it takes fewer within one request's time.
+const mostPuts, mostSitePuts = 1024, 256
 
 // A waitingCall is answered after its handler has returned, which the micro service's own requests do not allow.
 type waitingCall struct {
@@ -79,6 +79,9 @@ func (s *API) putTogether(calls []waitingCall) int {
 			respondWithError(call, err)
 		}
 		return len(calls)
+	}
+	if s.node.Site() != nil {
+		calls = calls[:min(len(calls), mostSitePuts)]
 	}
 	records, compiled := s.plainPuts(calls)
 	if len(records) == 0 {
