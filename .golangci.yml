@@ -11,6 +11,9 @@ linters:
     - revive
     - unconvert
     - usestdlibvars
+  settings:
+    misspell:
+      ignore-rules: [mosquitto]
   exclusions:
     presets:
       - std-error-handling

@@ -49,7 +49,9 @@ func measureFolder(t *table) error {
 			}
 			published, connected = append(published, byCommand), append(connected, byFolder)
 		}
-		median := func(times []time.Duration) float64 { return slices.Sorted(slices.Values(times))[publishRounds/2].Seconds() }
+		median := func(times []time.Duration) float64 {
+			return slices.Sorted(slices.Values(times))[publishRounds/2].Seconds()
+		}
 		t.plain(c.name, float64(c.documents)/median(connected), fmt.Sprintf("%.2f times the rate of `publish`", median(published)/median(connected)))
 	}
 	return nil

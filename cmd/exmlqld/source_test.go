@@ -157,7 +157,7 @@ func TestAFolderReachesPostgreSQLOnce(t *testing.T) {
 			"tables:\n  rates: {sql: %q, query: SELECT * FROM rates, key: id, every: 50ms}\nsinks:\n  audit: {from: priced, sql: %[1]q}", postgres.URL)))
 	for kill := range kills {
 		in.drop(1)
-		in.drop(rand.N(100))
+		in.drop(1 + rand.N(100))
 		if kill%40 == 0 {
 			in.drop(10_000) // It takes several batches.
 		}
