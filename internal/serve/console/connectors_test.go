@@ -24,4 +24,7 @@ func TestConnectorsInBrowser(t *testing.T) {
 	b.url = startRigWith(t, server.Options{Connectors: file}).url
 	b.visit("connectors")
 	b.see("tbody", "inboxfolder sourcerunning", "<b>.xml010", "retrying", "unmounted")
+	if *screenshots != "" {
+		b.shoot("connectors")
+	}
 }
