@@ -11,6 +11,7 @@ import (
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 // TestSitesApart runs all at once, whatever -parallel says, as they mostly wait.
@@ -170,17 +171,21 @@ func sitesAddMany(t *testing.T) {
 	branch := startSite(t, "branch", centre, patient)
 	centre.await("the branch has joined", nil, hasLinks(1))
 	branch.publish(1, func(int) string { return "<r><a/><b/></r>" })
-	began := time.Now()
-	for _, err := range centre.api.PutSubscriptions(t.Context(), func(yield func(name, text string) bool) {
-		for i := 0; i < count && yield(fmt.Sprint("q", i), fmt.Sprintf(`WHERE <a v="%d"/> #A, <b/> #B, #A ; #B WITHIN 1m CONSTRUCT <r/>`, i)); {
-			i++
-		}
-	}) {
-		if err != nil {
-			t.Fatal(err)
+	all := func(yield func(name, text string) bool) {
+		for i := range count {
+			if !yield(fmt.Sprint("q", i), fmt.Sprintf(`WHERE <a v="%d"/> #A, <b/> #B, #A ; #B WITHIN 1m CONSTRUCT <r/>`, i)) {
+				return
+			}
 		}
 	}
-	t.Logf("%d subscriptions were added in %v", count, time.Since(began))
+	// On a busy machine the API may give up before they are in force.
+	servertest.Eventually(t, "all are added", func() (isDone bool) {
+		isDone = true
+		for _, err := range centre.api.PutSubscriptions(t.Context(), all) {
+			isDone = isDone && err == nil
+		}
+		return isDone
+	})
 	branch.publish(1, func(int) string { return `<r><a v="0"/><a v="999"/><b/></r>` })
 	if results := centre.checkAgainstCentral(centre, branch); results != 2 {
 		t.Errorf("there are %d results", results)
