@@ -151,6 +151,7 @@ func TestAFolderReachesPostgreSQLOnce(t *testing.T) {
 	}
 	execute(`CREATE TABLE rates (id int, rate text); INSERT INTO rates VALUES (1, 'old')`)
 	server := s.servers[0]
+	server.args[0] = "exmlqld" // The backlog of many kills needs more memory than a fragile one has.
 	server.args = append(server.args, "--snapshot-interval=100ms",
 		writeFile(t, "priced.exmlql", `WHERE <a n=$n/>, <row rate=$r/> IN TABLE rates CONSTRUCT <b n=$n rate=$r/>`),
 		"--connectors", servertest.WriteFile(t, in.source()+fmt.Sprintf(
