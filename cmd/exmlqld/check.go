@@ -1,12 +1,14 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/words"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/inspect/replay"
@@ -16,6 +18,7 @@ import (
 
 func newCheckCommand() *cobra.Command {
 	var strict bool
+	var prefix string
 	var surroundings vet.Server
 	limits := core.DefaultLimits()
 	command := &cobra.Command{
@@ -27,8 +30,14 @@ Queries are files, folders of .exmlql files, or - for standard input.`,
 		Example: "  exmlqld check examples/orders",
 		Args:    needs("a query file or a folder of them", 1, -1),
 		RunE: func(command *cobra.Command, args []string) error {
+			if err := checkPrefix(command, prefix); err != nil {
+				return err
+			}
 			subscriptions, err := compileQueries(command, args, limits)
 			warnings := printWarnings(command, subscriptions)
+			if err == nil && prefix != "" {
+				subscriptions, err = withPrefix(subscriptions, prefix, limits)
+			}
 			if err == nil {
 				warnings += printFutile(command, surroundings, subscriptions)
 				err = replay.Check(subscriptions)
@@ -46,6 +55,7 @@ Queries are files, folders of .exmlql files, or - for standard input.`,
 	command.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
 	command.Flags().StringSliceVar(&surroundings.Inputs, "inputs", []string{server.DefaultInput}, "`SUBJECTS` that take documents on the server, with commas")
 	command.Flags().StringSliceVar(&surroundings.Tables, "table", nil, "`NAMES` of the tables that the server has, with commas")
+	command.Flags().StringVar(&prefix, "prefix", "", "put `TEXT` before each name, as \"sub sync\" will")
 	addQueryLimitFlags(command.Flags(), &limits)
 	return command
 }
@@ -64,4 +74,22 @@ func printFutile(command *cobra.Command, surroundings vet.Server, subscriptions 
 		}
 	}
 	return n
+}
+
+// withPrefix returns subscriptions under the names that a sync gives them.
+func withPrefix(subscriptions []*exmlql.Subscription, prefix string, limits core.Limits) (renamed []*exmlql.Subscription, err error) {
+	compiler, taken := newCompiler(limits), map[string]bool{}
+	for _, s := range subscriptions {
+		name := apitype.WithPrefix(prefix, s.Name())
+		if taken[name] {
+			return nil, fmt.Errorf("with the prefix %s, two subscriptions are called %s; rename one", prefix, name)
+		}
+		taken[name] = true
+		next, err := compiler.ParseOne(name, s.Text())
+		if err != nil {
+			return nil, err
+		}
+		renamed = append(renamed, next)
+	}
+	return renamed, nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"os"
+	"regexp"
 	"slices"
 	"time"
 
@@ -73,9 +74,16 @@ func (f *explainFlags) printLive(command *cobra.Command, x *explain.Explanation)
 	return nil
 }
 
+// placedWarning starts a warning that labels itself, and goes on to quote a line of the query.
+var placedWarning = regexp.MustCompile(`^[^\s:]+:\d+:\d+: warning: `)
+
 func printServerWarnings(command *cobra.Command, warnings []string) {
 	for _, warning := range warnings {
-		command.PrintErrln("warning:", words.Printable(warning))
+		if placedWarning.MatchString(warning) {
+			command.PrintErrln(warning)
+		} else {
+			command.PrintErrln("warning:", words.Printable(warning))
+		}
 	}
 }
 

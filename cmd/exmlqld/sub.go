@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -223,15 +224,21 @@ func newSubResumeCommand(remote *connectionFlags) *cobra.Command {
 	}
 }
 
+// forEachName goes on after the server has refused one.
 func forEachName(do func(*client.Client, context.Context, string) (client.Change, error)) func(*cobra.Command, *client.Client, []string) error {
-	return func(command *cobra.Command, api *client.Client, names []string) error {
+	return func(command *cobra.Command, api *client.Client, names []string) (failure error) {
 		for _, name := range names {
 			change, err := do(api, command.Context(), name)
-			if err != nil {
+			switch {
+			case errors.As(err, new(*client.Error)):
+				command.PrintErrln("exmlqld:", err)
+				failure = errReported
+			case err != nil:
 				return err
+			default:
+				command.PrintErrln(change.Outcome, change.Name)
 			}
-			command.PrintErrln(change.Outcome, change.Name)
 		}
-		return nil
+		return failure
 	}
 }

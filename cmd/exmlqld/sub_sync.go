@@ -4,14 +4,16 @@ import (
 	"bufio"
 	"cmp"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/exmlql"
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/disk"
+	"github.com/exmlql/exmlqld/internal/inspect/corpus"
 )
 
 func newSubSyncCommand(remote *connectionFlags) *cobra.Command {
@@ -28,8 +30,8 @@ If a file has a mistake, or the folder is missing or has no subscriptions, nothi
   exmlqld sub sync rules/ --prefix shop- --prune`,
 		Args: needs("a folder of queries", 1, -1),
 		RunE: func(command *cobra.Command, args []string) error {
-			if command.Flags().Changed("prefix") && !exmlql.ValidName(options.Prefix) { // An unset variable must not widen a prune.
-				return usageErrorf("--prefix %q: want the start of a name, such as shop-", options.Prefix)
+			if err := checkPrefix(command, options.Prefix); err != nil {
+				return err
 			}
 			subscriptions, err := compileToSync(command, args, options.Prune, limits)
 			if err != nil {
@@ -64,22 +66,43 @@ If a file has a mistake, or the folder is missing or has no subscriptions, nothi
 }
 
 func compileToSync(command *cobra.Command, args []string, prunes bool, limits core.Limits) ([]*exmlql.Subscription, error) {
-	for _, arg := range args {
-		info, err := os.Stat(arg)
-		if prunes && (arg == stdinArgument || err == nil && !info.IsDir()) {
-			return nil, usageErrorf("--prune takes folders, and %s is none; all that is not in it would be removed", arg)
+	if prunes {
+		for _, arg := range args {
+			if err := checkWholeFolder(arg); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return compileQueries(command, args, limits)
+}
+
+// checkWholeFolder fails for what may be only a part of the rules. A broken link may have led to a folder of them.
+func checkWholeFolder(arg string) error {
+	files, isFolder, err := corpus.Walk(disk.FS, arg)
+	if arg == stdinArgument || err == nil && !isFolder {
+		return usageErrorf("--prune takes folders, and %s is none; all that is not in it would be removed", arg)
+	}
+	for _, file := range files {
+		if _, err := corpus.File(disk.FS, file); err != nil {
+			return fmt.Errorf("%w; mend or remove the link, as --prune would remove any rules behind it", err)
+		}
+	}
+	return err
+}
+
+// checkPrefix refuses an empty one, since an unset variable must not widen a prune.
+func checkPrefix(command *cobra.Command, prefix string) error {
+	if command.Flags().Changed("prefix") && !exmlql.ValidName(prefix) {
+		return usageErrorf("--prefix %q: want the start of a name, such as shop-", prefix)
+	}
+	return nil
 }
 
 // printSyncWarnings leaves out the queries' own warnings, which come first and have been printed with their files.
 func printSyncWarnings(command *cobra.Command, report client.SyncReport, subscriptions []*exmlql.Subscription, prefix string) {
 	own := map[string]int{}
 	for _, s := range subscriptions {
-		for _, name := range []string{s.Name(), prefix + s.Name(), prefix + "-" + s.Name()} {
-			own[name] = max(own[name], len(s.Warnings()))
-		}
+		own[apitype.WithPrefix(prefix, s.Name())] = len(s.Warnings())
 	}
 	for _, change := range report.Changes {
 		printServerWarnings(command, change.Warnings[min(own[change.Name], len(change.Warnings)):])

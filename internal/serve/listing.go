@@ -99,7 +99,7 @@ func (s *API) describeEach(ctx context.Context, names []string, query apitype.Su
 			return err
 		}
 		if query.NeverMatched { // The matches of a detector that is away are not counted here.
-			found = slices.DeleteFunc(found, func(s apitype.Subscription) bool { return s.Away || s.Results+s.Matches() > 0 })
+			found = slices.DeleteFunc(found, func(s apitype.Subscription) bool { return s.Away || hasMatched(s) })
 		}
 		if !take(found) {
 			break
@@ -115,3 +115,6 @@ func (s *API) search(text string) []string {
 		return slices.ContainsFunc(wanted, func(word string) bool { return !strings.Contains(strings.ToLower(name), word) })
 	})
 }
+
+// hasMatched counts open matches too, as those that were built from the log are in no counter.
+func hasMatched(s apitype.Subscription) bool { return s.Results+s.Matches() > 0 || s.Stored > 0 }

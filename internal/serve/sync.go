@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"net/http"
@@ -12,7 +13,9 @@ import (
 
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/base/apitype"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/base/words"
+	"github.com/exmlql/exmlqld/internal/core/warm"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/node"
 	"github.com/exmlql/exmlqld/internal/node/history"
@@ -63,7 +66,7 @@ func (s *API) compileSet(texts map[string]string, options apitype.SyncOptions) (
 		if err := checkName(given); err != nil {
 			return nil, err
 		}
-		name := options.Prefix + strings.TrimPrefix(given, options.Prefix)
+		name := apitype.WithPrefix(options.Prefix, given)
 		if wanted[name] != nil {
 			return nil, node.Refuse(http.StatusBadRequest, "with the prefix %s, two subscriptions are called %s; rename one", options.Prefix, name)
 		}
@@ -93,6 +96,7 @@ func (s *API) planSync(ctx context.Context, wanted map[string]*exmlql.Subscripti
 		}
 	}
 	s.vetSync(plan, wanted)
+	s.vetRemovals(plan)
 	return plan, s.admit(plan)
 }
 
@@ -194,6 +198,40 @@ func (s *API) vetSync(plan *syncPlan, wanted map[string]*exmlql.Subscription) {
 		}
 	}
 }
+
+// vetRemovals warns of each untouched subscription that reads the results of a removed one, as it may then report false absences.
+func (s *API) vetRemovals(plan *syncPlan) {
+	removed := map[string]*apitype.SyncChange{}
+	for i, change := range plan.Changes {
+		if change.Outcome == string(journal.Deleted) {
+			removed[change.Name] = &plan.Changes[i]
+		}
+	}
+	if len(removed) == 0 {
+		return
+	}
+	compiler := exmlql.Compiler{Stored: true}
+	for _, name := range s.names("", math.MaxInt32) {
+		text := s.text(name)
+		if _, changes := plan.before[name]; changes || !strings.Contains(text, wire.OutPrefix) {
+			continue
+		}
+		reader, err := compiler.ParseOne(name, text)
+		if err != nil {
+			continue
+		}
+		for _, filter := range warm.TiesOf(reader).Results {
+			sender, _, _ := strings.Cut(strings.TrimPrefix(filter, wire.OutPrefix), ".")
+			warning := fmt.Sprintf("%s reads the results of %s, and gets none once that is removed", name, sender)
+			if change := removed[sender]; change != nil && len(change.Warnings) < mostReadersNamed && !slices.Contains(change.Warnings, warning) {
+				change.Warnings = append(change.Warnings, warning)
+			}
+		}
+	}
+}
+
+// mostReadersNamed keeps a change small enough for a reply.
+const mostReadersNamed = 10
 
 // admit finds a cycle before any state is built.
 func (s *API) admit(plan *syncPlan) (err error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -44,10 +43,8 @@ func (s *API) sync(_ context.Context, r request) (any, error) {
 			return nil, err
 		}
 		first.Prefix = r.name
-		if !strings.HasSuffix(r.name, "-") && !strings.HasSuffix(r.name, "_") { // Or "shop" would own "shopping-list".
-			first.Prefix += "-"
-		}
 	}
+	first.Prefix = apitype.FullPrefix(first.Prefix)
 	if s.conversations.Load() >= mostConversations {
 		return nil, node.Refuse(http.StatusServiceUnavailable, "%d other syncs are under way; try again in a minute", mostConversations)
 	}

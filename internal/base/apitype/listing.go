@@ -4,7 +4,7 @@ package apitype
 type SubscriptionQuery struct {
 	// Search keeps those whose names contain each of its words, in any case.
 	Search string `json:"search,omitempty"`
-	// NeverMatched keeps those that have matched no document and sent no result.
+	// NeverMatched keeps those that have matched no document, sent no result and stored nothing.
 	NeverMatched bool `json:"never_matched,omitempty"`
 	// Sort is "name", or puts the highest first of "results", "matches", "stored", "set_aside" or "faults".
 	Sort string `json:"sort,omitempty"`

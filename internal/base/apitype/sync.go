@@ -1,6 +1,7 @@
 package apitype
 
 import (
+	"strings"
 	"time"
 )
 
@@ -78,4 +79,18 @@ type RollbackOptions struct {
 	To int `json:"to,omitempty"`
 	// Cold starts it empty.
 	Cold bool `json:"cold,omitempty"`
+}
+
+// FullPrefix ends a sync's prefix with "-" unless it has that or "_", or "shop" would own "shopping-list".
+func FullPrefix(prefix string) string {
+	if prefix == "" || strings.HasSuffix(prefix, "-") || strings.HasSuffix(prefix, "_") {
+		return prefix
+	}
+	return prefix + "-"
+}
+
+// WithPrefix returns the name that a sync gives to a subscription.
+func WithPrefix(prefix, name string) string {
+	prefix = FullPrefix(prefix)
+	return prefix + strings.TrimPrefix(name, prefix)
 }

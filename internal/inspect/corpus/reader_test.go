@@ -217,3 +217,29 @@ func TestFolders(t *testing.T) {
 		t.Errorf("got %v and %v, want %v", got, err, want)
 	}
 }
+
+func TestLinkedFoldersAreReadOnce(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	for _, name := range []string{"in/b/1.xml", "in/d.xml", "in/.data/e/3.xml", "shared/2.xml", "beside.xml"} {
+		path := filepath.Join(folder, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, nil, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for link, target := range map[string]string{
+		"in/a": "b", "in/c": "../shared", "in/e": ".data/e", "in/twice": "../shared", "in/up": "..", "in/.hidden": "..", "shared/back": "../in",
+	} {
+		if err := os.Symlink(target, filepath.Join(folder, link)); err != nil {
+			t.Skip(err)
+		}
+	}
+	got, _, err := Walk(disk.FS, filepath.Join(folder, "in"))
+	var want []string
+	for _, name := range []string{"b/1.xml", "c/2.xml", "d.xml", "e/3.xml"} {
+		want = append(want, filepath.Join(folder, "in", name))
+	}
+	if err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %v and %v, want %v", got, err, want)
+	}
+}

@@ -39,33 +39,6 @@ func File(files fs.FS, path string) (Source, error) {
 	return Source{path, size, func() (io.ReadCloser, error) { return files.Open(path) }}, nil
 }
 
-// Walk lists the files in and below a folder in name order, or just path if it is no
-// folder. It leaves out hidden files and folders, and links to folders.
-func Walk(tree fs.FS, path string) (files []string, isFolder bool, err error) {
-	info, err := fs.Stat(tree, path)
-	if err != nil {
-		return nil, false, fileError(path, err)
-	}
-	if !info.IsDir() {
-		return []string{path}, false, nil
-	}
-	err = fs.WalkDir(tree, path, func(name string, entry fs.DirEntry, err error) error {
-		file := filepath.Clean(name)
-		switch hidden := name != path && strings.HasPrefix(filepath.Base(name), "."); {
-		case err != nil:
-			return fileError(file, err)
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case !hidden && !entry.IsDir():
-			if info, err := fs.Stat(tree, file); err != nil || info.Mode().IsRegular() {
-				files = append(files, file)
-			}
-		}
-		return nil
-	})
-	return files, true, err
-}
-
 // LooksLikeXML reports whether a file that was found in a folder should be read:
 // its name ends in .xml or .xml.gz, or its text starts with a "<" or with framing. A file that
 // cannot be read counts too, so that the failure is reported.
