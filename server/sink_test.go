@@ -152,6 +152,34 @@ func TestSQLSink(t *testing.T) {
 	})
 }
 
+func TestAnSQLiteFileThatIsRemovedIsMadeAnew(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Options{Subscriptions: map[string]string{"echo": echoQuery}})
+	path := filepath.Join(r.useConnectors(`sinks: {audit: {from: echo, sql: "sqlite:audit.db"}}`), "audit.db")
+	r.start()
+	r.publish(`<a n="1"/>`)
+	r.awaitMoved("audit", 1)
+	if err := os.Remove(path); err != nil {
+		t.Skip("this system does not remove an open file:", err)
+	}
+	r.publish(`<a n="2"/>`)
+	r.awaitMoved("audit", 3)
+	openSQLite(t, path).want("SELECT string_agg(body, '' ORDER BY position) FROM results", `<b n="1"/><b n="2"/>`)
+}
+
+func TestAWebhooksAnswerShowsNoPartOfItsURL(t *testing.T) {
+	t.Parallel()
+	far := startFeed(t, func(w http.ResponseWriter, r *http.Request) {
+		w.WriteHeader(http.StatusNotFound)
+		fmt.Fprintln(w, "Cannot POST", r.URL.EscapedPath(), r.URL.Query().Get("k"), r.Header.Get("Authorization"), r.Header.Get("X-Key"))
+	})
+	r := newRig(t, Options{Subscriptions: map[string]string{"echo": echoQuery}})
+	r.useConnectors(`sinks: {pager: {from: echo, webhook: "http://me:hush@%s/to/hush%%20path?v=1&k=a%%2Fhush", headers: {X-Key: my-hush-key}}}`, far.Listener.Addr())
+	r.start()
+	r.publish(`<a n="1"/>`)
+	r.awaitError("pager", "Cannot POST /to/*** *** Basic *** ***")
+}
+
 func TestASinkThatIsBehindStillStoresEveryMember(t *testing.T) {
 	t.Parallel()
 	if testing.Short() {

@@ -70,6 +70,8 @@ func TestAPollerSendsEntriesThatAreNewOrChanged(t *testing.T) {
 	if status := r.awaitError("response:1:"); status.SetAside != 1 {
 		t.Errorf("%+v", status)
 	}
+	web.answer(page("<!DOCTYPE html>\n<html><body>Log in</body></html>"))
+	r.awaitError("is a web page")
 }
 
 func TestAPollerAsksOnlyForChanges(t *testing.T) {
@@ -130,6 +132,8 @@ func TestAPollerRidesOutFailuresAndKeepsSecrets(t *testing.T) {
 	set(page("<a/>", "Content-Length", "100"))
 	r.awaitError("reading the response")
 	set(page("<!DOCTYPE html><html><br></html>"))
+	r.awaitError("is a web page")
+	set(page("<a><br></a>"))
 	r.awaitError("response:1:")
 	set(func(w http.ResponseWriter, r *http.Request) {
 		_, password, _ := r.BasicAuth()

@@ -47,7 +47,8 @@ type loader struct {
 	inputs   []string
 	mistakes []mistake
 	// taken has, for each thing that only one connector may have, that connector's name.
-	taken map[string]string
+	taken   map[string]string
+	folders []usedFolder
 }
 
 type mistake struct {
@@ -73,6 +74,7 @@ func Load(path string, kinds []Kind, inputs []string) (*File, error) {
 		return nil, err
 	}
 	l.readSections(l.parse(text))
+	l.checkFolders()
 	slices.SortStableFunc(l.mistakes, func(a, b mistake) int { return cmp.Compare(a.line, b.line) })
 	var all []error
 	for _, m := range slices.Compact(l.mistakes) {
@@ -103,6 +105,8 @@ func (l *loader) parse(text []byte) *yaml.Node {
 var (
 	syntaxError  = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 	bareVariable = regexp.MustCompile(`[{,]\s*\w+:\s+[^"'\s,]*\$\{`)
+	bareQuery    = regexp.MustCompile(`[{,]\s*\w+:\s+[^"'\s,]*[^"'\s,\[][?\[]`)
+	bareAll      = regexp.MustCompile(`\bfrom:\s+\[?\s*[>*]\s*[,}\]]|\bfrom:\s+\*\s`)
 )
 
 // syntaxMistake finds the line by cutting the file short, as the parser gives that of the enclosing block, or none.
@@ -126,6 +130,10 @@ func syntaxMistake(text []byte, err error) mistake {
 			m.text += "; remove the lines with ```"
 		case bareVariable.Match(next):
 			m.text += `; between { and }, write a variable in quotes, as "${NAME}"`
+		case bareQuery.Match(next):
+			m.text += "; between { and }, write a value that has ? or [ in quotes"
+		case bareAll.Match(next):
+			m.text += `; for all subscriptions write ">", with the quotes`
 		case strings.Contains(found[2], "UTF-8"):
 			m.text += "; save the file as UTF-8"
 		case strings.Contains(found[2], "escape") || strings.Contains(found[2], "hexdecimal"):

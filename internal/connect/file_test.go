@@ -76,6 +76,8 @@ func TestMistakesHaveTheirLines(t *testing.T) {
 		"sources:\n  a:\n    folder: caf\xe9\n":               "3: this is not YAML: incomplete UTF-8 octet sequence; save the file as UTF-8",
 		"sources:\n  a:\n    folder: \"C:\\in\"":              "3: this is not YAML: found unknown escape character; write a value with backslashes",
 		"sources:\n  a:\n    folder:\u00A0in\n    text: x":    "4: this is not YAML: mapping values are not allowed in this context; there is a no-break space",
+		"sources:\n  a: {poll: https://x/y?k=hush}":           "2: this is not YAML: did not find expected ',' or '}'; between { and }, write a value that has ?",
+		"sinks:\n  a: {from: >, folder: x}":                   `2: this is not YAML: found character that cannot start any token; for all subscriptions write ">"`,
 		"sources:\n---\nsinks:":                               "2: a second YAML document",
 		"sources:\n  a: {poll: \"${SECRET}\"}":                "2: source a: poll: want a URL",
 		"sources:\n  a: {poll: \"https://x\", password:hush}": `2: source a: unknown setting "password:…"`,

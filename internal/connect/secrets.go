@@ -2,6 +2,8 @@ package connect
 
 import (
 	"cmp"
+	"encoding/base64"
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -60,6 +62,24 @@ func (s *secrets) addURL(u *url.URL) {
 	if path := u.RequestURI(); path != "/" {
 		s.add(u.Host+path, u.Host+"/"+hidden)
 	}
+}
+
+// RedactAnswer takes each part of a URL out of what its server has said, as in "Cannot POST /hook/TOKEN". The parts are often
+// plain words, so other texts keep them.
+func (e *Env) RedactAnswer(answer string, u *url.URL) string {
+	parts := slices.Concat(strings.Split(u.Path, "/"), strings.Split(u.EscapedPath(), "/"))
+	for _, values := range u.Query() {
+		parts = append(parts, values...)
+	}
+	if u.User != nil {
+		password, _ := u.User.Password()
+		parts = append(parts, base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)))
+	}
+	s := secrets{maps.Clone(e.secrets.standIns)}
+	for _, part := range parts {
+		s.guess(part, hidden)
+	}
+	return s.redact(answer)
 }
 
 func (s *secrets) redact(text string) string {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"database/sql"
 	"errors"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -53,6 +54,12 @@ func Read(s *connect.Settings) Address {
 
 // IsPostgres is false for SQLite.
 func (a Address) IsPostgres() bool { return a.postgres != nil }
+
+// File describes the SQLite file that is at the path now. It is nil if there is none, and for PostgreSQL.
+func (a Address) File() fs.FileInfo {
+	info, _ := os.Stat(a.path)
+	return info
+}
 
 // Open contacts nothing. With isReadOnly, it does not create an SQLite file.
 func (a Address) Open(isReadOnly bool) (db *sql.DB, err error) {

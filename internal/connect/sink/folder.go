@@ -29,6 +29,11 @@ type folder struct {
 func newFolder(s *connect.Settings) connect.Connector {
 	f := &folder{path: s.Path("folder"), sink: newSink(s, true)}
 	s.Exclusive("folder", "folder "+f.path)
+	names := []string{fileTime + "-name-0-1-000000." + string(f.format)}
+	if f.members {
+		names = append(names, "000000000001-"+fileTime+".xml")
+	}
+	s.Uses("folder", connect.Folder{Path: f.path, Names: names})
 	f.target, f.batch = f, 64
 	return f.sink
 }

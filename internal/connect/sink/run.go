@@ -29,7 +29,6 @@ const (
 // A run is a sink from one start to its next error.
 type run struct {
 	*sink
-	env     *connect.Env
 	session session
 	cursor  node.SinkCursor
 	encoder result.Encoder
@@ -41,7 +40,8 @@ func (k *sink) Run(ctx context.Context, env *connect.Env) (err error) {
 	if !task.Sleep(ctx, time.Until(k.notBefore)) {
 		return nil
 	}
-	r := &run{sink: k, env: env, encoder: result.Encoder{Format: k.format}}
+	k.env = env
+	r := &run{sink: k, encoder: result.Encoder{Format: k.format}}
 	reader, err := r.begin(ctx)
 	if r.session != nil {
 		defer r.session.close()

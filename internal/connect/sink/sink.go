@@ -85,6 +85,8 @@ type sink struct {
 	// fromOldest begins a new sink with the results that are already stored.
 	fromOldest, members bool
 
+	// env is set by Run.
+	env    *connect.Env
 	target target
 	batch  int
 

@@ -6,6 +6,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -72,6 +74,7 @@ func (t *sqlTarget) definitions() [][2]string {
 type sqlSession struct {
 	*sqlTarget
 	db       *sql.DB
+	file     fs.FileInfo
 	instance string
 	// at is what the stored cursor must still be. If it is not, another node has written meanwhile.
 	at wire.Position
@@ -95,7 +98,7 @@ func (t *sqlTarget) open(ctx context.Context) (session, error) {
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return &sqlSession{sqlTarget: t, db: db}, nil
+	return &sqlSession{sqlTarget: t, db: db, file: t.address.File()}, nil
 }
 
 func (s *sqlSession) close() { _ = s.db.Close() }
@@ -138,6 +141,9 @@ func (s *sqlSession) send(ctx context.Context, items []item) (int, error) {
 }
 
 func (s *sqlSession) store(ctx context.Context, through wire.Position, items []item) error {
+	if s.file != nil && !os.SameFile(s.file, s.address.File()) { // SQLite would go on writing where nobody looks.
+		return errors.New("the SQLite file has been removed or replaced, so it is opened again")
+	}
 	tx, err := s.db.BeginTx(ctx, nil)
 	if err != nil {
 		return err

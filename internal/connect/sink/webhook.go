@@ -103,7 +103,7 @@ func (w *webhook) failure(response *http.Response, answer []byte) error {
 	if status/100 == 3 {
 		text += "; only 307 and 308 within one host are followed, so give the final URL"
 	} else if said := strings.Join(strings.Fields(string(answer)), " "); said != "" && len(said) <= shownAnswer { // A cut could halve a secret, which would then show.
-		text += ": " + strings.ToValidUTF8(said, "")
+		text += ": " + w.env.RedactAnswer(strings.ToValidUTF8(said, ""), w.url)
 	}
 	err := errors.New(text)
 	if until, isAsked := retryAfter(response.Header, time.Now()); isAsked {

@@ -52,7 +52,8 @@ func newFolder(s *connect.Settings) connect.Connector {
 	if f.done != "" && f.done == f.path {
 		s.Fail("done", "it is the folder itself; name another, or leave it out to let files stay")
 	}
-	s.Exclusive("folder", fmt.Sprint("files from ", f.path, f.match))
+	s.Uses("folder", connect.Folder{Path: f.path, Names: f.match, IsRead: true, Except: f.done})
+	s.Uses("done", connect.Folder{Path: f.done, Names: f.match})
 	return f
 }
 
@@ -261,7 +262,7 @@ func (in *inbox) flush(ctx context.Context) error {
 	if err := in.moveFinished(ctx); err != nil {
 		return err
 	}
-	position := cmp.Or(headerText(in.last), "no file yet")
+	position := cmp.Or(headerText(in.last), "no new file since the start")
 	faulty := 0
 	for _, f := range in.files {
 		if f.fault != "" {

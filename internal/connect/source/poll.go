@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"time"
 
@@ -32,6 +33,8 @@ const (
 const requestKey, etagKey, modifiedKey = "request", "etag", "modified"
 
 var errTooLarge = fmt.Errorf("the response is over %d MB", mostResponseBytes>>20)
+
+var webPage = regexp.MustCompile(`(?i)^[^<]*(<[?!][^>]*>\s*)*<html[\s>]`)
 
 type poller struct {
 	url           *url.URL
@@ -191,6 +194,8 @@ func (f *feed) parse(r response) (entries []entry, err error) {
 		entries = append(entries, f.entryOf(document))
 	}
 	switch {
+	case len(entries) == 0 && webPage.Match(r.body[:min(len(r.body), 1024)]):
+		return nil, errors.New("the response is a web page, and no feed; check the URL and the login")
 	case len(entries) == 0 && faults.count > 0:
 		return nil, faults.err()
 	case len(entries) == 0 && (f.each == "" || len(r.body) == 0):
