@@ -1,10 +1,15 @@
 package main
 
 import (
+	"bytes"
 	"flag"
 	"io"
+	"os"
+	"path/filepath"
 	"runtime"
 	"time"
+
+	pprofile "github.com/google/pprof/profile"
 
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/core"
@@ -35,7 +40,7 @@ func writeGuide() error {
 		}
 		jobs = append(jobs, job)
 	}
-	return profiled(*guidePath, func() error {
+	err := profiled(*guidePath, func() error {
 		for _, job := range jobs {
 			if _, err := replay.Run(job); err != nil {
 				return err
@@ -43,4 +48,31 @@ func writeGuide() error {
 		}
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	return dropPaths(*guidePath)
+}
+
+// dropPaths leaves in a profile just the names and lines that the compiler reads, and nothing of the machine.
+func dropPaths(path string) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	guide, err := pprofile.ParseData(data)
+	if err != nil {
+		return err
+	}
+	for _, function := range guide.Function {
+		function.Filename = filepath.Base(function.Filename)
+	}
+	for _, mapping := range guide.Mapping {
+		mapping.File = filepath.Base(mapping.File)
+	}
+	var written bytes.Buffer
+	if err := guide.Write(&written); err != nil {
+		return err
+	}
+	return os.WriteFile(path, written.Bytes(), 0o644) //nolint:gosec // It is part of the source.
 }

@@ -37,12 +37,20 @@ func TestSites(t *testing.T) {
 	var running sync.WaitGroup
 	for name, test := range map[string]func(*testing.T){
 		"Figure1": sitesFigure1, "ThroughFaults": sitesThroughFaults, "AfterLongCut": sitesAfterLongCut,
-		"SaveTraffic": sitesSaveTraffic, "LogInOverTLS": sitesLogInOverTLS, "Commands": sitesCommands, "Example": sitesExample,
-		"OnThinLink": sitesOnThinLink, "InABurst": sitesInABurst,
+		"LogInOverTLS": sitesLogInOverTLS, "Commands": sitesCommands, "Example": sitesExample, "OnThinLink": sitesOnThinLink,
 	} {
 		running.Go(func() { t.Run(name, test) })
 	}
 	running.Wait()
+}
+
+// TestSitesUnderLoad runs alone, as a site that gets no processor for long counts as cut off.
+func TestSitesUnderLoad(t *testing.T) {
+	if testing.Short() {
+		t.Skip("sites are processes")
+	}
+	t.Run("SaveTraffic", sitesSaveTraffic)
+	t.Run("InABurst", sitesInABurst)
 }
 
 // sitesFigure1 follows the example of the paper on self-organizing placement.

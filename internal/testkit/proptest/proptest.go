@@ -12,9 +12,13 @@ import (
 )
 
 // Check tests a property on a fixed series of cases, so that every run agrees.
+// Outside the long form, which .ci/run runs, it takes the first third of them.
 // The flags -rapid.checks and -rapid.seed choose more cases, or other ones.
 func Check(t *testing.T, cases int, property func(*rapid.T)) {
 	t.Helper()
+	if os.Getenv("EXMLQLD_TEST_CLUSTER") == "" {
+		cases /= 3
+	}
 	setDefault(t, "rapid.checks", strconv.Itoa(cases))
 	setDefault(t, "rapid.seed", "1")
 	setDefault(t, "rapid.nofailfile", "true")
