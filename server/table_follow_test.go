@@ -106,3 +106,16 @@ func TestATableFollowsACSVFile(t *testing.T) {
 	r.wantEntry("prices", "2", "")
 	r.wantEntry("prices", "3", `<row id="3" price="c"/>`)
 }
+
+func TestSourcesWaitForATableThatHasNeverLoaded(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Options{Subscriptions: map[string]string{"price": priceQuery}})
+	folder := r.useConnectors(`{sources: {inbox: {folder: in, subject: xml.in, settle: 1ms}}, tables: {prices: {csv: prices.csv, every: 10ms}}}`)
+	r.must(os.Mkdir(filepath.Join(folder, "in"), 0o700))
+	r.must(os.WriteFile(filepath.Join(folder, "in", "a.xml"), []byte(`<a n="1"/>`), 0o600))
+	r.start()
+	r.awaitError("inbox", "waits for the table prices")
+	r.must(os.WriteFile(filepath.Join(folder, "prices.csv"), []byte("id,price\n1,7\n"), 0o600))
+	r.awaitMoved("inbox", 1)
+	r.wantStored(`<b n="1" price="7"/>`)
+}

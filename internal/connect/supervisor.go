@@ -5,14 +5,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core/warm"
 	"github.com/exmlql/exmlqld/internal/durable/task"
+	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/node/lease"
 )
 
@@ -27,6 +32,8 @@ type supervised struct {
 	Connector
 	duty string
 	env  *Env
+	// hindrance says why it may not run yet. It is nil for all but sources.
+	hindrance func() error
 }
 
 // New returns a supervisor whose connectors wait for Run.
@@ -36,7 +43,7 @@ func New(file *File, host Host) *Supervisor {
 		role := string(d.kind.Role)
 		env := &Env{Host: host, Name: d.name, secrets: &file.secrets, logger: host.Link.Logger.With().Str(role, d.name).Logger()}
 		env.meter.status = apitype.Connector{Role: role, Name: d.name, Kind: d.kind.Key, State: apitype.ConnectorWaiting}
-		s.connectors = append(s.connectors, &supervised{d.connector, role + "." + d.name, env})
+		s.connectors = append(s.connectors, &supervised{Connector: d.connector, duty: role + "." + d.name, env: env})
 	}
 	return s
 }
@@ -49,6 +56,7 @@ func (s *Supervisor) Run(ctx context.Context) error {
 		running.Go(func() {
 			if c.env.meter.read().Role == string(Source) {
 				s.awaitTables(ctx)
+				c.hindrance = func() error { return s.checkTables(c.env) }
 			}
 			s.duties.Do(ctx, c.duty, report, func(ctx context.Context) { c.keepRunning(ctx, s.node) })
 		})
@@ -67,6 +75,36 @@ func (s *Supervisor) awaitTables(ctx context.Context) {
 	for slices.ContainsFunc(s.Status(), isUntried) && ctx.Err() == nil {
 		task.Sleep(ctx, 10*time.Millisecond)
 	}
+}
+
+// checkTables fails while a subscription reads a table that has never been loaded, as documents would meet it empty.
+func (s *Supervisor) checkTables(env *Env) (err error) {
+	for _, c := range s.Status() {
+		if c.Role != string(Table) || c.Position != "" {
+			continue
+		}
+		env.Node.Look(func(d *journal.Directory) {
+			if len(d.Tables().Keys(c.Name, "", 1)) > 0 {
+				return
+			}
+			if reader, isRead := readerOf(d, c.Name); isRead {
+				err = fmt.Errorf("it waits for the table %s, which %s reads and which has never been loaded", c.Name, reader)
+			}
+		})
+	}
+	return err
+}
+
+func readerOf(d *journal.Directory, table string) (name string, ok bool) {
+	for _, name := range d.Subscriptions("", math.MaxInt32) {
+		if text, _ := d.Text(name); strings.Contains(text, table) {
+			compiled, err := (&exmlql.Compiler{Stored: true}).ParseOne(name, text)
+			if err == nil && slices.Contains(warm.TiesOf(compiled).Reads, table) {
+				return name, true
+			}
+		}
+	}
+	return "", false
 }
 
 func (c *supervised) keepRunning(ctx context.Context, node string) {
@@ -97,6 +135,11 @@ func (c *supervised) runOnce(ctx context.Context) (err error) {
 			err = fmt.Errorf("internal error: %v", failure)
 		}
 	}()
+	if c.hindrance != nil {
+		if err := c.hindrance(); err != nil {
+			return err
+		}
+	}
 	return c.Run(ctx, c.env)
 }
 
