@@ -198,3 +198,13 @@ func TestSitesHavePartitionsPrioritiesAndWarmStarts(t *testing.T) {
 	centre.wantCounts(map[string]int{"exmlql.out.paid": 14, "exmlql.out.again": 10, "exmlql.out.freed": 6, "exmlql.out.reader": 6})
 	servertest.CheckSetAgainstReplay(t, centre.conn)
 }
+
+func TestASiteStartsWithMoreToMergeThanItsLogHolds(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{Site: SiteOptions{Name: "only"}, SnapshotInterval: time.Hour, Subscriptions: map[string]string{"echo": echoQuery}})
+	r.publishMany(`<a n="%d"/>`, 0, 2000)
+	r.abort()
+	r.options.MaxBytes = 64 << 10
+	r.start()
+	servertest.Eventually(t, "all have results", func() bool { return r.state(wire.OutStream).Last == 2000 })
+}

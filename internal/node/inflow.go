@@ -156,7 +156,7 @@ func (f *Inflow) try(ctx context.Context, documents []wire.Message, record journ
 			return false, errCursorMoved
 		}
 	}
-	if _, isDue := f.node.log.contact.outage(); isDue { // A tick brings its record before it.
+	if f.node.log.contact.isLost() { // A tick brings its record before it.
 		if err := f.node.log.Append(ctx, journal.Record{Kind: journal.Tick}); err != nil {
 			return false, err
 		}

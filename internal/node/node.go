@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
@@ -63,6 +64,8 @@ type Node struct {
 	roster *roster
 	system system
 	clock  clock
+	// isKept is set once the log is being trimmed. Until then, a wait for room in it would never end.
+	isKept atomic.Bool
 	// lostEnd is set if the log lacks entries that were acknowledged.
 	lostEnd string
 }
@@ -88,6 +91,7 @@ func Start(group *task.Group, link *durable.Link, config Config) (*Node, error) 
 	keeper.owed, keeper.future.isWanted = map[string]*owedMembers{}, task.NewSignal()
 	group.Go("finding members", func(ctx context.Context) error { return keeper.findFutureMembers(ctx, n) })
 	group.Go("keeping the streams", keeper.run)
+	n.isKept.Store(true)
 	group.Go("auditing the log", keeper.audit)
 	if link.IsShared {
 		group.Go("reaching the log", n.log.keepContact)

@@ -202,7 +202,8 @@ func (n *Node) openSite(ctx context.Context) (err error) {
 	config := *n.config.Site
 	config.Link, config.Report, config.Crashes, config.AcceptLoss = n.link, n.losses, n.config.Crashes, n.config.AcceptLoss
 	config.MaxBytes, config.SnapshotInterval, config.Now = n.config.MaxBytes, n.config.SnapshotInterval, n.clock.now
-	config.IsLogFull, config.Logged = n.log.room.isLogFull, func(bytes int) { n.log.room.logBytes.Add(int64(bytes)) }
+	config.Logged = func(bytes int) { n.log.room.logBytes.Add(int64(bytes)) }
+	config.IsLogFull = func() bool { return n.isKept.Load() && n.log.room.isLogFull() }
 	n.log.site, err = sitenet.Open(ctx, config)
 	return err
 }
