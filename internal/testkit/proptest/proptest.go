@@ -16,7 +16,7 @@ import (
 // The flags -rapid.checks and -rapid.seed choose more cases, or other ones.
 func Check(t *testing.T, cases int, property func(*rapid.T)) {
 	t.Helper()
-	if os.Getenv("EXMLQLD_TEST_CLUSTER") == "" {
+	if os.Getenv("EXMLQLD_TEST_CLUSTER") == "" && !testing.Short() { // Under -short, rapid takes a fifth.
 		cases /= 3
 	}
 	setDefault(t, "rapid.checks", strconv.Itoa(cases))
