@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -144,13 +145,13 @@ func TestPlainPublishesAreStoredOrCounted(t *testing.T) {
 	t.Parallel()
 	const count = 200_000
 	r := startRig(t, Options{HTTP: "127.0.0.1:0"})
-	before := r.state(wire.LogStream).Last
 	for range count {
 		r.must(r.conn.Publish("xml.in", []byte("<a/>")))
 	}
 	r.must(r.conn.FlushTimeout(5 * time.Minute)) // The server slows the publisher down to its own pace.
 	r.restart()
-	if stored := r.state(wire.LogStream).Last - before; stored != count {
+	isRecord := func(m wire.Message) bool { return m.Subject != "xml.in" } // such as that of an outage
+	if stored := len(slices.DeleteFunc(servertest.Read(t, r.conn, wire.LogStream), isRecord)); stored != count {
 		t.Errorf("%d are stored", stored)
 	}
 	r.options.MinFreeBytes = math.MaxInt64 / 2
