@@ -67,6 +67,7 @@ func TestTableStateInPartitions(t *testing.T) {
 	r := startRig(t, Options{Partitions: 2})
 	r.subscribe("seen", `WHERE <order id=$i/> SET seen[$i] = <seen/>`)
 	r.publish(`<order id="7"/>`)
+	r.settle()
 	if entry, err := r.api.Entry(r.context(), "seen", "7"); err != nil || entry.XML != "<seen/>" {
 		t.Errorf("got %+v, %v", entry, err)
 	}

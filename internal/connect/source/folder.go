@@ -93,8 +93,10 @@ type inbox struct {
 	doneInfo fs.FileInfo
 	// finished are those to be moved after the next flush.
 	finished []*file
-	last     string
-	waiting  int
+	// sighted are those that the look at hand has found new or changed.
+	sighted []*file
+	last    string
+	waiting int
 }
 
 func (f *folder) Run(ctx context.Context, env *connect.Env) error {
@@ -152,6 +154,11 @@ func (in *inbox) look() (due []*file, next time.Time, err error) {
 	if err := in.lookIn(""); err != nil {
 		return nil, next, err
 	}
+	settled := time.Now().Add(in.settle) // Files that are found together settle together, and so keep their order.
+	for _, f := range in.sighted {
+		f.due = settled
+	}
+	in.sighted = nil
 	maps.DeleteFunc(in.files, func(_ string, f *file) bool { return f.look != in.looks })
 	for _, f := range in.files {
 		switch {
@@ -180,7 +187,6 @@ func (in *inbox) lookIn(folder string) error {
 		_ = in.notices.Add(in.pathOf(folder)) // Past the system's limit, the looks alone find its files.
 	}
 	entries, err := os.ReadDir(in.pathOf(folder))
-	now := time.Now()
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), ".") || strings.HasPrefix(entry.Name(), "~$") || !entry.IsDir() && !in.wants(entry.Name()) {
 			continue
@@ -190,7 +196,7 @@ func (in *inbox) lookIn(folder string) error {
 		switch {
 		case err != nil:
 		case info.Mode().IsRegular():
-			in.sight(name, versionOf(info), now)
+			in.sight(name, versionOf(info))
 		case !info.IsDir():
 			err = fmt.Errorf("%s is a link or a special file, and is not followed", name)
 		case !os.SameFile(info, in.doneInfo) && entry.Name() != "lost+found":
@@ -215,14 +221,14 @@ func (in *inbox) note(name string) *file {
 	return f
 }
 
-func (in *inbox) sight(name string, v version, now time.Time) {
+func (in *inbox) sight(name string, v version) {
 	f := in.note(name)
 	if f.version == v {
 		return
 	}
-	f.version, f.due, f.fault = v, now.Add(in.settle), ""
-	if known := in.recall(name); in.done == "" && known.isWhole && known.version == v {
-		f.due = time.Time{}
+	f.version, f.due, f.fault = v, time.Time{}, ""
+	if known := in.recall(name); in.done != "" || !known.isWhole || known.version != v {
+		in.sighted = append(in.sighted, f)
 	}
 }
 
