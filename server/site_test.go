@@ -52,11 +52,12 @@ func (r *rig) awaitLink(name string) {
 	})
 }
 
-// settleSite waits until the log has all that happened before.
+// settleSite waits until the log has all that happened before, and the partitions have taken it.
 func (r *rig) settleSite() {
 	r.t.Helper()
 	now := time.Now()
 	r.awaitSite("all is merged", func(s client.Site) bool { return s.Merged.After(now) })
+	r.settle()
 }
 
 func (r *rig) wantMerged(want ...string) {

@@ -124,6 +124,25 @@ func TestAFileThatIsWrittenSlowly(t *testing.T) {
 	r.expect("<a>1</a>", "<a>2</a>", "<a>3</a>")
 }
 
+func TestAMistypedEachLosesNoFile(t *testing.T) {
+	t.Parallel()
+	r := startSourceRig(t, Options{}, quickFolder+", done: done, each: entyr")
+	r.drop("a.xml", "<all><entry/></all>")
+	r.awaitError("a.xml holds no <entyr>")
+	r.drop("empty.xml", "<all/>")
+	r.awaitError("empty.xml holds no <entyr>")
+	r.wantFiles("in", "a.xml", "empty.xml")
+
+	r.stop()
+	r.must(os.Rename(r.path("in/a.xml"), r.path("a.xml")))
+	r.configure(quickFolder + ", done: done, each: entry")
+	r.start()
+	r.awaitError("empty.xml holds no <entry>")
+	r.must(os.Rename(r.path("a.xml"), r.path("in/a.xml")))
+	r.expect("<entry/>")
+	r.awaitGone("empty.xml")
+}
+
 func TestFaultyFilesStayAndCanBeMended(t *testing.T) {
 	t.Parallel()
 	r := startSourceRig(t, Options{Limits: engine.Limits{DocumentBytes: 100}}, quickFolder+", done: done")

@@ -7,13 +7,16 @@ import (
 	"net"
 	"os/exec"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
 
 	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/connect/dial"
 	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/durable/task"
@@ -180,4 +183,19 @@ func TestTheOwnPortsOfNATS(t *testing.T) {
 	r.offline(func(*durable.Link) { publishMQTT(t, ofMQTT, "xml/plant/a", false, "<early/>") }) // as during a recovery
 	r.start()
 	r.expect()
+}
+
+func TestNATSsOwnMQTTPortLosesNothingWhileTheServerRecovers(t *testing.T) {
+	t.Parallel()
+	address := servertest.FreeAddress(t)
+	r := startRig(t, Options{NATSConfig: servertest.WriteFile(t, fmt.Sprintf("mqtt { listen: %q }", address)), Subscriptions: map[string]string{"echo": echoQuery}})
+	r.stop()
+	var once sync.Once
+	r.options.Logger = r.options.Logger.Hook(zerolog.HookFunc(func(_ *zerolog.Event, _ zerolog.Level, message string) {
+		if message == "took a partition" {
+			once.Do(func() { publishMQTT(t, address, "xml/plant", false, `<a n="1"/>`) })
+		}
+	}))
+	r.start()
+	servertest.Eventually(t, "the document has its result", func() bool { return r.state(wire.OutStream).Last == 1 })
 }

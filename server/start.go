@@ -11,6 +11,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/node"
 	"github.com/exmlql/exmlqld/internal/node/broker"
+	"github.com/exmlql/exmlqld/internal/node/intake"
 	"github.com/exmlql/exmlqld/internal/serve"
 )
 
@@ -40,6 +41,11 @@ func (s *Server) start() error {
 	s.httpURL = web.URL
 	if err := s.openNATS(o.brokerConfig()); err != nil {
 		return err
+	}
+	if s.broker != nil { // NATS's MQTT, WebSocket and leaf ports are open already, and what they bring must outlast the recovery.
+		if config.Line, err = intake.NewLine(s.group, s.broker.Login, o.Inputs); err != nil {
+			return fmt.Errorf("taking documents: %w", err)
+		}
 	}
 	web.NoteNATSAccess(s.natsNeedsCredentials())
 	if err := s.grow(s.group.Life); err != nil {

@@ -26,8 +26,20 @@ type usedFolder struct {
 // Uses notes the folder that a setting names. It is a mistake if another connector would read its files.
 func (s *Settings) Uses(key string, folder Folder) {
 	if folder.Path != "" {
+		folder.Path, folder.Except = withoutLinks(folder.Path), withoutLinks(folder.Except)
 		s.loader.folders = append(s.loader.folders, usedFolder{folder, s, key})
 	}
+}
+
+// withoutLinks follows the symbolic links in as much of a path as exists.
+func withoutLinks(path string) string {
+	if path == "" || filepath.Dir(path) == path {
+		return path
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return filepath.Join(withoutLinks(filepath.Dir(path)), filepath.Base(path))
 }
 
 func (l *loader) checkFolders() {

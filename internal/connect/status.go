@@ -60,6 +60,12 @@ func (e *Env) Lag(lag uint64) {
 	e.meter.change(func(s *apitype.Connector) { s.Lag = lag })
 }
 
+// Position says only where the connector stands, which is known before its far side answers.
+func (e *Env) Position(position string) {
+	position = e.show(position)
+	e.meter.change(func(s *apitype.Connector) { s.Position = position })
+}
+
 // Moved counts documents, rows or results.
 func (e *Env) Moved(n int) {
 	e.meter.change(func(s *apitype.Connector) { s.Moved += uint64(n) })

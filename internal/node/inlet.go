@@ -40,7 +40,7 @@ func (n *Node) startIntake(ctx context.Context) error {
 		return nil
 	}
 	config := intake.Config{
-		Link: n.link, Stream: wire.LogStream, Inputs: n.config.Inputs, Login: b.Login, Packing: wire.PackAny,
+		Link: n.link, Stream: wire.LogStream, Inputs: n.config.Inputs, Line: n.config.Line, Packing: wire.PackAny,
 		MostBytes: n.config.MaxBytes / 16, Now: n.clock.now, Room: n.log.room.forDocuments, Dropped: n.losses.dropped,
 		Outage: n.outageMessage,
 	}
@@ -102,10 +102,7 @@ func (n *Node) Open() error {
 	}
 	t := &ticker{log: n.log, reader: n.reader, roster: n.roster, clock: n.clock}
 	if n.log.intake != nil {
-		drain, err := n.log.intake.Open(n.group)
-		if err != nil {
-			return fmt.Errorf("taking documents: %w", err)
-		}
+		drain := n.log.intake.Open(n.group)
 		n.group.Defer(func() {
 			drain()
 			if !n.group.HasFailed() {

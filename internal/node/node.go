@@ -19,6 +19,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/node/broker"
 	"github.com/exmlql/exmlqld/internal/node/history"
+	"github.com/exmlql/exmlqld/internal/node/intake"
 	"github.com/exmlql/exmlqld/internal/node/sitenet"
 	"github.com/exmlql/exmlqld/internal/partition"
 )
@@ -43,8 +44,9 @@ type Config struct {
 	MaxMemory              int64
 	ResetClock, AcceptLoss bool
 
-	// Broker is nil on an existing NATS.
+	// Broker and Line are nil on an existing NATS.
 	Broker *broker.Broker
+	Line   *intake.Line
 	// Site is nil unless the server is one.
 	Site    *sitenet.Config
 	Crashes *durable.CrashRecord

@@ -118,11 +118,14 @@ func (r *run) seek(ctx context.Context, after wire.Position, mayHaveLost bool) e
 	}
 	r.lag, err = result.Count(ctx, link.Conn, first, r.cursor.Filters)
 	r.env.Lag(r.lag)
+	r.env.Position(r.position())
 	return err
 }
 
+func (r *run) position() string { return fmt.Sprintf("result %d", r.cursor.After.Sequence) }
+
 func (r *run) report() {
-	position := fmt.Sprintf("result %d", r.cursor.After.Sequence)
+	position := r.position()
 	if r.lag == 0 {
 		r.env.Node.Look(func(d *journal.Directory) {
 			for _, from := range r.from {

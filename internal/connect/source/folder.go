@@ -77,6 +77,8 @@ type file struct {
 	// fault is the last that has been reported.
 	fault string
 	look  int
+	// awaitsEach is set if it has no element of the name that each gives, and no other file had.
+	awaitsEach bool
 }
 
 // An inbox is a folder while it is being read. Notices from the system only bring the next look forward, since they can be lost.
@@ -97,6 +99,8 @@ type inbox struct {
 	sighted []*file
 	last    string
 	waiting int
+	// hasFoundEach is set once a file has given a document.
+	hasFoundEach bool
 }
 
 func (f *folder) Run(ctx context.Context, env *connect.Env) error {

@@ -170,15 +170,38 @@ func (r *reading) store(ctx context.Context) error {
 		r.account.add(run{1, hash})
 		r.last = r.file.name
 	}
-	if index+r.faults.count > 0 {
-		return nil
-	}
-	if r.options.Each == "" || r.source.Size == 0 {
-		r.faults.add(fmt.Errorf("%s holds no document", r.source.Name))
-	} else {
-		r.env.Infof("%s holds no <%s>", r.source.Name, r.options.Each)
+	if index > 0 {
+		r.confirmEach()
+	} else if r.faults.count == 0 {
+		r.explainEmpty()
 	}
 	return nil
+}
+
+// explainEmpty lets a batch be empty only once another file has shown that each is spelled right.
+func (r *reading) explainEmpty() {
+	switch {
+	case r.options.Each == "" || r.source.Size == 0:
+		r.faults.add(fmt.Errorf("%s holds no document", r.source.Name))
+	case r.hasFoundEach:
+		r.env.Infof("%s holds no <%s>", r.source.Name, r.options.Each)
+	default:
+		r.faults.add(fmt.Errorf("%s holds no <%s>, nor has any file since the start, so check the setting each", r.source.Name, r.options.Each))
+		r.file.awaitsEach = true
+	}
+}
+
+func (in *inbox) confirmEach() {
+	if in.hasFoundEach {
+		return
+	}
+	in.hasFoundEach = true
+	for _, f := range in.files {
+		if f.awaitsEach && f.due.IsZero() {
+			f.due = time.Now()
+			in.changed.Raise()
+		}
+	}
 }
 
 // note puts in the cursor all that is stored of the file once the batch is. Until there is some, the last account stands.

@@ -8,7 +8,6 @@ package intake
 import (
 	"cmp"
 	"context"
-	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -46,8 +45,7 @@ type Config struct {
 	Link   *durable.Link
 	Stream string
 	Inputs []string
-	// Login connects to the embedded NATS, through a pipe that wrap has been put around.
-	Login func(wrap func(net.Conn) net.Conn) []nats.Option
+	Line   *Line
 	// Packing is what clients are told.
 	Packing wire.Packing
 	// MostBytes bounds a batch further, so that it is a small part of what the stream may hold.
@@ -91,7 +89,8 @@ type Intake struct {
 	config  Config
 	writer  writer
 	records chan arrival
-	line    line
+	line    *Line
+	opened  chan struct{}
 
 	// storing is held while the stream has something that may not be on the disk, which is anything after flushed.
 	storing sync.RWMutex
@@ -105,7 +104,7 @@ type Intake struct {
 
 // New reads what it needs from the end of the stream. The intake takes no documents until Open.
 func New(ctx context.Context, config Config) (in *Intake, err error) {
-	in = &Intake{config: config, records: make(chan arrival, 64), line: line{arrived: make(chan *nats.Msg, mostDocuments)}}
+	in = &Intake{config: config, records: make(chan arrival, 64), line: config.Line, opened: make(chan struct{})}
 	if config.Link.IsShared {
 		in.writer, err = newRelay(ctx, config.Link, config.Stream)
 	} else {
@@ -139,12 +138,15 @@ func (in *Intake) AwaitDisk(entry uint64) {
 
 // Run works until ctx ends.
 func (in *Intake) Run(ctx context.Context) error {
-	for {
+	var arrived chan *nats.Msg
+	for opened := in.opened; ; {
 		var err error
 		select {
+		case <-opened:
+			opened, arrived = nil, in.line.arrived
 		case record := <-in.records:
 			err = in.storeRecords(ctx, record)
-		case msg := <-in.line.arrived:
+		case msg := <-arrived:
 			err = in.storeDocuments(ctx, msg)
 		case <-ctx.Done():
 			return nil

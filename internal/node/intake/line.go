@@ -20,8 +20,8 @@ const (
 	slowRead = 2 * time.Millisecond
 )
 
-// line is the intake's own connection, on which documents arrive in one order for all inputs.
-type line struct {
+// Line is the intake's own connection, on which documents arrive in one order for all inputs. They wait in it until the intake opens.
+type Line struct {
 	conn          *nats.Conn
 	subscriptions []*nats.Subscription
 	arrived       chan *nats.Msg
@@ -29,25 +29,27 @@ type line struct {
 	held atomic.Int64
 	// working is set while a batch is neither in the line nor answered.
 	working atomic.Bool
-	scratch []byte
-	dropped int
+	// overruns counts the times that NATS has given up on the connection, and not yet been reported.
+	overruns atomic.Int32
+	scratch  []byte
+	dropped  int
 }
 
-func (l *line) took(bytes int) {
+func (l *Line) took(bytes int) {
 	l.held.Add(-int64(bytes))
 	if len(l.arrived) == 0 {
 		l.held.Store(0)
 	}
 }
 
-func (l *line) isOverflowing() bool {
+func (l *Line) isOverflowing() bool {
 	return len(l.arrived) > mostDocuments/4*3 || l.held.Load() > mostBytes
 }
 
 // throttled is the pipe of a line.
 type throttled struct {
 	net.Conn
-	line *line
+	line *Line
 }
 
 func (t throttled) Read(p []byte) (int, error) {
@@ -59,36 +61,44 @@ func (t throttled) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Open takes documents, until the function that it returns has stored all that have arrived.
-func (in *Intake) Open(group *task.Group) (drain func(), err error) {
-	l := &in.line
-	options := append(in.config.Login(func(pipe net.Conn) net.Conn { return throttled{pipe, l} }),
+// NewLine takes the documents of some inputs from now on, until the group shuts down.
+// login connects to the embedded NATS, through a pipe that wrap has been put around.
+func NewLine(group *task.Group, login func(wrap func(net.Conn) net.Conn) []nats.Option, inputs []string) (l *Line, err error) {
+	l = &Line{arrived: make(chan *nats.Msg, mostDocuments)}
+	options := append(login(func(pipe net.Conn) net.Conn { return throttled{pipe, l} }),
 		nats.Name("exmlqld intake"), nats.MaxReconnects(-1), nats.ReconnectWait(time.Millisecond), nats.NoCallbacksAfterClientClose(),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}), // CountDropped tells of those.
-		nats.DisconnectErrHandler(func(*nats.Conn, error) {
-			in.config.Dropped(0, "publishers have overrun the server, and NATS has dropped what it held, up to its max_pending")
-		}))
+		nats.DisconnectErrHandler(func(*nats.Conn, error) { l.overruns.Add(1) }))
 	if l.conn, err = nats.Connect("", options...); err != nil {
 		return nil, err
 	}
-	for _, input := range in.config.Inputs {
+	group.Defer(l.conn.Close)
+	for _, input := range inputs {
 		subscription, err := l.conn.ChanSubscribe(input, l.arrived)
 		if err != nil {
-			l.conn.Close()
 			return nil, err
 		}
 		l.subscriptions = append(l.subscriptions, subscription)
 	}
+	return l, l.conn.Flush()
+}
+
+// Open takes documents from the line, until the function that it returns has stored all that have arrived.
+func (in *Intake) Open(group *task.Group) (drain func()) {
+	close(in.opened)
 	return func() {
 		if !group.HasFailed() {
-			l.drain()
+			in.line.drain()
 		}
-		l.conn.Close()
-	}, l.conn.Flush()
+		in.line.conn.Close()
+	}
 }
 
 // CountDropped tells of the documents that have found the line full. It is for one goroutine, after Open.
 func (in *Intake) CountDropped() error {
+	if in.line.overruns.Swap(0) > 0 {
+		in.config.Dropped(0, "publishers have overrun the server, and NATS has dropped what it held, up to its max_pending")
+	}
 	total := 0
 	for _, subscription := range in.line.subscriptions {
 		dropped, err := subscription.Dropped()
@@ -104,7 +114,7 @@ func (in *Intake) CountDropped() error {
 	return nil
 }
 
-func (l *line) drain() {
+func (l *Line) drain() {
 	ctx, cancel := context.WithTimeout(context.Background(), drainTime)
 	defer cancel()
 	for _, subscription := range l.subscriptions {
