@@ -18,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/durable/stream"
 )
@@ -132,6 +133,9 @@ func (w way) run(binary, corpus string) (run serverRun, err error) {
 		return run, err
 	}
 	defer s.conn.Close()
+	if err := s.awaitLoading(ctx); err != nil {
+		return run, err
+	}
 	before, began := processorTime(ready.HTTP), time.Now()
 	run.delays, err = w.send(ctx, s)
 	for state := (stream.State{}); err == nil && int(state.Messages) < w.results; time.Sleep(5 * time.Millisecond) {
@@ -140,6 +144,15 @@ func (w way) run(binary, corpus string) (run serverRun, err error) {
 	run.took = time.Since(began)
 	run.processor = processorTime(ready.HTTP) - before
 	return run, err
+}
+
+// awaitLoading returns once the partitions have taken the rules, which is no part of a document's cost.
+func (s *served) awaitLoading(ctx context.Context) error {
+	api, err := client.New(s.conn, client.Options{})
+	for status := (client.Status{Lag: 1}); err == nil && status.Lag > 0; time.Sleep(5 * time.Millisecond) {
+		status, err = api.Status(ctx)
+	}
+	return err
 }
 
 // buildServer returns a new folder, with this tree's binary in it.

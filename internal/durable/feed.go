@@ -113,6 +113,17 @@ func (f *Feed) Get(sequence uint64, into *journal.Entry) (found, isTooOld bool) 
 	return found, sequence < f.first
 }
 
+// HasPlentyAfter reports whether the entries after one fill an eighth of the feed. It is false if the feed has left that one behind.
+func (f *Feed) HasPlentyAfter(sequence uint64) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if sequence+1 < f.first || sequence+1 >= f.next {
+		return false
+	}
+	after := f.next - sequence - 1
+	return after > mostEntries/8 || uint64(f.bytes)/(f.next-f.first)*after > mostBytes/8
+}
+
 // Extent returns the last entry, and one that is at or after the last command about a subscription.
 func (f *Feed) Extent() (last, lastCommand uint64) {
 	f.mu.Lock()

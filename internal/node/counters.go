@@ -85,7 +85,7 @@ func (o *owner) answerCounters(ctx context.Context, q question) ([]apitype.Subsc
 			if l := p.LaneOf(name); l != nil {
 				status, _ := l.Engine().Status(name)
 				all[i] = describe(status)
-				all[i].Lag = q.At - min(q.At, l.Position().Sequence)
+				all[i].Lag = q.End - min(q.End, l.Position().Sequence)
 			}
 			placement, _ := p.Placer().Placement(name)
 			all[i].Priority = placement.Priority

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -37,6 +38,8 @@ type Log struct {
 	contact   contact
 	measuring sync.Mutex
 	waiters   sync.Map // from a record's token to its submission
+	// urgent counts the writers that wait for the directory, other than the ticker.
+	urgent atomic.Int32
 }
 
 // A submission is a record whose writer waits for it.
@@ -54,6 +57,14 @@ type Applied struct {
 
 // IsFull reports whether documents are refused for lack of room.
 func (l *Log) IsFull() bool { return l.room.lack() != "" || l.door != nil && l.door.isClosed.Load() }
+
+// acknowledged returns the last entry that this node's intake has put in the log, or 0.
+func (l *Log) acknowledged() uint64 {
+	if l.intake == nil || l.site != nil {
+		return 0
+	}
+	return l.intake.Flushed()
+}
 
 // Packing says which documents a client may send in one message, and how large that may be.
 func (l *Log) Packing() (wire.Packing, int) {
@@ -132,7 +143,14 @@ func (l *Log) Submit(ctx context.Context, record journal.Record) (Applied, error
 }
 
 // SubmitAll is Submit for what Append takes. With an error, those that are not known to be applied are left zero.
-func (l *Log) SubmitAll(ctx context.Context, records []journal.Record) (applied []Applied, err error) {
+func (l *Log) SubmitAll(ctx context.Context, records []journal.Record) ([]Applied, error) {
+	l.urgent.Add(1)
+	defer l.urgent.Add(-1)
+	return l.submitInTurn(ctx, records)
+}
+
+// submitInTurn does not hurry the directory past the documents that the partitions have yet to take.
+func (l *Log) submitInTurn(ctx context.Context, records []journal.Record) (applied []Applied, err error) {
 	applied = make([]Applied, len(records))
 	token, done := rand.Text(), make([]chan Applied, len(records))
 	for i := range records {

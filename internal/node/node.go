@@ -129,6 +129,7 @@ func (n *Node) startReader(ctx context.Context) error {
 // startPartitions waits for them if they are all this node's. Lanes of lower priorities may still be behind.
 func (n *Node) startPartitions(ctx context.Context) error {
 	n.roster = n.newRoster()
+	n.reader.roster.Store(n.roster)
 	n.group.Go("running partitions", n.roster.run)
 	if n.config.MaxMemory > 0 {
 		memory := &memoryWatch{most: n.config.MaxMemory, room: n.log.room, roster: n.roster}

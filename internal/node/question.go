@@ -22,9 +22,10 @@ import (
 	"github.com/exmlql/exmlqld/internal/inspect/explain"
 )
 
-// A question is for the owner of a partition, from a node whose directory is At a log entry.
+// A question is for the owner of a partition, from a node whose directory is At a log entry, and which knows that the log reaches to End.
 type question struct {
 	At      uint64              `json:"at"`
+	End     uint64              `json:"end"`
 	Names   []string            `json:"names,omitempty"`
 	Pending explain.PageRequest `json:"pending,omitzero"`
 	Beyond  beyond              `json:"beyond,omitzero"`
@@ -63,6 +64,7 @@ func Refuse(code int, format string, args ...any) error {
 // askOnce fails with nats.ErrNoResponders if the partition has no owner.
 func askOnce[T any](ctx context.Context, n *Node, number int, v verb[T], q question) (T, error) {
 	q.At = n.reader.sequence.Load()
+	q.End = max(q.At, n.log.acknowledged())
 	if o := n.roster.owner(number); o != nil {
 		return v.answer(o, ctx, q)
 	}
@@ -150,7 +152,7 @@ func look[T any](ctx context.Context, o *owner, q question, patience time.Durati
 	p, asked := o.partition, time.Now()
 	o.commands.Raise()
 	err := o.when(ctx, func() bool {
-		return p.Foreseen() >= q.At && (p.Hindmost().Sequence >= q.At || time.Since(asked) > patience)
+		return p.Foreseen() >= q.At && (p.Hindmost().Sequence >= q.End || time.Since(asked) > patience)
 	}, func() { value, failure = see() })
 	if err != nil {
 		return *new(T), err

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/durable"
+	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
 
@@ -25,6 +27,8 @@ type reader struct {
 	startedAt uint64
 	// restoredFor is the end of the last gap for which a later snapshot has been sought.
 	restoredFor uint64
+	// unchecked weighs the entries since keepPace last looked at the lanes.
+	unchecked int
 
 	mu        sync.Mutex
 	directory *journal.Directory
@@ -35,6 +39,8 @@ type reader struct {
 	// router is made once partitions says that there are several, and used while this node has more than one of them.
 	router           *journal.Router
 	partitions, held atomic.Int32
+	// roster is set once the partitions run.
+	roster atomic.Pointer[roster]
 
 	ctx  context.Context
 	fail context.CancelCauseFunc
@@ -125,6 +131,7 @@ func (r *reader) Message(message wire.Message) {
 	r.route(&entry, refusal == nil && outcome != journal.Unchanged)
 	r.mu.Unlock()
 	r.feed.Add(&entry)
+	r.keepPace(&entry)
 	if entry.Kind == journal.Document {
 		r.config.Metrics.documents.Inc()
 		if !entry.IsRetry() {
@@ -135,6 +142,27 @@ func (r *reader) Message(message wire.Message) {
 		r.announce(&entry, outcome)
 	}
 	r.log.notify(entry.Token, Applied{entry.Position, outcome, refusal})
+}
+
+// keepPace waits while every partition has plenty to do, since a lane that the feed leaves behind must read and match the log for itself.
+// A command is never held up, and so a node that cannot tell when another waits for one does not wait at all.
+func (r *reader) keepPace(entry *journal.Entry) {
+	const checkEntries, checkBytes, pause, longestWait = 256, 1 << 20, 2 * time.Millisecond, 250 * time.Millisecond
+	r.unchecked += max(entry.Size(), checkBytes/checkEntries)
+	roster := r.roster.Load()
+	if r.unchecked < checkBytes || roster == nil || r.link.IsShared {
+		return
+	}
+	r.unchecked = 0
+	for began := time.Now(); r.log.urgent.Load() == 0 && time.Since(began) < longestWait; {
+		if leader, ok := roster.leadingLane(); !ok || !r.feed.HasPlentyAfter(leader) {
+			return
+		}
+		r.feed.Announce()
+		if !task.Sleep(r.ctx, pause) {
+			return
+		}
+	}
 }
 
 // announce tells of a command that has changed something. What was in the log at the start has had its line in the output.

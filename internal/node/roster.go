@@ -208,6 +208,24 @@ func (r *roster) isOutranked(priority int) bool {
 	return false
 }
 
+// leadingLane returns how far the furthest lane is that has subscriptions.
+func (r *roster) leadingLane() (sequence uint64, ok bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, o := range r.owners {
+		p := o.progress.Load()
+		if p == nil {
+			return 0, false
+		}
+		for _, l := range p.Lanes {
+			if l.Subscriptions > 0 {
+				sequence, ok = max(sequence, l.Sequence), true
+			}
+		}
+	}
+	return sequence, ok
+}
+
 // totals sum up the partitions on a node. With none, the sequence is the greatest there is.
 type totals struct {
 	loading, running, recovered, caughtUp int

@@ -44,7 +44,9 @@ func (o *owner) scoutThrough(ctx context.Context, last, lastCommand uint64) erro
 	p := o.partition
 	for next, isWarming, isDense := o.foreseen.Load()+1, false, false; next <= last; {
 		run, err := []journal.Entry{{Position: wire.Position{Sequence: last}}}, error(nil)
-		if isWarming || isDense && next <= lastCommand {
+		if fed := o.fedRun(next, last, isWarming || next <= lastCommand); len(fed) > 0 {
+			run = fed
+		} else if isWarming || isDense && next <= lastCommand {
 			run, err = o.readRun(ctx, next, last)
 		} else if next <= lastCommand {
 			run[0], err = o.nextCommand(ctx, next, last)
@@ -65,6 +67,18 @@ func (o *owner) scoutThrough(ctx context.Context, last, lastCommand uint64) erro
 		}
 	}
 	return nil
+}
+
+// fedRun returns the first entries from one through another, if they are wanted and the feed has them.
+func (o *owner) fedRun(first, last uint64, isWanted bool) (run []journal.Entry) {
+	var entry journal.Entry
+	for next := first; isWanted && next <= min(last, first+scoutEntries); next++ {
+		if isFound, _ := o.roster.reader.feed.Get(next, &entry); !isFound {
+			break
+		}
+		run = append(run, entry)
+	}
+	return run
 }
 
 // nextCommand returns the first from one entry through another or, if there is none, an empty entry at the end.

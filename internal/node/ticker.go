@@ -85,7 +85,7 @@ func (t *ticker) tick(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, tickTimeout)
 	defer cancel()
 	sent := t.clock.now()
-	done, err := t.log.Submit(ctx, journal.Record{Kind: journal.Tick})
+	done, err := t.log.submitInTurn(ctx, []journal.Record{{Kind: journal.Tick}})
 	if err != nil {
 		if ctx.Err() == nil && t.log.Conn.IsConnected() {
 			t.log.link.Logger.Warn().Err(err).Msg("a clock tick failed, so timers are late")
@@ -94,5 +94,5 @@ func (t *ticker) tick(ctx context.Context) {
 		return
 	}
 	// NATS stamped the tick between the sending and now.
-	t.skew = min(max(0, done.Time.Sub(t.clock.now())), done.Time.Sub(sent))
+	t.skew = min(max(0, done[0].Time.Sub(t.clock.now())), done[0].Time.Sub(sent))
 }

@@ -128,6 +128,9 @@ func (in *Intake) Put(ctx context.Context, messages ...wire.Message) (uint64, er
 	return o.last, cmp.Or(err, o.err)
 }
 
+// Flushed returns the last entry that the intake has stored.
+func (in *Intake) Flushed() uint64 { return in.flushed.Load() }
+
 // AwaitDisk returns once an entry that has been read is on the disk. Nothing may rest on one that a loss of power could take back.
 func (in *Intake) AwaitDisk(entry uint64) {
 	if entry > in.flushed.Load() && !in.config.Link.IsShared {
