@@ -35,8 +35,15 @@ func (r *rig) useConnectors(format string, args ...any) string {
 
 func (r *rig) awaitConnector(name, what string, holds func(client.Connector) bool) {
 	r.t.Helper()
+	var all []client.Connector
+	defer func() {
+		if r.t.Failed() {
+			r.t.Logf("the connectors are %+v", all)
+		}
+	}()
 	servertest.Eventually(r.t, name+" "+what, func() bool {
-		all, err := r.api.Connectors(r.context())
+		var err error
+		all, err = r.api.Connectors(r.context())
 		r.must(err)
 		return slices.ContainsFunc(all, func(c client.Connector) bool { return c.Name == name && holds(c) })
 	})

@@ -136,12 +136,17 @@ func (s Stream) lastMatching(ctx context.Context, before uint64, filter string) 
 
 // End returns the position of the last message or, if there is none, just the last sequence that was used.
 func (s Stream) End(ctx context.Context) (wire.Position, error) {
-	state, err := s.State(ctx)
-	if err != nil || state.Messages == 0 {
-		return wire.Position{Sequence: state.Last}, err
+	for before := uint64(0); ; {
+		state, err := s.State(ctx)
+		if err != nil || state.Messages == 0 {
+			return wire.Position{Sequence: state.Last}, err
+		}
+		last, err := s.Last(ctx, state.Last)
+		if !errors.Is(err, ErrNoMessage) || state.Last == before {
+			return last.Position, err
+		}
+		before = state.Last // It has just been trimmed, or replaced as a lease is.
 	}
-	last, err := s.Last(ctx, state.Last)
-	return last.Position, err
 }
 
 func (s Stream) get(ctx context.Context, request map[string]any) (wire.Message, error) {
@@ -169,8 +174,13 @@ func (s Stream) Holds(ctx context.Context, p wire.Position) (bool, error) {
 	}
 	message, err := s.Get(ctx, p.Sequence)
 	if errors.Is(err, ErrNoMessage) {
-		state, err := s.State(ctx)
-		return p.Sequence <= state.Last, err
+		if state, err := s.State(ctx); err != nil || p.Sequence > state.Last {
+			return false, err
+		}
+		message, err = s.Get(ctx, p.Sequence) // It has been trimmed, or else another has just been stored there.
+	}
+	if errors.Is(err, ErrNoMessage) {
+		return true, nil
 	}
 	return p.Time.IsZero() || message.Time.Equal(p.Time), err
 }
