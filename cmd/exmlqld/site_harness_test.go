@@ -156,7 +156,7 @@ func (p *siteProcess) checkAgainstCentral(sites ...*siteProcess) int {
 	for _, site := range slices.SortedFunc(slices.Values(sites), func(a, b *siteProcess) int { return cmp.Compare(a.name, b.name) }) {
 		for _, e := range site.log() {
 			isOwnDocument := e.Kind == journal.Document && e.Document.Header[wire.Site][0] == site.name
-			if isOwnDocument || site == p && (e.Kind == journal.PutSubscription || e.Kind == journal.DeleteSubscription) {
+			if isOwnDocument || site == p && (e.Kind == journal.PutSubscription || e.Kind == journal.DeleteSubscription || e.Kind == journal.Outage) {
 				merged = append(merged, e)
 			}
 		}

@@ -14,13 +14,6 @@ func (e *Engine) Suspend(name string) {
 	if old == nil {
 		return
 	}
-	// The detector that goes on elsewhere has met no outage, so for it the deadlines that wait here are past.
-	if grace := e.outage; old.program.hasDeadlines && grace.phase == holding {
-		e.CutGrace()
-		if grace.ends > e.now {
-			e.outage = grace
-		}
-	}
 	source, results, setAside := old.Subscription, old.results, old.setAside
 	s := e.install(&source, noStem)
 	s.results, s.setAside = results, setAside

@@ -34,17 +34,39 @@ const (
 // Outage tells the engine that nothing could reach it between two times, and moves time to the second.
 // The deadlines of what came before then, if they fall by the end of the grace, wait for that end.
 func (e *Engine) Outage(from, until time.Time, grace time.Duration) {
-	if !e.hasStarted() {
-		e.Advance(until)
-		return
+	if e.hasStarted() {
+		e.beginHold(min(instant(from), instant(until)), instant(until), grace)
 	}
-	o, end := &e.outage, max(e.now, instant(until))
+	e.Advance(until)
+}
+
+// SiteOutage is a time in which one of several sites could take nothing, while the others went on.
+type SiteOutage struct {
+	Until time.Time
+	Grace time.Duration
+	// Deadlines that have waited for longer than Patience fire first.
+	Patience time.Duration
+}
+
+// SiteOutage moves time to the beginning of one, which is as far as the other sites have come.
+func (e *Engine) SiteOutage(from time.Time, o SiteOutage) { e.siteOutage(from, o, e.Advance) }
+
+func (e *Engine) siteOutage(from time.Time, o SiteOutage, advance func(time.Time)) {
+	advance(from)
+	if e.outage.phase == holding && e.now > e.outage.from.Add(o.Patience) {
+		e.outage.ends = e.now
+		advance((e.now + 1).UTC())
+	}
+	e.beginHold(e.now, instant(o.Until), o.Grace)
+}
+
+func (e *Engine) beginHold(from, until interval.Time, grace time.Duration) {
+	o, end := &e.outage, max(e.now, until)
 	if o.phase == noOutage { // Otherwise the last grace was cut short, and its outage goes on.
-		e.advance(min(instant(from), end))
-		*o = outage{from: e.now, ends: end, phase: holding}
+		e.advance(from)
+		*o = outage{from: e.now, until: end, ends: end, phase: holding}
 	}
-	o.until, o.ends = end, min(max(o.ends, end.Add(grace)), interval.Latest-2)
-	e.advance(end)
+	o.until, o.ends = max(o.until, end), min(max(o.ends, end.Add(grace)), interval.Latest-2)
 }
 
 // CutGrace ends the grace now, and fires what has waited for it.

@@ -156,11 +156,3 @@ func TestCutGrace(t *testing.T) {
 	h.wait(time.Hour)
 	h.expect()
 }
-
-func TestADetectorThatLeavesInAGraceLosesNoDeadline(t *testing.T) {
-	h := start(t, core.Limits{}, "q", orderAndPayment+`#O ; NOT #P FOR 10s CONSTRUCT <unpaid id=$id/>`)
-	h.publish(`<order id="1"/>`)
-	h.Outage(time.Time{}, h.Now().Add(11*time.Second), time.Minute)
-	h.Suspend("q")
-	h.expect(`<unpaid id="1"/>`)
-}

@@ -370,6 +370,17 @@ func (p *Piece) Advance(t time.Time) {
 	}
 }
 
+// SiteOutage is the engine's.
+func (p *Piece) SiteOutage(from time.Time, o SiteOutage) {
+	if p.pool != nil {
+		p.pool.runner.SiteOutage(from, o)
+	}
+	p.engine.siteOutage(from, o, p.Advance)
+}
+
+// IsInOutage reports whether deadlines wait. Its state must then stay in its engine, which alone knows until when.
+func (p *Piece) IsInOutage() bool { return p.engine.outage.phase != noOutage }
+
 // Save returns a snapshot of the engine, and what says how it has been cut. That is nothing for a whole subscription.
 func (p *Piece) Save() (snapshot, cut []byte) {
 	p.Read(func(e *Engine) { snapshot, cut = e.AppendSnapshot(nil), p.writeCut() })

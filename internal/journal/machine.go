@@ -67,6 +67,8 @@ func (m *Machine) Apply(entry *Entry) error {
 	case entry.Kind == Stray:
 	case entry.Kind == ResetClock:
 		return m.resetClock(entry.Time)
+	case entry.Kind == Outage && !entry.outage.Until.IsZero():
+		m.engine.SiteOutage(m.Clock(entry), entry.outage.ofSite())
 	case entry.Kind == Outage:
 		if entry.outage.Releases {
 			m.engine.CutGrace()

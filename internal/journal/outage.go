@@ -3,6 +3,8 @@ package journal
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/exmlql/exmlqld/internal/core"
 )
 
 // Outage says that nothing could be stored from some time until the record's own.
@@ -13,6 +15,9 @@ type outage struct {
 	Grace time.Duration `json:"grace"`
 	// Releases fires the deadlines that have waited so far.
 	Releases bool `json:"releases,omitempty"`
+	// Until is set for the outage of a site, whose record stands at its beginning.
+	Until    time.Time     `json:"until,omitzero"`
+	Patience time.Duration `json:"patience,omitempty"`
 }
 
 // OutageRecord returns the record of an outage that ends when the record is stored. It must come before
@@ -23,6 +28,25 @@ func OutageRecord(from time.Time, grace time.Duration) Record {
 
 // ReleaseRecord is the record of an outage that goes on, and has held deadlines for too long.
 func ReleaseRecord(grace time.Duration) Record { return outage{Grace: grace, Releases: true}.record() }
+
+// SiteOutageRecord returns what a site tells its own log, or its neighbours, of the outage in an entry.
+func SiteOutageRecord(entry *Entry, until time.Time, patience time.Duration) Record {
+	if entry.outage.Releases {
+		patience = 0
+	}
+	return outage{Grace: entry.outage.Grace, Until: until.UTC(), Patience: patience}.record()
+}
+
+// DecodeSiteOutage reads the body of a SiteOutageRecord.
+func DecodeSiteOutage(body []byte) (core.SiteOutage, error) {
+	var o outage
+	err := json.Unmarshal(body, &o)
+	return o.ofSite(), err
+}
+
+func (o outage) ofSite() core.SiteOutage {
+	return core.SiteOutage{Until: o.Until, Grace: o.Grace, Patience: o.Patience}
+}
 
 func (o outage) record() Record {
 	body, _ := json.Marshal(o) // it is plain data

@@ -100,6 +100,7 @@ func (n *Node) Open() error {
 	if err := n.recordDowntime(n.group.Life); err != nil {
 		return err
 	}
+	n.log.contact.isRecovering.Store(false)
 	t := &ticker{log: n.log, reader: n.reader, roster: n.roster, clock: n.clock}
 	if n.log.intake != nil {
 		drain := n.log.intake.Open(n.group)

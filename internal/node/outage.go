@@ -20,6 +20,8 @@ type contact struct {
 	grace time.Duration
 	room  *room
 	last  atomic.Pointer[time.Time]
+	// isRecovering is set at a site until it takes documents, since its clock runs from before that.
+	isRecovering atomic.Bool
 	// heldSince is nil unless memory is short.
 	heldSince atomic.Pointer[time.Time]
 }
@@ -31,7 +33,7 @@ func (c *contact) note() {
 
 func (c *contact) isLost() bool {
 	last := c.last.Load()
-	return c.room.owesOutage.Load() || last != nil && time.Since(*last) >= outageTime
+	return c.isRecovering.Load() || c.room.owesOutage.Load() || last != nil && time.Since(*last) >= outageTime
 }
 
 // outage returns the record that must come before any other entry, if contact has been lost.
@@ -68,14 +70,19 @@ func (n *Node) findContact(ctx context.Context) error {
 
 // recordDowntime is for a server that is alone, which takes no documents until it has recovered.
 func (n *Node) recordDowntime(ctx context.Context) error {
-	if n.link.IsShared {
+	switch {
+	case n.link.IsShared:
 		return nil
-	}
-	if n.roster == nil { // A site's clock runs from before that.
-		if n.log.site == nil || !n.log.site.HasRun() {
+	case n.log.site != nil:
+		if !n.log.site.HasRun() {
 			return nil
 		}
-	} else if here := n.roster.totals(); n.reader.startedAt == 0 || len(here.timers) == 0 && here.caughtUp == here.running {
+		n.log.contact.isRecovering.Store(true)
+		return n.log.Append(ctx, journal.Record{Kind: journal.Tick}) // It brings the record before it.
+	case n.roster == nil:
+		return nil
+	}
+	if here := n.roster.totals(); n.reader.startedAt == 0 || len(here.timers) == 0 && here.caughtUp == here.running {
 		return nil
 	}
 	return n.log.Append(ctx, journal.OutageRecord(time.Time{}, n.config.Grace))

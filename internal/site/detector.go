@@ -140,7 +140,9 @@ func (s *Site) start(d *detector, from int64, state []byte) (err error) {
 		s.removeDetector(d)
 		return fmt.Errorf("starting the detector %s: %w", d.ID, err)
 	}
-	s.catchUp(d, slices.DeleteFunc(d.Backlog, func(it *item) bool { return it.Document.Finish <= from }))
+	s.catchUp(d, slices.DeleteFunc(d.Backlog, func(it *item) bool {
+		return it.isOutage() && it.At < from || !it.isOutage() && it.Document.Finish <= from
+	}))
 	d.Backlog = nil
 	return nil
 }
@@ -148,6 +150,10 @@ func (s *Site) start(d *detector, from int64, state []byte) (err error) {
 // catchUp gives a detector documents that have passed its stage.
 func (s *Site) catchUp(d *detector, passed []*item) {
 	for _, it := range passed {
+		if it.isOutage() {
+			d.hold(it)
+			continue
+		}
 		held := &item{} // The document itself may be on its way to the log.
 		s.guarded(held, func() {
 			if d.isPart() {
@@ -274,6 +280,8 @@ func (s *Site) advanceDetectors(ofParts, isComplete bool) {
 		}
 		d.piece.Advance(timeOf(now))
 		switch {
+		case d.piece.IsInOutage():
+			s.cancelMove(d)
 		case d.LeavesAt != 0 && d.LeavesAt <= now:
 			s.handOver(d)
 		case d.isPart() && d.home() == "" && d.Taker == "":

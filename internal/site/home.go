@@ -3,7 +3,6 @@ package site
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
@@ -91,10 +90,8 @@ func (s *Site) takeCommand(message wire.Message) error {
 		s.scheduleItem(s.Now, it)
 		return nil
 	case journal.Outage:
-		// What the neighbours have published meanwhile comes before the record, and must not end the wait.
-		if downtime := time.Duration(s.Now - s.LastTick); s.LastTick > 0 && downtime > s.Settings.TickInterval() {
-			s.schedule(s.LastTick, journal.OutageRecord(time.Time{}, downtime))
-		}
+		s.announceOutage(&entry, s.before)
+		return nil
 	case journal.SetLimits:
 		s.Limits = entry.Limits
 	case journal.WarmBegin, journal.WarmState:

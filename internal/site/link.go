@@ -268,6 +268,9 @@ func (s *Site) takeControl(l *link, c control) error {
 		s.takeEdit(*c.Edit, l)
 	case c.Report != nil:
 		s.sendHome(*c.Report, c.data)
+	case c.Outage != 0:
+		s.enqueueOutage(c.Outage, c.data)
+		s.passOutageOn(c, l)
 	}
 	return nil
 }

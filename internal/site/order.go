@@ -106,7 +106,9 @@ func (s *Site) enqueue(it *item) {
 
 // pass takes a document from the first stage to the second.
 func (s *Site) pass(it *item) {
-	if slices.ContainsFunc(s.Detectors, (*detector).isPart) {
+	if it.isOutage() {
+		s.holdDetectors(it, true)
+	} else if slices.ContainsFunc(s.Detectors, (*detector).isPart) {
 		s.reroute()
 		s.guarded(it, func() { s.detectParts(it) })
 	}
@@ -122,7 +124,9 @@ func (s *Site) combine(it *item) {
 			it = next
 		}
 	}
-	if slices.ContainsFunc(s.Detectors, func(d *detector) bool { return !d.isPart() }) {
+	if it.isOutage() {
+		s.holdDetectors(it, false)
+	} else if slices.ContainsFunc(s.Detectors, func(d *detector) bool { return !d.isPart() }) {
 		s.reroute()
 		s.guarded(it, func() { s.detect(it, feeds) })
 	}

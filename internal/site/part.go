@@ -106,7 +106,7 @@ func (s *Site) cut(d *detector, p core.Part, toward *link) {
 	s.note("decomposition", part.title(), s.Name())
 	// The first stage, where parts run, is ahead by the documents that wait for the second.
 	passed := slices.DeleteFunc(slices.Clone(s.Order.Fed), func(it *item) bool {
-		return it.Feeds != nil || it.Fatal != "" || isRetriedForOther(it.Document, homeOf(d.ID))
+		return it.Feeds != nil || it.Fatal != "" || !it.isOutage() && isRetriedForOther(it.Document, homeOf(d.ID))
 	})
 	slices.SortFunc(passed, (*item).compare)
 	s.catchUp(part, passed)

@@ -154,6 +154,8 @@ func TestPartsEqualCentral(t *testing.T) {
 				victim.isCut = true
 				w.run(timeout/2, load)
 				victim.isCut = false
+				w.run(timeout/2, load)
+				w.stopAny(load)
 			}
 			w.run(8*time.Second, nil)
 			results += w.checkAgainstCentral()

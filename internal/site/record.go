@@ -78,7 +78,9 @@ type control struct {
 	Edit   *edit   `json:"edit,omitempty"`
 	Report *report `json:"report,omitempty"`
 
-	// data is a Start's state, or a Report's record.
+	// Outage is when one began at some site.
+	Outage int64 `json:"outage,omitempty"`
+	// data is a Start's state, or the record of a Report or an Outage.
 	data []byte
 }
 

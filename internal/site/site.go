@@ -120,8 +120,10 @@ type state struct {
 type Site struct {
 	state
 	// Guard may be nil. steps counts those that it has had of the present entry.
-	Guard   Guard
-	steps   int
+	Guard Guard
+	steps int
+	// before is the clock at the entry before the present one.
+	before  int64
 	sieve   sieve
 	outputs []Output
 	// needsRouting is set when what is wanted or advertised has changed.
@@ -149,6 +151,7 @@ func (s *Site) Outputs() []Output {
 
 // Apply takes the next entry of the intake. An error says what in it could not be used; the site goes on.
 func (s *Site) Apply(message wire.Message) error {
+	s.before = s.Now
 	s.At, s.Now = message.Position, max(s.Now, message.Time.UnixNano())
 	s.Horizon, s.steps = max(s.Horizon, s.Now), 0
 	if !strings.HasPrefix(message.Subject, wire.Root) {

@@ -36,6 +36,7 @@ type node struct {
 	*Site
 	parent *node
 	isCut  bool // from its parent
+	isDown bool
 	skew   time.Duration
 	owed   map[uint64][]Record
 
@@ -143,6 +144,9 @@ func (w *world) run(d time.Duration, each func()) {
 			each()
 		}
 		for place, n := range w.nodes {
+			if n.isDown {
+				continue
+			}
 			if (i+place)%4 == 0 {
 				w.give(n, TickMessage())
 				w.give(n, CommandMessage(journal.Record{Kind: journal.Tick}))
@@ -162,7 +166,7 @@ func (w *world) ship(from *node, l Link) {
 		child = to
 	}
 	owed := from.owed[l.ID]
-	if child.isCut || len(owed) == 0 || w.random.IntN(4) == 0 {
+	if child.isCut || to.isDown || len(owed) == 0 || w.random.IntN(4) == 0 {
 		return
 	}
 	if w.random.IntN(4) == 0 {
@@ -214,7 +218,7 @@ func (w *world) central(n *node) *node {
 		entries = append(entries, d.Entry(0))
 	}
 	for _, m := range n.log {
-		if e, _ := journal.Decode(m); slices.Contains([]journal.Kind{journal.PutSubscription, journal.DeleteSubscription, journal.PutEntry, journal.Tick}, e.Kind) {
+		if e, _ := journal.Decode(m); slices.Contains([]journal.Kind{journal.PutSubscription, journal.DeleteSubscription, journal.PutEntry, journal.Tick, journal.Outage}, e.Kind) {
 			e.Time, e.Merged = e.Merged.At, nil
 			entries = append(entries, e)
 		}
@@ -231,7 +235,7 @@ func (w *world) central(n *node) *node {
 func bySubscription(results []core.Result) map[string][]string {
 	all := map[string][]string{}
 	for _, r := range results {
-		all[r.Subscription] = append(all[r.Subscription], fmt.Sprintln(r.Subject, r.Start, r.Finish, r.MemberCount, r.Forwarded, r.Charset, string(r.XML)))
+		all[r.Subscription] = append(all[r.Subscription], fmt.Sprintln(r.Subject, r.Start, r.Finish, r.MemberCount, r.Forwarded, r.Charset, slices.Contains(r.Incomplete, core.IncompleteOutage), string(r.XML)))
 	}
 	return all
 }
