@@ -101,8 +101,7 @@ func (s *system) waitFor(ctx context.Context, what string, holds func(client.Sta
 
 func isCaughtUp(status client.Status) bool { return status.Lag == 0 }
 
-func clusterOptions() (nodes []server.Options, err error) {
-	var routes []string
+func freeRoutes() (routes []string, err error) {
 	for range clusterNodes {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
@@ -110,6 +109,14 @@ func clusterOptions() (nodes []server.Options, err error) {
 		}
 		defer listener.Close()
 		routes = append(routes, listener.Addr().String())
+	}
+	return routes, nil
+}
+
+func clusterOptions() (nodes []server.Options, err error) {
+	routes, err := freeRoutes()
+	if err != nil {
+		return nil, err
 	}
 	for i, route := range routes {
 		nodes = append(nodes, server.Options{Node: fmt.Sprint("n", i), Cluster: route, Routes: routes})

@@ -51,6 +51,7 @@ var experiments = []experiment{
 	{"folder", measureFolder},
 	{"loading", measureLoading},
 	{"partitions", measurePartitions},
+	{"logs", measureLogs},
 	{"cluster", measureCluster},
 	{"priority", measurePriority},
 	{"paper", repeatPaper},

@@ -40,6 +40,42 @@ type served struct {
 	binary, corpus string
 	conn           *nats.Conn
 	js             jetstream.JetStream
+	data, http     string
+	process        *exec.Cmd
+	output         io.Reader
+}
+
+func (s *served) start(ctx context.Context, data string, args ...string) error {
+	process := exec.CommandContext(ctx, s.binary, "serve", "--data", data, "--listen=127.0.0.1:0", "--http=127.0.0.1:0", "--log-format=json")
+	process.Args = append(process.Args, args...)
+	s.output, _ = process.StderrPipe() // It fails only for a command that has started.
+	if err := process.Start(); err != nil {
+		return err
+	}
+	s.data, s.process = data, process
+	return nil
+}
+
+// connect waits until the server says where it listens.
+func (s *served) connect() (err error) {
+	var ready struct{ NATS, HTTP string }
+	for lines := json.NewDecoder(s.output); ready.NATS == "" && err == nil; {
+		err = lines.Decode(&ready)
+	}
+	if err != nil {
+		return err
+	}
+	go func() { _, _ = io.Copy(io.Discard, s.output) }()
+	s.http = ready.HTTP
+	s.conn, s.js, err = connect(ready.NATS)
+	return err
+}
+
+func (s *served) stop() {
+	s.conn.Close()
+	if s.process != nil {
+		_, _, _ = s.process.Process.Kill(), s.process.Wait(), os.RemoveAll(s.data)
+	}
 }
 
 // A way of publishing sends documents, of which a share gives results.
@@ -92,18 +128,20 @@ type serverRun struct {
 }
 
 // processorTime asks a server's metrics, which have it on Linux, macOS and Windows.
-func processorTime(url string) (seconds float64) {
+func processorTime(url string) float64 { return metric(url, "process_cpu_seconds_total") }
+
+func metric(url, name string) (value float64) {
 	response, err := http.Get(url + "/metrics") //nolint:noctx,gosec // It is on loopback.
 	if err != nil {
 		return math.NaN()
 	}
 	defer response.Body.Close()
 	text, _ := io.ReadAll(response.Body)
-	_, rest, _ := strings.Cut(string(text), "\nprocess_cpu_seconds_total ")
-	if _, err := fmt.Sscan(rest, &seconds); err != nil {
+	_, rest, _ := strings.Cut(string(text), "\n"+name+" ")
+	if _, err := fmt.Sscan(rest, &value); err != nil {
 		return math.NaN()
 	}
-	return seconds
+	return value
 }
 
 func (w way) run(binary, corpus string) (run serverRun, err error) {
@@ -114,40 +152,29 @@ func (w way) run(binary, corpus string) (run serverRun, err error) {
 	if err := os.WriteFile(rules, []byte(w.query), 0o600); err != nil {
 		return run, err
 	}
-	serve := exec.CommandContext(ctx, binary, "serve", rules, "--data", data, "--listen=127.0.0.1:0", "--http=127.0.0.1:0", "--log-format=json")
-	serve.Args = append(serve.Args, w.flags...)
-	output, _ := serve.StderrPipe() // It fails only for a command that has started.
-	if err := serve.Start(); err != nil {
-		return run, err
-	}
-	defer func() { _, _, _ = serve.Process.Kill(), serve.Wait(), os.RemoveAll(data) }()
-	var ready struct{ NATS, HTTP string }
-	for lines := json.NewDecoder(output); ready.NATS == "" && err == nil; {
-		err = lines.Decode(&ready)
-	}
 	s := &served{binary: binary, corpus: corpus}
-	if err == nil {
-		s.conn, s.js, err = connect(ready.NATS)
+	defer s.stop()
+	if err = s.start(ctx, data, append([]string{rules}, w.flags...)...); err == nil {
+		err = s.connect()
 	}
 	if err != nil {
 		return run, err
 	}
-	defer s.conn.Close()
-	if err := s.awaitLoading(ctx); err != nil {
+	if err := s.awaitPartitions(ctx); err != nil { // Loading the rules is no part of a document's cost.
 		return run, err
 	}
-	before, began := processorTime(ready.HTTP), time.Now()
+	before, began := processorTime(s.http), time.Now()
 	run.delays, err = w.send(ctx, s)
 	for state := (stream.State{}); err == nil && int(state.Messages) < w.results; time.Sleep(5 * time.Millisecond) {
 		state, err = stream.Stream{Conn: s.conn, Name: wire.OutStream}.State(ctx)
 	}
 	run.took = time.Since(began)
-	run.processor = processorTime(ready.HTTP) - before
+	run.processor = processorTime(s.http) - before
 	return run, err
 }
 
-// awaitLoading returns once the partitions have taken the rules, which is no part of a document's cost.
-func (s *served) awaitLoading(ctx context.Context) error {
+// awaitPartitions returns once they have had the whole log.
+func (s *served) awaitPartitions(ctx context.Context) error {
 	api, err := client.New(s.conn, client.Options{})
 	for status := (client.Status{Lag: 1}); err == nil && status.Lag > 0; time.Sleep(5 * time.Millisecond) {
 		status, err = api.Status(ctx)

@@ -96,7 +96,7 @@ func TestPartitionsChangeNothing(t *testing.T) {
 		if slices.Sort(got); !slices.Equal(got, want) {
 			t.Fatal(firstDifference(got, want))
 		}
-		directory := partition.NewPlacer(count)
+		directory := partition.NewPlacer(core.Share{Count: count})
 		_ = directory.Put("q", c.query.String()) // One that is refused has no placement.
 		placement, _ := directory.Placement("q")
 		if cases++; placement.Kind == partition.Split && len(want) > 0 {

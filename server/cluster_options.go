@@ -24,6 +24,12 @@ func (o *Options) completeCluster() error {
 	switch {
 	case o.Partitions < 0 || o.Partitions > maxPartitions:
 		return fmt.Errorf("--partitions can be from 1 to %d", maxPartitions)
+	case o.Logs < 0 || o.Logs > maxPartitions:
+		return fmt.Errorf("--logs can be from 1 to %d", maxPartitions)
+	case o.Partitions > 0 && o.Logs > o.Partitions:
+		return errors.New("--logs cannot be more than --partitions, as each log needs a partition to read it")
+	case o.Logs > 1 && (o.Connect != "" || o.Site.Name != ""):
+		return errors.New("--logs does not go with --connect or --site")
 	case o.Replicas < 0 || o.Replicas > maxReplicas:
 		return fmt.Errorf("--replicas can be from 1 to %d", maxReplicas)
 	case o.Site.Name != "" && o.Cluster != "":

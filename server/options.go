@@ -75,6 +75,9 @@ type Options struct {
 	// Partitions divides the work among as many nodes, and is fixed from the first time that it is given.
 	// With Cluster, a node that has none waits for a system to join.
 	Partitions int
+	// Logs divides the documents by subject among as many streams, so that a node reads only those that concern it.
+	// It is fixed when the system first gets several partitions, whose default it is.
+	Logs int
 	// GrowFrom is the data folder of a single server, which is copied when the system is created.
 	GrowFrom string
 

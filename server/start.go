@@ -82,7 +82,7 @@ func (s *Server) start() error {
 
 func (o *Options) nodeConfig() (node.Config, error) {
 	config := node.Config{
-		Name: o.Node, Partitions: o.Partitions, MustJoin: o.Cluster != "", Inputs: o.Inputs, Limits: o.Limits,
+		Name: o.Node, Partitions: o.Partitions, Logs: o.Logs, MustJoin: o.Cluster != "", Inputs: o.Inputs, Limits: o.Limits,
 		Retention: o.Retention, SubjectRetention: o.SubjectRetention, SnapshotInterval: o.SnapshotInterval, Grace: o.Grace,
 		MaxBytes: o.MaxBytes, MaxOutBytes: o.MaxOutBytes, MinFreeBytes: o.MinFreeBytes, MaxMemory: o.MaxMemory,
 		ResetClock: o.ResetClock, AcceptLoss: o.AcceptLoss,

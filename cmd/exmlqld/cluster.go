@@ -19,6 +19,7 @@ func addClusterFlags(flags *pflag.FlagSet, o *server.Options) {
 	flags.StringVar(&o.Node, "node", "", "`NAME` of this node (default the host's name and the --cluster port)")
 	flags.IntVar(&o.Replicas, "replicas", 0, "keep each stream on `N` nodes (default 3 with --cluster)")
 	flags.IntVar(&o.Partitions, "partitions", 0, "divide the work into `N` parts, for as many nodes; more than one cannot be changed later")
+	flags.IntVar(&o.Logs, "logs", 0, "divide the documents by subject among `N` logs, so that each node reads only its own; cannot be changed later")
 	flags.StringVar(&o.GrowFrom, "grow-from", "", "data `DIR` of a single server, to copy into a new cluster")
 }
 

@@ -37,6 +37,7 @@ func TestNetworkCut(t *testing.T) {
 	for name, cut := range cuts {
 		running.Go(func() { t.Run(name, func(t *testing.T) { threeNodes(t).goThroughCut(cut) }) })
 	}
+	t.Run("with logs", func(t *testing.T) { threeNodesWithLogs(t).goThroughCut(cuts["silent"]) })
 	running.Wait()
 }
 

@@ -62,14 +62,14 @@ func site(t *testing.T) *system {
 }
 
 // threeNodes reach each other only through cables, since the address that each advertises takes no connection.
-func threeNodes(t *testing.T) *system {
+func threeNodes(t *testing.T, args ...string) *system {
 	s := &system{t: t, cables: map[*member][]*cable{}, isDivided: true}
 	nowhere := newCable(t, "")
 	nowhere.cut(true)
 	config := writeFile(t, "nats.conf", fmt.Sprintf("cluster { advertise: %q }", nowhere.Addr()))
 	addresses := map[*member]string{}
 	for _, name := range []string{"a", "b", "c"} {
-		m := newServer(t, name, "--nats-config", config, "--partitions=3")
+		m := newServer(t, name, append(args, "--nats-config", config, "--partitions=3")...)
 		s.members, addresses[m] = append(s.members, m), servertest.FreeAddress(t)
 	}
 	for _, from := range s.members {
@@ -84,6 +84,13 @@ func threeNodes(t *testing.T) *system {
 	}
 	s.servers, s.stores = s.members, s.members
 	return s
+}
+
+func threeNodesWithLogs(t *testing.T) *system {
+	if !isLongForm() {
+		t.Skip("it is one more cluster")
+	}
+	return threeNodes(t, "--logs=3")
 }
 
 func onReplicatedNATS(t *testing.T) *system {
@@ -236,7 +243,8 @@ func (s *system) leaderOf(name string) *member {
 
 // publish sends a document again until it is acknowledged, as the manual says to.
 func (s *system) publish(ctx context.Context, conn *nats.Conn, xml string) (isStored bool) {
-	document := client.Document{Subject: "xml.in", XML: []byte(xml), Header: nats.Header{nats.MsgIdHdr: {rand.Text()}}}
+	id := rand.Text()
+	document := client.Document{Subject: "xml.in." + id[:1], XML: []byte(xml), Header: nats.Header{nats.MsgIdHdr: {id}}}
 	for ctx.Err() == nil {
 		try, cancel := context.WithTimeout(ctx, attempt)
 		_, err := s.api(conn).Publish(try, document)

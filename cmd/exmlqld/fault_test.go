@@ -29,11 +29,12 @@ import (
 )
 
 var shapes = map[string]func(*testing.T) *system{
-	"one partition": func(t *testing.T) *system { return alone(t) },
-	"partitions":    func(t *testing.T) *system { return alone(t, "--partitions=3") },
-	"cluster":       threeNodes,
-	"existing NATS": onReplicatedNATS,
-	"site":          site,
+	"one partition":     func(t *testing.T) *system { return alone(t) },
+	"partitions":        func(t *testing.T) *system { return alone(t, "--partitions=3") },
+	"cluster":           func(t *testing.T) *system { return threeNodes(t) },
+	"cluster with logs": threeNodesWithLogs,
+	"existing NATS":     onReplicatedNATS,
+	"site":              site,
 }
 
 // faults happen to one system in turn. Each finds orders waiting, which are paid after it.

@@ -11,7 +11,7 @@ import (
 
 func newPlanCommand() *cobra.Command {
 	var only []string
-	var partitions uint8
+	var partitions, logs uint8
 	var printed format
 	var method string
 	command := &cobra.Command{
@@ -31,12 +31,13 @@ plans the queries against what that server has. For a site it also shows what "s
 	addChoice(command.Flags(), &method, "method", "compose by the index, or by substitution", "index", "substitution")
 	command.Flags().StringArrayVar(&only, "name", nil, "plan only the subscription or service called `NAME` (repeatable)")
 	command.Flags().Uint8Var(&partitions, "partitions", 0, "place them among `N` partitions (default the server's)")
+	command.Flags().Uint8Var(&logs, "logs", 0, "place them as on a server with `N` logs")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		catalog, names, err := source.load(command, args)
 		if err != nil {
 			return err
 		}
-		placements, err := source.placements(command, catalog, args, int(partitions))
+		placements, err := source.placements(command, catalog, args, int(partitions), int(logs))
 		if err != nil {
 			return err
 		}

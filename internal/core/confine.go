@@ -10,11 +10,11 @@ import (
 	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
-// Confine makes a subscription that has a SplitKey take only a share of its values. All the confined
+// Confine makes a subscription take only a share of the subjects, or else of the values of its SplitKey. All the confined
 // subscriptions of an engine have the same share. A snapshot does not record this.
 func (e *Engine) Confine(name string, to Share) {
 	s := e.find(name)
-	if s == nil || s.program.splitKey == plan.NoVar {
+	if s == nil || s.program.splitKey == plan.NoVar && !to.SplitsBySubject(s.Plan) {
 		return
 	}
 	if s.graft != nil { // A stem detects for all keys.
@@ -23,13 +23,13 @@ func (e *Engine) Confine(name string, to Share) {
 	}
 	e.share = to
 	if !s.isConfined {
-		s.confine()
+		s.confine(to)
 	}
 }
 
 // confine leaves the counters as they are.
-func (s *subscription) confine() {
-	s.isConfined = true
+func (s *subscription) confine(to Share) {
+	s.isConfined, s.isBySubject = true, to.SplitsBySubject(s.Plan)
 	for number := range s.uses {
 		s.uses[number].matchesBefore -= s.foreignMatches(number).count
 	}
@@ -37,7 +37,18 @@ func (s *subscription) confine() {
 
 // splitColumn returns the column that the key which splits s has in one of its blocks.
 func (s *subscription) splitColumn(number int) plan.Var {
+	if s.isBySubject {
+		return subjectKey
+	}
 	return s.program.views[number].columns([]plan.Var{s.program.splitKey})[0]
+}
+
+// splitValue returns what an occurrence of the input at hand has for a key.
+func (e *Engine) splitValue(o *event.Occurrence, key plan.Var) string {
+	if key == subjectKey {
+		return e.input.source.Subject
+	}
+	return o.Rows[0][key].Text
 }
 
 // foreignCount counts a block's matches whose values of a key belong to other shares. A confined
@@ -61,7 +72,7 @@ func (s *subscription) foreignMatches(number int) *foreignCount {
 func (e *Engine) countForeign(b *block, found []*event.Occurrence) {
 	for _, f := range b.crowd.foreign {
 		for _, o := range found {
-			if !e.share.Holds(o.Rows[0][f.key].Text) {
+			if !e.share.Holds(e.splitValue(o, f.key)) {
 				f.count++
 			}
 		}
@@ -88,8 +99,12 @@ func (e *Engine) ForgetMatches(name string) {
 // ownKeys leaves out the occurrences that other engines take. The list that it is given may be a block's, and stays as it is.
 func (e *Engine) ownKeys(s *subscription, all []*event.Occurrence) []*event.Occurrence {
 	own := e.arena.Lists.Take(len(all))[:0]
+	key := s.program.splitKey
+	if s.isBySubject {
+		key = subjectKey
+	}
 	for _, o := range all {
-		if e.share.Holds(o.Rows[0][s.program.splitKey].Text) {
+		if e.share.Holds(e.splitValue(o, key)) {
 			own = append(own, o)
 		}
 	}
@@ -106,7 +121,7 @@ func (e *Engine) Shed(name string) {
 		s.results, s.setAside = 0, 0
 		e.ForgetMatches(name)
 	}
-	for number := 0; s.account != nil && number < len(s.program.Specs); number++ {
+	for number := 0; s.account != nil && !s.isBySubject && number < len(s.program.Specs); number++ {
 		var foreign []*state.Entry
 		for entry := s.account.Store(number).Oldest(); entry != nil; entry = entry.Newer() {
 			if value, ok := valueOf(entry, s.program.splitKey); ok && !e.share.Holds(value) {

@@ -90,7 +90,7 @@ func (e *Engine) edit(s *subscription, next *plan.Subscription) bool {
 	s = e.install(next, choose)
 	e.readState(&event.Decoder{Reader: codec.NewReader(saved), Arena: &e.arena, Format: snapshotFormat}, s)
 	if isConfined {
-		s.confine()
+		s.confine(e.share)
 	}
 	if isAway {
 		e.suspend(s)

@@ -26,11 +26,18 @@ type Route struct {
 // Spares reports whether a partition would make nothing of the document, apart from the subscriptions that are tied.
 func (r Route) Spares(partition int) bool { return r.spared>>partition&1 != 0 }
 
+// Bits returns the route as it is sent to other nodes.
+func (r Route) Bits() uint32 { return r.spared }
+
+// RouteOf reads Bits.
+func RouteOf(bits uint32) Route { return Route{bits} }
+
 // Router matches each document once for all of a system's partitions, so that those which it does not concern need not read it.
 // It has every subscription, and detects nothing.
 type Router struct {
-	engine  *Engine
-	count   int
+	engine *Engine
+	// shares is any of them.
+	shares  Share
 	targets map[*block]*target
 	// overwork is what it has yet to make up for.
 	overwork int64
@@ -44,8 +51,8 @@ type target struct {
 }
 
 // NewRouter returns a router with no subscriptions, for up to 32 partitions.
-func NewRouter(partitions int) *Router {
-	r := &Router{engine: New(Config{}), count: partitions, targets: map[*block]*target{}}
+func NewRouter(shares Share) *Router {
+	r := &Router{engine: New(Config{}), shares: shares, targets: map[*block]*target{}}
 	r.engine.ShareNothing()
 	return r
 }
@@ -69,11 +76,16 @@ func (r *Router) Put(name string, compiled *exmlql.Subscription) {
 		return
 	}
 	s := e.install((*plan.Handle)(compiled).Subscription(), noStem)
+	home, isWhole := r.shares.Rendezvous(&s.Subscription)
+	s.isBySubject = r.shares.SplitsBySubject(s.Plan)
+	if !isWhole && !s.isBySubject && s.program.splitKey == plan.NoVar {
+		home, isWhole = Spread(name, r.shares.Count), true
+	}
 	for number, u := range s.uses {
 		t := cmp.Or(r.targets[u.block], new(target))
 		r.targets[u.block] = t
-		if s.program.splitKey == plan.NoVar {
-			t.partitions |= 1 << Spread(name, r.count)
+		if isWhole {
+			t.partitions |= 1 << home
 		} else if key := s.splitColumn(number); !slices.Contains(t.keys, key) {
 			t.keys = append(t.keys, key)
 		}
@@ -128,7 +140,7 @@ func (r *Router) partitionsFor(c *fsm.Candidate) (partitions uint32) {
 	t := r.targets[b]
 	for _, o := range result.Occurrences {
 		for _, key := range t.keys {
-			partitions |= 1 << Spread(o.Rows[0][key].Text, r.count)
+			partitions |= 1 << Spread(e.splitValue(o, key), r.shares.Count)
 		}
 	}
 	return partitions | t.partitions

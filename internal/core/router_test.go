@@ -13,7 +13,7 @@ func TestARouterSparesNobodyADocumentThatIsOverItsLimit(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := NewRouter(3)
+	r := NewRouter(Share{Count: 3})
 	r.Put("greedy", compiled[0])
 	route := func(xml string) Route {
 		return r.Route(&Document{Subject: "xml.in", XML: []byte(xml)}, time.Unix(1, 0))

@@ -91,6 +91,9 @@ func (d *Directory) Text(name string) (string, bool) {
 	return v.Text, exists
 }
 
+// IsWarming reports whether a warm start or a sync is under way.
+func (d *Directory) IsWarming() bool { return d.warmer.IsOpen() }
+
 // Count is the number of subscriptions.
 func (d *Directory) Count() int { return d.versions.current.Len() }
 

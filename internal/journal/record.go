@@ -117,6 +117,12 @@ type Entry struct {
 	outage   outage
 }
 
+// Stub is set for a document that has not been fetched from its document log. It can then only be passed over.
+func (e *Entry) Stub() *wire.Stub { return e.message.Stub }
+
+// Stored returns what the entry was read from.
+func (e *Entry) Stored() wire.Message { return e.message }
+
 // Decode reads a message of the log. It fails only for a record that this release cannot read.
 func Decode(message wire.Message) (Entry, error) {
 	entry, err := decode(message)

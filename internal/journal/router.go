@@ -14,8 +14,8 @@ type Router struct {
 }
 
 // NewRouter returns a router for the entries after a directory's position.
-func NewRouter(d *Directory, partitions int) (*Router, error) {
-	r := &Router{core.NewRouter(partitions), d}
+func NewRouter(d *Directory, shares core.Share) (*Router, error) {
+	r := &Router{core.NewRouter(shares), d}
 	for _, name := range d.Subscriptions("", math.MaxInt32) {
 		r.follow(name)
 	}
@@ -59,7 +59,7 @@ func (r *Router) Follow(entry *Entry) {
 
 // Route takes a document that the directory has just had.
 func (r *Router) Route(entry *Entry) {
-	if entry.IsUsable() && !entry.IsRetry() && (entry.Merged == nil || !entry.Merged.Late) {
+	if entry.IsUsable() && entry.Stub() == nil && !entry.IsRetry() && (entry.Merged == nil || !entry.Merged.Late) {
 		entry.Route = r.router.Route(&entry.Document, r.directory.now)
 	}
 }

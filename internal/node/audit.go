@@ -36,7 +36,11 @@ func (k *keeper) audit(ctx context.Context) error {
 }
 
 func (k *keeper) reportHoles(ctx context.Context) error {
-	holes, err := k.log.Holes(ctx)
+	find := k.log.Holes
+	if len(k.log.documentLogs) > 0 {
+		find = k.log.HolesWithDocuments
+	}
+	holes, err := find(ctx)
 	if err != nil || len(holes) == 0 {
 		return err
 	}

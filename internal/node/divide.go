@@ -19,16 +19,23 @@ import (
 // The one partition first stores the results of the whole log. Each new one then gets its share of that one's last
 // snapshot, in a series of its own. Nothing uses those before the system's record is replaced, so a kill changes nothing.
 func (n *Node) divide(ctx context.Context) error {
+	if n.config.Partitions == 0 && n.system.Partitions == 1 {
+		n.config.Partitions = n.config.Logs
+	}
 	err := n.link.WhileStarting(ctx, func(ctx context.Context) (err error) {
-		if n.system, err = readSystem(ctx, n.link); err != nil || n.config.Partitions == 0 || n.system.IsFixed && n.config.Partitions == n.system.Partitions {
+		if n.system, err = readSystem(ctx, n.link); err != nil {
+			return err
+		}
+		if err := n.checkLogs(); err != nil || n.config.Partitions == 0 || n.system.IsFixed && n.config.Partitions == n.system.Partitions {
 			return err
 		}
 		if n.system.Partitions > 1 {
 			return fmt.Errorf("another node has just made %d partitions", n.system.Partitions)
 		}
-		next := system{Partitions: n.config.Partitions, IsFixed: true, Origins: n.system.Origins}
+		next := n.config.fixedSystem()
+		next.Origins = n.system.Origins
 		if next.Partitions > 1 {
-			if next.Origins, err = n.storeShares(ctx, next.Partitions); err != nil {
+			if next.Origins, err = n.storeShares(ctx, next); err != nil {
 				return fmt.Errorf("dividing the work among partitions: %w", err)
 			}
 		}
@@ -54,8 +61,8 @@ func (n *Node) divide(ctx context.Context) error {
 	})
 }
 
-func (n *Node) storeShares(ctx context.Context, count int) (origins []durable.Manifest, err error) {
-	whole := core.Share{Count: 1}
+func (n *Node) storeShares(ctx context.Context, next system) (origins []durable.Manifest, err error) {
+	whole, count := core.Share{Count: 1}, next.Partitions
 	n.roster = n.newRoster()
 	if _, err := askOnce(ctx, n, 0, askProgress, question{}); err == nil {
 		return nil, errors.New("another server is at work in this account; stop it first")
@@ -68,7 +75,7 @@ func (n *Node) storeShares(ctx context.Context, count int) (origins []durable.Ma
 	snapshot := o.partition.Snapshot()
 	origin, err := o.committer.writer.Describe(ctx, durable.Manifest{Log: o.partition.Hindmost(), Foremost: o.partition.Foremost()})
 	for index := 0; index < count && err == nil; index++ {
-		err = n.storeShare(ctx, snapshot, core.Share{Index: index, Count: count}, origin)
+		err = n.storeShare(ctx, snapshot, next.share(index), origin)
 	}
 	return slices.Repeat([]durable.Manifest{origin}, count), err
 }

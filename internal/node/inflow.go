@@ -18,6 +18,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/node/intake"
 )
 
 var (
@@ -48,7 +49,7 @@ func (n *Node) OpenInflow(ctx context.Context, name string) (f *Inflow, values m
 	f, values = &Inflow{node: n, name: name}, map[string]string{}
 	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errors.New("the server is behind its log"))
 	defer cancel()
-	if n.link.IsShared {
+	if n.link.IsShared && n.system.Logs == 0 {
 		err = f.allowBatches(ctx)
 	}
 	if err == nil { // Once this record is through, so are all earlier batches, even those that wait in a site's merge.
@@ -74,7 +75,7 @@ func (f *Inflow) Bounds() (documents, bytes, largest int) {
 	n := f.node
 	payload := n.link.Conn.MaxPayload()
 	documents = inPack
-	if n.link.IsShared {
+	if n.link.IsShared && n.system.Logs == 0 {
 		documents = inAtomicBatch
 	}
 	return documents, int(min(packBytes, payload/2, n.config.MaxBytes/16)), int(min(payload-min(forCursor, payload/4), n.config.MaxBytes/4))
@@ -132,7 +133,9 @@ func (f *Inflow) storeGuarded(ctx context.Context, documents []wire.Message, rec
 	for try := 1; ; try++ {
 		isStored, err := f.try(ctx, documents, record)
 		if isStored {
-			f.node.log.room.logBytes.Add(int64(bytes + overhead*len(documents)))
+			if f.node.system.Logs == 0 { // The intake counts for itself.
+				f.node.log.room.logBytes.Add(int64(bytes + overhead*len(documents)))
+			}
 			return nil
 		}
 		f.guard = 0
@@ -189,6 +192,9 @@ func (f *Inflow) findGuard(ctx context.Context) (token string, err error) {
 // send makes each entry a pack of its own, so that none of a document's headers reaches NATS.
 func (f *Inflow) send(ctx context.Context, entries []wire.Message) (uint64, error) {
 	n, id := f.node, rand.Text()
+	if n.system.Logs > 0 {
+		return n.log.intake.PutGuarded(ctx, intake.Guard{Subject: f.subject("cursor-" + f.name), After: f.guard}, entries)
+	}
 	var pack wire.Packer
 	var message wire.Message
 	for i, entry := range entries {

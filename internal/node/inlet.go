@@ -18,9 +18,6 @@ const receiptFile = "acknowledged"
 
 // openLog makes the log, and the stream in front of it at a site.
 func (n *Node) openLog(ctx context.Context) (err error) {
-	if n.link.IsShared {
-		n.log.Ends.Fix()
-	}
 	if n.config.Broker != nil {
 		return configureLog(ctx, n.link, nil, -1)
 	}

@@ -32,6 +32,8 @@ type keeper struct {
 	owed            map[string]*owedMembers
 	expiredSubjects time.Time
 	future          futureMembers
+	// unnamed has the last packs of documents whose stubs have been trimmed, until they are too.
+	unnamed map[writtenBy]uint64
 }
 
 func (k *keeper) run(ctx context.Context) error {
@@ -68,10 +70,14 @@ func (k *keeper) needs(ctx context.Context) (durable.Needs, error) {
 // trimLog drops the entries that are too old or too many, but none that a snapshot needs. The snapshot's own entry
 // stays too, as proof that the log is the one it was taken from. It reports whether it needs snapshots to do more.
 func (k *keeper) trimLog(ctx context.Context) (isPressed bool, err error) {
+	if err := k.trimDocuments(ctx); err != nil {
+		return false, err
+	}
 	state, err := k.log.State(ctx)
 	if err != nil {
 		return false, err
 	}
+	state.Bytes += k.log.documentBytes.Load()
 	wanted, err := k.firstInRetention(ctx, k.log.Stream, state, k.config.Retention)
 	if err == nil && wanted > state.First {
 		wanted, err = k.firstFutureMember(ctx, wanted)
@@ -89,7 +95,7 @@ func (k *keeper) trimLog(ctx context.Context) (isPressed bool, err error) {
 		err = k.tickIfLast(ctx, keepFrom, wanted > state.Last && needs.Input == state.Last)
 	}
 	if err == nil && keepFrom > state.First {
-		err = cmp.Or(k.log.TrimBelow(ctx, keepFrom), k.link.Flush(wire.LogStream), k.log.measure(ctx), k.trimHandovers(ctx, keepFrom))
+		err = cmp.Or(k.trimWithDocuments(ctx, keepFrom), k.log.measure(ctx), k.trimHandovers(ctx, keepFrom))
 	}
 	return wanted > needs.Input, err
 }

@@ -33,6 +33,9 @@ type Log struct {
 	// intake takes documents and records on the embedded NATS. At a site, they go through the merge on their way to the log.
 	intake *intake.Intake
 	site   *sitenet.Node
+	// documentLogs are there with --logs, and documentBytes is their size when it was last asked for.
+	documentLogs  []stream.Stream
+	documentBytes atomic.Int64
 	// door stands in for the intake on an existing NATS.
 	door      *door
 	contact   contact

@@ -17,8 +17,8 @@ import (
 type Metrics struct {
 	Registry *prometheus.Registry
 
-	documents, dropped, results, faults, controls, losses, clockJumps, snapshots, damagedSnapshots prometheus.Counter
-	logBytes, outBytes, snapshotPause, clockAhead                                                  prometheus.Gauge
+	documents, read, dropped, results, faults, controls, losses, clockJumps, snapshots, damagedSnapshots prometheus.Counter
+	logBytes, outBytes, snapshotPause, clockAhead                                                        prometheus.Gauge
 
 	setAside *prometheus.CounterVec
 	latency  prometheus.Histogram
@@ -38,6 +38,7 @@ func NewMetrics() *Metrics {
 	m := &Metrics{
 		Registry:         registry,
 		documents:        counter("exmlqld_documents_total", "Documents handled, also in recovery."),
+		read:             counter("exmlqld_documents_fetched_total", "Documents that this node has read from the document logs, to scan them."),
 		results:          counter("exmlqld_results_total", "Results stored."),
 		faults:           counter("exmlqld_faults_total", "Values that could not be read or computed."),
 		controls:         counter("exmlqld_control_characters_total", "Control characters in documents that were read as U+FFFD."),

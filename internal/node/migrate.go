@@ -55,7 +55,7 @@ func (n *Node) migrate(ctx context.Context) error {
 		if log, err := n.log.State(ctx); err != nil {
 			return err
 		} else if log.Last == 0 && n.system.Partitions == 0 && n.config.Partitions > 0 {
-			next = system{Partitions: n.config.Partitions, IsFixed: true}
+			next = n.config.fixedSystem()
 		}
 		next.IsFixed = next.IsFixed || n.system.Partitions > 0 && n.config.MustJoin && n.config.Partitions == 0
 		if err := n.replaceSystem(ctx, next); err != nil {

@@ -74,9 +74,13 @@ func (l *Log) measure(ctx context.Context) error {
 	l.measuring.Lock()
 	defer l.measuring.Unlock()
 	before := l.room.logBytes.Load()
+	documentBytes, err := l.measureDocumentLogs(ctx)
+	if err != nil {
+		return err
+	}
 	state, err := l.Raw().State(ctx)
 	if err == nil {
-		l.room.logBytes.Add(state.Bytes - before)
+		l.room.logBytes.Add(state.Bytes + documentBytes - before)
 	}
 	return err
 }

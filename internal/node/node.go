@@ -15,6 +15,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/durable"
+	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/node/broker"
@@ -30,7 +31,9 @@ type Config struct {
 	// Partitions is 0 to take the system as it is. With MustJoin the node then waits for one, and otherwise makes it.
 	Partitions int
 	MustJoin   bool
-	Inputs     []string
+	// Logs is the number of document logs, if that is over 1. They can be had only with a system's first partitions.
+	Logs   int
+	Inputs []string
 	// Limits, and those Subscriptions that are new, are put in force at the start.
 	Limits        core.Limits
 	Subscriptions []journal.Record
@@ -81,7 +84,8 @@ func Start(group *task.Group, link *durable.Link, config Config) (*Node, error) 
 		n.clock.began = time.Now()
 	}
 	steps := []func(context.Context) error{
-		n.openSystem, n.findContact, n.startIntake, n.recordDowntime, n.startSite, n.startReader, n.divide, n.startPartitions, n.applyOptions,
+		n.openSystem, n.findContact, n.startIntake, n.recordDowntime, n.startSite, n.startReader, n.divide, n.openDocumentLogs,
+		n.startPartitions, n.applyOptions,
 	}
 	for _, step := range steps {
 		if err := step(group.Life); err != nil {
@@ -90,7 +94,7 @@ func Start(group *task.Group, link *durable.Link, config Config) (*Node, error) 
 	}
 	n.losses.unlessTold(n.lostEnd)
 	keeper := &keeper{config: &n.config, link: link, log: n.log, roster: n.roster, losses: n.losses, clock: n.clock, toldOfUnread: map[string]time.Time{}}
-	keeper.owed, keeper.future.isWanted = map[string]*owedMembers{}, task.NewSignal()
+	keeper.owed, keeper.unnamed, keeper.future.isWanted = map[string]*owedMembers{}, map[writtenBy]uint64{}, task.NewSignal()
 	group.Go("finding members", func(ctx context.Context) error { return keeper.findFutureMembers(ctx, n) })
 	group.Go("keeping the streams", keeper.run)
 	n.isKept.Store(true)
@@ -119,6 +123,7 @@ func (n *Node) startSite(ctx context.Context) error {
 
 func (n *Node) startReader(ctx context.Context) error {
 	n.reader = &reader{config: &n.config, link: n.link, log: n.log, losses: n.losses, feed: durable.NewFeed()}
+	n.reader.fetcher = stream.Fetcher{Conn: n.link.Conn, ReadsAhead: true}
 	if err := n.link.WhileStarting(ctx, n.reader.start); err != nil {
 		return fmt.Errorf("recovering: %w", err)
 	}
@@ -200,6 +205,9 @@ func (n *Node) optionRecords(d *journal.Directory) (records []journal.Record) {
 
 // Log returns the system's log.
 func (n *Node) Log() *Log { return n.log }
+
+// Logs returns the number of document logs, or 0 if the log holds the documents itself.
+func (n *Node) Logs() int { return n.system.Logs }
 
 // Site returns nil unless the server is one.
 func (n *Node) Site() *sitenet.Node { return n.log.site }

@@ -20,6 +20,8 @@ type contact struct {
 	grace time.Duration
 	room  *room
 	last  atomic.Pointer[time.Time]
+	// withDocumentLogs is when they all last answered, in a cluster that has any.
+	withDocumentLogs atomic.Pointer[time.Time]
 	// isRecovering is set at a site until it takes documents, since its clock runs from before that.
 	isRecovering atomic.Bool
 	// heldSince is nil unless memory is short.
@@ -32,6 +34,9 @@ func (c *contact) note() {
 }
 
 func (c *contact) isLost() bool {
+	if answered := c.withDocumentLogs.Load(); answered != nil && time.Since(*answered) >= documentLogsOutage {
+		return true
+	}
 	last := c.last.Load()
 	return c.isRecovering.Load() || c.room.owesOutage.Load() || last != nil && time.Since(*last) >= outageTime
 }

@@ -30,6 +30,7 @@ type question struct {
 	Pending explain.PageRequest `json:"pending,omitzero"`
 	Beyond  beyond              `json:"beyond,omitzero"`
 	Tables  TableQuery          `json:"tables,omitzero"`
+	Routes  routeQuery          `json:"routes,omitzero"`
 }
 
 // A verb is a kind of question, with the way to answer it.
@@ -126,6 +127,8 @@ func (o *owner) answerOtherNode(msg *nats.Msg) {
 		go askBeyond.respond(o, msg, q)
 	case askOldest.name:
 		go askOldest.respond(o, msg, q)
+	case routesVerb:
+		go o.respondWithRoutes(msg, q.Routes)
 	case askPending.name:
 		go askPending.respond(o, msg, q)
 	}

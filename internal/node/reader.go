@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math/bits"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/durable"
+	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
@@ -36,9 +38,13 @@ type reader struct {
 	sequence atomic.Uint64
 	now      atomic.Int64
 
-	// router is made once partitions says that there are several, and used while this node has more than one of them.
-	router           *journal.Router
-	partitions, held atomic.Int32
+	// router is used while this node has more than one partition or, with document logs, any. held has a bit for each.
+	router *journal.Router
+	held   atomic.Uint32
+	// With document logs, it fetches the documents that are at home here, and remembers their routes for other nodes.
+	fetcher    stream.Fetcher
+	fetchAgain time.Time
+	routes     routes
 	// roster is set once the partitions run.
 	roster atomic.Pointer[roster]
 
@@ -78,7 +84,7 @@ func (r *reader) restore(ctx context.Context) error {
 		restored.SkipTo(start.RewoundTo)
 	}
 	r.look(func(*journal.Directory) {
-		r.directory, r.router = restored, nil
+		r.directory, r.router, r.routes = restored, nil, routes{}
 		r.publish()
 	})
 	r.feed.SkipThrough(restored.Position().Sequence)
@@ -88,7 +94,7 @@ func (r *reader) restore(ctx context.Context) error {
 func (r *reader) run(ctx context.Context) error {
 	for {
 		r.ctx, r.fail = context.WithCancelCause(ctx)
-		r.fail(r.log.Follow(r.ctx, r.directory.Position(), r))
+		r.fail(r.log.Stubs().Follow(r.ctx, r.directory.Position(), r))
 		if err := context.Cause(r.ctx); !errors.Is(err, errPassed) {
 			return err
 		}
@@ -112,6 +118,10 @@ func (r *reader) publish() {
 }
 
 func (r *reader) Message(message wire.Message) {
+	stub := message.Stub
+	if stub != nil {
+		r.fetch(&message)
+	}
 	entry, err := journal.Decode(message)
 	if err != nil {
 		r.fail(err)
@@ -129,8 +139,11 @@ func (r *reader) Message(message wire.Message) {
 	outcome, refusal := r.directory.Apply(&entry)
 	r.publish()
 	r.route(&entry, refusal == nil && outcome != journal.Unchanged)
-	r.mu.Unlock()
+	if stub != nil {
+		r.routes.note(entry.Sequence, stub.Pack.Partition, entry.Route)
+	}
 	r.feed.Add(&entry)
+	r.mu.Unlock()
 	r.keepPace(&entry)
 	if entry.Kind == journal.Document {
 		r.config.Metrics.documents.Inc()
@@ -142,6 +155,30 @@ func (r *reader) Message(message wire.Message) {
 		r.announce(&entry, outcome)
 	}
 	r.log.notify(entry.Token, Applied{entry.Position, outcome, refusal})
+}
+
+// fetch gets a document that is at home here, to route it. If that fails it is left to the lanes, as commands must not wait.
+// A warm start keeps every document, and there the directory has to wait.
+func (r *reader) fetch(stub *wire.Message) {
+	ctx := r.ctx
+	if r.directory.IsWarming() {
+		_ = r.link.Patiently(ctx, "reading a document", func(ctx context.Context) error {
+			if err := r.fetcher.Complete(ctx, stub); !errors.Is(err, stream.ErrNoMessage) { // The lanes report that.
+				return err
+			}
+			return nil
+		})
+	} else if r.held.Load()>>stub.Stub.Pack.Partition&1 == 0 || stub.Sequence <= r.startedAt {
+		return
+	} else if r.fetchAgain.IsZero() || time.Now().After(r.fetchAgain) {
+		r.fetchAgain = time.Time{}
+		if r.fetcher.Complete(ctx, stub) != nil {
+			r.fetchAgain = time.Now().Add(staleTime)
+		}
+	}
+	if stub.Stub == nil {
+		r.config.Metrics.read.Inc()
+	}
 }
 
 // keepPace waits while every partition has plenty to do, since a lane that the feed leaves behind must read and match the log for itself.
@@ -188,7 +225,8 @@ func (r *reader) announce(entry *journal.Entry, outcome journal.Outcome) {
 
 // route matches a document once for all the partitions here.
 func (r *reader) route(entry *journal.Entry, hasChanged bool) {
-	switch isWanted := r.held.Load() > 1; {
+	roster, held := r.roster.Load(), bits.OnesCount32(r.held.Load())
+	switch isWanted := roster != nil && (held > 1 || held > 0 && roster.system.Logs > 0); {
 	case entry.Kind != journal.Document:
 		if r.router != nil && hasChanged {
 			r.router.Follow(entry)
@@ -198,9 +236,11 @@ func (r *reader) route(entry *journal.Entry, hasChanged bool) {
 		r.router.Route(entry)
 	default:
 		var err error
-		if r.router, err = journal.NewRouter(r.directory, int(r.partitions.Load())); err != nil {
+		if r.router, err = journal.NewRouter(r.directory, roster.system.share(0)); err != nil {
 			r.fail(err)
+			return
 		}
+		r.router.Route(entry)
 	}
 }
 

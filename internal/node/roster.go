@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/durable/task"
@@ -156,13 +155,16 @@ func (r *roster) follow(life context.Context, v lease.Verdict) {
 	}
 	for _, number := range v.Wanted {
 		if r.owners[number] == nil && slices.Contains(v.Free, number) {
-			o := newOwner(r, core.Share{Index: number, Count: r.system.Partitions})
+			o := newOwner(r, r.system.share(number))
 			r.owners[number] = o
 			r.running.Go(func() { r.remove(o, o.run(life)) })
 		}
 	}
-	r.reader.partitions.Store(int32(r.system.Partitions))
-	r.reader.held.Store(int32(len(r.owners)))
+	var held uint32
+	for number := range r.owners {
+		held |= 1 << number
+	}
+	r.reader.held.Store(held)
 }
 
 func (r *roster) remove(o *owner, cause error) {

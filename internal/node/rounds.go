@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/internal/base/apitype"
+	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/journal"
@@ -30,7 +31,9 @@ type source struct {
 	// backlog reads the log for a lane that has fallen behind the feed.
 	backlog     *durable.Source
 	stopBacklog context.CancelFunc
-	// isWaiting is set while the lane awaits state from others.
+	// ahead has the entries after next whose documents have been fetched with that one's.
+	ahead []step
+	// isWaiting is set while the lane awaits state from others, or documents.
 	isWaiting bool
 	// lastRound lets lanes of one priority take turns.
 	lastRound time.Time
@@ -166,40 +169,55 @@ func (o *owner) mostUrgent(ctx context.Context) (best *partition.Lane) {
 
 // hasNext never waits for an entry.
 func (o *owner) hasNext(ctx context.Context, l *partition.Lane, s *source) bool {
-	for !s.hasNext && ctx.Err() == nil {
-		var isBehind bool
-		s.hasNext, isBehind = o.roster.reader.feed.Get(l.Position().Sequence+1, &s.next)
-		if !isBehind {
-			s.leaveBacklog()
-			break
-		}
-		if s.backlog == nil {
-			o.readBacklog(ctx, l, s)
-		}
-		item, ok := s.backlog.Next()
-		if !ok {
+	for !s.hasNext && !s.isWaiting && ctx.Err() == nil {
+		var isGap bool
+		if len(s.ahead) > 0 {
+			s.next, isGap, s.hasNext = s.ahead[0].Entry, s.ahead[0].isGap, true
+			s.ahead[0], s.ahead = step{}, s.ahead[1:]
+		} else if s.hasNext, isGap = o.read(ctx, s, l.Position(), &s.next); !s.hasNext {
 			return false
 		}
-		var err error
-		if item.IsGap {
-			err = o.skip(ctx, l, item.Sequence)
-		} else {
-			s.next, err = journal.Decode(item.Message)
+		if isGap {
+			s.hasNext = false
+			if err := o.skip(ctx, l, s.next.Sequence); err != nil {
+				o.fail(err)
+			}
 		}
-		if err != nil {
-			o.fail(err)
-		}
-		s.hasNext = err == nil && !item.IsGap
+	}
+	if s.hasNext && s.next.Stub() != nil && l.Appetite().Wants(s.next.Route) {
+		o.fetchAhead(ctx, l, s)
 	}
 	return s.hasNext && !s.isWaiting && (s.next.Kind != journal.Document || l.IsAmid() || !o.roster.isBraked.Load())
 }
 
-func (o *owner) readBacklog(ctx context.Context, l *partition.Lane, s *source) {
+// read gets the entry after a position if it is at hand, or else the end of a gap.
+func (o *owner) read(ctx context.Context, s *source, after wire.Position, into *journal.Entry) (ok, isGap bool) {
+	ok, isBehind := o.roster.reader.feed.Get(after.Sequence+1, into)
+	if !isBehind {
+		s.leaveBacklog()
+		return ok, false
+	}
+	if s.backlog == nil {
+		o.readBacklog(ctx, s, after)
+	}
+	item, ok := s.backlog.Next()
+	if !ok || item.IsGap {
+		*into = journal.Entry{Position: item.Position}
+		return ok, item.IsGap
+	}
+	var err error
+	if *into, err = journal.Decode(item.Message); err != nil {
+		o.fail(err)
+	}
+	return err == nil, false
+}
+
+func (o *owner) readBacklog(ctx context.Context, s *source, after wire.Position) {
 	ctx, s.stopBacklog = context.WithCancel(ctx)
-	backlog, after := durable.NewSource(ctx, o.entries, o.logger), l.Position()
+	backlog := durable.NewSource(ctx, o.entries, o.logger)
 	s.backlog = backlog
 	o.helpers.Go(func() {
-		if err := o.roster.log.FollowInTurns(ctx, after, backlog, o.roster.turns); ctx.Err() == nil {
+		if err := o.roster.log.Stubs().FollowInTurns(ctx, after, backlog, o.roster.turns); ctx.Err() == nil {
 			o.fail(err)
 		}
 	})

@@ -31,6 +31,8 @@ const (
 // A system is what all of its nodes must agree on. It is stored in the state stream.
 type system struct {
 	Partitions int `json:"partitions"`
+	// Logs counts the document logs.
+	Logs int `json:"logs,omitempty"`
 	// IsFixed says that the number was asked for, so that nodes may join. One can still be raised.
 	IsFixed bool `json:"fixed,omitempty"`
 	// Origins has durable.Recovery.Origin for each partition, if results were stored before they began.
@@ -41,6 +43,18 @@ type system struct {
 }
 
 func (s system) isCurrentFormat() bool { return s.stored.Header.Get(wire.Format) == wire.CurrentFormat }
+
+// fixedSystem is the one that a node asks for with a number of partitions.
+func (c *Config) fixedSystem() system {
+	if c.Logs > 1 {
+		return system{Partitions: c.Partitions, Logs: c.Logs, IsFixed: true}
+	}
+	return system{Partitions: c.Partitions, IsFixed: true}
+}
+
+func (s system) share(index int) core.Share {
+	return core.Share{Index: index, Count: s.Partitions, BySubject: s.Logs > 0}
+}
 
 func (s system) origin(number int) durable.Manifest {
 	if number < len(s.Origins) {
@@ -102,7 +116,7 @@ func allSeries(link *durable.Link, partitions int) []*durable.Series {
 // openSystem makes or joins the streams.
 func (n *Node) openSystem(ctx context.Context) error {
 	return n.link.WhileStarting(ctx, func(ctx context.Context) (err error) {
-		if n.config.MustJoin && n.config.Partitions == 0 {
+		if n.config.MustJoin && n.config.Partitions == 0 && n.config.Logs == 0 {
 			if err := n.findSystem(ctx); err != nil {
 				return err
 			}
@@ -118,6 +132,9 @@ func (n *Node) openSystem(ctx context.Context) error {
 		}
 		if wanted := n.config.Partitions; n.system.Partitions > 1 && wanted != 0 && wanted != n.system.Partitions {
 			return broker.BadOption("--partitions %d: this system was created with %d, and that cannot be changed in place", wanted, n.system.Partitions)
+		}
+		if err := n.checkLogs(); err != nil {
+			return err
 		}
 		return n.openSite(ctx)
 	})

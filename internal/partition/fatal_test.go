@@ -25,8 +25,8 @@ func TestFatalDocumentsArePassedOver(t *testing.T) {
 			s.runThrough(60)
 			var warmer journal.Warmer
 			for i, entry := range s.log {
-				// The state of a warm start has had the documents since it began.
-				if warmer.Follow(&entry); i >= 60 && i%5 == 0 && entry.Kind == journal.Document && !warmer.IsOpen() {
+				// The state of a warm start has had the documents since it began, and a retry counts even if it is passed over.
+				if warmer.Follow(&entry); i >= 60 && i%5 == 0 && entry.Kind == journal.Document && !entry.IsRetry() && !warmer.IsOpen() {
 					without[i], fatal = decode(entry.Position, journal.Record{Kind: journal.Tick}.Message()), append(fatal, entry.Sequence)
 				}
 			}

@@ -168,12 +168,34 @@ func (l *Lane) apply(entry *journal.Entry) error {
 	return nil
 }
 
-// isSpared reports whether the lane would make nothing of a document. The tied one reports those that are refused.
-func (l *Lane) isSpared(document *journal.Entry) bool {
+func (l *Lane) isSpared(document *journal.Entry) bool { return !l.appetite().Wants(document.Route) }
+
+// Appetite says which documents a lane must read.
+type Appetite struct {
+	Partition int
+	// All holds whatever the route, and Routed for a route that concerns the partition. Unrouted is for the documents with none.
+	All, Routed, Unrouted bool
+}
+
+// Wants reports whether a document with a route must be read.
+func (a Appetite) Wants(route core.Route) bool {
+	return a.All || a.Routed && !route.Spares(a.Partition) || a.Unrouted && route == core.Route{}
+}
+
+// appetite has the tied lane report the documents that are refused.
+func (l *Lane) appetite() Appetite {
+	index, isEmpty := l.partition.share.Index, l.isEmpty()
 	if l.isTied() {
-		return l.isEmpty() && document.Route != core.Route{}
+		return Appetite{Partition: index, All: !isEmpty, Unrouted: true}
 	}
-	return document.Route.Spares(l.partition.share.Index) || l.isEmpty()
+	return Appetite{Partition: index, Routed: !isEmpty}
+}
+
+// Appetite holds up to the next command. A warm start keeps every document, and a fatal one is reported.
+func (l *Lane) Appetite() Appetite {
+	a := l.appetite()
+	a.All = a.All || len(l.fatal) > 0 || l.partition.IsWarming()
+	return a
 }
 
 func (l *Lane) has(name string) bool {

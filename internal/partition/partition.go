@@ -79,7 +79,7 @@ func New(share core.Share) *Partition {
 
 func newPartition(share core.Share) *Partition {
 	return &Partition{
-		share: share, placer: NewPlacer(share.Count), batches: map[uint64]*journal.Batch{},
+		share: share, placer: NewPlacer(share), batches: map[uint64]*journal.Batch{},
 		homes: map[string]*Lane{}, misplaced: map[string]bool{}, supplied: map[Handover][]byte{},
 	}
 }

@@ -38,6 +38,9 @@ var queries = []struct{ text, placed string }{
 	{`WHERE <a/> #A, <b/> #B, #A ; #B WITHIN 5s CONSTRUCT <z/>`, "no key is bound by all"},
 	{`WHERE <a k=$k t=$t/> #A AT $t, <b k=$k t=$u/> #B AT $u, #A ; #B WITHIN 9s CONSTRUCT <x k=$k/>`, "one clock of document time"},
 	{`WHERE <b k=$k/> #B, <e k=$k/> IN TABLE t BY $k CONSTRUCT <x k=$k/>`, "split by $k"},
+	{`WHERE <a k=$k j=$j/>, $k > $j CONSTRUCT <x k=$k/>`, "has no key"},
+	{`WHERE <a k=$k/> IN "xml.1" #A, <b k=$k/> IN "xml.1" #B, #A ; NOT #B WITHIN 9s CONSTRUCT <x k=$k/>`, "split by $k"},
+	{`WHERE <a k=$k/> IN "xml.0" #A, <b k=$k/> IN "xml.2" #B, #A ; #B WITHIN 30s CONSTRUCT <x k=$k/>`, "split by $k"},
 	{`WHERE <a k=$k j="1"/> #A SET t[$k] = <e k=$k/> FOR 8s`, "changes the table t"},
 	{`WHERE <x k=$k/> IN "exmlql.out.s0" CONSTRUCT <x k=$k/>`, "reads the results"},
 	{`WHERE <x k=$k/> IN "exmlql.out.s1" CONSTRUCT <x k=$k/>`, "reads the results"},
@@ -52,9 +55,28 @@ var edits = []string{
 	`#A ; #B WITHIN 20s SET t[$k] = <e k=$k/> FOR 2s`,
 }
 
+func TestPlacementBySubject(t *testing.T) {
+	home := fmt.Sprint("whole in partition ", core.Spread("xml.1", 3))
+	for text, want := range map[string]string{
+		`WHERE <a/>`:            "split by subject",
+		`WHERE <a/> IN "xml.1"`: home,
+		`WHERE <a k=$k/> IN "xml.1" #A, <b k=$k/> IN "xml.1" #B, #A ; #B WITHIN 1s`: home,
+		`WHERE <a k=$k/> IN "xml.1" #A, <b k=$k/> IN "xml.*" #B, #A ; #B WITHIN 1s`: "split by $k",
+		`WHERE <a k=$k/> IN "xml.1" #A, <b k=$k/> #B, #A ; #B WITHIN 1s`:            "split by $k",
+	} {
+		d := NewPlacer(core.Share{Count: 3, BySubject: true})
+		if err := d.Put("s", text); err != nil {
+			t.Fatal(err)
+		}
+		if placement, _ := d.Placement("s"); !strings.HasPrefix(placement.Describe(true), want) {
+			t.Errorf("%s is %s, want %s", text, placement.Describe(true), want)
+		}
+	}
+}
+
 func TestPlacement(t *testing.T) {
 	for _, q := range queries {
-		d := NewPlacer(3)
+		d := NewPlacer(core.Share{Count: 3})
 		if err := d.Put("q", q.text); err != nil {
 			t.Fatal(err)
 		}
@@ -65,7 +87,7 @@ func TestPlacement(t *testing.T) {
 }
 
 func TestTiedTakeTheirHighestPriority(t *testing.T) {
-	d := NewPlacer(3)
+	d := NewPlacer(core.Share{Count: 3})
 	_ = d.Put("s0", `WHERE <a k=$k/> BY $k CONSTRUCT <x k=$k/>`)
 	_ = d.Put("reader", `WHERE <x/> IN "exmlql.out.s0" PRIORITY 7`)
 	if got, _ := d.Placement("s0"); got.Kind != Tied || got.Priority != 7 {
@@ -110,7 +132,7 @@ func randomLog(random *rand.Rand, length int) (log []journal.Entry) {
 			document := core.Document{Subject: "xml.in", XML: randomDocument(random, at)}
 			record = journal.RetryRecord(fmt.Sprint(random.IntN(20)), []string{"", record.Name, record.Name}[random.IntN(3)], document)
 		default:
-			log = append(log, decode(at, wire.Message{Subject: "xml.in", Data: randomDocument(random, at)}))
+			log = append(log, decode(at, wire.Message{Subject: fmt.Sprint("xml.", random.IntN(4)), Data: randomDocument(random, at)}))
 			continue
 		}
 		log = append(log, decode(at, record.Message()))
@@ -207,11 +229,13 @@ func runAlone(log []journal.Entry, first int) (sent []string, seed []byte) {
 type system struct {
 	*testing.T
 	random *rand.Rand
-	routed []journal.Entry
-	log    []journal.Entry
-	owners []*owner
-	gifts  map[Handover][]byte
-	stored map[string]string // by identity
+	// bySubject is for the shares of several partitions.
+	bySubject bool
+	routed    []journal.Entry
+	log       []journal.Entry
+	owners    []*owner
+	gifts     map[Handover][]byte
+	stored    map[string]string // by identity
 }
 
 // An owner has what its partition has sent, and a ledger of what earlier owners have stored.
@@ -328,11 +352,11 @@ func TestSameResultsAsOneEngine(t *testing.T) {
 
 // checkLog divides an engine after the first entries of a log, and returns how many messages it has compared from there on.
 func checkLog(t *testing.T, random *rand.Rand, log []journal.Entry, first, count int) int {
-	s := &system{T: t, random: random, log: log, gifts: map[Handover][]byte{}, stored: map[string]string{}}
+	s := &system{T: t, random: random, log: log, gifts: map[Handover][]byte{}, stored: map[string]string{}, bySubject: random.IntN(2) == 0}
 	want, snapshot := runAlone(log, first)
 	s.route(max(count, 3*(2-count)))
 	for index := range count {
-		s.seed(core.Share{Index: index, Count: count}, snapshot, uint64(first))
+		s.seed(s.share(index, count), snapshot, uint64(first))
 	}
 	if count == 1 {
 		s.runThrough(max(first, len(log)*2/3))
@@ -343,10 +367,14 @@ func checkLog(t *testing.T, random *rand.Rand, log []journal.Entry, first, count
 	return len(want)
 }
 
+func (s *system) share(index, count int) core.Share {
+	return core.Share{Index: index, Count: count, BySubject: s.bySubject && count > 1}
+}
+
 // route keeps a copy of the log with routes for a number of partitions.
 func (s *system) route(count int) {
 	directory := journal.NewDirectory()
-	router, err := journal.NewRouter(directory, count)
+	router, err := journal.NewRouter(directory, s.share(0, count))
 	s.must(err)
 	s.routed = slices.Clone(s.log)
 	for i := range s.routed {
@@ -374,7 +402,7 @@ func (s *system) reshare(count int) {
 	for index := range count {
 		p, err := Restore(core.Share{Count: 1}, snapshot)
 		s.must(err)
-		s.must(p.Reshare(core.Share{Index: index, Count: count}))
+		s.must(p.Reshare(s.share(index, count)))
 		s.addOwner(p)
 	}
 }

@@ -20,9 +20,9 @@ type Kind string
 
 // The kinds of placement. They are stored, so none may change.
 const (
-	// Split runs in every partition, for a share of the values of one key.
+	// Split runs in every partition, for a share of the values of one key, or of the subjects.
 	Split Kind = "split"
-	// Whole runs in the partition that its name gives.
+	// Whole runs in the partition that its subjects give, or else its name.
 	Whole Kind = "whole"
 	// Tied runs in TiedPartition, in one engine with all that chains or table state tie to others.
 	Tied Kind = "tied"
@@ -37,7 +37,7 @@ const anySender = "*"
 // Placement says where a subscription runs, and why.
 type Placement struct {
 	Kind Kind `json:"kind"`
-	// Key is the variable that splits it. Partition is where it is otherwise, and Why says why it is not split.
+	// Key is the variable that splits it, unless subjects do. Partition is where it is otherwise, and Why says why it is not split.
 	Key       string `json:"key,omitempty"`
 	Partition int    `json:"partition"`
 	Why       string `json:"why,omitempty"`
@@ -53,6 +53,9 @@ func (p Placement) Describe(numbered bool) string {
 	}
 	switch p.Kind {
 	case Split:
+		if p.Key == "" {
+			return "split by subject, as it takes each document by itself"
+		}
 		return fmt.Sprintf("split by %s, as all that it stores and suppresses is for one value of that", p.Key)
 	case Tied:
 		return fmt.Sprintf("in %s with all tied subscriptions, at priority %d, as %s", where, p.Priority, p.Why)
@@ -78,7 +81,8 @@ type member struct {
 //
 // What is tied stays so until it is replaced, and a table that has been written to holds state for good.
 type Placer struct {
-	count   int
+	// shares is any of them.
+	shares  core.Share
 	members map[string]*member
 	written map[string]bool
 
@@ -90,10 +94,10 @@ type Placer struct {
 	compiler *exmlql.Compiler
 }
 
-// NewPlacer returns an empty placer for a number of partitions.
-func NewPlacer(count int) *Placer {
+// NewPlacer returns an empty placer for the partitions that one has a share with.
+func NewPlacer(shares core.Share) *Placer {
 	return &Placer{
-		count: count, members: map[string]*member{}, written: map[string]bool{}, heard: map[string]int{}, tiedAt: map[int]int{},
+		shares: shares, members: map[string]*member{}, written: map[string]bool{}, heard: map[string]int{}, tiedAt: map[int]int{},
 		cycles: core.New(core.Config{}),
 		// A query has passed the limits before it enters the log.
 		compiler: &exmlql.Compiler{Stored: true},
@@ -168,7 +172,7 @@ func (d *Placer) put(record *journal.Record) (change, error) {
 // follow places an edited member where the state of the old one is, or can be brought. If it has none, it need not.
 func (d *Placer) follow(m, old *member, hasState bool) bool {
 	switch {
-	case m.Kind == old.Kind && m.Key == old.Key, m.Kind == Tied, d.count == 1 && old.Kind != Tied:
+	case m.Kind == old.Kind && m.Key == old.Key && m.Partition == old.Partition, m.Kind == Tied, d.shares.Count == 1 && old.Kind != Tied:
 	case !hasState:
 		return false
 	default: // The router goes by a subscription's text, and only tied ones are shown every document.
@@ -209,15 +213,22 @@ func (d *Placer) place(s *plan.Subscription, m *member) Placement {
 	if placement.Why != "" {
 		return placement
 	}
-	key, obstacle := s.Plan.SplitKey()
-	if key == plan.NoVar {
-		return d.whole(s.Name, s.Plan.Priority, obstacle)
-	}
-	return Placement{Kind: Split, Key: s.Plan.Vars[key].Name, Priority: s.Plan.Priority}
+	return d.placeUntied(s)
 }
 
-func (d *Placer) whole(name string, priority int, why string) Placement {
-	return Placement{Kind: Whole, Partition: core.Spread(name, d.count), Why: why, Priority: priority}
+// placeUntied must agree with core.Router.
+func (d *Placer) placeUntied(s *plan.Subscription) Placement {
+	if home, ok := d.shares.Rendezvous(s); ok {
+		return Placement{Kind: Whole, Partition: home, Why: "all its subjects have their home there", Priority: s.Plan.Priority}
+	}
+	if d.shares.SplitsBySubject(s.Plan) {
+		return Placement{Kind: Split, Priority: s.Plan.Priority}
+	}
+	key, obstacle := s.Plan.SplitKey()
+	if key == plan.NoVar {
+		return Placement{Kind: Whole, Partition: core.Spread(s.Name, d.shares.Count), Why: obstacle, Priority: s.Plan.Priority}
+	}
+	return Placement{Kind: Split, Key: s.Plan.Vars[key].Name, Priority: s.Plan.Priority}
 }
 
 // tie says what a member reads, or is read by, that ties it.

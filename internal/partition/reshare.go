@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
 // Reshare makes a system's only partition one of several. It keeps just that one's subscriptions and keys.
@@ -17,15 +18,20 @@ func (p *Partition) Reshare(share core.Share) error {
 	if err := p.tied.move(guests, free); err != nil {
 		return err
 	}
-	p.share, p.placer.count = share, share.Count
+	p.share, p.placer.shares = share, share
 	if share.Index != TiedPartition {
 		p.lanes, p.tied = p.freeLanes(), nil
 	}
 	for _, name := range sortedKeys(p.homes) {
 		l, m := p.homes[name], p.placer.revise(name)
-		if m.Kind == Whole {
-			m.Partition = core.Spread(name, share.Count)
+		status, _ := l.Engine().Status(name)
+		compiled, err := p.placer.compiler.ParseOne(name, status.Text)
+		if err != nil {
+			return err
 		}
+		priority := m.Priority // It may have been set since.
+		m.Placement = p.placer.placeUntied((*plan.Handle)(compiled).Subscription())
+		m.Priority = priority
 		p.misplaced[name] = true
 		if !m.isIn(share.Index) {
 			l.drop(name)

@@ -246,7 +246,7 @@ func (s *API) status(ctx context.Context, _ request) (any, error) {
 	log, err := s.node.Log().State(ctx)
 	status := apitype.Status{
 		Version: s.config.Version, Inputs: s.config.Inputs, Full: s.node.Log().IsFull(),
-		Sequence: s.node.Handled(), Partitions: s.node.Partitions(ctx),
+		Sequence: s.node.Handled(), Partitions: s.node.Partitions(ctx), Logs: s.node.Logs(),
 	}
 	status.Packing, status.PackBytes = s.node.Log().Packing()
 	for _, p := range status.Partitions {

@@ -40,6 +40,8 @@ type Status struct {
 	PackBytes int          `json:"pack_bytes,omitempty"`
 	// Partitions has them all. Sequence and Lag are those of the hindmost.
 	Partitions []Partition `json:"partitions,omitempty"`
+	// Logs counts the document logs, if there are any.
+	Logs int `json:"logs,omitempty"`
 }
 
 // Partition describes one part of the work.

@@ -23,6 +23,8 @@ type Message struct {
 	Subject string
 	Header  Header
 	Data    []byte
+	// Stub is set in place of a document that is in one of the document logs, and has not been fetched.
+	Stub *Stub
 }
 
 // Header holds a message's headers, whose names are case-sensitive.

@@ -80,6 +80,7 @@ func (p span) entries(into []wire.Message, message wire.Message) []wire.Message 
 	first := len(into)
 	if p.isPack {
 		into, _ = wire.Unpack(into, message.Data) // What cannot be read is a gap.
+		wire.ReadStubs(message.Header, into[first:])
 	} else {
 		if p.isOwn { // A site passes its records on to another stream.
 			delete(message.Header, offsetHeader)
@@ -159,6 +160,25 @@ func (s Stream) entryState(ctx context.Context) (State, error) {
 func (s Stream) Offset(ctx context.Context) (uint64, error) {
 	_, _, last, err := s.ends(ctx)
 	return last.endOffset(), err
+}
+
+// Tail is where a packed stream ends: at NATS's sequence Raw, after which a message has Offset.
+type Tail struct{ Raw, Offset uint64 }
+
+// Tail asks where the stream ends.
+func (s Stream) Tail(ctx context.Context) (Tail, error) {
+	raw, _, last, err := s.ends(ctx)
+	return Tail{raw.Last, last.endOffset()}, err
+}
+
+// After returns the tail once a message of the Raw stream has followed.
+func (t Tail) After(message wire.Message) Tail {
+	return Tail{message.Sequence, spanOf(message, t.Offset).endOffset()}
+}
+
+// Entries returns those of a message that follows.
+func (t Tail) Entries(message wire.Message) []wire.Message {
+	return spanOf(message, t.Offset).entries(nil, message)
 }
 
 // spanFrom returns the first message at or after a raw sequence.
@@ -244,9 +264,13 @@ func (s Stream) nextEntry(ctx context.Context, number uint64, filter string) (wi
 	if err != nil {
 		return wire.Message{}, err
 	}
+	fetcher := Fetcher{Conn: s.Conn}
 	for _, entry := range p.entries(nil, message) {
-		if entry.Sequence >= number {
-			return entry, nil
+		if entry.Sequence < number {
+			continue
+		}
+		if err := s.complete(ctx, &fetcher, &entry); !errors.Is(err, ErrNoMessage) {
+			return entry, err
 		}
 	}
 	return wire.Message{}, ErrNoMessage
@@ -272,6 +296,23 @@ func (s Stream) rawSequence(ctx context.Context, number uint64) (uint64, error) 
 	return p.raw, err
 }
 
+// HeadersBelow hands over the header of each message that TrimBelow would remove.
+func (s Stream) HeadersBelow(ctx context.Context, number uint64, visit func(wire.Header)) error {
+	state, err := s.Raw().State(ctx)
+	if err != nil {
+		return err
+	}
+	end, err := s.rawSequence(ctx, number)
+	if err != nil || end <= state.First {
+		return err
+	}
+	_, err = s.Raw().ReadHeaders(ctx, state.First, end-1, func(message wire.Message) error {
+		visit(message.Header)
+		return nil
+	})
+	return err
+}
+
 // Hole is some entries that are missing.
 type Hole struct{ First, Last uint64 }
 
@@ -292,6 +333,31 @@ func (s Stream) Holes(ctx context.Context) (holes []Hole, err error) {
 	if before.raw < raw.Last {
 		holes = append(holes, Hole{before.last() + 1, raw.Last + before.endOffset()})
 	}
+	return s.untrimmed(ctx, holes, err)
+}
+
+// HolesWithDocuments is Holes for a log with stubs. It reads all their documents too.
+func (s Stream) HolesWithDocuments(ctx context.Context) (holes []Hole, err error) {
+	state, err := s.State(ctx)
+	if err != nil || state.Messages == 0 {
+		return nil, err
+	}
+	next := state.First
+	_, err = s.Read(ctx, state.First, state.Last, func(entry wire.Message) error {
+		if entry.Sequence > next {
+			holes = append(holes, Hole{next, entry.Sequence - 1})
+		}
+		next = entry.Sequence + 1
+		return nil
+	})
+	if next <= state.Last {
+		holes = append(holes, Hole{next, state.Last})
+	}
+	return s.untrimmed(ctx, holes, err)
+}
+
+// untrimmed leaves out the holes that trimming has made during a reading, which has ended with err.
+func (s Stream) untrimmed(ctx context.Context, holes []Hole, err error) ([]Hole, error) {
 	state, failure := s.State(ctx)
-	return slices.DeleteFunc(holes, func(h Hole) bool { return h.First <= state.First }), cmp.Or(err, failure) // They were trimmed meanwhile.
+	return slices.DeleteFunc(holes, func(h Hole) bool { return h.First <= state.First }), cmp.Or(err, failure)
 }

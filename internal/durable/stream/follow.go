@@ -52,6 +52,7 @@ func (s Stream) Follow(ctx context.Context, after wire.Position, handler Handler
 }
 
 func (f *follower) run(ctx context.Context) error {
+	f.fetcher = Fetcher{Conn: f.stream.Conn, ReadsAhead: true}
 	for told := (time.Time{}); ; {
 		err := f.consume(ctx)
 		switch {
@@ -82,6 +83,7 @@ type follower struct {
 	// raw is the last message that the consumer has passed, and offset that of the next.
 	raw, offset uint64
 	entries     []wire.Message
+	fetcher     Fetcher
 	delivered   uint64 // by the present consumer
 	tries       int    // to make one, since the last that worked
 }
@@ -150,7 +152,7 @@ func (f *follower) receive(ctx context.Context, inbox <-chan *nats.Msg) error {
 		select {
 		case msg := <-inbox:
 			heard = true
-			if err := f.take(msg); err != nil {
+			if err := f.take(ctx, msg); err != nil {
 				return err
 			}
 			if pauser != nil && (len(inbox) == 0 || f.at.Sequence-paused >= mostUnpaused) {
@@ -177,7 +179,7 @@ var (
 	errStale   = errors.New("the consumer's replica is behind the stream")
 )
 
-func (f *follower) take(msg *nats.Msg) error {
+func (f *follower) take(ctx context.Context, msg *nats.Msg) error {
 	position, delivered, ok := parseDelivery(msg.Reply)
 	switch {
 	case !ok:
@@ -193,12 +195,21 @@ func (f *follower) take(msg *nats.Msg) error {
 	}
 	p := spanOf(message, f.offset)
 	f.offset, f.entries = p.endOffset(), p.entries(f.entries[:0], message)
-	for _, entry := range f.entries {
-		if entry.Sequence > f.at.Sequence { // It may have begun in the middle of a pack.
-			f.pass(entry)
+	defer clear(f.entries)
+	for i := range f.entries {
+		entry := &f.entries[i]
+		if entry.Sequence <= f.at.Sequence { // It may have begun in the middle of a pack.
+			continue
+		}
+		switch err := f.stream.complete(ctx, &f.fetcher, entry); {
+		case err == nil:
+			f.pass(*entry)
+		case !errors.Is(err, ErrNoMessage):
+			return err
+		case i == len(f.entries)-1: // The gap is otherwise told with the next entry.
+			f.skipThrough(entry.Sequence)
 		}
 	}
-	clear(f.entries)
 	return nil
 }
 

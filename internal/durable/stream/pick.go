@@ -11,6 +11,7 @@ import (
 // once, and passes over the entries that are gone.
 func (s Stream) Pick(ctx context.Context, numbers []uint64, visit func(wire.Message)) error {
 	var entries []wire.Message
+	fetcher := Fetcher{Conn: s.Conn}
 	for len(numbers) > 0 {
 		message, p, err := s.locate(ctx, numbers[0])
 		if errors.Is(err, ErrNoMessage) {
@@ -20,8 +21,15 @@ func (s Stream) Pick(ctx context.Context, numbers []uint64, visit func(wire.Mess
 		}
 		entries = p.entries(entries[:0], message)
 		for ; len(numbers) > 0 && numbers[0] <= p.last(); numbers = numbers[1:] {
-			if n := numbers[0]; n >= p.first() && n-p.first() < uint64(len(entries)) {
-				visit(entries[n-p.first()])
+			if numbers[0] < p.first() || numbers[0]-p.first() >= uint64(len(entries)) {
+				continue
+			}
+			entry := entries[numbers[0]-p.first()]
+			switch err := s.complete(ctx, &fetcher, &entry); {
+			case err == nil:
+				visit(entry)
+			case !errors.Is(err, ErrNoMessage):
+				return err
 			}
 		}
 	}

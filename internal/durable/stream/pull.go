@@ -72,7 +72,7 @@ func (f *follower) consumeInTurns(ctx, setUp context.Context) error {
 		messages, err := p.next(ctx)
 		pulled := time.Now()
 		for i := 0; i < len(messages) && err == nil; i++ {
-			err = f.take(messages[i])
+			err = f.take(ctx, messages[i])
 		}
 		if err == nil && len(messages) == 0 {
 			err = p.waitAtEnd(ctx)

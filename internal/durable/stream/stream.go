@@ -31,8 +31,8 @@ type Stream struct {
 	Conn *nats.Conn
 	Name string
 	// Ends may be set for a packed stream.
-	Ends  *Ends
-	isRaw bool
+	Ends              *Ends
+	isRaw, keepsStubs bool
 }
 
 // State is what a stream holds now. If it is empty, First is after Last or both are zero.
@@ -141,7 +141,7 @@ func (s Stream) End(ctx context.Context) (wire.Position, error) {
 		if err != nil || state.Messages == 0 {
 			return wire.Position{Sequence: state.Last}, err
 		}
-		last, err := s.Last(ctx, state.Last)
+		last, err := s.Stubs().Last(ctx, state.Last)
 		if !errors.Is(err, ErrNoMessage) || state.Last == before {
 			return last.Position, err
 		}
@@ -172,6 +172,7 @@ func (s Stream) Holds(ctx context.Context, p wire.Position) (bool, error) {
 	if p.Sequence == 0 {
 		return true, nil
 	}
+	s = s.Stubs()
 	message, err := s.Get(ctx, p.Sequence)
 	if errors.Is(err, ErrNoMessage) {
 		if state, err := s.State(ctx); err != nil || p.Sequence > state.Last {

@@ -66,12 +66,16 @@ type arrival struct {
 	reply    string
 	// done is set for a record.
 	done chan<- outcome
+	// guard may be set for a source's batch.
+	guard *Guard
 	outcome
 }
 
 // An outcome has the number of the last entry, and counts the duplicates.
 type outcome struct {
-	last       uint64
+	last uint64
+	// raw is NATS's sequence of the message, for an arrival with a guard.
+	raw        uint64
 	duplicates int
 	err        error
 }
@@ -120,12 +124,30 @@ func (in *Intake) Packing() (wire.Packing, int) {
 
 // Put stores some of the server's own messages on one subject, for which there is always room. It returns the last entry's number.
 func (in *Intake) Put(ctx context.Context, messages ...wire.Message) (uint64, error) {
+	o, err := in.put(ctx, arrival{messages: messages})
+	return o.last, err
+}
+
+// A Guard lets a pack be stored on a subject only while the last one there has a sequence of NATS's.
+type Guard struct {
+	Subject string
+	After   uint64
+}
+
+// PutGuarded is Put for a source's batch after Divide. It returns what the next guard comes after.
+func (in *Intake) PutGuarded(ctx context.Context, guard Guard, messages []wire.Message) (uint64, error) {
+	o, err := in.put(ctx, arrival{messages: messages, guard: &guard})
+	return o.raw, err
+}
+
+func (in *Intake) put(ctx context.Context, a arrival) (outcome, error) {
 	done := make(chan outcome, 1)
-	if err := task.Send(ctx, in.records, arrival{messages: messages, done: done}); err != nil {
-		return 0, err
+	a.done = done
+	if err := task.Send(ctx, in.records, a); err != nil {
+		return outcome{}, err
 	}
 	o, err := task.Receive(ctx, done)
-	return o.last, cmp.Or(err, o.err)
+	return o, cmp.Or(err, o.err)
 }
 
 // Flushed returns the last entry that the intake has stored.
@@ -254,8 +276,13 @@ func (in *Intake) store(ctx context.Context, arrivals []arrival) error {
 	in.storing.Lock()
 	defer in.storing.Unlock()
 	if outage, ok := in.config.Outage(); ok {
-		if _, _, err := in.writer.write(ctx, []arrival{{messages: []wire.Message{outage}, done: make(chan outcome)}}, in.config.Now()); err != nil {
+		record := []arrival{{messages: []wire.Message{outage}, done: make(chan outcome)}}
+		if _, _, err := in.writer.write(ctx, record, in.config.Now()); err != nil {
 			return err
+		}
+		if record[0].err != nil { // Anything stored without it would fire the deadlines.
+			fail(arrivals, record[0].err)
+			return nil
 		}
 	}
 	last, bytes, err := in.writer.write(ctx, arrivals, in.config.Now())
@@ -264,4 +291,10 @@ func (in *Intake) store(ctx context.Context, arrivals []arrival) error {
 		in.config.Stored(last, bytes)
 	}
 	return err
+}
+
+func fail(arrivals []arrival, err error) {
+	for i := range arrivals {
+		arrivals[i].err = cmp.Or(arrivals[i].err, err)
+	}
 }

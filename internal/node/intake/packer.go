@@ -3,7 +3,6 @@ package intake
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"strconv"
 	"strings"
@@ -16,9 +15,6 @@ import (
 	"github.com/exmlql/exmlqld/internal/durable/stream"
 )
 
-// DuplicateWindow is how long a document's id counts.
-const DuplicateWindow = 2 * time.Minute
-
 // packSubject tells packs with ids from others, so that a start need not read those.
 func packSubject(stream string, hasIDs bool) string {
 	if hasIDs {
@@ -29,44 +25,6 @@ func packSubject(stream string, hasIDs bool) string {
 
 // PackSubjects is the filter of a stream's packs.
 func PackSubjects(stream string) string { return wire.PackPrefix + stream + ".*" }
-
-// An id counts within its subject.
-type id [16]byte
-
-func idOf(document *wire.Message) (id, bool) {
-	given := document.Header.Get(nats.MsgIdHdr)
-	if given == "" {
-		return id{}, false
-	}
-	sum := sha256.Sum256([]byte(document.Subject + " " + given))
-	return id(sum[:]), true
-}
-
-// seen has the ids of the last two windows, and forgets a whole one at a time.
-type seen struct {
-	newer, older map[id]sighting
-	turned       time.Time
-}
-
-type sighting struct {
-	entry uint64
-	at    int64
-}
-
-func (s *seen) find(key id, now time.Time) (entry uint64, ok bool) {
-	found := cmp.Or(s.newer[key], s.older[key])
-	return found.entry, found.entry > 0 && now.UnixNano()-found.at <= int64(DuplicateWindow)
-}
-
-func (s *seen) add(key id, at wire.Position) {
-	s.newer[key] = sighting{at.Sequence, at.Time.UnixNano()}
-}
-
-func (s *seen) turn(now time.Time) {
-	if now.Sub(s.turned) > DuplicateWindow {
-		s.older, s.newer, s.turned = s.newer, map[id]sighting{}, now
-	}
-}
 
 // packer is the writer of a server that is alone, and so knows the offset and the ids of its stream.
 type packer struct {
@@ -98,30 +56,7 @@ func newPacker(ctx context.Context, link *durable.Link, name string, now time.Ti
 		return nil, err
 	}
 	// The last run may have been killed between a write and its flush.
-	return p, cmp.Or(p.recall(ctx, now), link.Flush(name))
-}
-
-// recall reads the ids of the window from the stream.
-func (p *packer) recall(ctx context.Context, now time.Time) error {
-	state, err := p.stream.State(ctx)
-	if err != nil {
-		return err
-	}
-	first, err := p.stream.FirstAfter(ctx, now.Add(-DuplicateWindow))
-	if err != nil {
-		return err
-	}
-	note := func(entry wire.Message) error {
-		if key, ok := idOf(&entry); ok {
-			p.seen.add(key, entry.Position)
-		}
-		return nil
-	}
-	if p.offset > 0 {
-		return p.stream.ReadMatching(ctx, first, state.Last, packSubject(p.stream.Name, true), note)
-	}
-	_, err = p.stream.Read(ctx, first, state.Last, note) // NATS may have stored the documents itself.
-	return err
+	return p, cmp.Or(p.seen.recall(ctx, p.stream, p.offset, now), link.Flush(name))
 }
 
 func (p *packer) write(ctx context.Context, arrivals []arrival, now time.Time) (last uint64, bytes int, err error) {
@@ -145,38 +80,34 @@ func (p *packer) write(ctx context.Context, arrivals []arrival, now time.Time) (
 	return p.last, p.bytes, err
 }
 
-func (p *packer) recognize(a *arrival, now time.Time) bool {
-	var last uint64
-	for i := range a.messages {
-		key, hasID := idOf(&a.messages[i])
-		entry, isStored := p.seen.find(key, now)
-		if !hasID || !isStored {
-			return false
-		}
-		last = max(last, entry)
-	}
-	a.last, a.duplicates = last, len(a.messages)
-	return true
-}
+func (p *packer) recognize(a *arrival, now time.Time) bool { return p.seen.recognize(a, now) }
 
-// writeRecord packs several records under the subject that they share, so that a reader of only commands finds them.
-// A source's documents, which end with its cursor, go under that of other documents.
 func (p *packer) writeRecord(ctx context.Context, a *arrival) error {
-	message := a.messages[0]
-	if len(a.messages) > 1 {
-		var pack wire.Packer
-		for _, record := range a.messages {
-			pack.Add(record.Subject, record.Header, record.Data)
-		}
-		if !strings.HasPrefix(message.Subject, wire.Root) {
-			message.Subject = packSubject(p.stream.Name, false)
-		}
-		message = wire.OwnMessage(message.Subject, pack.Bytes())
-		message.Header.Set(wire.Pack, strconv.Itoa(pack.Count))
-	}
-	_, a.err = p.put(ctx, message, len(a.messages))
+	_, a.err = p.put(ctx, recordsMessage(p.stream.Name, a.messages), len(a.messages))
 	a.last = p.last
 	return fatal(a.err)
+}
+
+// recordsMessage packs several records under the subject that they share, so that a reader of only commands finds them.
+// A source's documents, which end with its cursor, go under that of other documents.
+func recordsMessage(stream string, records []wire.Message) wire.Message {
+	if len(records) == 1 {
+		return records[0]
+	}
+	var pack wire.Packer
+	for _, record := range records {
+		pack.Add(record.Subject, record.Header, record.Data)
+	}
+	if subject := records[0].Subject; strings.HasPrefix(subject, wire.Root) {
+		return packMessage(subject, &pack)
+	}
+	return packMessage(packSubject(stream, false), &pack)
+}
+
+func packMessage(subject string, pack *wire.Packer) wire.Message {
+	message := wire.OwnMessage(subject, pack.Bytes())
+	message.Header.Set(wire.Pack, strconv.Itoa(pack.Count))
+	return message
 }
 
 // fatal passes over the failure of a single message. After any other, NATS stores nothing more in the stream.
@@ -215,8 +146,7 @@ func (p *packer) close(ctx context.Context) error {
 	if p.pack.Count == 0 {
 		return nil
 	}
-	message, at := wire.OwnMessage(packSubject(p.stream.Name, len(p.ids) > 0), p.pack.Bytes()), p.at
-	message.Header.Set(wire.Pack, strconv.Itoa(p.pack.Count))
+	message, at := packMessage(packSubject(p.stream.Name, len(p.ids) > 0), &p.pack), p.at
 	first, err := p.put(ctx, message, p.pack.Count)
 	for _, m := range p.members {
 		if err == nil {

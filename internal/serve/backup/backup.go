@@ -67,9 +67,21 @@ func write(ctx context.Context, link *durable.Link, w io.Writer, needed map[stri
 	} else if isSite {
 		names = append(slices.Clone(names), wire.SiteStream)
 	}
+	documentLogs, err := node.DocumentLogs(ctx, link)
+	if err != nil {
+		return err
+	}
+	if needed == nil { // Nothing changes meanwhile, and a cluster that grows from it must get its log last.
+		names = slices.Concat(documentLogs, names)
+	} else {
+		names = slices.Concat(names, documentLogs)
+	}
 	for _, name := range names {
 		if err := export(ctx, link.Stream(name), archive); err != nil {
 			return err
+		}
+		if wire.IsDocumentLog(name) { // It is trimmed only after the log.
+			name = wire.LogStream
 		}
 		if err := checkKept(ctx, link.Stream(name), needed[name]); err != nil {
 			return err
@@ -93,7 +105,7 @@ func checkKept(ctx context.Context, s stream.Stream, needed []uint64) error {
 	state, err := s.State(ctx)
 	for i := 0; i < len(needed) && err == nil; i++ {
 		if needed[i] <= state.Last {
-			_, err = s.Get(ctx, needed[i])
+			_, err = s.Stubs().Get(ctx, needed[i])
 		}
 	}
 	if errors.Is(err, stream.ErrNoMessage) {

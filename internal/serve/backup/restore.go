@@ -58,7 +58,7 @@ func importStreams(ctx context.Context, link *durable.Link, backup io.ReadSeeker
 		name, isDescription := strings.CutSuffix(archive.name, descriptionMember)
 		isOfSite := name == wire.SiteStream || name == node.SiteStream1
 		switch {
-		case !isDescription || !isOfSite && !slices.Contains(streams, name) || json.Unmarshal(archive.data, &description) != nil:
+		case !isDescription || !isOfSite && !slices.Contains(streams, name) && !wire.IsDocumentLog(name) || json.Unmarshal(archive.data, &description) != nil:
 			return begun, fmt.Errorf("the backup has the unknown member %.80q", archive.name)
 		case isOfSite && link.IsShared:
 			return begun, errors.New("the backup is that of a site, which goes only into a data folder of its own")
