@@ -98,7 +98,7 @@ func addAll(command *cobra.Command, subscriptions []*exmlql.Subscription, put pu
 		}
 	}
 	bar := progressOf(command.ErrOrStderr(), int64(len(subscriptions)), len(subscriptions) > mostListed, progressbar.OptionShowCount())
-	answered, outcomes := 0, map[string]int{}
+	answered, rebuilt, outcomes := 0, 0, map[string]int{}
 	for change, err := range put(command.Context(), texts) {
 		s := subscriptions[answered]
 		answered++
@@ -114,14 +114,30 @@ func addAll(command *cobra.Command, subscriptions []*exmlql.Subscription, put pu
 		}
 		outcomes[change.Outcome]++
 		if bar.bar == nil {
-			command.PrintErrln(change.Outcome, change.Name)
+			command.PrintErrln(describeOutcome(change))
+		} else if change.Rebuilt {
+			rebuilt++
 		}
 	}
 	if bar.bar != nil {
 		fmt.Fprintf(bar, "%d created, %d replaced and %d unchanged, of %d, in %v\n",
 			outcomes["created"], outcomes["replaced"], outcomes["unchanged"], len(subscriptions), bar.elapsed())
 	}
+	if rebuilt > 0 {
+		command.PrintErrf("the state of %s was built from the log\n", words.Count(rebuilt, "subscription"))
+	}
 	return failure
+}
+
+func describeOutcome(change client.Change) string {
+	text := change.Outcome + " " + change.Name
+	switch {
+	case !change.Rebuilt:
+		return text
+	case change.Outcome == "created":
+		return text + ": its state was built from the log"
+	}
+	return text + ": its state was rebuilt from the log"
 }
 
 func compileToAdd(command *cobra.Command, args []string, name string, limits core.Limits) ([]*exmlql.Subscription, error) {
@@ -236,6 +252,7 @@ func forEachName(do func(*client.Client, context.Context, string) (client.Change
 			case err != nil:
 				return err
 			default:
+				printServerWarnings(command, change.Warnings)
 				command.PrintErrln(change.Outcome, change.Name)
 			}
 		}

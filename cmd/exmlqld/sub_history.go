@@ -75,7 +75,7 @@ Matches in progress are kept as with "sub add".`,
 				return err
 			}
 			printServerWarnings(command, change.Warnings)
-			command.PrintErrln(change.Outcome, change.Name)
+			command.PrintErrln(describeOutcome(change))
 			return nil
 		}),
 	}

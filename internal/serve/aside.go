@@ -127,6 +127,8 @@ func (s *API) listAsides(_ context.Context, r request) (any, error) {
 		return nil, err
 	} else if query.Reason != "" && !slices.Contains(asideReasons, core.Reason(query.Reason)) {
 		return nil, node.Refuse(http.StatusBadRequest, "%.40q is no reason; use one of %v", query.Reason, asideReasons)
+	} else if query.Subscription != "" && !s.hasHad(query.Subscription) {
+		return nil, noSubscription(query.Subscription)
 	}
 	ctx, cancel := s.replayContext()
 	defer cancel()
@@ -150,6 +152,12 @@ func (s *API) listAsides(_ context.Context, r request) (any, error) {
 	var reply apitype.AsidePage
 	reply.Asides, reply.Next = fitPage(found, limit, s.conn.MaxPayload(), func(a apitype.StoredAside) string { return a.ID })
 	return reply, err
+}
+
+// hasHad counts a subscription that was removed, as its asides outlast it.
+func (s *API) hasHad(name string) (isKnown bool) {
+	s.node.Look(func(d *journal.Directory) { isKnown = len(d.Versions(name)) > 0 })
+	return isKnown
 }
 
 // firstAside returns the sequence at which a page begins.

@@ -52,7 +52,7 @@ func (s *API) checkMiss(a *aside, isMended, force bool) error {
 	})
 	isRebuilt := slices.ContainsFunc(versions, func(v journal.Version) bool { return v.IsWarm && v.Sequence > a.cause })
 
-	const howToForce = "give --force, or use aside.force in the API"
+	howToForce := fmt.Sprintf(`give --force to "exmlqld aside retry %s", or use aside.force in the API`, a.ID)
 	switch {
 	case a.Subject == "" || a.Reason == string(core.Evicted):
 		return node.Refuse(http.StatusBadRequest, "%s tells of no document that was missed, so there is nothing to retry", a.ID)

@@ -38,7 +38,7 @@ func (s *API) putter(how start) endpoint {
 			return nil, err
 		}
 		change, err := s.put(ctx, record, how)
-		change.Key, change.Warnings = "", slices.Concat(warnings, s.vet(r.name, string(r.body)), change.Warnings)
+		change.Key, change.Warnings = "", slices.Concat(warnings, s.vet(r.name, string(r.body)), change.Warnings, s.pauseWarnings(r.name))
 		return change, asRefusal(err, r.name)
 	}
 }

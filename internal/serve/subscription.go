@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"net/http"
 	"slices"
@@ -64,6 +65,16 @@ func (s *API) vet(name, text string) (warnings []string) {
 	return warnings
 }
 
+// pauseWarnings is for an edit, which one might expect to end a pause.
+func (s *API) pauseWarnings(name string) (warnings []string) {
+	s.node.Look(func(d *journal.Directory) {
+		if d.Tables().IsPaused(name) {
+			warnings = []string{fmt.Sprintf(`%s stays paused, and publishes nothing until "exmlqld sub resume %[1]s"`, name)}
+		}
+	})
+	return warnings
+}
+
 // surroundings returns what this server has, with only those subscriptions that some others may need.
 func (s *API) surroundings(needy ...*exmlql.Subscription) *vet.Server {
 	server := &vet.Server{Inputs: s.config.Inputs}
@@ -108,7 +119,11 @@ func (s *API) deleteSubscription(ctx context.Context, r request) (any, error) {
 	if err := r.checkSubscriptionName(); err != nil {
 		return nil, err
 	}
-	return s.command(ctx, journal.Record{Kind: journal.DeleteSubscription, Name: r.name}, noSubscription(r.name))
+	change, err := s.command(ctx, journal.Record{Kind: journal.DeleteSubscription, Name: r.name}, noSubscription(r.name))
+	if err == nil {
+		change.Warnings = s.readerWarnings([]string{r.name}, nil)[r.name]
+	}
+	return change, err
 }
 
 func (s *API) setPriority(ctx context.Context, r request) (any, error) {

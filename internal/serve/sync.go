@@ -195,25 +195,39 @@ func (s *API) vetSync(plan *syncPlan, wanted map[string]*exmlql.Subscription) {
 			for _, warning := range append(next.Warnings(), server.Warnings(next)...) {
 				plan.Changes[i].Warnings = append(plan.Changes[i].Warnings, warning.Error())
 			}
+			plan.Changes[i].Warnings = append(plan.Changes[i].Warnings, s.pauseWarnings(change.Name)...)
 		}
 	}
 }
 
-// vetRemovals warns of each untouched subscription that reads the results of a removed one, as it may then report false absences.
 func (s *API) vetRemovals(plan *syncPlan) {
-	removed := map[string]*apitype.SyncChange{}
-	for i, change := range plan.Changes {
+	var removed []string
+	for _, change := range plan.Changes {
 		if change.Outcome == string(journal.Deleted) {
-			removed[change.Name] = &plan.Changes[i]
+			removed = append(removed, change.Name)
 		}
 	}
 	if len(removed) == 0 {
 		return
 	}
-	compiler := exmlql.Compiler{Stored: true}
+	warnings := s.readerWarnings(removed, plan.before)
+	for i, change := range plan.Changes {
+		plan.Changes[i].Warnings = append(plan.Changes[i].Warnings, warnings[change.Name]...)
+	}
+}
+
+// readerWarnings tells, for each of some sorted names that are removed, who reads its results and may then report false absences.
+// It passes over the readers that are changing too.
+func (s *API) readerWarnings(removed []string, changing map[string]string) map[string][]string {
+	// To remove many, one by one, must not compile every reader each time.
+	telltale := wire.OutPrefix
+	if len(removed) == 1 {
+		telltale += removed[0]
+	}
+	warnings, compiler := map[string][]string{}, exmlql.Compiler{Stored: true}
 	for _, name := range s.names("", math.MaxInt32) {
 		text := s.text(name)
-		if _, changes := plan.before[name]; changes || !strings.Contains(text, wire.OutPrefix) {
+		if _, changes := changing[name]; changes || !strings.Contains(text, telltale) {
 			continue
 		}
 		reader, err := compiler.ParseOne(name, text)
@@ -222,12 +236,14 @@ func (s *API) vetRemovals(plan *syncPlan) {
 		}
 		for _, filter := range warm.TiesOf(reader).Results {
 			sender, _, _ := strings.Cut(strings.TrimPrefix(filter, wire.OutPrefix), ".")
+			_, isRemoved := slices.BinarySearch(removed, sender)
 			warning := fmt.Sprintf("%s reads the results of %s, and gets none once that is removed", name, sender)
-			if change := removed[sender]; change != nil && len(change.Warnings) < mostReadersNamed && !slices.Contains(change.Warnings, warning) {
-				change.Warnings = append(change.Warnings, warning)
+			if isRemoved && len(warnings[sender]) < mostReadersNamed && !slices.Contains(warnings[sender], warning) {
+				warnings[sender] = append(warnings[sender], warning)
 			}
 		}
 	}
+	return warnings
 }
 
 // mostReadersNamed keeps a change small enough for a reply.

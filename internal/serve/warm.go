@@ -53,7 +53,7 @@ func (s *API) startWarm(ctx context.Context, draft *exmlql.Subscription) (apityp
 	if err != nil && old != "" && s.node.Site() != nil && s.text(name) == old { // The site has taken it for a replacement.
 		_ = log.Append(ctx, journal.Record{Kind: journal.PutSubscription, Name: name, Body: []byte(old)})
 	}
-	change.Warnings = warmings[0].Warnings(name)
+	change.Rebuilt, change.Warnings = true, warmings[0].Warnings(name)
 	return change, err
 }
 

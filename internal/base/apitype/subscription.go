@@ -42,6 +42,8 @@ type Change struct {
 	Outcome string `json:"outcome"`
 	// Sequence is the command's place in the log. It applies to every document after that.
 	Sequence uint64 `json:"sequence"`
+	// Rebuilt says that the subscription's state has been built from the log.
+	Rebuilt bool `json:"rebuilt,omitempty"`
 	// Warnings tell of what is legal in a query but seldom meant.
 	Warnings []string `json:"warnings,omitempty"`
 }
