@@ -53,7 +53,7 @@ func (c *console) deploy(r *http.Request) (any, error) {
 	if err != nil || len(subscriptions) == 0 {
 		return nil, refuse(http.StatusBadRequest, "%v", cmp.Or[any](err, "there is no query to deploy"))
 	}
-	reply := deployed{Names: []string{}, IsUnnamed: len(subscriptions) == 1 && subscriptions[0].Name() == draftName}
+	reply := deployed{Names: []string{}, IsUnnamed: len(subscriptions) == 1 && !namesItself(subscriptions[0])}
 	request := apitype.SyncRequest{SyncOptions: apitype.SyncOptions{DryRun: d.DryRun, Cold: d.Cold}, Subscriptions: map[string]string{}}
 	if reply.IsUnnamed && d.Name == "" {
 		return reply, nil
@@ -77,6 +77,12 @@ func (c *console) deploy(r *http.Request) (any, error) {
 	}
 	reply.Report = &page.SyncReport
 	return reply, err
+}
+
+// namesItself tells SUBSCRIPTION draft from a query that has only been given that name.
+func namesItself(s *exmlql.Subscription) bool {
+	_, err := new(exmlql.Compiler).ParseOne("", s.Text())
+	return err == nil
 }
 
 // retry gives an aside's document its second chance. The body, if any, is the mended document.

@@ -1,6 +1,6 @@
 // Requests to the server, and what the page shows when they fail.
 
-import { the } from "./dom.js";
+import { spelledOut, the } from "./dom.js";
 import * as format from "./format.js";
 
 const TOKEN = "exmlqld-token";
@@ -52,7 +52,8 @@ async function request(path, signal, patience, options) {
   const timer = setTimeout(() => impatience.abort(), patience);
   let response, text;
   try {
-    response = await fetch(`api/${path}`, { ...options, headers, signal: AbortSignal.any([signal, impatience.signal]) });
+    // Through the cache, a request would wait behind a hung one for the same address.
+    response = await fetch(`api/${path}`, { ...options, headers, cache: "no-store", signal: AbortSignal.any([signal, impatience.signal]) });
     text = await response.text();
   } catch {
     throw new Error("the server does not answer");
@@ -68,7 +69,7 @@ async function request(path, signal, patience, options) {
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
 
-/** The failures of what is still on the page. @type {Map<AbortSignal, string>} */
+/** The failures of what is still on the page. @type {Map<AbortSignal, {message: string, leavesOld: boolean}>} */
 const troubles = new Map();
 /** When each signal's task last went well. @type {WeakMap<AbortSignal, number>} */
 const renewed = new WeakMap();
@@ -77,17 +78,18 @@ const renewed = new WeakMap();
  * @param {AbortSignal} signal
  * @param {string} [message]
  */
-function setTrouble(signal, message) {
+function setTrouble(signal, message, isRefusal = false) {
   if (message && !troubles.has(signal)) signal.addEventListener("abort", () => setTrouble(signal));
-  if (message) troubles.set(signal, message);
+  // A refusal is an answer, so it outdates only what the same task has shown before.
+  if (message) troubles.set(signal, { message: spelledOut(message), leavesOld: !isRefusal || renewed.has(signal) });
   else troubles.delete(signal);
   const since = Math.min(...[...troubles.keys()].map((failed) => renewed.get(failed) ?? Infinity));
   const age = since < Infinity ? ` What is shown is old, from ${format.clock(since - (since % 1000))} UTC.` : "";
   const banner = the("#trouble");
-  const text = troubles.size ? [...troubles.values()].at(-1) + age : "";
+  const text = troubles.size ? [...troubles.values()].at(-1)?.message + age : "";
   if (banner.textContent !== text) banner.textContent = text; // or a screen reader would say it again
   banner.hidden = troubles.size === 0;
-  document.body.classList.toggle("old", troubles.size > 0);
+  document.body.classList.toggle("old", [...troubles.values()].some((trouble) => trouble.leavesOld));
 }
 
 /**
@@ -103,7 +105,7 @@ async function tryOnce(signal, task) {
     return true;
   } catch (error) {
     const isFinal = error instanceof Refusal;
-    if (!signal.aborted) setTrouble(signal, `${messageOf(error)}${isFinal ? "" : "; trying again"}.`);
+    if (!signal.aborted) setTrouble(signal, `${messageOf(error)}${isFinal ? "" : "; trying again"}.`, isFinal);
     return isFinal;
   }
 }

@@ -1,6 +1,6 @@
 // Colours for queries and XML. It only guesses at tokens: the server alone says what a text means.
 
-import { h } from "./dom.js";
+import { BIDI_CONTROL, h } from "./dom.js";
 
 /** @import { Mark } from "./types.js" */
 /** @typedef {"query" | "xml"} Language */
@@ -27,13 +27,33 @@ export function colour(text, language, marks = []) {
   const underlines = marks.map((mark) => markRange(text, mark));
   const cuts = [...new Set([0, text.length, ...[...ranges, ...underlines].flatMap((r) => [r.from, r.to])])].sort((a, b) => a - b);
   let next = 0;
-  return cuts.slice(1).map((to, i) => {
+  return cuts.slice(1).flatMap((to, i) => {
     const from = cuts[i];
     while (ranges[next]?.to <= from) next++;
     const covering = [ranges[next], ...underlines].filter((r) => r && r.from <= from && to <= r.to);
-    const piece = text.slice(from, to);
+    const piece = text.slice(from, to).split(BIDI_CONTROL).map((part, n) => (n % 2 ? h("span", { class: "control" }, part) : part));
     return covering.length ? h("span", { class: covering.map((r) => r.name).join(" ") }, piece) : piece;
   });
+}
+
+/**
+ * Warns of the first control of direction, as an editor has no room to spell it out in its place.
+ * @param {string} text
+ * @returns {Mark[]}
+ */
+export function controlMarks(text) {
+  const at = text.search(BIDI_CONTROL);
+  if (at < 0) return [];
+  const lines = text.slice(0, at + 1).split("\n");
+  return [{ line: lines.length, column: [...lines[lines.length - 1]].length, message: `${text[at]} is invisible, and can make text read in another order`, warning: true }];
+}
+
+/** Returns the name that a query gives itself, even while it has a mistake. @param {string} query */
+export function nameIn(query) {
+  const tokens = query.matchAll(/\/\/.*|<!--[^]*?(?:-->|$)|"[^"\n]*"?|'[^'\n]*'?|([\p{L}\d_$-]+)/gu);
+  const words = [...tokens].map((token) => token[1]).filter(Boolean);
+  const first = words.findIndex((word) => /^(SUBSCRIPTION|WHERE)$/i.test(word));
+  return words[first]?.toUpperCase() === "SUBSCRIPTION" ? words[first + 1] : undefined;
 }
 
 /** @param {RegExpExecArray} match */

@@ -42,6 +42,12 @@ function build(element, attributes, children) {
   return element;
 }
 
+/** These are invisible, and can make a rule read as something that it is not. */
+export const BIDI_CONTROL = /(\p{Bidi_Control})/gu;
+
+/** @param {string} text */
+export const spelledOut = (text) => text.replace(BIDI_CONTROL, (c) => `<U+${c.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}>`);
+
 /**
  * Replaces an element's children.
  * @param {Element} element
@@ -49,20 +55,43 @@ function build(element, attributes, children) {
  */
 export function fill(element, ...children) {
   const all = document.createDocumentFragment();
-  for (const child of children.flat(2)) if (child) all.append(child);
+  for (const child of children.flat(2)) if (child) all.append(typeof child === "string" ? spelledOut(child) : child);
   element.replaceChildren(all);
 }
 
 /**
  * Fills an element that is redrawn on a timer. It changes only what differs, so the focus and any selected text stay.
  * A child with a data-key keeps its element wherever it moves.
- * @param {Element} element
+ * @param {HTMLElement} element
  * @param {Child[]} children
  */
 export function refill(element, ...children) {
+  keepingFocus(element, () => patchChildren(element, h("div", {}, ...children)));
+}
+
+/**
+ * Makes some nodes an element's children, and leaves alone those that are in their places already.
+ * @param {HTMLElement} element
+ * @param {Element[]} children
+ */
+export function arrange(element, children) {
+  keepingFocus(element, () => {
+    for (const child of [...element.children]) if (!children.includes(child)) child.remove();
+    children.forEach((child, i) => element.children[i] !== child && element.insertBefore(child, element.children[i] ?? null));
+  });
+}
+
+/**
+ * If a change takes away what has the focus, the element gets it, so that the keyboard need not start again from the top of the page.
+ * @param {HTMLElement} element
+ * @param {() => void} change
+ */
+function keepingFocus(element, change) {
   const focused = document.activeElement;
-  patchChildren(element, h("div", {}, ...children));
-  if (focused instanceof HTMLElement && focused !== document.activeElement && element.contains(focused)) focused.focus({ preventScroll: true });
+  change();
+  if (!(focused instanceof HTMLElement) || focused === document.activeElement) return;
+  if (!focused.isConnected) element.tabIndex = -1;
+  (focused.isConnected ? focused : element).focus({ preventScroll: true });
 }
 
 /** @param {Node} node */

@@ -116,10 +116,18 @@ export function dialog(title, ...content) {
   return element;
 }
 
-/** Steps through a list whose pages each name the start of the next. The address keeps its filter and its page. */
+/** Tells of something until that is dismissed, in whichever view, and without taking the focus. @param {Child} content */
+export function notice(content) {
+  /** @type {HTMLElement} */
+  const element = h("div", { class: "card" }, content, h("button", { click: () => element.remove() }, "Dismiss"));
+  the("#notices").append(element);
+}
+
+/** Steps through the list before it, whose pages each name the start of the next. The address keeps its filter and its page. */
 export class Pager {
   #starts;
   #next = "";
+  #isTurning = false;
   #visit;
   #filter;
   #turned;
@@ -155,6 +163,15 @@ export class Pager {
     this.#back.ariaDisabled = String(!this.#starts.length);
     this.#on.ariaDisabled = String(!next);
     this.element.hidden = !this.#starts.length && !next;
+    if (this.#isTurning) this.#revealTop();
+    this.#isTurning = false;
+  }
+
+  /** The focus stays on the button, so that a key can turn page after page. */
+  #revealTop() {
+    const list = this.element.previousElementSibling;
+    list?.scrollTo(0, 0);
+    if (list && list.getBoundingClientRect().top < 0) list.scrollIntoView();
   }
 
   /** For when the filter has changed. */
@@ -169,6 +186,7 @@ export class Pager {
   #turn(starts, how) {
     if (this.#visit.signal.aborted) return;
     this.#starts = starts;
+    this.#isTurning = how === "pushState";
     this.#next = "";
     this.#on.ariaDisabled = "true";
     const params = new URLSearchParams([...Object.entries(this.#filter()).filter(([, value]) => value), ...starts.map((start) => ["from", start])]);

@@ -1,4 +1,4 @@
-import { colour, offsetOf } from "../code.js";
+import { colour, controlMarks, offsetOf } from "../code.js";
 import { fill, h } from "../dom.js";
 
 /** @import { Language } from "../code.js" */
@@ -44,7 +44,7 @@ export class Editor {
     this.#paint(marks);
     fill(
       this.#problems,
-      marks.map((mark) =>
+      [...marks, ...controlMarks(this.text)].map((mark) =>
         h("button", { class: mark.warning ? "warn" : "bad", click: () => this.goTo(mark) }, h("code", {}, `${mark.line}:${mark.column}`), mark.message),
       ),
     );
