@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-rod/rod"
+	"github.com/go-rod/rod/lib/input"
 	"github.com/go-rod/rod/lib/launcher"
 	"github.com/go-rod/rod/lib/proto"
 
@@ -160,6 +161,13 @@ func (b *tab) click(selector string) {
 	}
 	b.must(b.page.Mouse.MoveTo(proto.Point{X: point.Value.Get("x").Num(), Y: point.Value.Get("y").Num()}))
 	b.must(b.page.Mouse.Click(proto.InputMouseButtonLeft, 1))
+}
+
+// press is for a button that the banner may move while the mouse is on its way.
+func (b *tab) press(selector string) {
+	b.Helper()
+	b.await(fmt.Sprintf(`$(%q).focus() ?? document.activeElement.matches(%[1]q)`, selector))
+	b.must(b.page.Keyboard.Type(input.Enter))
 }
 
 // enter types over the text of a field.

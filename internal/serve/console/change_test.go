@@ -14,14 +14,41 @@ const confirmButton = "dialog button.primary"
 func TestChangesInBrowser(t *testing.T) {
 	t.Parallel()
 	b := openTab(t, "")
-	for _, step := range []func(){b.startFromDocument, b.deployDraft, b.mendStamp, b.retryAsides} {
+	for _, step := range []func(){b.leaveExample, b.startFromDocument, b.deployDraft, b.nameInText, b.mendStamp, b.retryAsides} {
 		step()
 	}
 }
 
-func (b *tab) startFromDocument() {
+func (b *tab) closeDialog() {
+	b.Helper()
+	b.click("dialog header button")
+	b.await(`!$("dialog")`)
+}
+
+func (b *tab) leaveExample() {
 	b.visit("workbench")
 	b.see(".totals", "4 documents")
+	b.enter(".query textarea", "WHERE <mine/> // \u202eenim")
+	b.see(".query .problems", "1:18<U+202E> is invisible")
+	b.click(".deploy")
+	b.see("dialog", "give it a name")
+	b.enter("dialog input[type=text]", "mine")
+	b.see("dialog .diff", "// <U+202E>enim")
+	b.closeDialog()
+}
+
+func (b *tab) nameInText() {
+	const query = "// SUBSCRIPTION old\nSUBSCRIPTION draft WHERE <a/>"
+	b.enter(".query textarea", query)
+	b.click(".deploy")
+	b.see("dialog", "Would create draft")
+	b.closeDialog()
+	b.enter(".query textarea", strings.Replace(query, "draft", "own-name", 1))
+	b.click(".editors .card:first-child .save")
+	b.wantDownload("own-name.exmlql", strings.Replace(query, "draft", "own-name", 1))
+}
+
+func (b *tab) startFromDocument() {
 	b.click(".start")
 	b.enter("dialog textarea", "<a>fish & chips</a>")
 	b.click(confirmButton)
@@ -30,7 +57,7 @@ func (b *tab) startFromDocument() {
 	b.see(".query.editor", `<^guest name=$name/> <!-- name="José" -->`)
 	b.see(".totals", "1 document, 1 result")
 	b.click(".editors .card:first-child .save")
-	b.wantDownload("draft.exmlql", b.eval(`() => document.querySelector(".query textarea").value`))
+	b.wantDownload("guest.exmlql", b.eval(`() => document.querySelector(".query textarea").value`))
 }
 
 func (b *tab) wantText(name, want string) {
@@ -50,7 +77,7 @@ func (b *tab) deployDraft() {
 	b.click(confirmButton)
 	b.see("dialog", "Created paid")
 	b.wantText("paid", paidQuery)
-	b.click("dialog header button")
+	b.closeDialog()
 
 	b.publish(`<order id="1"/>`)
 	settled, other := strings.Replace(paidQuery, "<paid", "<settled", 1), strings.Replace(paidQuery, "<paid", "<other", 1)
@@ -62,11 +89,14 @@ func (b *tab) deployDraft() {
 	b.subscribe("paid", other)
 	b.click(confirmButton)
 	b.see("dialog", "has changed meanwhile", "-"+other)
+	b.wantCount("dialog :focus", 1)
 	b.wantText("paid", other)
+	_, err := b.api.PauseSubscription(b.Context(), "paid")
+	b.must(err)
 	b.click(confirmButton)
-	b.see("dialog", "Replaced paid")
+	b.see("dialog", "Replaced paid", "stays paused")
 	b.wantText("paid", settled)
-	b.click("dialog header button")
+	b.closeDialog()
 }
 
 func (b *tab) mendStamp() {
@@ -93,10 +123,16 @@ func (b *tab) retryAsides() {
 	b.see(".answer", "would be set aside again")
 	b.upload(".feed input", `<a n="7"/>`)
 	b.see(".answer", "Retried for all subscriptions")
+	b.wantCount(".retried:not([hidden])", 1)
 	b.click(".retry")
 	b.see(".answer", "retried already")
 	b.visit("results?subscription=echo")
 	b.see(".feed", `<b n="7"/>`)
+	b.click(".feed a[href^='#/results/']")
+	b.see(".members", `<a n="7"/>`)
+	b.visit("asides")
+	b.see(".feed", "bad-time")
+	b.wantCount(".retried:not([hidden])", 1)
 
 	b.visit("subscriptions/timed")
 	b.click(".tiles a[href^='#/asides']")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,12 +24,14 @@ type feed struct {
 	// Last is the after of the request for newer ones. HasOlder says that there are more than these.
 	Last     uint64 `json:"last"`
 	HasOlder bool   `json:"hasOlder"`
+	// Origin is when the oldest of all was stored. It tells apart the data of two servers, whose sequences may be the same.
+	Origin time.Time `json:"origin"`
 	// Names are the subscriptions that a part of a name has found, of NameCount in all.
 	Names     []string `json:"names,omitempty"`
 	NameCount int      `json:"nameCount"`
 }
 
-// mostNames bounds the subscriptions whose results are searched together.
+// mostNames bounds the subscriptions whose results are searched together. Those with the most results are taken.
 const mostNames = 25
 
 // message is a result, an aside or a document. XML is cut to maxShownBytes, and Size is its whole length.
@@ -40,6 +43,7 @@ type message struct {
 	XML      string            `json:"xml"`
 	Size     int               `json:"size"`
 	Cut      bool              `json:"cut"`
+	Retried  bool              `json:"retried,omitempty"`
 }
 
 // results takes the name of a subscription, or else a part of the names of some.
@@ -71,10 +75,11 @@ func (c *console) namesLike(ctx context.Context, text string) (names []string, c
 			return []string{text}, 1, err
 		}
 	}
-	page, err := ask[apitype.SubscriptionPage](ctx, c.server, wire.SubList, apitype.SubscriptionQuery{Search: text, Limit: mostNames})
+	page, err := ask[apitype.SubscriptionPage](ctx, c.server, wire.SubList, apitype.SubscriptionQuery{Search: text, Sort: "results", Limit: mostNames})
 	for _, s := range page.Subscriptions {
 		names = append(names, s.Name)
 	}
+	slices.Sort(names)
 	return names, page.Total, err
 }
 
@@ -83,7 +88,26 @@ func (c *console) asides(r *http.Request) (any, error) {
 	if err := checkName(reason); err != nil && reason != "" {
 		return nil, err
 	}
-	return c.feed(r, selection{filters: []string{wire.AsidePrefix + cmp.Or(reason, ">")}, subscription: strings.TrimSpace(r.FormValue("subscription"))})
+	reply, err := c.feed(r, selection{filters: []string{wire.AsidePrefix + cmp.Or(reason, ">")}, subscription: strings.TrimSpace(r.FormValue("subscription"))})
+	if err != nil {
+		return nil, err
+	}
+	return reply, c.markRetried(r.Context(), reply.Messages)
+}
+
+// markRetried asks about each aside, as the stream does not say what became of it.
+func (c *console) markRetried(ctx context.Context, asides []message) error {
+	for i, m := range asides {
+		if m.Header[wire.Subject] == "" { // It has no document.
+			continue
+		}
+		aside, err := ask[apitype.StoredAside](ctx, c.server, wire.AsideGet+".a"+strconv.FormatUint(m.Sequence, 10), nil)
+		if err != nil && !errors.Is(err, apitype.ErrNotFound) {
+			return err
+		}
+		asides[i].Retried = aside.Retried
+	}
+	return nil
 }
 
 func (c *console) feed(r *http.Request, wanted selection) (feed, error) {
@@ -93,8 +117,8 @@ func (c *console) feed(r *http.Request, wanted selection) (feed, error) {
 	if badAfter != nil || badBefore != nil {
 		return feed{}, refuse(http.StatusBadRequest, "after and before must be sequence numbers")
 	}
-	found, last, err := c.newest(r.Context(), wanted)
-	reply := feed{Messages: []message{}, Last: last, HasOlder: len(found) > pageSize}
+	found, state, err := c.newest(r.Context(), wanted)
+	reply := feed{Messages: []message{}, Last: state.Last, Origin: state.FirstTime, HasOlder: len(found) > pageSize}
 	for _, m := range found[:min(len(found), pageSize)] {
 		// Without an identity it is not the server's, but a stray acknowledgement.
 		if _, ok := wire.ParseIdentity(m.Header.Get(nats.MsgIdHdr)); ok {

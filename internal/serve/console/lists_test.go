@@ -14,12 +14,13 @@ const (
 	searchField = "input[type=search]"
 	nextButton  = ".pager button:last-child"
 	firstRow    = "tbody tr:first-child"
+	longName    = "with_a_name_of_sixty_four_characters_and_no_place_to_break_it_up"
 )
 
 func TestListsInBrowser(t *testing.T) {
 	t.Parallel()
 	b := openTab(t, "")
-	texts := map[string]string{"Paid-Orders": paidQuery}
+	texts := map[string]string{"Paid-Orders": paidQuery, longName: `WHERE <pay by="card"/> CONSTRUCT <card/>`}
 	for i := range 120 {
 		texts[fmt.Sprintf("rule%03d", i)] = fmt.Sprintf(`WHERE <a to="%d" n=$n/> CONSTRUCT <b n=$n/>`, i)
 	}
@@ -46,6 +47,7 @@ func (b *tab) findRules() {
 	b.see(firstRow, "rule000")
 	b.click(nextButton)
 	b.see(firstRow, "rule050")
+	b.await(`$("table").getBoundingClientRect().top >= 0`)
 
 	b.reload()
 	b.see(".pager", "Page 2")
@@ -64,6 +66,9 @@ func (b *tab) useKeyboard() {
 		b.see(".pager", page)
 	}
 	b.await(`document.activeElement.textContent === "Next"`)
+	b.resize(1280, 900, 1)
+	b.see("tbody", longName)
+	b.wantNoSidewaysScroll("a long name")
 
 	// The row under the keyboard gets new numbers and a new place, and keeps the focus.
 	b.visit("subscriptions?sort=results")
@@ -77,11 +82,14 @@ func (b *tab) useKeyboard() {
 func (b *tab) pageResults() {
 	b.visit("results")
 	b.see("h1", "Results")
+	b.enter(searchField, "ULE")
+	b.see(".remark", "rule000", "rule117", "95 others")
 	b.enter(searchField, "ULE11")
 	b.see(".remark", "rule110", "rule119")
 	b.see(".feed article:first-child", `<b n="59"/>`)
 	b.click(nextButton)
 	b.see(".feed article:first-child", `<b n="9"/>`)
+	b.await(`$(".feed").getBoundingClientRect().top >= 0 && document.activeElement.textContent === "Older"`)
 	b.reload()
 	b.see(".feed article:last-child", `<b n="0"/>`)
 	b.wantCount(".feed article", 10)
@@ -121,13 +129,18 @@ func (b *tab) fitPhone() {
 	b.resize(390, 800, 1)
 	for _, view := range [][2]string{
 		{"subscriptions", "rule000"}, {"subscriptions/rule117", "Nothing is waiting"}, {"results", "member"}, {"asides", "log entry"},
-		{"catalog", "rule000"}, {"workbench", "4 documents"},
+		{"results?subscription=sixty", "Results of " + longName}, {"catalog", "rule000"}, {"workbench", "4 documents"},
 	} {
 		b.visit(view[0])
 		b.see("main", view[1])
-		const tooWide = `() => [...document.querySelectorAll("html, .card")].filter((e) => e.scrollWidth > e.clientWidth).map((e) => e.innerText.slice(0, 40)).join()`
-		if wide := b.eval(tooWide); wide != "" {
-			b.Errorf("%s scrolls sideways at %q", view[0], wide)
-		}
+		b.wantNoSidewaysScroll(view[0])
+	}
+}
+
+func (b *tab) wantNoSidewaysScroll(what string) {
+	b.Helper()
+	const tooWide = `() => [...document.querySelectorAll("html, .card")].filter((e) => e.scrollWidth > e.clientWidth).map((e) => e.innerText.slice(0, 40)).join()`
+	if wide := b.eval(tooWide); wide != "" {
+		b.Errorf("%s scrolls sideways at %q", what, wide)
 	}
 }

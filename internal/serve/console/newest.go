@@ -32,15 +32,15 @@ type selection struct {
 	subscription string
 }
 
-// newest returns the last lookedFor messages of a selection, newest first, and the sequence through which it has looked.
-func (c *console) newest(ctx context.Context, wanted selection) (found []stored, last uint64, err error) {
+// newest returns the last lookedFor messages of a selection, newest first, and the state of the stream that it has looked through.
+func (c *console) newest(ctx context.Context, wanted selection) (found []stored, state stream.State, err error) {
 	out, err := c.server.Stream(wire.OutStream)
 	if err != nil {
-		return nil, 0, err
+		return nil, state, err
 	}
-	state, err := out.State(ctx)
+	state, err = out.State(ctx)
 	if err != nil {
-		return nil, 0, err
+		return nil, state, err
 	}
 	low, high := min(wanted.after, state.Last)+1, min(state.Last, wanted.before-1)
 	for _, filter := range wanted.filters {
@@ -51,7 +51,7 @@ func (c *console) newest(ctx context.Context, wanted selection) (found []stored,
 			err = s.sift(ctx, low, high, wanted.subscription)
 		}
 		if err != nil {
-			return nil, 0, err
+			return nil, state, err
 		}
 		found = append(found, s.found...)
 		slices.SortFunc(found, func(a, b stored) int { return cmp.Compare(b.Sequence, a.Sequence) })
@@ -59,7 +59,7 @@ func (c *console) newest(ctx context.Context, wanted selection) (found []stored,
 			found, low = found[:lookedFor], found[lookedFor-1].Sequence
 		}
 	}
-	return found, state.Last, nil
+	return found, state, nil
 }
 
 // search reads a stream backwards, which NATS cannot do by subject. It halves the range, later half

@@ -59,7 +59,7 @@ func (c *console) readResult(r *http.Request) (found result, err error) {
 		found.members = append(found.members, member)
 		entry, err := c.get(r.Context(), wire.LogStream, member)
 		switch {
-		case errors.Is(err, stream.ErrNoMessage) || err == nil && !isDocument(entry):
+		case errors.Is(err, stream.ErrNoMessage) || err == nil && !isDocument(entry) && entry.Subject != retriedDocuments:
 			found.Gone = append(found.Gone, member)
 		case err != nil:
 			return found, err

@@ -10,8 +10,11 @@ import (
 	"github.com/exmlql/exmlqld/internal/journal"
 )
 
-// siteDocuments is the subject of the documents in a site's log.
-const siteDocuments = wire.LogPrefix + string(journal.SiteDocument)
+// These are the subjects of the log entries that wrap a document.
+const (
+	siteDocuments    = wire.LogPrefix + string(journal.SiteDocument)
+	retriedDocuments = wire.LogPrefix + string(journal.Retry)
+)
 
 // site is null for a server that is none.
 func (c *console) site(r *http.Request) (any, error) {
@@ -22,9 +25,9 @@ func (c *console) site(r *http.Request) (any, error) {
 	return site, err
 }
 
-// unwrapped returns a document of a site's log as it was published. It leaves alone any other message, and one that has been cut.
+// unwrapped returns the document that a log entry wraps. It leaves alone any other message, and one that has been cut.
 func (m stored) unwrapped() stored {
-	if m.Subject != siteDocuments {
+	if m.Subject != siteDocuments && m.Subject != retriedDocuments {
 		return m
 	}
 	if entry, err := journal.Decode(m.Message); err == nil {

@@ -8,8 +8,8 @@
  *   stored: number, stored_bytes: number, results: number, set_aside: number,
  *   faults: number, fault_sample?: string, away?: boolean, paused?: boolean, placement?: string, lag?: number, plan?: Plan}} Subscription
  * @typedef {{sequence: number, time: string, subject: string, header: Record<string, string | undefined>,
- *   xml: string, size: number, cut: boolean}} Message
- * @typedef {{messages: Message[], last: number, hasOlder: boolean, names?: string[], nameCount: number}} Feed
+ *   xml: string, size: number, cut: boolean, retried?: boolean}} Message
+ * @typedef {{messages: Message[], last: number, origin: string, hasOlder: boolean, names?: string[], nameCount: number}} Feed
  * @typedef {{name: string, outcome: string, open: number, state?: string, diff?: string, refusal?: string, warnings?: string[]}} SyncChange
  * @typedef {{names: string[], isUnnamed: boolean, report?: {changes: SyncChange[], unchanged: number}}} Deployed
  */

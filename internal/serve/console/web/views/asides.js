@@ -31,8 +31,9 @@ function aside(m, signal) {
   const { "Exmlql-Subscription": name, "Exmlql-Subject": subject, "Exmlql-Sequence": sequence, "Exmlql-Error": cause = "" } = m.header;
   const [line, column] = [Number(m.header["Exmlql-Line"] ?? 0), Number(m.header["Exmlql-Column"] ?? 0)];
   const [id, reason] = [`a${m.sequence}`, m.subject.split(".")[2]];
+  const retried = h("span", { class: "retried", hidden: !m.retried }, chip("retried", "good"));
   const about = [
-    chip(reason, reason === "late" || reason === "evicted" ? "warn" : "bad"),
+    [chip(reason, reason === "late" || reason === "evicted" ? "warn" : "bad"), " ", retried],
     name && h("strong", {}, link(name, "subscriptions", name)),
     subject && h("code", {}, subject),
     sequence && `log entry ${sequence}`,
@@ -44,7 +45,7 @@ function aside(m, signal) {
     h("p", { class: "cause" }, cause, line > 0 && h("span", { class: "quiet" }, ` at line ${line}, column ${column}`)),
     m.xml && documentOf(m, line > 0 ? { line, column, message: cause } : undefined, signal),
     cutNotice(m),
-    m.size > 0 && actions(id, Boolean(subject) && reason !== "evicted", signal),
+    m.size > 0 && actions(id, Boolean(subject) && reason !== "evicted", () => (retried.hidden = false), signal),
   );
 }
 
@@ -76,9 +77,10 @@ function documentOf(m, mark, signal) {
 /**
  * @param {string} id
  * @param {boolean} canRetry
+ * @param {() => void} markRetried
  * @param {AbortSignal} signal
  */
-function actions(id, canRetry, signal) {
+function actions(id, canRetry, markRetried, signal) {
   const outcome = h("span", { class: "answer", role: "status" });
 
   /** @param {() => Promise<string>} action */
@@ -99,6 +101,7 @@ function actions(id, canRetry, signal) {
   async function retry(mended) {
     /** @type {{name: string, outcome: string, sequence: number, warnings?: string[]}} */
     const change = await post(`asides/${id}/retry`, signal, mended, PATIENCE.replay);
+    markRetried();
     if (change.outcome !== "retried") return "It has been retried already.";
     return [`Retried for ${change.name || "all subscriptions"}, as log entry ${change.sequence}.`, ...(change.warnings ?? [])].join(" ");
   }

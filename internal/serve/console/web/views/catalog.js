@@ -37,7 +37,7 @@ const labelsOf = (s) => Object.entries(s.labels ?? {}).map(([name, value]) => ch
 /** @param {Service} s */
 function row(s) {
   return [
-    h("span", { class: "nowrap" }, h("strong", {}, link(s.name, "catalog", s.name)), s.declared && chip("declared")),
+    [h("strong", {}, link(s.name, "catalog", s.name)), s.declared && chip("declared")],
     s.type && snippet(`<${s.type}>`),
     h("div", { class: "clamped" }, snippet(s.pattern.slice(0, 500))),
     labelsOf(s),

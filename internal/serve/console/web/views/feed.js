@@ -1,7 +1,7 @@
 // A list of results or asides, newest first. Its first page grows as they come.
 
 import { attempt, get, poll, turns } from "../api.js";
-import { fill, h } from "../dom.js";
+import { arrange, fill, h } from "../dom.js";
 import * as format from "../format.js";
 import { Pager, card, checkbox, empty } from "../parts.js";
 
@@ -30,28 +30,41 @@ export function feed(visit, { path, filter, show, nothing, remark }) {
   function follow() {
     const signal = nextTurn();
     const params = { ...filter(), before: pager.after };
-    /** @type {number | undefined} */
-    let after;
-    /** @type {Message[]} */
+    /** @type {Feed | undefined} */
+    let previous;
+    /** @type {{message: Message, element: HTMLElement}[]} */
     let shown = [];
     let hasOlder = false;
+    /** @type {(after: number) => Promise<Feed>} */
+    const read = (after) => get(path, signal, { ...params, after: String(after) });
+    /** @param {Message} message */
+    const draw = (message) =>
+      shown.find((old) => old.message.sequence === message.sequence && old.message.time === message.time) ?? { message, element: show(message, signal) };
+
     (params.before ? attempt : poll)(signal, async () => {
-      if (pause.input.checked && after !== undefined) return;
-      /** @type {Feed} */
-      const page = await get(path, signal, { ...params, after: String(after ?? 0) });
-      if (!shown.length) fill(list, !page.messages.length && empty(nothing(page)));
+      if (pause.input.checked && previous) return;
+      let page = await read(previous?.last ?? 0);
+      const startsOver = previous && !continues(previous, page);
+      if (startsOver) page = await read(0);
+      const all = [...page.messages.map(draw), ...(startsOver ? [] : shown)];
+      hasOlder = (hasOlder && !startsOver) || page.hasOlder || all.length > SHOWN;
+      [previous, shown] = [page, all.slice(0, SHOWN)];
       fill(head, remark?.(page));
-      list.prepend(...page.messages.map((message) => show(message, signal)));
-      while (list.children.length > SHOWN) list.lastElementChild?.remove();
-      hasOlder ||= page.hasOlder || page.messages.length + shown.length > SHOWN;
-      [after, shown] = [page.last, [...page.messages, ...shown].slice(0, SHOWN)];
-      pager.loaded(hasOlder ? String(shown.at(-1)?.sequence) : "");
+      arrange(list, shown.length ? shown.map((item) => item.element) : [empty(nothing(page))]);
+      pager.loaded(hasOlder ? String(shown.at(-1)?.message.sequence) : "");
     });
   }
 
   follow();
   return { elements: [card("", [head, list]), pager.element], pause: pause.element, restart: () => pager.restart() };
 }
+
+/**
+ * Reports whether a page can go on top of those before. The server may have other data by now, or a search other subscriptions.
+ * @param {Feed} previous
+ * @param {Feed} page
+ */
+const continues = (previous, page) => page.origin === previous.origin && page.last >= previous.last && String(page.names) === String(previous.names);
 
 /**
  * @param {Message} m

@@ -15,11 +15,19 @@ export function results(visit) {
     path: "results",
     filter: () => ({ subscription: name.value.trim() }),
     show: (m) => resultEntry(m, true),
-    nothing: (page) =>
-      name.value.trim() && !page.nameCount ? "No subscription has that in its name." : "There are no results yet. They will appear here as they are stored.",
+    nothing: (page) => whyEmpty(page, name.value.trim()),
     remark: (page) => namesOf(page, name.value.trim()),
   });
   return [heading("Results", "The newest first, as they are stored. Times are in UTC.", live.pause, name), ...live.elements];
+}
+
+/**
+ * @param {Feed} page
+ * @param {string} typed
+ */
+function whyEmpty({ names = [], nameCount }, typed) {
+  if (typed && !nameCount) return "No subscription has that in its name.";
+  return `${nameCount > names.length ? "These have" : "There are"} no results yet. They will appear here as they are stored.`;
 }
 
 /**
