@@ -23,10 +23,11 @@ import (
 // A route follows from the log alone, and only saves work. So it is neither stored nor waited for long:
 // a lane that gets none reads the document itself, and comes to the same results.
 const (
-	routesVerb = "routes"
+	routesVerb  = "routes"
+	earlyHeader = "Exmlql-Early"
 	// keptRoutes is how far a lane can be behind and still be told.
 	keptRoutes = 1 << 20
-	// routePatience is how long a home's reader may take to get to what it is asked about.
+	// routePatience is how long a home's reader may stand still before what it is asked about.
 	routePatience = 500 * time.Millisecond
 )
 
@@ -59,10 +60,15 @@ type routeQuery struct {
 }
 
 // answerRoutes gives the sequence and the route of each document of a home, and then a pack with it or with nothing.
-func (r *reader) answerRoutes(ctx context.Context, home int, q routeQuery) []byte {
+// A reader that is still on its way there is to be asked again.
+func (r *reader) answerRoutes(ctx context.Context, home int, q routeQuery) (answer []byte, isEarly bool) {
 	ctx, cancel := context.WithTimeout(ctx, routePatience)
 	defer cancel()
+	before := r.sequence.Load()
 	r.await(ctx, q.Last)
+	if now := r.sequence.Load(); before < now && now < q.Last {
+		return nil, true
+	}
 	var found []knownRoute
 	r.look(func(*journal.Directory) {
 		for sequence := q.First; sequence <= q.Last && sequence-q.First < mostAhead && r.routes.ring != nil; sequence++ {
@@ -87,7 +93,7 @@ func (r *reader) answerRoutes(ctx context.Context, home int, q routeQuery) []byt
 		w.Uint(uint64(known.route.Bits()))
 		w.Blob(pack.Bytes())
 	}
-	return w.Bytes
+	return w.Bytes, false
 }
 
 // await returns once the reader has had an entry, or ctx ends.
@@ -115,7 +121,10 @@ func (o *owner) askHomes(ctx context.Context, run []step, appetite partition.App
 	var mu sync.Mutex
 	for home, q := range queries {
 		all.Go(func() {
-			answer := o.askHome(ctx, home, q)
+			answer, isEarly := o.askHome(ctx, home, q)
+			for isEarly && ctx.Err() == nil {
+				answer, isEarly = o.askHome(ctx, home, q)
+			}
 			mu.Lock()
 			defer mu.Unlock()
 			o.takeRoutes(run, q.First, codec.NewReader(answer))
@@ -124,19 +133,19 @@ func (o *owner) askHomes(ctx context.Context, run []step, appetite partition.App
 	all.Wait()
 }
 
-// askHome returns nothing if the home has no owner, or that is slow.
-func (o *owner) askHome(ctx context.Context, home int, q routeQuery) []byte {
+// askHome returns nothing if the home has no owner, or that does not answer.
+func (o *owner) askHome(ctx context.Context, home int, q routeQuery) (routes []byte, isEarly bool) {
 	r := o.roster
 	if !r.link.IsShared || r.reader.held.Load()>>home&1 != 0 {
 		return r.reader.answerRoutes(ctx, home, q)
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*routePatience)
+	ctx, cancel := context.WithTimeout(ctx, durable.AttemptTimeout)
 	defer cancel()
 	answer, err := r.link.Conn.RequestMsgWithContext(ctx, stream.Msg(stream.ValueMessage(questionSubject(home, routesVerb), question{Routes: q})))
 	if err != nil || answer.Header.Get(wire.Format) == "" {
-		return nil
+		return nil, false
 	}
-	return answer.Data
+	return answer.Data, answer.Header.Get(earlyHeader) != ""
 }
 
 func (o *owner) takeRoutes(run []step, first uint64, r *codec.Reader) {
@@ -155,6 +164,10 @@ func (o *owner) takeRoutes(run []step, first uint64, r *codec.Reader) {
 }
 
 func (o *owner) respondWithRoutes(msg *nats.Msg, q routeQuery) {
-	answer := wire.OwnMessage(msg.Reply, o.roster.reader.answerRoutes(o.life, o.share.Index, q))
+	routes, isEarly := o.roster.reader.answerRoutes(o.life, o.share.Index, q)
+	answer := wire.OwnMessage(msg.Reply, routes)
+	if isEarly {
+		answer.Header.Set(earlyHeader, "1")
+	}
 	_ = msg.RespondMsg(stream.Msg(answer)) // The asker then reads the documents itself.
 }
