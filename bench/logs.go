@@ -41,10 +41,19 @@ func rulesByShop() (text string) {
 	return text
 }
 
-// A clusterRun has the most that any node has spent, in seconds, and read, as a share of the documents.
+// A clusterLoad has its documents on as many subjects as it says, published on as many nodes.
+type clusterLoad struct {
+	name, rules          string
+	subjects, publishers int
+	flags                []string
+}
+
+// A clusterRun has what each node has spent on a document, in microseconds, and the largest share of them that one has read.
 type clusterRun struct {
-	took            time.Duration
-	processor, read float64
+	rate, read float64
+	spent      []float64
+	// wait is the median time for which a publisher waits for one answer.
+	wait time.Duration
 }
 
 // measureLogs gives three real nodes turns with one log and with three, and compares their busiest.
@@ -54,36 +63,41 @@ func measureLogs(t *table) error {
 		return err
 	}
 	defer os.RemoveAll(folder)
-	for _, load := range []struct{ name, rules string }{
-		{"a sequence for each subject", rulesByShop()},
-		{"a filter on all subjects", `WHERE <pay id=$i sum="99"/> CONSTRUCT <short id=$i/>`},
-		{"one sequence across all subjects, which every document matches", fmt.Sprintf(shortPayment, "")},
+	const filter = `WHERE <pay id=$i sum="99"/> CONSTRUCT <short id=$i/>`
+	for _, load := range []clusterLoad{
+		{"a sequence for each subject", rulesByShop(), logsShops, clusterNodes, nil},
+		{"a filter on all subjects", filter, logsShops, clusterNodes, nil},
+		{"one sequence across all subjects, which every document matches", fmt.Sprintf(shortPayment, ""), logsShops, clusterNodes, nil},
 	} {
-		var runs [2]clusterRun
-		for i, logs := range []int{1, clusterNodes} {
-			if runs[i], err = runCluster(binary, folder, load.rules, logs); err != nil {
-				return fmt.Errorf("%s, with %d logs: %w", load.name, logs, err)
-			}
+		one, errOne := load.run(binary, folder, 1)
+		three, errThree := load.run(binary, folder, clusterNodes)
+		if err := errors.Join(errOne, errThree); err != nil {
+			return fmt.Errorf("%s: %w", load.name, err)
 		}
-		one, three := runs[0], runs[1]
-		t.plain("three nodes and three logs, "+load.name, logsDocuments/three.took.Seconds(), fmt.Sprintf(
-			"no node reads over %.0f%%; the busiest spends %.1f µs on a document, which is %.2f times the %.1f with one log",
-			100*three.read, three.processor*1e6/logsDocuments, three.processor/one.processor, one.processor*1e6/logsDocuments))
+		busiest, before := slices.Max(three.spent), slices.Max(one.spent)
+		t.plain("three nodes and three logs, "+load.name, three.rate, fmt.Sprintf(
+			"no node reads over %.0f%%; the busiest spends %.1f µs on a document, %.2f times the %.1f with one log, which takes %s a second; one answer in %v, and %v with one log",
+			100*three.read, busiest, busiest/before, before, grouped(int(one.rate)), three.wait, one.wait))
 	}
-	return nil
+	// With one replica and one subject, some node does little but follow the order.
+	apart, err := clusterLoad{"", filter, 1, 1, []string{"--replicas=1"}}.run(binary, folder, clusterNodes)
+	if err == nil {
+		t.plain("the same filter on one subject, with one replica", apart.rate, fmt.Sprintf("the idlest node spends %.1f µs on a document", slices.Min(apart.spent)))
+	}
+	return err
 }
 
-func runCluster(binary, folder, rules string, logs int) (run clusterRun, err error) {
+func (l clusterLoad) run(binary, folder string, logs int) (run clusterRun, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	defer cancel()
 	path := filepath.Join(folder, "short.exmlql")
 	routes, err := freeRoutes()
-	if err = cmp.Or(err, os.WriteFile(path, []byte(rules), 0o600)); err != nil {
+	if err = cmp.Or(err, os.WriteFile(path, []byte(l.rules), 0o600)); err != nil {
 		return run, err
 	}
 	var nodes []*served
 	for i, route := range routes {
-		s, args := &served{binary: binary}, []string{"--cluster", route, "--routes", strings.Join(routes, ",")}
+		s, args := &served{binary: binary}, append([]string{"--cluster", route, "--routes", strings.Join(routes, ",")}, l.flags...)
 		defer s.stop()
 		if nodes = append(nodes, s); i == 0 {
 			args = append(args, path, fmt.Sprint("--partitions=", clusterNodes), fmt.Sprint("--logs=", logs))
@@ -101,32 +115,41 @@ func runCluster(binary, folder, rules string, logs int) (run clusterRun, err err
 	if err != nil {
 		return run, err
 	}
-	return loadCluster(ctx, nodes)
+	return l.send(ctx, nodes)
 }
 
-// loadCluster has each node take the documents of some shops, whichever logs those belong to.
-func loadCluster(ctx context.Context, nodes []*served) (run clusterRun, err error) {
+// send has each publisher's node take the documents of some shops, whichever logs those belong to.
+func (l clusterLoad) send(ctx context.Context, nodes []*served) (run clusterRun, err error) {
 	before, failures, began := make([]float64, len(nodes)), make([]error, len(nodes)), time.Now()
 	var publishing sync.WaitGroup
 	for i, s := range nodes {
-		before[i] = processorTime(s.http)
-		publishing.Go(func() { failures[i] = s.publishShops(ctx, i*logsShops/len(nodes), logsShops/len(nodes)) })
+		if before[i] = processorTime(s.http); i < l.publishers {
+			publishing.Go(func() { failures[i] = l.publish(ctx, s, i*logsShops/l.publishers) })
+		}
 	}
 	publishing.Wait()
 	if err = cmp.Or(errors.Join(failures...), nodes[0].awaitPartitions(ctx)); err != nil {
 		return run, err
 	}
-	run.took = time.Since(began)
+	run.rate = logsDocuments / time.Since(began).Seconds()
 	results := 0.0
 	for i, s := range nodes {
-		run.processor = max(run.processor, processorTime(s.http)-before[i])
+		run.spent = append(run.spent, (processorTime(s.http)-before[i])*1e6/logsDocuments)
 		run.read = max(run.read, metric(s.http, "exmlqld_documents_fetched_total")/logsDocuments)
 		results += metric(s.http, "exmlqld_results_total")
 	}
-	return run, race.Counted(int(results), logsResults)
+	waits := make([]time.Duration, 101)
+	for i := 0; i < len(waits) && err == nil; i++ {
+		began := time.Now()
+		_, err = nodes[0].js.Publish(ctx, shopSubject(i), []byte("<other/>"))
+		waits[i] = time.Since(began).Round(100 * time.Microsecond)
+	}
+	run.wait = slices.Sorted(slices.Values(waits))[len(waits)/2]
+	return run, cmp.Or(err, race.Counted(int(results), logsResults))
 }
 
-func (s *served) publishShops(ctx context.Context, first, shops int) error {
+func (l clusterLoad) publish(ctx context.Context, s *served, first int) error {
+	shops := logsShops / l.publishers
 	api, err := client.New(s.conn, client.Options{Timeout: time.Minute})
 	if err != nil {
 		return err
@@ -134,7 +157,7 @@ func (s *served) publishShops(ctx context.Context, first, shops int) error {
 	publisher := api.Publisher()
 	for n := range logsDocuments / logsShops * shops {
 		shop := first + n%shops
-		if err := publisher.Publish(ctx, client.Document{Subject: shopSubject(shop), XML: shopDocument(shop, n/shops)}); err != nil {
+		if err := publisher.Publish(ctx, client.Document{Subject: shopSubject(shop % l.subjects), XML: shopDocument(shop, n/shops)}); err != nil {
 			return err
 		}
 	}
