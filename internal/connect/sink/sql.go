@@ -248,7 +248,10 @@ func (s *sqlSession) time(t time.Time) any {
 	case s.address.IsPostgres():
 		return t
 	}
-	return t.UTC().Format("2006-01-02T15:04:05.000000000Z")
+	// This layout is written much faster than any other, but leaves out zeros at the end.
+	text, padded := t.UTC().Format(time.RFC3339Nano), []byte("2006-01-02T15:04:05.000000000Z")
+	copy(padded, strings.TrimSuffix(text, "Z"))
+	return string(padded)
 }
 
 func orNull(text string) any {

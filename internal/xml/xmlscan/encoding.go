@@ -152,10 +152,12 @@ func notUTF8(s string, at int) *fault {
 	return notInEncoding(at, "UTF-8")
 }
 
+var withoutDashes = strings.NewReplacer("-", "", "_", "")
+
 // findEncoding returns nil for UTF-8. That includes the names of UTF-16 and UTF-32,
 // because a text that is really in one of those is known by its first bytes.
 func findEncoding(name string) (_ encoding.Encoding, known bool) {
-	switch strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(name)) {
+	switch strings.ToLower(withoutDashes.Replace(name)) {
 	case "utf8", "utf16", "utf16le", "utf16be", "utf32", "utf32le", "utf32be",
 		"unicode", "unicodefeff", "unicodefffe", "ucs2", "ucs4", "iso10646ucs2", "iso10646ucs4",
 		"csutf8", "csutf16", "csutf16le", "csutf16be", "csutf32", "csutf32le", "csutf32be", "csunicode", "csucs4":
