@@ -23,7 +23,7 @@ func TestTheManualHasEveryPromisedName(t *testing.T) {
 		if len(found) == 0 {
 			t.Errorf("%s has nothing like %s", names.files, names.pattern)
 		}
-		told := []string{"Exmlql-Format"} // only the server's own records have it
+		told := []string{"Exmlql-Format", "Exmlql-Batch", "Exmlql-Stored-In"} // only the server's own records have them
 		for _, parts := range found {
 			if name := parts[1]; !strings.Contains(manual, name) && !slices.Contains(told, name) {
 				told = append(told, name)

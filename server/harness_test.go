@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
+	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -37,6 +40,18 @@ const (
 	echoQuery = `WHERE <a n=$n/> #A CONSTRUCT <b n=$n/>`
 	paidQuery = `WHERE <order id=$i/> #O, <pay id=$i/> #P, #O ; #P CONSTRUCT <paid id=$i/>`
 )
+
+// TestMain lets more tests run at once than there are cores, as most of them wait.
+// The long form, and -short under the race detector, have enough to do.
+func TestMain(m *testing.M) {
+	flag.Parse()
+	isSet := false
+	flag.Visit(func(f *flag.Flag) { isSet = isSet || f.Name == "test.parallel" })
+	if !isSet && !testing.Short() && os.Getenv("EXMLQLD_TEST_CLUSTER") == "" {
+		_ = flag.Set("test.parallel", fmt.Sprint(max(runtime.GOMAXPROCS(0), 6))) // It is a number.
+	}
+	m.Run()
+}
 
 func unpaidQuery(window string) string {
 	return `WHERE <order id=$i/> #O, <pay id=$i/> #P, #O ; NOT #P WITHIN ` + window + ` CONSTRUCT <unpaid id=$i/>`

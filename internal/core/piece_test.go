@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/internal/testkit/composites"
+	"github.com/exmlql/exmlqld/internal/testkit/proptest"
 )
 
 // pieces runs a subscription that is cut and joined at random.
@@ -124,7 +125,7 @@ func TestPiecesEqualTheWhole(t *testing.T) {
 	}
 }
 
-var pieceSeeds = flag.Int("piece-seeds", 30, "how many random composites TestPiecesEqualTheWhole runs")
+var pieceSeeds = flag.Int("piece-seeds", proptest.Share(30), "how many random composites TestPiecesEqualTheWhole runs")
 
 func TestAnEvictionInAPartPutsTheRestInDoubt(t *testing.T) {
 	const text = `WHERE <a k=$k/> #A, <b k=$k/> #B, <c k=$k/> #C, <d k=$k/> #D, #A ; NOT (#B ; #C) ; #D WITHIN 1h CONSTRUCT <r k=$k/>`

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/testkit/proptest"
 )
 
 func heap() int {
@@ -35,12 +36,13 @@ func TestNothingIsLeftAfterAWindowOfSilence(t *testing.T) {
 		`WHERE <o id=$id/> #O, NOT <s id=$id/> IN TABLE t SET t[$id] = <s id=$id/> FOR 1m`: 50_000,
 	} {
 		t.Run(query, func(t *testing.T) {
-			if testing.Short() {
-				keys /= 20
+			subscriptions := min(3, 1_000_000/keys)
+			if keys = proptest.Share(keys); testing.Short() {
+				keys /= 4
 			}
 			e := core.New(core.Config{})
 			// Several of one shape, so that the later ones are woken by key.
-			for i := range min(3, 1_000_000/keys) {
+			for i := range subscriptions {
 				if err := e.Subscribe(fmt.Sprint("q", i), query); err != nil {
 					t.Fatal(err)
 				}

@@ -17,6 +17,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/core/warm"
 	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/testkit/proptest"
 )
 
 const twoBlocks = `WHERE <a k=$k j=$j/> #A, <b k=$k j=$j/> #B, `
@@ -337,7 +338,7 @@ func (s *system) store(o *owner, dies bool) {
 // Small steps make lanes stop amid their entries.
 func init() { timersAtOnce = 3 }
 
-var runs = flag.Uint64("runs", 12, "how many random logs to try")
+var runs = flag.Uint64("runs", proptest.Share[uint64](15), "how many random logs to try")
 
 func TestSameResultsAsOneEngine(t *testing.T) {
 	total := 0

@@ -12,9 +12,10 @@ import (
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/testkit/proptest"
 )
 
-var seeds = flag.Uint64("seeds", 5, "how many random histories TestEqualsCentral runs")
+var seeds = flag.Uint64("seeds", max(proptest.Share[uint64](5), 2), "how many random histories TestEqualsCentral runs")
 
 const bySite = `WHERE <a k=$k/> #A, LET $site = header(#A, "Exmlql-Site"), <b k=$k/> #B, LET $site = header(#B, "Exmlql-Site"),
 	#A ; #B WITHIN 1s CONSTRUCT <here site=$site k=$k/>`

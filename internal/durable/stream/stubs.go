@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"time"
 
-	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
@@ -101,6 +100,13 @@ func (f *Fetcher) pack(ctx context.Context, at *fetched, where *wire.StoredPack)
 	return pack, err
 }
 
+type directGet struct {
+	Seq      uint64 `json:"seq"`
+	NextFor  string `json:"next_by_subj"`
+	Batch    int    `json:"batch"`
+	MaxBytes int    `json:"max_bytes"`
+}
+
 // fromAnyReplica returns what comes in time of a partition's packs from one on.
 func (f *Fetcher) fromAnyReplica(ctx context.Context, log Stream, from *wire.StoredPack) map[uint64]wire.Message {
 	ctx, cancel := context.WithTimeout(ctx, replicaTimeout)
@@ -110,7 +116,7 @@ func (f *Fetcher) fromAnyReplica(ctx context.Context, log Stream, from *wire.Sto
 		return nil
 	}
 	defer func() { _ = inbox.Unsubscribe() }() // It fails only if the connection is gone.
-	request := natsserver.JSApiMsgGetRequest{
+	request := directGet{
 		Seq: from.Sequence, NextFor: wire.DocumentsSubject(from.Log, strconv.Itoa(from.Partition), "*"), Batch: 1, MaxBytes: aheadBytes,
 	}
 	if f.ReadsAhead {

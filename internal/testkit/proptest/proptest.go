@@ -11,13 +11,21 @@ import (
 	"pgregory.net/rapid"
 )
 
+// Share returns all of some cases in the long form of the tests, which .ci/run runs, and otherwise a fifth.
+func Share[N int | uint64](cases N) N {
+	if os.Getenv("EXMLQLD_TEST_CLUSTER") == "" {
+		return max(cases/5, 1)
+	}
+	return cases
+}
+
 // Check tests a property on a fixed series of cases, so that every run agrees.
-// Outside the long form, which .ci/run runs, it takes the first third of them.
+// It takes the first Share of them.
 // The flags -rapid.checks and -rapid.seed choose more cases, or other ones.
 func Check(t *testing.T, cases int, property func(*rapid.T)) {
 	t.Helper()
-	if os.Getenv("EXMLQLD_TEST_CLUSTER") == "" && !testing.Short() { // Under -short, rapid takes a fifth.
-		cases /= 3
+	if !testing.Short() { // Under -short, rapid takes a fifth.
+		cases = Share(cases)
 	}
 	setDefault(t, "rapid.checks", strconv.Itoa(cases))
 	setDefault(t, "rapid.seed", "1")
