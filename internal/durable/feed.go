@@ -10,13 +10,14 @@ import (
 
 // A feed keeps at most mostEntries of the newest entries, and about mostBytes.
 const (
-	mostEntries = 1 << 15
-	mostBytes   = 64 << 20
+	firstEntries, mostEntries = 1 << 6, 1 << 15
+	mostBytes                 = 64 << 20
 )
 
 // Feed shares what one reader takes from the log with all the lanes of a node that keep up. It never waits for a listener.
 type Feed struct {
-	mu   sync.Mutex
+	mu sync.Mutex
+	// ring grows as it fills, since the garbage collector reads all of it each time.
 	ring []journal.Entry
 	// It holds the entries from first up to next.
 	first, next uint64
@@ -31,7 +32,7 @@ type Listener struct{ Entry, Command task.Signal }
 
 // NewFeed returns an empty feed.
 func NewFeed() *Feed {
-	return &Feed{ring: make([]journal.Entry, mostEntries), listeners: map[Listener]bool{}}
+	return &Feed{ring: make([]journal.Entry, firstEntries), listeners: map[Listener]bool{}}
 }
 
 // Listen adds a listener.
@@ -69,12 +70,25 @@ func (f *Feed) Add(entry *journal.Entry) {
 	for f.first < f.next && (f.next-f.first == mostEntries || f.bytes > mostBytes) {
 		f.dropOldest()
 	}
-	f.ring[entry.Sequence%mostEntries], f.next = *entry, entry.Sequence+1
+	if f.next-f.first == uint64(len(f.ring)) {
+		f.grow()
+	}
+	*f.at(entry.Sequence), f.next = *entry, entry.Sequence+1
 	f.bytes += entry.Size()
 	if isCommand {
 		for l := range f.listeners {
 			l.Command.Raise()
 		}
+	}
+}
+
+func (f *Feed) at(sequence uint64) *journal.Entry { return &f.ring[sequence&uint64(len(f.ring)-1)] }
+
+func (f *Feed) grow() {
+	small := Feed{ring: f.ring}
+	f.ring = make([]journal.Entry, 2*len(f.ring))
+	for sequence := f.first; sequence < f.next; sequence++ {
+		*f.at(sequence) = *small.at(sequence)
 	}
 }
 
@@ -97,7 +111,7 @@ func (f *Feed) DropThrough(last uint64) {
 }
 
 func (f *Feed) dropOldest() {
-	oldest := &f.ring[f.first%mostEntries]
+	oldest := f.at(f.first)
 	f.bytes -= oldest.Size()
 	*oldest = journal.Entry{}
 	f.first++
@@ -108,7 +122,7 @@ func (f *Feed) Get(sequence uint64, into *journal.Entry) (found, isTooOld bool) 
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if found = f.first <= sequence && sequence < f.next; found {
-		*into = f.ring[sequence%mostEntries]
+		*into = *f.at(sequence)
 	}
 	return found, sequence < f.first
 }

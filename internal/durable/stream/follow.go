@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/durable/task"
 )
 
 const (
@@ -113,8 +114,7 @@ func (f *follower) consume(ctx context.Context) error {
 	if f.turns != nil {
 		return f.consumeInTurns(ctx, setUp)
 	}
-	inbox := make(chan *nats.Msg, inboxSize)
-	subscription, err := f.stream.Conn.ChanSubscribe(f.stream.Conn.NewInbox(), inbox)
+	inbox, subscription, err := f.subscribe(ctx)
 	if err != nil {
 		return err
 	}
@@ -125,6 +125,23 @@ func (f *follower) consume(ctx context.Context) error {
 	}
 	f.tries = 0
 	return f.receive(ctx, inbox)
+}
+
+// subscribe gives a Pauser, which is in a hurry, a channel for all that NATS sends ahead. That takes megabytes,
+// so for others the client queues the messages, and a goroutine passes them on.
+func (f *follower) subscribe(ctx context.Context) (inbox chan *nats.Msg, s *nats.Subscription, err error) {
+	conn := f.stream.Conn
+	if _, isPauser := f.handler.(Pauser); isPauser {
+		inbox = make(chan *nats.Msg, inboxSize)
+		s, err = conn.ChanSubscribe(conn.NewInbox(), inbox)
+		return inbox, s, err
+	}
+	inbox = make(chan *nats.Msg, mostUnpaused)
+	s, err = conn.Subscribe(conn.NewInbox(), func(msg *nats.Msg) { _ = task.Send(ctx, inbox, msg) })
+	if err != nil {
+		return nil, nil, err
+	}
+	return inbox, s, s.SetPendingLimits(-1, -1) // Flow control is the limit.
 }
 
 // createConsumer takes from config only how messages are delivered.
