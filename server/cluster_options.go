@@ -40,8 +40,8 @@ func (o *Options) completeCluster() error {
 		return errors.New("--cluster and --routes go together: this node's address for the others, and theirs")
 	case o.Replicas > 1 && o.Cluster == "" && o.Connect == "":
 		return errors.New("--replicas needs a cluster: give --cluster and --routes, or --connect")
-	case o.GrowFrom != "" && (o.Partitions == 0 || o.Cluster == "" && o.Connect == ""):
-		return errors.New("--grow-from needs --partitions, and --cluster or --connect")
+	case o.GrowFrom != "" && (o.Partitions == 0 && o.Logs == 0 || o.Cluster == "" && o.Connect == ""):
+		return errors.New("--grow-from needs --partitions or --logs, and --cluster or --connect")
 	case notInNodeName.MatchString(o.Node):
 		return fmt.Errorf("--node %q: use letters, digits, _ and -", o.Node)
 	}

@@ -81,7 +81,7 @@ func (s *Server) backUpFolder(ctx context.Context, to io.Writer) error {
 	}
 	if partitions, err := node.CountPartitions(ctx, old.link); err != nil {
 		return err
-	} else if partitions > 1 && partitions != s.options.Partitions {
+	} else if partitions > 1 && partitions != cmp.Or(s.options.Partitions, partitions) {
 		return fmt.Errorf("it has --partitions %d, and that cannot be changed", partitions)
 	}
 	return backup.WriteStopped(ctx, old.link, to)

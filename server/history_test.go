@@ -132,11 +132,12 @@ func TestRepliesLargerThanAMessage(t *testing.T) {
 func (r *rig) replayExport(query string) (results []string) {
 	r.t.Helper()
 	var exported bytes.Buffer
-	_, err := r.api.Export(r.context(), &exported, client.ExportOptions{})
+	stretch, err := r.api.Export(r.context(), &exported, client.ExportOptions{})
 	r.must(err)
 	compiled, err := warm.Compile("q", query)
 	r.must(err)
 	totals, err := replay.Run(replay.Job{
+		Options:       replay.Options{Until: stretch.Until},
 		Subscriptions: []*exmlql.Subscription{compiled}, Inputs: []corpus.Source{corpus.Bytes("export", exported.Bytes())}, Log: io.Discard,
 		OnResult: func(result core.Result) { results = append(results, string(result.XML)) },
 	})

@@ -54,6 +54,8 @@ func (o *Options) checkSite() error {
 		return fmt.Errorf("--site %q: want a name of letters, digits, _ and -, other than upstream", site.Name)
 	case site.Timeout != 0 && site.Timeout < minSiteTimeout:
 		return fmt.Errorf("--site-timeout must be at least %v", minSiteTimeout)
+	case site.Standby != "" && site.Standby == site.Upstream:
+		return errors.New("--standby is the same as --upstream; name a sibling or the grandparent")
 	case o.Connect != "" || o.ResetClock:
 		return errors.New("--site does not go with --connect or --reset-clock")
 	}

@@ -136,6 +136,7 @@ func TestAnOutageCausesNoAbsence(t *testing.T) {
 			r.wantStored(`<unpaid id="0"/>`)
 			past, _ := r.backtest(unpaidQuery("2s"), client.BacktestOptions{})
 			wantList(t, past, `<unpaid id="0"/>`)
+			wantList(t, r.replayExport(unpaidQuery("2s")), `<unpaid id="0"/>`)
 		})
 	}
 }

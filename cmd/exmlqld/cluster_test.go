@@ -276,6 +276,8 @@ func (c *cluster) growFromSingleServer() {
 	for n := range 40 {
 		c.publish(conn, fmt.Sprintf(`<order id="early%d"/>`, n))
 	}
+	c.isRepeat(conn)
+	sent := time.Now()
 	single.end(c.T, syscall.SIGKILL)
 	if err := os.WriteFile(queries, []byte(clusterQueries), 0o600); err != nil {
 		c.Fatal(err)
@@ -286,6 +288,20 @@ func (c *cluster) growFromSingleServer() {
 	for _, name := range []string{"a", "b", "c"} {
 		c.admit(name)
 	}
+	if !c.isRepeat(c.anyNode()) && time.Since(sent) < time.Minute {
+		c.Error("the cluster does not know an id from before it grew")
+	}
+}
+
+// isRepeat publishes one document under the same id each time.
+func (c *cluster) isRepeat(conn *nats.Conn) (isDuplicate bool) {
+	js, _ := jetstream.New(conn)
+	c.until("a document with an id is taken", func() bool {
+		ack, err := js.Publish(c.Context(), "xml.in", []byte("<other/>"), jetstream.WithMsgID("once"))
+		isDuplicate = err == nil && ack.Duplicate
+		return err == nil
+	})
+	return isDuplicate
 }
 
 // TestCluster grows a cluster, and changes its nodes and subscriptions under load. It needs $EXMLQLD_TEST_CLUSTER.

@@ -48,6 +48,9 @@ type SiteOutage struct {
 	Patience time.Duration
 }
 
+// ForGood is a Patience that never ends.
+const ForGood = 100 * 365 * 24 * time.Hour
+
 // SiteOutage moves time to the beginning of one, which is as far as the other sites have come.
 func (e *Engine) SiteOutage(from time.Time, o SiteOutage) { e.siteOutage(from, o, e.Advance) }
 

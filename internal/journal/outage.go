@@ -37,6 +37,14 @@ func SiteOutageRecord(entry *Entry, until time.Time, patience time.Duration) Rec
 	return outage{Grace: entry.outage.Grace, Until: until.UTC(), Patience: patience}.record()
 }
 
+// OutageEnd returns when the outage in an entry ends, given the clock there, and its grace.
+func (e *Entry) OutageEnd(clock time.Time) (until time.Time, grace time.Duration) {
+	if e.outage.Until.After(clock) {
+		return e.outage.Until, e.outage.Grace
+	}
+	return clock, e.outage.Grace
+}
+
 // DecodeSiteOutage reads the body of a SiteOutageRecord.
 func DecodeSiteOutage(body []byte) (core.SiteOutage, error) {
 	var o outage

@@ -112,7 +112,7 @@ func (f *Inflow) awaitRoom(ctx context.Context, bytes int) error {
 	for began := time.Now(); ; {
 		room := log.room.forDocuments(bytes)
 		if log.site != nil {
-			room = cmp.Or(room, log.site.Room(bytes))
+			room = log.roomAtSite(bytes)
 		} else if log.door != nil && log.door.isClosed.Load() {
 			room.Lack = cmp.Or(room.Lack, logIsFull)
 		}

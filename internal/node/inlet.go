@@ -47,7 +47,7 @@ func (n *Node) startIntake(ctx context.Context) error {
 	grown := func(_ uint64, bytes int) { n.log.room.logBytes.Add(int64(bytes)) }
 	if s := n.log.site; s != nil {
 		config.Stream, grown = wire.SiteStream, s.Grown
-		config.Room = func(bytes int) intake.Room { return cmp.Or(n.log.room.forDocuments(bytes), s.Room(bytes)) }
+		config.Room = n.log.roomAtSite
 	}
 	note, err := n.openReceipt(ctx, config.Stream)
 	if err != nil {
@@ -65,6 +65,15 @@ func (n *Node) startIntake(ctx context.Context) error {
 		n.group.Go("the data folder cannot be written to", n.log.intake.Run)
 	}
 	return err
+}
+
+// roomAtSite makes an outage of the time for which a site holds documents up, as they may be what a deadline waits for.
+func (l *Log) roomAtSite(bytes int) intake.Room {
+	room := cmp.Or(l.room.forDocuments(bytes), l.site.Room(bytes))
+	if room != (intake.Room{}) {
+		l.room.owesOutage.Store(true)
+	}
+	return room
 }
 
 func (n *Node) openReceipt(ctx context.Context, name string) (note func(last uint64), err error) {

@@ -4,6 +4,7 @@ import (
 	"container/heap"
 	"time"
 
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
 
@@ -17,8 +18,7 @@ const foreignPatience = 30 * time.Second
 
 // announceOutage takes the record of this site's own, which has lasted from the entry before.
 func (s *Site) announceOutage(entry *journal.Entry, since int64) {
-	const forGood = 100 * 365 * 24 * time.Hour
-	s.enqueueOutage(since, journal.SiteOutageRecord(entry, timeOf(s.Now), forGood).Body)
+	s.enqueueOutage(since, journal.SiteOutageRecord(entry, timeOf(s.Now), core.ForGood).Body)
 	foreign := journal.SiteOutageRecord(entry, timeOf(s.Now), max(foreignPatience, s.Settings.Timeout))
 	s.passOutageOn(control{Outage: since, data: foreign.Body}, nil)
 }

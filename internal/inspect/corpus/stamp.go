@@ -31,6 +31,27 @@ type Stamp struct {
 	Start, Finish time.Time
 	Header        map[string][]string
 	Table         TableStamp
+	// Outage may be set to the last that a server had before the document.
+	Outage *Outage
+}
+
+// Outage is a time in which a server could take nothing, and the grace after it.
+type Outage struct {
+	From, Until time.Time
+	Grace       time.Duration
+}
+
+func parseOutage(text []byte) (o *Outage, err error) {
+	parts := bytes.Fields(text)
+	if len(parts) != 3 {
+		return nil, errors.New("want two times and a grace, with spaces between them")
+	}
+	o = new(Outage)
+	var errs [3]error
+	o.From, errs[0] = parseTime(parts[0])
+	o.Until, errs[1] = parseTime(parts[1])
+	o.Grace, errs[2] = time.ParseDuration(string(parts[2]))
+	return o, cmp.Or(errs[:]...)
 }
 
 // A TableStamp with a Name says that the document is no event, but an entry of that table.
@@ -96,6 +117,9 @@ func (p *stampParser) set(s *Stamp, name, value []byte) (err error) {
 	case "finish":
 		s.Finish, err = parseTime(value)
 		return err
+	case "outage":
+		s.Outage, err = parseOutage(value)
+		return err
 	case "table":
 		s.Table.Name = string(value)
 		return nil
@@ -110,7 +134,7 @@ func (p *stampParser) set(s *Stamp, name, value []byte) (err error) {
 	}
 	header, ok := strings.CutPrefix(string(name), headerPrefix)
 	if !ok || header == "" {
-		return errors.New("a stamp has only subject, start, finish and header-NAME, and for a table's entry table, key and change")
+		return errors.New("a stamp has only subject, start, finish, outage and header-NAME, and for a table's entry table, key and change")
 	}
 	if s.Header == nil {
 		s.Header = map[string][]string{}

@@ -1,6 +1,7 @@
 package corpus
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -35,6 +36,9 @@ func AppendStamp(dst []byte, stamp Stamp) []byte {
 	}
 	if stamp.Table.Change != "" {
 		dst = appendValue(append(dst, " change"...), stamp.Table.Change)
+	}
+	if o := stamp.Outage; o != nil {
+		dst = fmt.Appendf(dst, ` outage="%s %s %v"`, o.From.UTC().Format(time.RFC3339Nano), o.Until.UTC().Format(time.RFC3339Nano), o.Grace)
 	}
 	const start, finish = ` start="`, ` finish="`
 	at := len(dst) + len(start)

@@ -73,6 +73,9 @@ func (q *query) titleOf(o *event.Occurrence) string {
 }
 
 func (q *query) memberTitle(m event.Member) string {
+	if m.Sequence == 0 { // It was taken at another site, or is no document.
+		return q.eventName(int(m.Block))
+	}
 	return fmt.Sprintf("%s of document %d", q.eventName(int(m.Block)), m.Sequence)
 }
 

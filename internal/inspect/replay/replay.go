@@ -166,6 +166,7 @@ func (r *run) handle(item *item) {
 	}
 	r.report.noteControls(item.Place, item.scanned.Controls())
 	r.checkStamp(item)
+	NoteOutage(r.engine, &item.Document)
 	r.started, r.current = true, &item.Document
 	r.engine.PublishScanned(&item.scanned)
 	r.current = nil

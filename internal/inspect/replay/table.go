@@ -7,6 +7,7 @@ import (
 
 // ChangeTable does what a document of a corpus says whose stamp names a table.
 func ChangeTable(e *core.Engine, d *corpus.Document) error {
+	NoteOutage(e, d)
 	if !e.Now().IsZero() { // Time starts with the first document.
 		e.Advance(d.Finish)
 	}

@@ -24,6 +24,8 @@ type Bookmark struct {
 	Offset     uint32
 	// Clock is the arrival clock so far, in Unix nanoseconds.
 	Clock int64
+	// Outage may be set to one that the next stamp is to tell of.
+	Outage *corpus.Outage
 	// HasTables is set once the tables have been given as they were before the stretch. Until then it goes on with Table and Key.
 	HasTables bool
 	Table     string
@@ -118,6 +120,7 @@ func (x *exporter) writeTables(ctx context.Context) error {
 
 func (x *exporter) take(ctx context.Context, entry *journal.Entry) error {
 	at := &x.Rest
+	before := at.Clock
 	if at.Clock = max(at.Clock, entry.Happened().UnixNano()); entry.Kind == journal.ResetClock {
 		at.Clock = entry.Time.UnixNano()
 	}
@@ -128,26 +131,49 @@ func (x *exporter) take(ctx context.Context, entry *journal.Entry) error {
 		if x.isRefused {
 			x.Refused++
 		} else if x.write(x.documentText(entry.Document)) {
-			x.Documents++
+			x.Documents, at.Outage = x.Documents+1, nil
 		} else {
 			return stream.ErrEnough
 		}
+	} else if entry.Kind == journal.Outage && before > 0 {
+		x.noteOutage(entry, time.Unix(0, before))
 	} else if entry.Kind.IsOfTable() && isLoaded(entry.Name) {
 		change, ok, err := x.history.changeAt(ctx, entry)
 		if err != nil {
 			return err
 		}
-		if ok && journal.CheckEntries(change.Entries, x.checker.Engine().Limits()) == nil && !x.write(x.changeText(entry.Name, change)) {
-			return stream.ErrEnough
+		if ok && journal.CheckEntries(change.Entries, x.checker.Engine().Limits()) == nil {
+			text := x.changeText(entry.Name, change)
+			if !x.write(text) {
+				return stream.ErrEnough
+			} else if len(text) > 0 {
+				at.Outage = nil
+			}
 		}
 	}
 	at.Next, at.Offset = entry.Sequence+1, 0
 	return nil
 }
 
+// noteOutage joins those that follow within a grace. One whose grace has had no document has changed no result.
+func (x *exporter) noteOutage(entry *journal.Entry, from time.Time) {
+	clock := time.Unix(0, x.Rest.Clock)
+	if entry.Merged != nil { // At a site, the record stands at its beginning.
+		from = clock
+	}
+	until, grace := entry.OutageEnd(clock)
+	if last := x.Rest.Outage; last != nil && !from.After(last.Until.Add(last.Grace)) {
+		from = last.From
+		if last.Until.After(until) {
+			until = last.Until
+		}
+	}
+	x.Rest.Outage = &corpus.Outage{From: from, Until: until, Grace: grace}
+}
+
 func (x *exporter) changeText(table string, change wire.TableChange) (text []byte) {
 	add := func(key, verb string, xml []byte) {
-		stamp := corpus.Stamp{Finish: time.Unix(0, x.Rest.Clock), Table: corpus.TableStamp{Name: table, Key: key, Change: verb}}
+		stamp := corpus.Stamp{Finish: time.Unix(0, x.Rest.Clock), Outage: x.Rest.Outage, Table: corpus.TableStamp{Name: table, Key: key, Change: verb}}
 		text = corpus.Append(text, stamp, xml)
 	}
 	nothing := []byte("<none/>")
@@ -165,7 +191,7 @@ func (x *exporter) changeText(table string, change wire.TableChange) (text []byt
 }
 
 func (x *exporter) documentText(d core.Document) []byte {
-	stamp := corpus.Stamp{Subject: d.Subject, Finish: time.Unix(0, x.Rest.Clock), Header: maps.Clone(d.Header)}
+	stamp := corpus.Stamp{Subject: d.Subject, Finish: time.Unix(0, x.Rest.Clock), Header: maps.Clone(d.Header), Outage: x.Rest.Outage}
 	if d.Start.Before(stamp.Finish) {
 		stamp.Start = d.Start
 	}

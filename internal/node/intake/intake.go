@@ -110,7 +110,7 @@ type Intake struct {
 func New(ctx context.Context, config Config) (in *Intake, err error) {
 	in = &Intake{config: config, records: make(chan arrival, 64), line: config.Line, opened: make(chan struct{})}
 	if config.Link.IsShared {
-		in.writer, err = newRelay(ctx, config.Link, config.Stream)
+		in.writer, err = newRelay(ctx, config.Link, config.Stream, config.Now())
 	} else {
 		in.writer, err = newPacker(ctx, config.Link, config.Stream, config.Now())
 	}

@@ -23,15 +23,52 @@ type relay struct {
 	offset uint64
 	js     jetstream.JetStream
 	pack   wire.Packer
+	// seen has the ids that NATS does not know, as they are in the packs of a single server that the cluster has grown from.
+	seen seen
 }
 
-func newRelay(ctx context.Context, link *durable.Link, name string) (r *relay, err error) {
+func newRelay(ctx context.Context, link *durable.Link, name string, now time.Time) (r *relay, err error) {
 	r = &relay{link: link, stream: name}
 	if r.offset, err = link.Stream(name).Offset(ctx); err != nil {
 		return nil, err
 	}
+	if err := r.recall(ctx, now); err != nil {
+		return nil, err
+	}
 	r.js, err = jetstream.New(link.Conn, jetstream.WithPublishAsyncTimeout(patience), jetstream.WithPublishAsyncMaxPending(math.MaxInt32))
 	return r, err
+}
+
+// recall reads the packs of the window up to the first that a relay has stored.
+func (r *relay) recall(ctx context.Context, now time.Time) error {
+	r.seen.turn(now)
+	log := r.link.Stream(r.stream).Raw()
+	first, err := log.FirstAfter(ctx, now.Add(-DuplicateWindow))
+	if err != nil {
+		return err
+	}
+	return log.ReadMatching(ctx, first, math.MaxUint64, packSubject(r.stream, true), func(pack wire.Message) error {
+		if pack.Header.Get(nats.MsgIdHdr) != "" {
+			return stream.ErrEnough
+		}
+		for _, entry := range (stream.Tail{}).Entries(pack) {
+			r.seen.note(&entry)
+		}
+		return nil
+	})
+}
+
+// repeats reports whether a document is one of those that were recalled.
+func (r *relay) repeats(a *arrival, document *wire.Message, now time.Time) bool {
+	if a.done != nil || len(r.seen.newer) == 0 {
+		return false
+	}
+	key, hasID := idOf(document)
+	entry, isStored := r.seen.find(key, now)
+	if hasID && isStored {
+		a.last, a.duplicates = max(a.last, entry), a.duplicates+1
+	}
+	return hasID && isStored
 }
 
 func (r *relay) write(ctx context.Context, arrivals []arrival, now time.Time) (last uint64, bytes int, err error) {
@@ -44,7 +81,9 @@ func (r *relay) write(ctx context.Context, arrivals []arrival, now time.Time) (l
 		a := &arrivals[i]
 		for j := 0; j < len(a.messages) && a.err == nil; j++ {
 			message := a.messages[j]
-			if a.done == nil {
+			if r.repeats(a, &message, now) {
+				continue
+			} else if a.done == nil {
 				message = r.wrap(&message)
 			}
 			stream.Stamp(message.Header, r.offset, now.Add(time.Duration(len(all))))

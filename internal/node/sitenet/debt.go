@@ -96,6 +96,8 @@ type shipper struct {
 	link  site.Link
 	route *route
 	pace  pace
+	// behindSince is zero unless the link has an old backlog.
+	behindSince time.Time
 }
 
 func (s *shipper) run(ctx context.Context) {
@@ -124,7 +126,7 @@ func (s *shipper) follow(parent context.Context) error {
 		if len(frame.Records) > 0 {
 			frame.Clock = s.node.config.Now().UnixNano()
 			s.deliver(ctx, frame.Encode())
-			s.node.noteDelivery(last.Time, records.HasNext())
+			s.noteDelivery(last.Time, records.HasNext())
 		}
 		if ctx.Err() != nil {
 			return context.Cause(ctx)

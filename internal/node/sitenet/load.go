@@ -3,6 +3,7 @@ package sitenet
 import (
 	"cmp"
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,8 +19,8 @@ type load struct {
 	// stored and applied are entries of the intake, and bytes is about its size.
 	stored, applied atomic.Uint64
 	bytes           atomic.Int64
-	// slowLinkUntil, in Unix nanoseconds, is set by a link that works and has a backlog.
-	slowLinkUntil atomic.Int64
+	// slowLinks has, by its shipper, until when a link that works and has a backlog counts as slow.
+	slowLinks sync.Map
 }
 
 // Grown notes what has been stored in the intake.
@@ -35,14 +36,25 @@ func (n *Node) Room(bytes int) intake.Room {
 	if n.isFull(bytes) {
 		return intake.Room{Lack: "the site's intake has reached --max-bytes", IsComing: true}
 	}
-	isMergeBehind := n.load.stored.Load() > n.load.applied.Load()+mostUnmerged
-	return intake.Room{IsBehind: isMergeBehind || n.config.Now().UnixNano() < n.load.slowLinkUntil.Load()}
+	isBehind := n.load.stored.Load() > n.load.applied.Load()+mostUnmerged
+	for _, until := range n.load.slowLinks.Range {
+		isBehind = isBehind || time.Now().Before(until.(time.Time))
+	}
+	return intake.Room{IsBehind: isBehind}
 }
 
 // noteDelivery follows a frame that a neighbour has taken, whose last record was stored at a time.
-func (n *Node) noteDelivery(stored time.Time, hasMore bool) {
-	if lag := n.config.Timeout / 5; hasMore && time.Since(stored) > lag {
-		n.load.slowLinkUntil.Store(n.config.Now().Add(lag).UnixNano())
+// The backlog of a link that was cut goes at once if the link is fast, so only one that lasts makes it slow.
+func (s *shipper) noteDelivery(stored time.Time, hasMore bool) {
+	lag, now := s.node.config.Timeout/5, time.Now()
+	switch {
+	case !hasMore || now.Sub(stored) <= lag:
+		s.behindSince = time.Time{}
+		s.node.load.slowLinks.Delete(s)
+	case s.behindSince.IsZero():
+		s.behindSince = now
+	case now.Sub(s.behindSince) > lag/2:
+		s.node.load.slowLinks.Store(s, now.Add(lag))
 	}
 }
 

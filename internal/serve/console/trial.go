@@ -144,6 +144,7 @@ func (t *trial) publishAll(ctx context.Context, text string) bool {
 		}
 		stamp := d.WithDefaults(finish)
 		t.checkStamp(d)
+		replay.NoteOutage(t.engine, d)
 		finish, t.current = stamp.Finish, d
 		t.engine.Publish(core.Document{
 			Subject: stamp.Subject, Header: stamp.Header, XML: markedAsUTF8(d.XML), Start: stamp.Start, Finish: stamp.Finish, Sequence: uint64(t.Documents + 1),
