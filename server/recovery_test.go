@@ -17,6 +17,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/durable"
+	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
@@ -341,4 +342,20 @@ func TestBackupThatTrimmingOvertakesFails(t *testing.T) {
 		}))
 		wantError(t, err, name+" was trimmed")
 	}
+}
+
+func TestASnapshotThatWasCutShortIsRemoved(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{SnapshotInterval: time.Hour, Subscriptions: map[string]string{"paid": paidQuery}})
+	r.publish(`<order id="1"/>`)
+	r.restart()
+	chunk, err := r.server.link.Put(r.context(), wire.OwnMessage(wire.StatePrefix+"share.0.1.chunk", []byte("the first of several")))
+	r.must(err)
+	r.abort()
+	r.start()
+	if _, err := r.server.link.Stream(wire.StateStream).Get(r.context(), chunk); !errors.Is(err, stream.ErrNoMessage) {
+		t.Errorf("looking for the chunk gives %v", err)
+	}
+	r.publish(`<pay id="1"/>`)
+	r.wantStored(`<paid id="1"/>`)
 }

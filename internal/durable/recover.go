@@ -89,6 +89,7 @@ func (s *Series) Recover(ctx context.Context, recovery Recovery) (start Start, e
 		return start, err
 	}
 	s.last, s.fallback = last, start.Manifest
+	s.discardUnfinished(ctx)
 	s.useless = slices.DeleteFunc(manifests, func(m Manifest) bool { return m.sequence <= start.sequence })
 	start.IsFallback = len(s.useless) > 0 || start.IsRewound
 	start.Since = max(start.Since, r.Origin.Since)

@@ -173,6 +173,25 @@ func (s *Series) discard(ctx context.Context, chunks []uint64) {
 	}
 }
 
+// discardUnfinished frees the chunks after the last manifest. Otherwise a server that dies during each snapshot would fill its disk.
+func (s *Series) discardUnfinished(ctx context.Context) {
+	const mayBeAtWork = 5 * time.Minute // Another node may still be storing them.
+	ctx, cancel := s.link.Attempt(ctx)
+	defer cancel()
+	last, err := s.state.LastOn(ctx, s.prefix+chunkToken)
+	if err != nil || last.Sequence < s.last {
+		return
+	}
+	var chunks []uint64
+	_, _ = s.state.ReadHeaders(ctx, s.last+1, last.Sequence, func(m wire.Message) error { // What it misses goes with the next trim.
+		if m.Subject == last.Subject && (!s.link.IsShared || time.Since(m.Time) > mayBeAtWork) {
+			chunks = append(chunks, m.Sequence)
+		}
+		return nil
+	})
+	s.discard(ctx, chunks)
+}
+
 // Delete removes the whole series.
 func (s *Series) Delete(ctx context.Context) error {
 	return s.state.TrimSubjects(ctx, s.prefix+">", math.MaxInt64)
