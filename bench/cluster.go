@@ -101,8 +101,8 @@ func (s *system) waitFor(ctx context.Context, what string, holds func(client.Sta
 
 func isCaughtUp(status client.Status) bool { return status.Lag == 0 }
 
-func freeRoutes() (routes []string, err error) {
-	for range clusterNodes {
+func freeRoutes(nodes int) (routes []string, err error) {
+	for range nodes {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
 			return nil, err
@@ -114,7 +114,7 @@ func freeRoutes() (routes []string, err error) {
 }
 
 func clusterOptions() (nodes []server.Options, err error) {
-	routes, err := freeRoutes()
+	routes, err := freeRoutes(clusterNodes)
 	if err != nil {
 		return nil, err
 	}

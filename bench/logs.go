@@ -22,6 +22,8 @@ const (
 	logsResults              = logsDocuments / 100
 )
 
+const shortFilter = `WHERE <pay id=$i sum="99"/> CONSTRUCT <short id=$i/>`
+
 const shortPayment = `WHERE <order id=$i total=$t/> %[1]s #O, <pay id=$i sum=$s/> %[1]s #P, $s < $t, #O ; #P WITHIN 1h CONSTRUCT <short id=$i/>`
 
 func shopSubject(shop int) string { return fmt.Sprint("xml.shop", shop) }
@@ -41,11 +43,11 @@ func rulesByShop() (text string) {
 	return text
 }
 
-// A clusterLoad has its documents on as many subjects as it says, published on as many nodes.
+// A clusterLoad has its documents on as many subjects as it says, and as many of its nodes take them.
 type clusterLoad struct {
-	name, rules          string
-	subjects, publishers int
-	flags                []string
+	name, rules                 string
+	nodes, subjects, publishers int
+	flags                       []string
 }
 
 // A clusterRun has what each node has spent on a document, in microseconds, and the largest share of them that one has read.
@@ -63,11 +65,10 @@ func measureLogs(t *table) error {
 		return err
 	}
 	defer os.RemoveAll(folder)
-	const filter = `WHERE <pay id=$i sum="99"/> CONSTRUCT <short id=$i/>`
 	for _, load := range []clusterLoad{
-		{"a sequence for each subject", rulesByShop(), logsShops, clusterNodes, nil},
-		{"a filter on all subjects", filter, logsShops, clusterNodes, nil},
-		{"one sequence across all subjects, which every document matches", fmt.Sprintf(shortPayment, ""), logsShops, clusterNodes, nil},
+		{"a sequence for each subject", rulesByShop(), clusterNodes, logsShops, clusterNodes, nil},
+		{"a filter on all subjects", shortFilter, clusterNodes, logsShops, clusterNodes, nil},
+		{"one sequence across all subjects, which every document matches", fmt.Sprintf(shortPayment, ""), clusterNodes, logsShops, clusterNodes, nil},
 	} {
 		one, errOne := load.run(binary, folder, 1)
 		three, errThree := load.run(binary, folder, clusterNodes)
@@ -77,12 +78,23 @@ func measureLogs(t *table) error {
 		busiest, before := slices.Max(three.spent), slices.Max(one.spent)
 		t.plain("three nodes and three logs, "+load.name, three.rate, fmt.Sprintf(
 			"no node reads over %.0f%%; the busiest spends %.1f µs on a document, %.2f times the %.1f with one log, which takes %s a second; one answer in %v, and %v with one log",
-			100*three.read, busiest, busiest/before, before, grouped(int(one.rate)), three.wait, one.wait))
+			100*three.read, busiest, busiest/before, before, grouped(int(one.rate)/100*100), three.wait, one.wait))
 	}
-	// With one replica and one subject, some node does little but follow the order.
-	apart, err := clusterLoad{"", filter, 1, 1, []string{"--replicas=1"}}.run(binary, folder, clusterNodes)
+	return nil
+}
+
+// measureOrder finds what a node spends on a document that it neither takes, stores nor reads. With one subject and
+// one replica, those tasks leave at least two of five nodes with none.
+func measureOrder(t *table) error {
+	const nodes = 5
+	folder, binary, err := buildServer()
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(folder)
+	run, err := clusterLoad{"", shortFilter, nodes, 1, 1, []string{"--replicas=1"}}.run(binary, folder, nodes)
 	if err == nil {
-		t.plain("the same filter on one subject, with one replica", apart.rate, fmt.Sprintf("the idlest node spends %.1f µs on a document", slices.Min(apart.spent)))
+		t.plain("five nodes and five logs, one subject", run.rate, fmt.Sprintf("the idlest node spends %.1f µs on a document", slices.Min(run.spent)))
 	}
 	return err
 }
@@ -91,7 +103,7 @@ func (l clusterLoad) run(binary, folder string, logs int) (run clusterRun, err e
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	defer cancel()
 	path := filepath.Join(folder, "short.exmlql")
-	routes, err := freeRoutes()
+	routes, err := freeRoutes(l.nodes)
 	if err = cmp.Or(err, os.WriteFile(path, []byte(l.rules), 0o600)); err != nil {
 		return run, err
 	}
@@ -100,7 +112,7 @@ func (l clusterLoad) run(binary, folder string, logs int) (run clusterRun, err e
 		s, args := &served{binary: binary}, append([]string{"--cluster", route, "--routes", strings.Join(routes, ",")}, l.flags...)
 		defer s.stop()
 		if nodes = append(nodes, s); i == 0 {
-			args = append(args, path, fmt.Sprint("--partitions=", clusterNodes), fmt.Sprint("--logs=", logs))
+			args = append(args, path, fmt.Sprint("--partitions=", l.nodes), fmt.Sprint("--logs=", logs))
 		}
 		err = cmp.Or(err, s.start(ctx, filepath.Join(folder, fmt.Sprint(i)), args...))
 	}

@@ -52,6 +52,7 @@ var experiments = []experiment{
 	{"loading", measureLoading},
 	{"partitions", measurePartitions},
 	{"logs", measureLogs},
+	{"order", measureOrder},
 	{"cluster", measureCluster},
 	{"priority", measurePriority},
 	{"paper", repeatPaper},

@@ -263,8 +263,6 @@ func (c *cluster) join() {
 	c.waitForResults("a node joined")
 }
 
-func isLongForm() bool { return os.Getenv("EXMLQLD_TEST_CLUSTER") != "" }
-
 // growFromSingleServer starts three nodes on the data of a server that was killed with matches in progress.
 func (c *cluster) growFromSingleServer() {
 	old, queries := filepath.Join(c.dir, "single"), filepath.Join(c.dir, "all.exmlql")

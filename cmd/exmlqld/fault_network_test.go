@@ -19,7 +19,7 @@ import (
 
 // TestNetworkCut parts the log's leader from the other nodes, with a publisher on each side.
 func TestNetworkCut(t *testing.T) {
-	if testing.Short() {
+	if testing.Short() || !isLongForm() {
 		t.Skip("it waits for elections")
 	}
 	t.Parallel()
@@ -29,10 +29,7 @@ func TestNetworkCut(t *testing.T) {
 		} else {
 			c.jam.Unlock()
 		}
-	}}
-	if isLongForm() {
-		cuts["reset"] = (*cable).cut
-	}
+	}, "reset": (*cable).cut}
 	var running sync.WaitGroup
 	for name, cut := range cuts {
 		running.Go(func() { t.Run(name, func(t *testing.T) { threeNodes(t).goThroughCut(cut) }) })
@@ -61,7 +58,7 @@ func (s *system) goThroughCut(cut func(*cable, bool)) {
 	s.order(s.conn)(s.conn)
 	s.awaitResults()
 	s.t.Logf("the majority had results %v after the cut", time.Since(began))
-	s.until("the cut has lasted", func() bool { return !isLongForm() || time.Since(began) > 30*time.Second })
+	s.until("the cut has lasted", func() bool { return time.Since(began) > 30*time.Second })
 	s.until("the majority is ready", func() bool { return others[0].isReady() && others[1].isReady() })
 
 	if parted.isReady() {
@@ -83,7 +80,7 @@ func (s *system) goThroughCut(cut func(*cable, bool)) {
 	s.awaitResults()
 	took := time.Since(began)
 	s.t.Logf("all three had results %v after the healing", took)
-	if took > resumeWithin && isLongForm() {
+	if took > resumeWithin {
 		s.t.Errorf("that is more than %v", resumeWithin)
 	}
 	s.checkAgainstReplay()

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -14,6 +15,8 @@ import (
 var programs = map[string]func(){"exmlqld": main}
 
 func TestMain(m *testing.M) { testscript.Main(m, programs) }
+
+func isLongForm() bool { return os.Getenv("EXMLQLD_TEST_CLUSTER") != "" }
 
 func TestScripts(t *testing.T) {
 	root, err := filepath.Abs("../..")

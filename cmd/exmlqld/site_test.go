@@ -46,8 +46,8 @@ func TestSites(t *testing.T) {
 
 // TestSitesUnderLoad runs alone, as a site that gets no processor for long counts as cut off.
 func TestSitesUnderLoad(t *testing.T) {
-	if testing.Short() {
-		t.Skip("sites are processes")
+	if testing.Short() || !isLongForm() {
+		t.Skip("it takes the whole machine")
 	}
 	t.Run("SaveTraffic", sitesSaveTraffic)
 	t.Run("InABurst", sitesInABurst)

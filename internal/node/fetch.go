@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/durable/stream"
@@ -22,21 +21,18 @@ type step struct {
 	isGap bool
 }
 
+// endsRun reports whether a lane may want other documents after a step than before.
+func (s *step) endsRun() bool { return s.isGap || s.Kind != journal.Document && s.Kind != journal.Tick }
+
 // fetchAhead has a lane wait for the documents that it wants, from its next entry up to a command.
 func (o *owner) fetchAhead(ctx context.Context, l *partition.Lane, s *source) {
-	steps := append([]step{{Entry: s.next}}, s.ahead...)
-	endsRun := func(s step) bool { return s.isGap || s.Kind != journal.Document && s.Kind != journal.Tick }
-	for !endsRun(steps[len(steps)-1]) && len(steps) < mostAhead {
-		var next step
-		var ok bool
-		if ok, next.isGap = o.read(ctx, s, steps[len(steps)-1].Position, &next.Entry); !ok {
+	steps, appetite := o.gather(ctx, s), l.Appetite()
+	run := steps
+	for i := range steps {
+		if steps[i].endsRun() {
+			run = steps[:i]
 			break
 		}
-		steps = append(steps, next)
-	}
-	run, appetite := steps, l.Appetite()
-	if end := slices.IndexFunc(steps, endsRun); end >= 0 {
-		run = steps[:end]
 	}
 	s.next, s.hasNext, s.ahead, s.isWaiting = journal.Entry{}, false, nil, true
 	o.helpers.Go(func() {
@@ -52,6 +48,21 @@ func (o *owner) fetchAhead(ctx context.Context, l *partition.Lane, s *source) {
 			o.fail(err)
 		}
 	})
+}
+
+// gather returns a lane's next entry, and those after it that are at hand.
+func (o *owner) gather(ctx context.Context, s *source) []step {
+	last, _ := o.roster.reader.feed.Extent()
+	steps := make([]step, 0, 2+max(len(s.ahead), int(min(last-min(last, s.next.Sequence), mostAhead))))
+	steps = append(append(steps, step{Entry: s.next}), s.ahead...)
+	for n := len(steps); n < min(cap(steps), mostAhead) && !steps[n-1].endsRun(); n++ {
+		next, ok := &steps[:n+1][n], false
+		if ok, next.isGap = o.read(ctx, s, steps[n-1].Position, &next.Entry); !ok {
+			break
+		}
+		steps = steps[:n+1]
+	}
+	return steps
 }
 
 // fetchWanted reads from the document logs what the homes have not sent. A document that is gone becomes a gap.
@@ -85,11 +96,15 @@ func (o *owner) complete(s *step, document wire.Message) {
 
 // joinGaps keeps the last of several in a row, so that one loss is reported for them.
 func joinGaps(steps []step) []step {
-	kept := steps[:0]
-	for i, s := range steps {
-		if !s.isGap || i == len(steps)-1 || !steps[i+1].isGap {
-			kept = append(kept, s)
+	kept := 0
+	for i := range steps {
+		if steps[i].isGap && i+1 < len(steps) && steps[i+1].isGap {
+			continue
 		}
+		if kept < i {
+			steps[kept] = steps[i]
+		}
+		kept++
 	}
-	return kept
+	return steps[:kept]
 }

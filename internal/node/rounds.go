@@ -173,7 +173,10 @@ func (o *owner) hasNext(ctx context.Context, l *partition.Lane, s *source) bool 
 		var isGap bool
 		if len(s.ahead) > 0 {
 			s.next, isGap, s.hasNext = s.ahead[0].Entry, s.ahead[0].isGap, true
-			s.ahead[0], s.ahead = step{}, s.ahead[1:]
+			s.ahead = s.ahead[1:]
+			if len(s.ahead) == 0 {
+				s.ahead = nil // Its documents can be freed.
+			}
 		} else if s.hasNext, isGap = o.read(ctx, s, l.Position(), &s.next); !s.hasNext {
 			return false
 		}
