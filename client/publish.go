@@ -102,7 +102,9 @@ func (c *Client) explainSilence(ctx context.Context, subject string, err error) 
 	switch {
 	case unknown != nil || !slices.ContainsFunc(status.Inputs, func(input string) bool { return wire.Matches(input, subject) }):
 		return fmt.Errorf("no server takes documents on %s, which must be among its inputs: %w", subject, err)
-	case status.Full || c.conn.ConnectedClusterName() == "":
+	case status.Full:
+		return fmt.Errorf("publishing on %s: %w: %s", subject, ErrFull, status.Lack)
+	case c.conn.ConnectedClusterName() == "":
 		return fmt.Errorf("publishing on %s: %w", subject, ErrFull)
 	}
 	return fmt.Errorf("publishing on %s: the log was full or had no leader, so send it again: %w", subject, err)

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// maxPartitions keeps their batches within what NATS lets be open on one stream.
+	// maxPartitions is the number of bits in a set of partitions.
 	maxPartitions   = 32
 	maxReplicas     = 5
 	clusterReplicas = 3

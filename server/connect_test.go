@@ -14,18 +14,17 @@ import (
 
 	"github.com/exmlql/exmlqld/client"
 	"github.com/exmlql/exmlqld/internal/durable"
-	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 // existingNATS is a NATS server that is not the embedded one.
 type existingNATS struct {
-	t       *testing.T
+	t       testing.TB
 	options natsserver.Options
 	server  *natsserver.Server
 }
 
-func startNATS(t *testing.T, options natsserver.Options) *existingNATS {
+func startNATS(t testing.TB, options natsserver.Options) *existingNATS {
 	n := &existingNATS{t: t, options: options}
 	n.options.Host, n.options.Port, n.options.NoSigs, n.options.StoreDir = "127.0.0.1", natsserver.RANDOM_PORT, true, cmp.Or(options.StoreDir, t.TempDir())
 	n.start()
@@ -136,18 +135,11 @@ func TestSettingsOfNATSThatAreRefused(t *testing.T) {
 	} {
 		_ = newRig(t, Options{Connect: startConfiguredNATS(t, config)}).refusesToStart(want)
 	}
-	r := startRig(t, Options{Connect: startConfiguredNATS(t, `jetstream { limits { batch { max_msgs: 1 } } }`), Partitions: 2})
-	r.subscribe("echo", echoQuery)
-	r.publish(`<a n="1"/>`)
-	_, err := task.Receive(r.context(), r.server.Done())
-	r.must(err)
-	wantError(t, r.server.Stop(), "batch.max_msgs")
-	r.server = nil
 }
 
 func TestSettingsOfNATSThatAreAdaptedTo(t *testing.T) {
 	t.Parallel()
-	url := startConfiguredNATS(t, `max_control_line: 1152, jetstream { limits { max_request_batch: 7, duplicate_window: "100ms", batch { max_msgs: 20 } } }`)
+	url := startConfiguredNATS(t, `max_control_line: 1152, jetstream { limits { max_request_batch: 7, duplicate_window: "100ms" } }`)
 	r := startRig(t, Options{Connect: url, Partitions: 2})
 	r.subscribe("echo", echoQuery+` TO "`+strings.Repeat("x", 1000)+`"`)
 	r.publishMany(`<all><a n="%d"/><a n="x"/></all>`, 0, 100)
@@ -168,7 +160,7 @@ func TestSettingsOfNATSThatAreAdaptedTo(t *testing.T) {
 
 func TestVersionsOfNATS(t *testing.T) {
 	for version, isTaken := range map[string]bool{
-		"2.9.25": false, "2.11.9": false, "2.12.0": false, "": false, "2.12.1": true, "2.13.0-RC.1": true, "3.0.0": true, natsserver.VERSION: true,
+		"2.9.25": false, "2.11.9": false, "2.12.6": false, "": false, "2.14.0": true, "2.15.0-RC.1": true, "3.0.0": true, natsserver.VERSION: true,
 	} {
 		if err := checkVersion(version); (err == nil) != isTaken {
 			t.Errorf("%s: %v", version, err)

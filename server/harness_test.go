@@ -63,6 +63,8 @@ type rig struct {
 	options Options
 	login   []nats.Option
 	output  logOutput
+	// peers are the other nodes of a cluster, which start and stop with this one.
+	peers []*rig
 
 	server *Server
 	conn   *nats.Conn
@@ -127,10 +129,16 @@ func (r *rig) context() context.Context {
 
 func (r *rig) start() {
 	r.t.Helper()
-	var err error
-	r.server, err = Start(r.context(), r.options)
-	r.must(err)
-	r.conn, r.api = r.connect(r.login...)
+	r.onNodes(func(r *rig) (err error) {
+		r.server, err = Start(r.context(), r.options)
+		return err
+	})
+	for _, r := range r.nodes() {
+		r.conn, r.api = r.connect(r.login...)
+	}
+	if len(r.peers) > 0 && r.options.MinFreeBytes == 0 {
+		r.awaitCluster()
+	}
 }
 
 // refusesToStart expects an error that holds want.
@@ -155,21 +163,26 @@ func (r *rig) connect(login ...nats.Option) (*nats.Conn, *client.Client) {
 
 func (r *rig) stop() {
 	r.t.Helper()
-	if r.conn != nil {
-		r.conn.Close()
-	}
-	if err := r.server.Stop(); err != nil {
-		r.t.Error(err)
-	}
-	r.server = nil
+	r.onNodes(func(r *rig) (err error) {
+		if r.conn != nil {
+			r.conn.Close()
+		}
+		if r.server != nil {
+			err, r.server = r.server.Stop(), nil
+		}
+		return err
+	})
 }
 
 // abort stops the server as a failure does, with no last snapshot and no wait for results.
 func (r *rig) abort() {
-	r.conn.Close()
-	r.server.group.End(errors.New("aborted"))
-	<-r.server.Done()
-	r.server = nil
+	r.onNodes(func(r *rig) error {
+		r.conn.Close()
+		r.server.group.End(errors.New("aborted"))
+		<-r.server.Done()
+		r.server = nil
+		return nil
+	})
 }
 
 func (r *rig) restart() {
@@ -216,6 +229,9 @@ func (r *rig) publishMany(format string, first, end int) {
 // settle waits until the results of all that is in the log are stored.
 func (r *rig) settle() {
 	r.t.Helper()
+	if r.options.Site.Name != "" { // This follows the documents through the merge.
+		r.must(r.command(journal.Record{Kind: journal.Tick}))
+	}
 	n, last := r.server.node, r.state(wire.LogStream).Last
 	servertest.Eventually(r.t, "the partitions have caught up", func() bool {
 		return !slices.ContainsFunc(n.Partitions(r.context()), func(p client.Partition) bool { return p.Sequence < last })
@@ -297,7 +313,11 @@ func (r *rig) holdEngine() (release func()) {
 
 func (r *rig) wantOutput(text string) {
 	r.t.Helper()
-	servertest.Eventually(r.t, "the server logs "+text, func() bool { return strings.Contains(r.output.String(), text) })
+	servertest.Eventually(r.t, "the server logs "+text, func() bool { return r.hasSaid(text) })
+}
+
+func (r *rig) hasSaid(text string) bool {
+	return slices.ContainsFunc(r.nodes(), func(r *rig) bool { return strings.Contains(r.output.String(), text) })
 }
 
 func wantError(t testing.TB, err error, text string) {

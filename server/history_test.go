@@ -49,7 +49,7 @@ func (r *rig) timeOf(sequence uint64) string {
 	return message.Time.Format(time.RFC3339Nano)
 }
 
-func wantList(t *testing.T, got []string, want ...string) {
+func wantList(t testing.TB, got []string, want ...string) {
 	t.Helper()
 	if !slices.Equal(got, want) {
 		t.Errorf("got %.200q, want %.200q", got, want)

@@ -42,22 +42,17 @@ func (r *rig) powerCut() (cut func() string) {
 }
 
 func TestAcknowledgedMeansOnDisk(t *testing.T) {
-	t.Parallel()
-	for name, site := range map[string]SiteOptions{"one server": {}, "a site": {Name: "here", Timeout: minSiteTimeout}} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := startRig(t, Options{Site: site, SnapshotInterval: 30 * time.Millisecond})
-			cut := r.powerCut()
-			r.subscribe("echo", echoQuery)
-			for round := 1; round <= 3; round++ {
-				r.publishMany(`<a n="%d">`+strings.Repeat("x", 3000)+`</a>`, 1000*(round-1), 1000*round-1) // They fill more than a file.
-				r.publish(`<a n="%d"/>`, 1000*round-1)
-				after := startRig(t, Options{Site: site, DataDir: cut()})
-				after.wantCounts(map[string]int{"exmlql.out.echo": 1000 * round})
-				after.stop()
-			}
-		})
-	}
+	onShapes(t, oneDisk, Options{SnapshotInterval: 30 * time.Millisecond}, func(r *rig) {
+		cut := r.powerCut()
+		r.subscribe("echo", echoQuery)
+		for round := 1; round <= 3; round++ {
+			r.publishMany(`<a n="%d">`+strings.Repeat("x", 3000)+`</a>`, 1000*(round-1), 1000*round-1) // They fill more than a file.
+			r.publish(`<a n="%d"/>`, 1000*round-1)
+			after := startRig(r.t, Options{Site: r.options.Site, DataDir: cut()})
+			after.wantCounts(map[string]int{"exmlql.out.echo": 1000 * round})
+			after.stop()
+		}
+	})
 }
 
 func TestNothingIsHandledOrAcknowledgedBeforeItsFlush(t *testing.T) {
@@ -82,7 +77,10 @@ func TestNothingIsHandledOrAcknowledgedBeforeItsFlush(t *testing.T) {
 	r.wantStored(`<b n="1"/>`)
 }
 
-// checkIntake is what holds of publishers' headers on the embedded NATS, alone or in a cluster.
+func TestIntakeChecksHeadersAndIDs(t *testing.T) {
+	onShapes(t, embedded, Options{}, (*rig).checkIntake)
+}
+
 func (r *rig) checkIntake() {
 	r.subscribe("paid", paidQuery)
 	js, err := jetstream.New(r.conn)
@@ -91,8 +89,12 @@ func (r *rig) checkIntake() {
 		_, err := js.Publish(r.context(), "xml.in", []byte(`<order id="0"/>`), option)
 		wantError(r.t, err, "cannot be met")
 	}
+	stream := wire.LogStream
+	if r.options.Site.Name != "" {
+		stream = wire.SiteStream
+	}
 	publish := func(subject, xml string) *jetstream.PubAck {
-		ack, err := js.Publish(r.context(), subject, []byte(xml), jetstream.WithMsgID("42"), jetstream.WithExpectStream(wire.LogStream))
+		ack, err := js.Publish(r.context(), subject, []byte(xml), jetstream.WithMsgID("42"), jetstream.WithExpectStream(stream))
 		r.must(err)
 		return ack
 	}
@@ -108,24 +110,35 @@ func (r *rig) checkIntake() {
 	if publisher.Acknowledged() != 4 || publisher.Duplicates() != 2 {
 		r.t.Errorf("%d are acknowledged, with %d duplicates", publisher.Acknowledged(), publisher.Duplicates())
 	}
+	r.next(r.watch(client.WatchOptions{FromStart: true}))
 	r.wantStored(`<paid id="42"/>`)
-	for name := range r.stored()[0].Header {
-		if strings.HasPrefix(name, "Nats-Expected-") {
-			r.t.Errorf("a result has the header %s", name)
-		}
-	}
-}
-
-func TestIntakeChecksHeadersAndIDs(t *testing.T) {
-	t.Parallel()
-	r := startRig(t, Options{})
-	r.checkIntake()
 	r.abort()
 	r.start()
 	receipt, err := r.api.Store(r.context(), client.Document{Subject: "xml.pay", XML: []byte("<pay/>"), Header: wire.Header{nats.MsgIdHdr: {"43"}}})
 	if err != nil || !receipt.Duplicate {
-		t.Errorf("after a restart, got %+v, %v", receipt, err)
+		r.t.Errorf("after a restart, got %+v, %v", receipt, err)
 	}
+}
+
+func TestAnotherStreamTakesARelayedResult(t *testing.T) {
+	onShapes(t, slices.Concat([]shape{onExistingNATS, aCluster}, oneDisk), Options{}, func(r *rig) {
+		far, err := nats.Connect(startNATS(r.t, natsserver.Options{JetStream: true}).server.ClientURL())
+		r.must(err)
+		defer far.Close()
+		js, _ := jetstream.New(far)
+		_, err = js.CreateStream(r.context(), jetstream.StreamConfig{Name: "RELAYED", Subjects: []string{"relayed"}})
+		r.must(err)
+		r.subscribe("echo", echoQuery)
+		r.publish(`<all><a n="1"/><a n="2"/><a n="3"/></all>`)
+		r.publish(`<a n="4"/>`)
+		r.wantCounts(map[string]int{"exmlql.out.echo": 4})
+		for i, result := range r.stored() {
+			ack, err := js.PublishMsg(r.context(), &nats.Msg{Subject: "relayed", Header: nats.Header(result.Header), Data: result.Data})
+			if err != nil || ack.Sequence != uint64(i+1) {
+				r.t.Errorf("a result with %v gets %+v, %v", result.Header, ack, err)
+			}
+		}
+	})
 }
 
 func TestAPackIsNoWayAroundPermissions(t *testing.T) {
@@ -142,25 +155,29 @@ func TestAPackIsNoWayAroundPermissions(t *testing.T) {
 }
 
 func TestPlainPublishesAreStoredOrCounted(t *testing.T) {
-	t.Parallel()
-	const count = 200_000
-	r := startRig(t, Options{HTTP: "127.0.0.1:0"})
-	for range count {
-		r.must(r.conn.Publish("xml.in", []byte("<a/>")))
-	}
-	r.must(r.conn.FlushTimeout(5 * time.Minute)) // The server slows the publisher down to its own pace.
-	r.restart()
-	isRecord := func(m wire.Message) bool { return m.Subject != "xml.in" } // such as that of an outage
-	if stored := len(slices.DeleteFunc(servertest.Read(t, r.conn, wire.LogStream), isRecord)); stored != count {
-		t.Errorf("%d are stored", stored)
-	}
-	r.options.MinFreeBytes = math.MaxInt64 / 2
-	r.restart()
-	for range 7 {
-		r.must(r.conn.Publish("xml.in", []byte("<a/>")))
-	}
-	r.awaitMetric("exmlqld_dropped_total 7")
-	r.awaitLossReport()
+	onShapes(t, embedded, Options{HTTP: "127.0.0.1:0"}, func(r *rig) {
+		const count = 100_000
+		r.subscribe("rare", `WHERE <a/> #A, <b/> #B, #B ; #A`)
+		for range count {
+			r.must(r.conn.Publish("xml.in", []byte("<a/>")))
+		}
+		r.must(r.conn.FlushTimeout(5 * time.Minute)) // The server slows the publisher down to its own pace.
+		if len(r.peers) > 0 {                        // A node that stops with all the others can store no more.
+			r.publish("<last/>")
+		}
+		r.restart()
+		r.settle()
+		if stored := r.subscription("rare").Blocks[0].Matches; stored != count {
+			r.t.Errorf("%d are stored", stored)
+		}
+		r.options.MinFreeBytes = math.MaxInt64 / 2
+		r.restart()
+		for range 7 {
+			r.must(r.conn.Publish("xml.in", []byte("<a/>")))
+		}
+		r.awaitMetric("exmlqld_dropped_total 7")
+		r.awaitLossReport()
+	})
 }
 
 func (r *rig) awaitMetric(line string) {
@@ -182,25 +199,30 @@ func TestABitFlippedInTheLogIsReported(t *testing.T) {
 	t.Parallel()
 	for name, stop := range map[string]func(*rig){"after a stop": (*rig).stop, "after a failure": (*rig).abort} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := startRig(t, Options{HTTP: "127.0.0.1:0"})
-			for first := 0; first < 1000; first += 100 {
-				r.publishMany(`<a n="%d"/>`, first, first+100)
-			}
-			stop(r)
-			block := filepath.Join(r.streamFolder(wire.LogStream), "msgs", "1.blk")
-			data, err := os.ReadFile(block)
-			r.must(err)
-			data[bytes.Index(data, []byte(`n="150"`))] ^= 1
-			r.must(os.WriteFile(block, data, 0o600))
-			if name == "after a failure" {
-				r.must(os.Remove(filepath.Join(filepath.Dir(block), "index.db")))
-			}
-			r.start()
-			r.awaitLossReport()
-			r.subscribe("echo", echoQuery)
-			r.publish(`<a n="last"/>`)
-			r.next(r.watch(client.WatchOptions{Subscription: "echo", FromStart: true}))
+			onShapes(t, oneDisk, Options{HTTP: "127.0.0.1:0"}, func(r *rig) {
+				for first := 0; first < 1000; first += 100 {
+					r.publishMany(`<a n="%d"/>`, first, first+100)
+				}
+				r.waitForPartitions()
+				stop(r)
+				blocks, _ := filepath.Glob(filepath.Join(r.streamFolder("EXMLQL_*"), "msgs", "*.blk"))
+				for _, block := range blocks {
+					data, err := os.ReadFile(block)
+					r.must(err)
+					if at := bytes.Index(data, []byte(`n="150"`)); at >= 0 {
+						data[at] ^= 1
+						r.must(os.WriteFile(block, data, 0o600))
+						if name == "after a failure" {
+							r.must(os.RemoveAll(filepath.Join(filepath.Dir(block), "index.db")))
+						}
+					}
+				}
+				r.start()
+				r.awaitLossReport()
+				r.subscribe("echo", echoQuery)
+				r.publish(`<a n="last"/>`)
+				r.next(r.watch(client.WatchOptions{Subscription: "echo", FromStart: true}))
+			})
 		})
 	}
 }

@@ -109,34 +109,13 @@ func TestALostDocumentIsReported(t *testing.T) {
 	}
 }
 
-func startClusterWithLogs(t *testing.T) (nodes []*rig) {
-	routes := []string{servertest.FreeAddress(t), servertest.FreeAddress(t), servertest.FreeAddress(t)}
-	failures := make([]error, len(routes))
-	var starting sync.WaitGroup
-	for i, route := range routes {
-		r := newRig(t, Options{HTTP: "127.0.0.1:0", Node: fmt.Sprint("n", i), Cluster: route, Routes: routes})
-		if nodes = append(nodes, r); i == 0 {
-			r.options.Logs = len(routes)
-		}
-		starting.Go(func() { r.server, failures[i] = Start(t.Context(), r.options) })
-	}
-	starting.Wait()
-	for i, r := range nodes {
-		r.must(failures[i])
-		r.conn, r.api = r.connect()
-	}
-	servertest.Eventually(t, "each node has a partition", func() bool {
-		return !slices.ContainsFunc(nodes, func(r *rig) bool { return r.gauge("exmlqld_partitions") != 1 || r.server.node.WhyNotReady() != "" })
-	})
-	return nodes
-}
-
 func TestNodesReadOnlyTheirOwnLogs(t *testing.T) {
-	if testing.Short() || os.Getenv("EXMLQLD_TEST_CLUSTER") == "" {
+	if !isLongForm() {
 		t.Skip("it waits for elections")
 	}
-	nodes := startClusterWithLogs(t)
-	a := nodes[0]
+	a := aClusterWithLogs.rig(t, Options{HTTP: "127.0.0.1:0"})
+	a.start()
+	nodes := a.nodes()
 	a.subscribe("echo", echoQuery)
 	a.subscribe("paid", paidQuery)
 	var all sync.WaitGroup
@@ -171,4 +150,30 @@ func (r *rig) counter(name string) (value int) {
 	_, err := fmt.Sscan(line, &value)
 	r.must(err)
 	return value
+}
+
+func TestADocumentLogThatIsOutCausesNoAbsence(t *testing.T) {
+	if !isLongForm() {
+		t.Skip("it waits for elections")
+	}
+	const window = 900 * time.Millisecond
+	r := aClusterWithLogs.rig(t, Options{Grace: DefaultGrace, Subscriptions: map[string]string{"unpaid": unpaidQuery(window.String())}})
+	r.start()
+	name := wire.DocumentLog((core.Spread("xml.in", 3) + 1) % 3)
+	log, err := r.server.link.JS.Stream(r.context(), name)
+	r.must(err)
+	deadline := time.Now().Add(window)
+	r.publishMany(`<order id="%d"/>`, 0, 2)
+	r.must(r.server.link.JS.DeleteStream(r.context(), name))
+	if time.Until(deadline) < window/4 {
+		t.Skip("the machine is too busy to take a log out before the deadline")
+	}
+	servertest.Eventually(t, "the deadline has passed", func() bool { return time.Since(deadline) > window/4 })
+	_, err = r.server.link.JS.CreateStream(r.context(), log.CachedInfo().Config)
+	r.must(err)
+	r.publish(`<pay id="1"/>`)
+	if m := r.next(r.watch(client.WatchOptions{FromStart: true})); !slices.Equal(m.Incomplete, []string{"outage"}) {
+		t.Errorf("%s is without %v", m.XML, m.Incomplete)
+	}
+	r.wantStored(`<unpaid id="0"/>`)
 }

@@ -10,18 +10,18 @@ import (
 	"github.com/exmlql/exmlqld/internal/base/wire"
 )
 
-// leastNATS is the first whose atomic batches can hold results. Earlier ones store each twice in silence, or none.
-var leastNATS = []int{2, 12, 1}
+// leastNATS is the first with fast batches, which hold the results.
+var leastNATS = []int{2, 14, 0}
 
 // A protocol line has a subject, and at most lineOverhead beside it. Those of the server's own subjects take up to ownLineBytes.
 const lineOverhead, ownLineBytes = 128, 1024
 
-// checkVersion takes a version such as 2.12.1 or 2.13.0-RC.1.
+// checkVersion takes a version such as 2.14.1 or 2.15.0-RC.1.
 func checkVersion(version string) error {
 	found := make([]int, len(leastNATS))
 	_, _ = fmt.Sscanf(version, "%d.%d.%d", &found[0], &found[1], &found[2]) // What cannot be read is too low.
 	if slices.Compare(found, leastNATS) < 0 {
-		return fmt.Errorf("it is NATS %s, and exmlqld needs 2.12.1 or later, on every server of a cluster", version)
+		return fmt.Errorf("it is NATS %s, and exmlqld needs 2.14 or later, on every server of a cluster", version)
 	}
 	return nil
 }

@@ -115,28 +115,24 @@ func TestClockThatWasAheadIsReset(t *testing.T) {
 }
 
 func TestAnOutageCausesNoAbsence(t *testing.T) {
-	t.Parallel()
-	for name, options := range map[string]Options{"one partition": {}, "several": {Partitions: 3}, "a site": {Site: SiteOptions{Name: "here", Timeout: minSiteTimeout}}} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			options.Grace, options.Subscriptions = 3*time.Second, map[string]string{"unpaid": unpaidQuery("2s")}
-			r := startRig(t, options)
-			r.publishMany(`<order id="%d"/>`, 0, 200)
-			deadline := time.Now().Add(2 * time.Second)
-			r.abort()
-			time.Sleep(time.Until(deadline))
-			r.start()
-			r.publish(`<other/>`)
-			r.subscribe("echo", echoQuery)
-			r.publishMany(`<pay id="%d"/>`, 1, 200)
-			m := r.next(r.watch(client.WatchOptions{FromStart: true}))
-			if m.Finish.After(deadline) || !slices.Equal(m.Incomplete, []string{"outage"}) {
-				t.Errorf("%s ends at %v, without %v", m.XML, m.Finish, m.Incomplete)
-			}
-			r.wantStored(`<unpaid id="0"/>`)
-			past, _ := r.backtest(unpaidQuery("2s"), client.BacktestOptions{})
-			wantList(t, past, `<unpaid id="0"/>`)
-			wantList(t, r.replayExport(unpaidQuery("2s")), `<unpaid id="0"/>`)
-		})
-	}
+	options := Options{Grace: DefaultGrace, Subscriptions: map[string]string{"unpaid": unpaidQuery("2s")}}
+	onShapes(t, embedded, options, func(r *rig) {
+		t := r.t
+		r.publishMany(`<order id="%d"/>`, 0, 200)
+		deadline := time.Now().Add(2 * time.Second)
+		r.abort()
+		time.Sleep(time.Until(deadline))
+		r.start()
+		r.publish(`<other/>`)
+		r.subscribe("echo", echoQuery)
+		r.publishMany(`<pay id="%d"/>`, 1, 200)
+		m := r.next(r.watch(client.WatchOptions{FromStart: true}))
+		if m.Finish.After(deadline) || !slices.Equal(m.Incomplete, []string{"outage"}) {
+			t.Errorf("%s ends at %v, without %v", m.XML, m.Finish, m.Incomplete)
+		}
+		r.wantStored(`<unpaid id="0"/>`)
+		past, _ := r.backtest(unpaidQuery("2s"), client.BacktestOptions{})
+		wantList(t, past, `<unpaid id="0"/>`)
+		wantList(t, r.replayExport(unpaidQuery("2s")), `<unpaid id="0"/>`)
+	})
 }

@@ -14,7 +14,9 @@ import (
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/core/warm"
+	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/journal"
+	"github.com/exmlql/exmlqld/internal/node"
 	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
@@ -39,10 +41,26 @@ func sentAfter(out []wire.Message, name string, sequence uint64) (sent []string)
 func (r *rig) trimLog() {
 	r.t.Helper()
 	r.settle()
-	r.restart()
-	_, err := r.server.node.Log().Submit(r.context(), journal.Record{Kind: journal.Tick})
+	if len(r.peers) == 0 {
+		r.restart()
+	}
+	r.must(r.command(journal.Record{Kind: journal.Tick}))
+	last := r.state(wire.LogStream).Last
+	if len(r.peers) > 0 { // Nodes that stop together may store no snapshots.
+		r.awaitSnapshotsAt(last)
+	}
+	r.must(r.server.node.Log().TrimBelow(r.context(), last))
+}
+
+func (r *rig) awaitSnapshotsAt(entry uint64) {
+	all, err := node.Series(r.context(), r.server.link)
 	r.must(err)
-	r.must(r.server.node.Log().TrimBelow(r.context(), r.state(wire.LogStream).Last))
+	servertest.Eventually(r.t, "all have stored snapshots", func() bool {
+		return !slices.ContainsFunc(all, func(series *durable.Series) bool {
+			needs, err := series.Needs(r.context())
+			return err != nil || needs.Input < entry
+		})
+	})
 }
 
 func TestWarmStartUnderTraffic(t *testing.T) {
@@ -194,18 +212,18 @@ func TestWarmStartRefusals(t *testing.T) {
 }
 
 func TestWarmStartWritesToNoLiveTable(t *testing.T) {
-	t.Parallel()
-	r := startRig(t, Options{})
-	r.putEntry("rooms", "old", `<in room="old"/>`)
-	r.publish(`<e room="early" state="in"/>`)
-	commit := r.beginWarming("enter", `WHERE <e room=$r state="in"/> #E SET rooms[$r] = <in room=$r/>`)
-	r.publish(`<e room="late" state="in"/>`)
-	err := r.command(commit)
-	r.must(err)
-	var keys []string
-	for key, err := range r.api.Keys(r.context(), "rooms") {
+	onShapes(t, allShapes, Options{}, func(r *rig) {
+		r.putEntry("rooms", "old", `<in room="old"/>`)
+		r.publish(`<e room="early" state="in"/>`)
+		commit := r.beginWarming("enter", `WHERE <e room=$r state="in"/> #E SET rooms[$r] = <in room=$r/>`)
+		r.publish(`<e room="late" state="in"/>`)
+		err := r.command(commit)
 		r.must(err)
-		keys = append(keys, key)
-	}
-	wantList(t, keys, "old")
+		var keys []string
+		for key, err := range r.api.Keys(r.context(), "rooms") {
+			r.must(err)
+			keys = append(keys, key)
+		}
+		wantList(r.t, keys, "old")
+	})
 }

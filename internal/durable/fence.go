@@ -2,26 +2,19 @@ package durable
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/durable/task"
-)
-
-const (
-	batchIDHeader       = "Nats-Batch-Id"
-	batchSequenceHeader = "Nats-Batch-Sequence"
-	batchCommitHeader   = "Nats-Batch-Commit"
 )
 
 // Fence keeps a batch from being stored behind outputs of its machine that its writer has not seen.
@@ -37,7 +30,7 @@ type batch struct {
 	guard    uint64
 	patience time.Duration
 	size     int
-	message  func(index int) (*nats.Msg, Stamp)
+	message  func(index int) *nats.Msg
 }
 
 // Sole is the fence of a stream in this process's own NATS, where there is no rival and no network.
@@ -68,10 +61,10 @@ func (s *Sole) store(ctx context.Context, b batch) (uint64, error) {
 		s.end = state.Last
 	}
 	s.isSure = false
-	last, err := s.acks.send(ctx, b.to, b.size, func(i int) *nats.Msg {
-		msg, stamp := b.message(i)
-		if stamp.Watermark != stamp.ID.Cause {
-			setNumber(msg, wire.Cursor, stamp.Watermark)
+	last, err := s.acks.send(ctx, b.to, b.size, func(i int, replies string) *nats.Msg {
+		msg := b.message(i)
+		if i == b.size-1 {
+			msg.Reply = replies + "end"
 		}
 		return msg
 	})
@@ -80,64 +73,6 @@ func (s *Sole) store(ctx context.Context, b batch) (uint64, error) {
 	}
 	s.end, s.isSure = last, err == nil
 	return last, err
-}
-
-// Atomic is the fence of a stream that other processes may write to, across a network that may lose or delay anything.
-//
-// NATS stores a batch whole or not at all, and only if the guard still holds. All tries of a batch have the same guard,
-// so at most one of them is stored, however late it arrives.
-type Atomic struct {
-	// Commits is the subject of a message that ends each batch, and the guard is the sequence of the last one.
-	// A stream's only machine needs none, as its guard is the stream's last sequence.
-	Commits string
-	acks    acknowledgements
-}
-
-func (a *Atomic) guard(ctx context.Context, s stream.Stream, state stream.State) (uint64, error) {
-	if a.Commits == "" {
-		return state.Last, nil
-	}
-	last, err := s.LastOn(ctx, a.Commits)
-	if errors.Is(err, stream.ErrNoMessage) {
-		err = nil
-	}
-	return last.Sequence, err
-}
-
-func (a *Atomic) store(ctx context.Context, b batch) (uint64, error) {
-	ctx, cancel := context.WithTimeout(ctx, b.patience)
-	defer cancel()
-	id, size := rand.Text(), b.size
-	if a.Commits != "" {
-		size++
-	}
-	return a.acks.send(ctx, b.to, size, func(i int) *nats.Msg {
-		msg := a.guarded(b, i)
-		if size > 1 {
-			msg.Header.Set(batchIDHeader, id)
-			setNumber(msg, batchSequenceHeader, uint64(i+1))
-		}
-		if size > 1 && i == size-1 {
-			msg.Header.Set(batchCommitHeader, "1")
-		}
-		return msg
-	})
-}
-
-func (a *Atomic) guarded(b batch, index int) *nats.Msg {
-	if index == b.size {
-		commit := stream.Msg(wire.OwnMessage(a.Commits, nil))
-		setNumber(commit, jetstream.ExpectedLastSubjSeqHeader, b.guard)
-		return commit
-	}
-	msg, stamp := b.message(index)
-	if index == 0 && a.Commits == "" {
-		setNumber(msg, jetstream.ExpectedLastSeqHeader, b.guard)
-	}
-	if index == b.size-1 {
-		setNumber(msg, wire.Cursor, stamp.Watermark)
-	}
-	return msg
 }
 
 func setNumber(msg *nats.Msg, header string, n uint64) {
@@ -151,30 +86,28 @@ type acknowledgements struct {
 	requests uint64
 }
 
-// send publishes messages, and returns the sequence at which the last is stored.
-func (a *acknowledgements) send(ctx context.Context, to stream.Stream, count int, message func(int) *nats.Msg) (uint64, error) {
+var errBrokenOff = fmt.Errorf("NATS has broken off a batch, which is %w stored whole", ErrNotYet)
+
+// send publishes messages, and returns the sequence at which the last is stored. Their reply subjects must begin with replies.
+func (a *acknowledgements) send(ctx context.Context, to stream.Stream, count int, message func(index int, replies string) *nats.Msg) (uint64, error) {
 	if a.answers == nil {
-		a.inbox, a.answers = to.Conn.NewInbox()+".", make(chan *nats.Msg, 256)
-		if _, err := to.Conn.ChanSubscribe(a.inbox+"*", a.answers); err != nil {
+		a.inbox, a.answers = to.Conn.NewInbox()+".", make(chan *nats.Msg, 4*BatchMessages) // Each of a refused batch is answered.
+		if _, err := to.Conn.ChanSubscribe(a.inbox+">", a.answers); err != nil {
 			a.answers = nil
 			return 0, err
 		}
 	}
 	a.requests++
-	reply := a.inbox + strconv.FormatUint(a.requests, 10)
+	replies := a.inbox + strconv.FormatUint(a.requests, 36) + "."
 	for i := range count {
-		msg := message(i)
-		if i == count-1 {
-			msg.Reply = reply
-		}
-		if err := to.Conn.PublishMsg(msg); err != nil {
+		if err := to.Conn.PublishMsg(message(i, replies)); err != nil {
 			return 0, err
 		}
 	}
-	return a.await(ctx, to.Name, reply)
+	return a.await(ctx, to.Name, replies, count)
 }
 
-func (a *acknowledgements) await(ctx context.Context, name, reply string) (uint64, error) {
+func (a *acknowledgements) await(ctx context.Context, name, replies string, count int) (uint64, error) {
 	for {
 		answer, err := task.Receive(ctx, a.answers)
 		if err != nil {
@@ -183,16 +116,24 @@ func (a *acknowledgements) await(ctx context.Context, name, reply string) (uint6
 		var ack struct {
 			jetstream.PubAck
 			Error *jetstream.APIError `json:"error"`
+			// Type is set in what NATS says of a batch before its end, and Count at the end.
+			Type  string `json:"type"`
+			Count int    `json:"count"`
 		}
 		switch {
-		case answer.Subject != reply: // It answers an earlier try.
+		case !strings.HasPrefix(answer.Subject, replies): // It answers an earlier try.
 		case len(answer.Data) == 0 && answer.Header.Get("Status") != "":
 			return 0, nats.ErrNoResponders
-		case json.Unmarshal(answer.Data, &ack) != nil || ack.Stream != name:
-		case ack.Error != nil:
+		case json.Unmarshal(answer.Data, &ack) != nil:
+		case ack.Type == "gap":
+			return 0, errBrokenOff
+		case ack.Error != nil && (ack.Stream == name || ack.Type == "err"):
 			return 0, ack.Error
+		case ack.Stream != name:
 		case ack.Duplicate:
 			return 0, errors.New("NATS takes a message for a duplicate")
+		case ack.Count != 0 && ack.Count != count:
+			return 0, errBrokenOff
 		default:
 			return ack.Sequence, nil
 		}

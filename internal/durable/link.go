@@ -121,7 +121,7 @@ func (l *Link) Configure(ctx context.Context, name string, change func(*jetstrea
 		}
 		_, err = l.JS.CreateOrUpdateStream(ctx, config)
 	}
-	if isRefusal(err, natsserver.JSStreamInvalidConfigF) && strings.Contains(err.Error(), "duplicates window") {
+	if IsRefusal(err, natsserver.JSStreamInvalidConfigF) && strings.Contains(err.Error(), "duplicates window") {
 		config.Duplicates = 0 // NATS then takes the longest that its duplicate_window allows.
 		_, err = l.JS.CreateOrUpdateStream(ctx, config)
 	}
@@ -130,13 +130,13 @@ func (l *Link) Configure(ctx context.Context, name string, change func(*jetstrea
 		return nil
 	case errors.Is(err, nats.ErrNoResponders):
 		err = jetstream.ErrJetStreamNotEnabled
-	case isRefusal(err, natsserver.JSClusterNoPeersErrF, natsserver.JSStreamReplicasNotSupportedErr):
+	case IsRefusal(err, natsserver.JSClusterNoPeersErrF, natsserver.JSStreamReplicasNotSupportedErr):
 		err = fmt.Errorf("%d replicas need as many nodes with room; start more, or lower --replicas: %w", config.Replicas, err)
-	case isRefusal(err, natsserver.JSStreamMaxBytesRequired):
+	case IsRefusal(err, natsserver.JSStreamMaxBytesRequired):
 		err = fmt.Errorf("snapshots and commands must always have room, so use an account without max_bytes_required: %w", err)
-	case isRefusal(err, natsserver.JSStreamMaxStreamBytesExceeded):
+	case IsRefusal(err, natsserver.JSStreamMaxStreamBytesExceeded):
 		err = fmt.Errorf("raise the account's disk_max_stream_bytes, or lower --max-bytes and --max-out-bytes: %w", err)
-	case isRefusal(err, natsserver.JSStorageResourcesExceededErr):
+	case IsRefusal(err, natsserver.JSStorageResourcesExceededErr):
 		err = fmt.Errorf("raise JetStream's or the account's max_file, or lower --max-bytes and --max-out-bytes: %w", err)
 	}
 	return fmt.Errorf("setting up the stream %s: %w", name, err)
@@ -186,7 +186,7 @@ func (l *Link) Repeat(ctx context.Context, interval time.Duration, what string, 
 // IsTransient tells the errors of a NATS that lacks a leader, a quorum or a connection.
 func IsTransient(err error) bool {
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return refusal.Code == http.StatusServiceUnavailable || isRefusal(err,
+		return refusal.Code == http.StatusServiceUnavailable || IsRefusal(err,
 			natsserver.JSClusterNoPeersErrF, natsserver.JSStreamOfflineErr, natsserver.JSStreamNotFoundErr, natsserver.JSStreamNameExistErr,
 			natsserver.JSStreamWrongLastSequenceConstantErr) // Another's write to the same subject is on its way.
 	}
@@ -196,7 +196,8 @@ func IsTransient(err error) bool {
 	}, func(transient error) bool { return errors.Is(err, transient) })
 }
 
-func isRefusal(err error, codes ...natsserver.ErrorIdentifier) bool {
+// IsRefusal reports whether NATS has answered with one of some errors.
+func IsRefusal(err error, codes ...natsserver.ErrorIdentifier) bool {
 	refusal, ok := errors.AsType[*jetstream.APIError](err)
 	return ok && slices.Contains(codes, natsserver.ErrorIdentifier(refusal.ErrorCode))
 }

@@ -85,7 +85,7 @@ func writing(data []byte) func(io.Writer) error {
 // AddFrom is Add for a snapshot that is stored as it is written.
 func (s *Series) AddFrom(ctx context.Context, m Manifest, write func(io.Writer) error) (Manifest, error) {
 	m, err := s.save(ctx, m, write, jetstream.WithExpectLastSequencePerSubject(s.last))
-	if isRefusal(err, natsserver.JSStreamWrongLastSequenceErrF, natsserver.JSStreamWrongLastSequenceConstantErr) {
+	if IsRefusal(err, natsserver.JSStreamWrongLastSequenceErrF, natsserver.JSStreamWrongLastSequenceConstantErr) {
 		return m, cmp.Or(s.passStray(ctx), ErrOvertaken)
 	} else if err != nil {
 		return m, err

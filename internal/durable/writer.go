@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
@@ -19,8 +18,8 @@ import (
 )
 
 const (
-	// BatchMessages leaves room for a commit in NATS's largest atomic batch, by default.
-	BatchMessages = 999
+	// BatchMessages and batchBytes bound what waits in NATS's queue for one writer.
+	BatchMessages = 1000
 	batchBytes    = 1 << 20
 	// HeaderBytes is room for the headers that a Writer adds.
 	HeaderBytes = 160
@@ -57,9 +56,8 @@ type Writer[T any] struct {
 	// known is how far the stream has been read or written, and since is Manifest.Since.
 	known, since uint64
 	// guard is what the fence needs to hold for the next batch.
-	guard     uint64
-	batchSize int
-	stalled   atomic.Bool
+	guard   uint64
+	stalled atomic.Bool
 }
 
 // Resume reads what has been stored since the snapshot that the machine goes on from.
@@ -69,7 +67,7 @@ func (w *Writer[T]) Resume(ctx context.Context, start Start) (isPurged bool, err
 	if err != nil {
 		return false, err
 	}
-	w.ledger, w.batchSize = Ledger{settled: start.Settled}, BatchMessages
+	w.ledger = Ledger{settled: start.Settled}
 	w.since = min(start.Since, state.Last)
 	w.known, w.guard = w.since, math.MaxUint64
 	_, err = w.catchUp(ctx, nil)
@@ -99,12 +97,6 @@ func (w *Writer[T]) Write(ctx context.Context, outputs []T) error {
 		}
 		if errors.Is(err, nats.ErrMaxPayload) {
 			return fmt.Errorf("writing to %s: %w", w.Stream.Name, err)
-		}
-		if isRefusal(err, natsserver.JSAtomicPublishTooLargeBatchErrF) {
-			if len(batch) == 1 {
-				return fmt.Errorf("partitions need NATS's limits.batch.max_msgs to be at least 2: %w", err)
-			}
-			w.batchSize = len(batch) / 2
 		}
 		for isUnsure := true; isUnsure; pause = min(2*pause, maxPause) {
 			isStalled := time.Since(began) > stallTime
@@ -138,7 +130,7 @@ func (w *Writer[T]) omitStored(outputs []T) []T {
 
 // cut returns how many outputs make the next batch.
 func (w *Writer[T]) cut(outputs []T) (n int) {
-	for bytes := 0; n < min(len(outputs), w.batchSize) && bytes < batchBytes; n++ {
+	for bytes := 0; n < min(len(outputs), BatchMessages) && bytes < batchBytes; n++ {
 		bytes += w.Outputs.Size(&outputs[n])
 	}
 	return n
@@ -147,7 +139,7 @@ func (w *Writer[T]) cut(outputs []T) (n int) {
 func (w *Writer[T]) send(ctx context.Context, outputs []T, patience time.Duration) error {
 	last, err := w.Fence.store(ctx, batch{
 		to: w.Stream, guard: w.guard, patience: patience, size: len(outputs),
-		message: func(i int) (*nats.Msg, Stamp) { return w.Outputs.Format(&outputs[i]), w.Outputs.Stamp(&outputs[i]) },
+		message: func(i int) *nats.Msg { return w.format(&outputs[i]) },
 	})
 	if err == nil {
 		w.known, w.guard = last, last
@@ -211,9 +203,17 @@ func (w *Writer[T]) measure(ctx context.Context) (state stream.State, guard uint
 	return state, guard, err
 }
 
+func (w *Writer[T]) format(output *T) *nats.Msg {
+	msg := w.Outputs.Format(output)
+	if stamp := w.Outputs.Stamp(output); stamp.Watermark != stamp.ID.Cause {
+		setNumber(msg, wire.Cursor, stamp.Watermark)
+	}
+	return msg
+}
+
 func (w *Writer[T]) parse(header wire.Header) (Stamp, bool) {
 	stamp, ok := w.Outputs.Parse(header)
-	if cursor := header.Get(wire.Cursor); cursor != "" || header.Get(batchIDHeader) != "" {
+	if cursor := header.Get(wire.Cursor); cursor != "" {
 		stamp.Watermark, _ = strconv.ParseUint(cursor, 10, 64) // Anything else says nothing.
 	}
 	return stamp, ok

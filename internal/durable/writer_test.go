@@ -3,10 +3,12 @@ package durable
 import (
 	"cmp"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strconv"
 	"sync"
 	"testing"
+	"time"
 
 	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -56,11 +58,10 @@ func numbers(first, end int) (all []int) {
 	return all
 }
 
-// fences make that of a machine, on a stream that has others unless it is the only one.
+// fences make that of a machine.
 var fences = map[string]func(machine string) Fence{
-	"sole":    func(string) Fence { return &Sole{} },
-	"only":    func(string) Fence { return &Atomic{} },
-	"commits": func(machine string) Fence { return &Atomic{Commits: outSubject + "." + machine} },
+	"sole":   func(string) Fence { return &Sole{} },
+	"shared": func(machine string) Fence { return &Shared{Commits: outSubject + "." + machine} },
 }
 
 type bench struct {
@@ -84,7 +85,7 @@ func eachFence(t *testing.T, names []string, test func(bench)) {
 			t.Cleanup(b.link.Conn.Close)
 			b.link.JS, _ = jetstream.New(b.link.Conn)
 			b.must(b.link.Configure(t.Context(), wire.OutStream, func(config *jetstream.StreamConfig) {
-				config.Subjects, config.AllowAtomicPublish = []string{outSubject, outSubject + ".*"}, true
+				config.Subjects, config.AllowBatchPublish = []string{outSubject, outSubject + ".*"}, true
 			}))
 			test(b)
 		})
@@ -105,6 +106,12 @@ func (b bench) writer(machine *counting) *Writer[int] {
 	return w
 }
 
+func (b bench) storedCount() uint64 {
+	state, err := b.link.Stream(wire.OutStream).State(b.Context())
+	b.must(err)
+	return state.Messages
+}
+
 func (b bench) wantStored(machine string, count int) {
 	b.Helper()
 	var got []int
@@ -123,7 +130,7 @@ func (b bench) wantStored(machine string, count int) {
 }
 
 func TestWriterGoesOnInsideAnEntry(t *testing.T) {
-	eachFence(t, []string{"sole", "only", "commits"}, func(b bench) {
+	eachFence(t, []string{"sole", "shared"}, func(b bench) {
 		before := 0
 		for _, end := range []int{1, 2, 7, 7, BatchMessages + 50} {
 			machine := &counting{machine: "A"}
@@ -138,7 +145,7 @@ func TestWriterGoesOnInsideAnEntry(t *testing.T) {
 }
 
 func TestWriterGetsPastStrays(t *testing.T) {
-	eachFence(t, []string{"sole", "only", "commits"}, func(b bench) {
+	eachFence(t, []string{"sole", "shared"}, func(b bench) {
 		strays := map[int]string{0: outSubject, 4: outSubject + ".A", 10: outSubject, 19: outSubject + ".A"}
 		machine := &counting{machine: "A", before: func(n int) {
 			if subject, ok := strays[n]; ok {
@@ -157,7 +164,7 @@ func TestWriterGetsPastStrays(t *testing.T) {
 
 // A process that was paused in the middle of a batch wakes up after another has gone further.
 func TestWriterThatWakesUpStoresNothingAgain(t *testing.T) {
-	eachFence(t, []string{"only", "commits"}, func(b bench) {
+	eachFence(t, []string{"shared"}, func(b bench) {
 		successor := b.writer(&counting{machine: "A"})
 		goOn := sync.OnceFunc(func() { b.must(successor.Write(b.Context(), numbers(0, 14))) })
 		paused := b.writer(&counting{machine: "A", before: func(n int) {
@@ -191,6 +198,26 @@ func TestRivalsStoreEachOutputOnce(t *testing.T) {
 			b.wantStored(machine, count)
 		}
 	}
-	eachFence(t, []string{"only"}, func(b bench) { race(b, "A", "A", "A") })
-	eachFence(t, []string{"commits"}, func(b bench) { race(b, "A", "A", "B", "B") })
+	eachFence(t, []string{"shared"}, func(b bench) { race(b, "A", "A", "A") })
+	eachFence(t, []string{"shared"}, func(b bench) { race(b, "A", "A", "B", "B") })
+}
+
+// The successor reads the stream while the paused process has a batch open, and writes only after that has sent the rest.
+func TestABatchWithNoEndIsClosed(t *testing.T) {
+	eachFence(t, []string{"shared"}, func(b bench) {
+		var successor *Writer[int]
+		paused := b.writer(&counting{machine: "A", before: func(n int) {
+			if n == 5 && successor == nil {
+				for b.must(b.link.Conn.Flush()); b.storedCount() < 5; {
+					runtime.Gosched()
+				}
+				successor = b.writer(&counting{machine: "A"})
+			}
+		}})
+		if err := paused.send(b.Context(), numbers(0, 10), time.Minute); err == nil {
+			b.Error("the rest is stored")
+		}
+		b.must(successor.Write(b.Context(), numbers(0, 12)))
+		b.wantStored("A", 12)
+	})
 }

@@ -112,13 +112,8 @@ func newCommitter(r *roster, share core.Share, logger zerolog.Logger) *committer
 	room := int(min(r.link.Conn.MaxPayload(), r.config.MaxOutBytes)) - durable.HeaderBytes
 	c.writer.Link, c.writer.Stream, c.writer.Logger = r.link, r.link.Stream(wire.OutStream), logger
 	c.writer.Outputs = &formatter{partition: uint32(share.Index), room: room, metrics: c.metrics}
-	switch {
-	case !r.link.IsShared:
-		c.writer.Fence = &r.sole
-	case share.Count == 1:
-		c.writer.Fence = &durable.Atomic{}
-	default:
-		c.writer.Fence = &durable.Atomic{Commits: fmt.Sprint(wire.CommitPrefix, share.Index)}
+	if c.writer.Fence = &r.sole; r.link.IsShared {
+		c.writer.Fence = &durable.Shared{Commits: fmt.Sprint(wire.CommitPrefix, share.Index)}
 	}
 	return c
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/exmlql/exmlqld/internal/node/intake"
 )
 
-// documentLogsOutage is how long a document log may be out of reach before that counts as an outage. It is short, as ticks go on meanwhile.
-const documentLogsOutage = time.Second
+// An answer of the document logs vouches for them for documentLogsTrust, and one that takes documentLogsPatience is an outage.
+const documentLogsTrust, documentLogsPatience = 50 * time.Millisecond, time.Second
 
 // checkLogs refuses a number of logs that the system cannot have, and a system with some where there is no intake to divide the input.
 func (n *Node) checkLogs() error {
@@ -76,23 +76,37 @@ func (l *Log) measureDocumentLogs(ctx context.Context) (bytes int64, err error) 
 	}
 	ctx, cancel := l.link.Attempt(ctx)
 	defer cancel()
+	asked := time.Now()
 	states, failures := make([]stream.State, len(l.documentLogs)), make([]error, len(l.documentLogs))
 	var all sync.WaitGroup
 	for i, log := range l.documentLogs {
 		all.Go(func() { states[i], failures[i] = log.State(ctx) })
 	}
 	all.Wait()
-	if err := cmp.Or(failures...); err != nil {
+	err = cmp.Or(failures...)
+	if l.link.IsShared {
+		l.contact.withDocumentLogs.Store(&asked)
+		l.contact.lacksDocumentLog.Store(err != nil)
+	}
+	if err != nil {
 		return 0, err
 	}
 	for _, state := range states {
 		bytes += state.Bytes
 	}
 	l.documentBytes.Store(bytes)
-	if l.link.IsShared {
-		l.contact.withDocumentLogs.Store(new(time.Now()))
-	}
 	return bytes, nil
+}
+
+// confirmDocumentLogs comes before anything is put in the log. That goes on, and fires deadlines, while a document log is out.
+func (l *Log) confirmDocumentLogs(ctx context.Context) {
+	asked := l.contact.withDocumentLogs.Load()
+	if asked == nil || time.Since(*asked) < documentLogsTrust || l.contact.lacksDocumentLog.Load() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, documentLogsPatience)
+	defer cancel()
+	_, _ = l.measureDocumentLogs(ctx) // The contact notes a failure.
 }
 
 // A writtenBy names the packs that one node has stored in one document log. Their stubs are in the same order.

@@ -129,6 +129,7 @@ func (n *Node) Open() error {
 }
 
 func (n *Node) outageMessage() (wire.Message, bool) {
+	n.log.confirmDocumentLogs(n.group.Life)
 	record, isDue := n.log.contact.outage()
 	if !isDue {
 		return wire.Message{}, false

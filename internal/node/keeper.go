@@ -39,13 +39,13 @@ type keeper struct {
 func (k *keeper) run(ctx context.Context) error {
 	k.link.Repeat(ctx, min(keepInterval, k.config.SnapshotInterval), "looking after the streams", func() error {
 		if k.roster.owner(partition.TiedPartition) == nil {
-			k.roster.isPressed.Store(false)
+			k.roster.leases.IsPressed.Store(false)
 			k.log.room.set(ofResults, "")
 			return k.losses.record(ctx, k.log)
 		}
 		forLog, logErr := k.trimLog(ctx)
 		forOut, outErr := k.trimOut(ctx)
-		k.roster.isPressed.Store(forLog || forOut)
+		k.roster.leases.IsPressed.Store(forLog || forOut)
 		return errors.Join(logErr, outErr, k.losses.record(ctx, k.log))
 	})
 	return nil

@@ -59,7 +59,15 @@ type Applied struct {
 }
 
 // IsFull reports whether documents are refused for lack of room.
-func (l *Log) IsFull() bool { return l.room.lack() != "" || l.door != nil && l.door.isClosed.Load() }
+func (l *Log) IsFull() bool { return l.Lack() != "" }
+
+// Lack says why documents are refused, if they are.
+func (l *Log) Lack() string {
+	if l.door != nil && l.door.isClosed.Load() {
+		return cmp.Or(l.room.lack(), "the log is full")
+	}
+	return l.room.lack()
+}
 
 // acknowledged returns the last entry that this node's intake has put in the log, or 0.
 func (l *Log) acknowledged() uint64 {

@@ -6,7 +6,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -242,7 +241,7 @@ func (n *Node) WhyNotReady() string {
 	case !n.link.Conn.IsConnected():
 		return "not connected to NATS"
 	case n.log.IsFull():
-		return cmp.Or(n.log.room.lack(), "the log is full")
+		return n.log.Lack()
 	case totals.isStalled:
 		return "results cannot be stored"
 	case n.roster.leases.IsCutOff():

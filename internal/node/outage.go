@@ -20,8 +20,9 @@ type contact struct {
 	grace time.Duration
 	room  *room
 	last  atomic.Pointer[time.Time]
-	// withDocumentLogs is when they all last answered, in a cluster that has any.
+	// In a cluster with document logs, withDocumentLogs is when they were last asked, and lacksDocumentLog says that one did not answer.
 	withDocumentLogs atomic.Pointer[time.Time]
+	lacksDocumentLog atomic.Bool
 	// isRecovering is set at a site until it takes documents, since its clock runs from before that.
 	isRecovering atomic.Bool
 	// heldSince is nil unless memory is short.
@@ -34,11 +35,8 @@ func (c *contact) note() {
 }
 
 func (c *contact) isLost() bool {
-	if answered := c.withDocumentLogs.Load(); answered != nil && time.Since(*answered) >= documentLogsOutage {
-		return true
-	}
 	last := c.last.Load()
-	return c.isRecovering.Load() || c.room.owesOutage.Load() || last != nil && time.Since(*last) >= outageTime
+	return c.isRecovering.Load() || c.lacksDocumentLog.Load() || c.room.owesOutage.Load() || last != nil && time.Since(*last) >= outageTime
 }
 
 // outage returns the record that must come before any other entry, if contact has been lost.

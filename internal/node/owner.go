@@ -119,8 +119,10 @@ func (o *owner) enforceRelease() {
 	if _, err := task.Receive(o.life, o.leaving.Done()); err != nil {
 		return
 	}
-	if o.progress.Load() != nil && !o.committer.writer.IsStalled() && o.committer.canReachNATS(o.life) {
-		task.Sleep(o.life, handOverTimeout)
+	ctx, cancel := context.WithTimeout(o.life, handOverTimeout)
+	defer cancel()
+	for o.progress.Load() != nil && !o.committer.writer.IsStalled() && o.committer.canReachNATS(ctx) { // The other nodes may be stopping too.
+		task.Sleep(ctx, durable.RetryPause)
 	}
 	o.fail(fmt.Errorf("%w, with no last snapshot", context.Canceled))
 }

@@ -35,8 +35,8 @@ type roster struct {
 	sole   durable.Sole
 	turns  *stream.Turns // of the lanes' backlogs
 	alarm  alarm
-	// isPressed says that the log cannot be trimmed for lack of snapshots, and isBehind that the reader is not current.
-	isPressed, isBehind atomic.Bool
+	// isBehind says that the reader is not current.
+	isBehind atomic.Bool
 	// isBraked keeps lanes from taking documents, for a moment or because the process isOutOfMemory.
 	isBraked, isOutOfMemory atomic.Bool
 

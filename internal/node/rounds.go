@@ -117,7 +117,7 @@ func (o *owner) tidy() error {
 	if o.leavesWhenCaughtUp && o.partition.Hindmost().Sequence >= o.logEnd {
 		o.release()
 	}
-	isPressed := o.roster.isPressed.Load() || o.roster.log.room.isLogFull()
+	isPressed := o.roster.leases.IsAnyPressed() || o.roster.log.room.isLogFull()
 	if o.committer.saving.Load() == 0 && o.pace.IsDue(isPressed) && o.canSnapshot() {
 		o.snapshot()
 	}

@@ -172,7 +172,7 @@ func (n *Node) openStreams(ctx context.Context) error {
 		config.Description = "exmlqld: results, and what was set aside"
 		config.Subjects = []string{wire.OutPrefix + ">", wire.AsidePrefix + ">"}
 		if n.link.IsShared {
-			config.Subjects, config.AllowAtomicPublish = append(config.Subjects, wire.CommitPrefix+"*"), true
+			config.Subjects, config.AllowBatchPublish = append(config.Subjects, wire.CommitPrefix+"*"), true
 		}
 		config.MaxBytes = -1 // NATS would drop the oldest results, read or not.
 		config.Duplicates, replicas = outDuplicates, config.Replicas

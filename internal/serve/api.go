@@ -243,9 +243,10 @@ func changeOf(record journal.Record, done node.Applied, err, missing error) (api
 }
 
 func (s *API) status(ctx context.Context, _ request) (any, error) {
+	lack := s.node.Log().Lack()
 	log, err := s.node.Log().State(ctx)
 	status := apitype.Status{
-		Version: s.config.Version, Inputs: s.config.Inputs, Full: s.node.Log().IsFull(),
+		Version: s.config.Version, Inputs: s.config.Inputs, Full: lack != "", Lack: lack,
 		Sequence: s.node.Handled(), Partitions: s.node.Partitions(ctx), Logs: s.node.Logs(),
 	}
 	status.Packing, status.PackBytes = s.node.Log().Packing()

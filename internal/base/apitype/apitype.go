@@ -33,8 +33,9 @@ type Status struct {
 	// Sequence is the last log entry that the engine has handled, and Lag counts those after it.
 	Sequence uint64 `json:"sequence"`
 	Lag      uint64 `json:"lag"`
-	// Full says that documents are being refused for lack of room.
-	Full bool `json:"full"`
+	// Full says that documents are being refused for lack of room, and Lack what is short.
+	Full bool   `json:"full"`
+	Lack string `json:"lack,omitempty"`
 	// Packing and PackBytes tell a Publisher which documents it may send in one message, and how large that may be.
 	Packing   wire.Packing `json:"packing,omitempty"`
 	PackBytes int          `json:"pack_bytes,omitempty"`

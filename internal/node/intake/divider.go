@@ -220,8 +220,11 @@ func (d *divider) storeStubs(ctx context.Context, b *batch) error {
 		if err := d.tail.refresh(ctx, d.now()); err != nil {
 			return err
 		}
-		message, after, count := d.compose(b)
-		if count == 0 {
+		message, after, isSure := d.compose(b)
+		count := d.stubs.Count
+		if !isSure {
+			continue
+		} else if count == 0 {
 			return nil
 		}
 		isStored, err := d.storeAfter(ctx, message, after, b.arrivals[0].guard)
@@ -269,11 +272,14 @@ func (d *divider) hasFailed(ctx context.Context, guard *Guard, token string) boo
 	return (err == nil || errors.Is(err, stream.ErrNoMessage)) && last.Sequence != guard.After && last.Header.Get(wire.Batch) != token
 }
 
-// compose returns the message for the log as it ends now, and how many entries that has. It leaves out the duplicates.
-func (d *divider) compose(b *batch) (message wire.Message, after stream.Tail, count int) {
+// compose returns the message for the log as it ends now, if that is sure. It leaves out the duplicates.
+func (d *divider) compose(b *batch) (message wire.Message, after stream.Tail, isSure bool) {
 	d.tail.mu.Lock()
 	defer d.tail.mu.Unlock()
-	after, now := d.tail.expect(), d.now()
+	if after, isSure = d.tail.expect(); !isSure {
+		return message, after, false
+	}
+	now := d.now()
 	d.tail.seen.turn(now)
 	d.stubs.Reset()
 	ids := map[id]uint64{}
@@ -300,7 +306,7 @@ func (d *divider) compose(b *batch) (message wire.Message, after stream.Tail, co
 	}
 	stream.Stamp(message.Header, after.Offset, d.at)
 	d.at = d.at.Add(time.Duration(d.stubs.Count))
-	return message, after, d.stubs.Count
+	return message, after, true
 }
 
 func (d *divider) addStub(e *entry) {

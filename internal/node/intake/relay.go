@@ -7,12 +7,14 @@ import (
 	"slices"
 	"time"
 
+	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/durable/stream"
+	"github.com/exmlql/exmlqld/internal/durable/task"
 )
 
 // relay is the writer of a cluster's node. Other nodes write too, so each document is a pack of its own, the offset stays
@@ -94,19 +96,41 @@ func (r *relay) write(ctx context.Context, arrivals []arrival, now time.Time) (l
 		}
 	}
 	for _, s := range all {
-		select {
-		case ack := <-s.answer.Ok():
-			s.arrival.last = max(s.arrival.last, ack.Sequence+r.offset)
-			last = max(last, s.arrival.last)
-			if ack.Duplicate {
-				s.arrival.duplicates++
-			}
-		case s.arrival.err = <-s.answer.Err():
-		case <-ctx.Done():
+		ack, err := r.await(ctx, s.answer)
+		if ctx.Err() != nil {
 			return last, bytes, context.Cause(ctx)
+		} else if err != nil {
+			s.arrival.err = err
+			continue
+		}
+		s.arrival.last = max(s.arrival.last, ack.Sequence+r.offset)
+		last = max(last, s.arrival.last)
+		if ack.Duplicate {
+			s.arrival.duplicates++
 		}
 	}
 	return last, bytes, nil
+}
+
+// await sends a document again while NATS is still storing another with its id, until NATS can call it a duplicate.
+func (r *relay) await(ctx context.Context, answer jetstream.PubAckFuture) (*jetstream.PubAck, error) {
+	for began, pause := time.Now(), time.Duration(0); ; pause += 5 * time.Millisecond {
+		select {
+		case ack := <-answer.Ok():
+			return ack, nil
+		case err := <-answer.Err():
+			if !durable.IsRefusal(err, natsserver.JSStreamDuplicateMessageConflict) || time.Since(began) > durable.AttemptTimeout {
+				return nil, err
+			}
+			task.Sleep(ctx, pause)
+			sent := answer.Msg()
+			if answer, err = r.js.PublishMsgAsync(&nats.Msg{Subject: sent.Subject, Header: sent.Header, Data: sent.Data}, jetstream.WithRetryAttempts(0)); err != nil {
+				return nil, err
+			}
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
 }
 
 // recognize cannot tell, as the ids are with NATS.

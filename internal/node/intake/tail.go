@@ -3,7 +3,6 @@ package intake
 import (
 	"context"
 	"fmt"
-	"math"
 	"sync"
 	"time"
 
@@ -103,13 +102,10 @@ func (t *tail) Trouble(err error) {
 	t.logger.Debug().Err(err).Msg("following the log's end was interrupted")
 }
 
-// expect returns the end, and watches what follows it. The lock must be held.
-func (t *tail) expect() stream.Tail {
+// expect returns the end, and watches what follows it. It is not sure after a gap, until a refresh. The lock must be held.
+func (t *tail) expect() (end stream.Tail, isSure bool) {
 	t.expected, t.isTaken = t.end.Raw+1, false
-	if t.hasMissed { // NATS then refuses the try, and the next follows a refresh.
-		return stream.Tail{Raw: math.MaxInt64}
-	}
-	return t.end
+	return t.end, !t.hasMissed
 }
 
 // awaitNext waits a while for the message after an end that expect has given, and returns its token.

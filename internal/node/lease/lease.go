@@ -37,6 +37,8 @@ type lease struct {
 	IsGone bool   `json:"gone,omitempty"`
 	// Lack says why the node needs documents to be refused, if it does.
 	Lack string `json:"lack,omitempty"`
+	// IsPressed asks all nodes for snapshots, without which the streams cannot be trimmed.
+	IsPressed bool `json:"pressed,omitempty"`
 	// Offers are the duties that the node can do. Claims are those that it has, each with a report.
 	Offers []string                   `json:"offers,omitempty"`
 	Claims map[string]json.RawMessage `json:"claims,omitempty"`
@@ -51,9 +53,9 @@ type Holder struct {
 	// Link is nil for a node that is alone.
 	Link *durable.Link
 
-	// Any goroutine may say what this node lacks.
-	Lack       atomic.Pointer[string]
-	othersLack atomic.Pointer[string]
+	// Any goroutine may say what this node lacks, and that it is pressed for snapshots.
+	Lack, othersLack          atomic.Pointer[string]
+	IsPressed, isOtherPressed atomic.Bool
 
 	// Renewals have worked without a break from since to last.
 	since, last time.Time
@@ -73,6 +75,9 @@ func (l *Holder) IsCutOff() bool {
 // OthersLack tells any goroutine why another node needs documents to be refused, if one does.
 func (l *Holder) OthersLack() string { return *cmp.Or(l.othersLack.Load(), new("")) }
 
+// IsAnyPressed tells any goroutine whether this node or another is pressed for snapshots.
+func (l *Holder) IsAnyPressed() bool { return l.IsPressed.Load() || l.isOtherPressed.Load() }
+
 // Verdict says what a node is to do with the partitions.
 type Verdict struct {
 	// Lost are those that another node has taken while this one was out of touch.
@@ -84,7 +89,7 @@ type Verdict struct {
 
 // Renew says that this node is there, with the partitions that it holds.
 func (l *Holder) Renew(ctx context.Context, held []int) (v Verdict) {
-	me := lease{Node: l.Node, Holds: held, Lack: *cmp.Or(l.Lack.Load(), new(""))}
+	me := lease{Node: l.Node, Holds: held, Lack: *cmp.Or(l.Lack.Load(), new("")), IsPressed: l.IsPressed.Load()}
 	var others []lease
 	if l.Link != nil {
 		var isSettled bool
@@ -125,6 +130,7 @@ func (l *Holder) meet(ctx context.Context, me lease) (others []lease, lost []int
 		lack = fmt.Sprintf("on the node %s, %s", others[i].Node, others[i].Lack)
 	}
 	l.othersLack.Store(&lack)
+	l.isOtherPressed.Store(slices.ContainsFunc(others, func(other lease) bool { return other.IsPressed }))
 	l.last = time.Now()
 	l.renewed.Store(new(l.last))
 	if isBack {
