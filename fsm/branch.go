@@ -34,13 +34,27 @@ func bitOf(atom uint64) uint64 { return 1 << (32 + atom%32) }
 
 func (b *branch) entry() *entry { return b.probe.entry }
 
-func (b *branch) edge(atom uint64) uint64 { return mix(uint64(uintptr(unsafe.Pointer(b))), atom) }
+func (b *branch) address() uintptr { return uintptr(unsafe.Pointer(b)) }
+
+func (b *branch) edge(atom uint64) uint64 { return edgeFrom(b.address(), atom) }
+
+func edgeFrom(branch uintptr, atom uint64) uint64 { return mix(uint64(branch), atom) }
 
 // An edge leads to one of many children.
 type edge struct {
 	child *branch
 	// leaf is where the newest leaf below was, so that both cache misses can overlap. It is only ever prefetched.
 	leaf uintptr
+}
+
+func (e edge) prefetch() {
+	if e.child != nil {
+		// Its first child was most likely allocated right after it.
+		prefetch.Bytes(unsafe.Pointer(e.child), 2*int(unsafe.Sizeof(*e.child)))
+	}
+	if e.leaf != 0 {
+		prefetch.At(e.leaf, leafBytes)
+	}
 }
 
 // leadTo notes a leaf in the nearest edge above it.
@@ -59,13 +73,7 @@ func (x *Index) leadTo(l *leaf) {
 func (x *Index) childOf(b *branch, atom uint64) *branch {
 	if b.isHashed {
 		e := x.edges.Get(b.edge(atom))
-		if e.child != nil {
-			// Its first child was most likely allocated right after it.
-			prefetch.Bytes(unsafe.Pointer(e.child), 2*int(unsafe.Sizeof(*e.child)))
-		}
-		if e.leaf != 0 {
-			prefetch.At(e.leaf, leafBytes)
-		}
+		e.prefetch()
 		return e.child
 	}
 	c := b.child
@@ -145,6 +153,7 @@ func (x *Index) addChild(b *branch, p *probe, atom uint64) *branch {
 	}
 	b.child, b.children, b.mask = c, b.children+1, b.mask|p.bit|bitOf(atom)
 	if b.isHashed {
+		p.hashedAt = b.address()
 		x.edges.Set(b.edge(atom), edge{child: c})
 	} else if b.isHashed = b.children > fewChildren; b.isHashed {
 		for each := c; each != nil; each = each.next {

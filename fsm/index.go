@@ -12,12 +12,9 @@ package fsm
 
 import (
 	"hash/maphash"
-	"slices"
 	"sync"
 
 	"github.com/exmlql/exmlqld/internal/base/hashed"
-	"github.com/exmlql/exmlqld/internal/base/slab"
-	"github.com/exmlql/exmlqld/internal/data/event"
 	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
@@ -38,8 +35,9 @@ type Index struct {
 	serial uint64
 
 	mains, inside walk
-	facts         []fact
-	folded        []byte
+	// facts are those of the main element at hand.
+	facts  []fact
+	folded []byte
 	// visit numbers the main elements, and document is that of the first in the document at hand.
 	visit, document uint64
 	element         int32
@@ -149,90 +147,4 @@ func (b *Block) equals(shape *Shape, params []value.Value) bool {
 		}
 	}
 	return b.Shape == shape
-}
-
-// Find returns the candidates for a document or a result, in no set order. They are valid until the next call.
-func (x *Index) Find(source *event.Source, isResult bool) []Candidate {
-	x.find(&x.own, source, isResult)
-	return x.own.candidates
-}
-
-// Found holds the candidates for one document. The zero value is ready, and reuses its memory.
-type Found struct {
-	index      *Index
-	version    uint64
-	candidates []Candidate
-	// elements has the first of each candidate, and lists those of the few that have more.
-	elements []int32
-	lists    slab.Slab[int32]
-}
-
-// FindAhead finds a document's candidates before its turn. Any goroutine may call it.
-func (x *Index) FindAhead(found *Found, source *event.Source) { x.find(found, source, false) }
-
-// Candidates returns what FindAhead found, unless that was in another index, or x has changed since.
-func (f *Found) Candidates(x *Index) (_ []Candidate, ok bool) {
-	return f.candidates, f.index == x && f.version == x.version
-}
-
-// Forget empties f.
-func (f *Found) Forget() {
-	clear(f.candidates)
-	f.lists.Reset()
-	f.index, f.candidates, f.elements = nil, f.candidates[:0], f.elements[:0]
-}
-
-// Prefetch starts to bring the first few candidates into this core's cache.
-func (f *Found) Prefetch() {
-	for _, c := range f.candidates[:min(len(f.candidates), 4)] {
-		c.Block.first.prefetch()
-	}
-}
-
-func (x *Index) find(found *Found, source *event.Source, isResult bool) {
-	x.mutex.Lock()
-	defer x.mutex.Unlock()
-	found.Forget()
-	found.index, found.version = x, x.version
-	x.found, x.document = found, x.visit+1
-	root := &x.inputs
-	if isResult {
-		root = &x.results
-	}
-	tree := source.Tree
-	x.mains.run(root, tree, -1, unbounded)
-	// Nested main elements look at the same descendants. Past this much of that, they pass unexamined.
-	allowance := 64*len(tree.Elements) + 8*len(source.Bytes) + 1<<16
-	for _, h := range x.mains.hits {
-		if h.element < 0 && h.state != root {
-			continue
-		}
-		x.visit, x.element = x.visit+2, h.element
-		if e := h.state.entry; e.isWorthSearching() && x.gather(e, source, &allowance) {
-			x.search(&e.root)
-		} else {
-			x.takeAll(&e.root)
-		}
-	}
-	found.candidates = slices.DeleteFunc(found.candidates, func(c Candidate) bool { return !c.Block.hears(source.Subject) })
-}
-
-func (x *Index) take(b *Block, groups uint8) {
-	if b.visit < x.document {
-		b.slot = -1
-	}
-	if b.visit != x.visit {
-		b.visit, b.lacking = x.visit, b.groups
-	}
-	lacked := b.lacking
-	b.lacking &^= groups
-	switch f := x.found; {
-	case lacked == 0 || b.lacking != 0:
-	case b.slot < 0:
-		f.elements = append(f.elements, x.element)
-		b.slot, f.candidates = int32(len(f.candidates)), append(f.candidates, Candidate{b, slices.Clip(f.elements[len(f.elements)-1:])})
-	default:
-		c := &f.candidates[b.slot]
-		c.Elements = f.lists.Append(c.Elements, x.element)
-	}
 }

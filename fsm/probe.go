@@ -44,6 +44,8 @@ type probe struct {
 	// bit stands for the probe in the masks of branches.
 	bit      uint64
 	branches int
+	// hashedAt is where the last branch was that found a child of this probe's by hash. It is only for prefetching.
+	hashedAt uintptr
 	reading  reading
 	literals literals
 	// sizes are the lengths in bits of the networks, or the scales of the ranges, that have been asked about.
@@ -121,11 +123,10 @@ type fact struct {
 	number float64
 }
 
-// gather lists the facts at the main element. It returns false if the allowance of work runs out.
-func (x *Index) gather(e *entry, source *event.Source, allowance *int) bool {
+// gather adds the facts at a main element. It returns false if the allowance of work runs out.
+func (x *Index) gather(e *entry, source *event.Source, element int32, allowance *int) bool {
 	tree := source.Tree
-	x.inside.run(&e.inside, tree, x.element, *allowance)
-	x.facts = x.facts[:0]
+	x.inside.run(&e.inside, tree, element, *allowance)
 	for _, h := range x.inside.hits {
 		if x.inside.allowance <= 0 {
 			break

@@ -2,11 +2,13 @@ package main
 
 import (
 	"io"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/inspect/corpus"
 	"github.com/exmlql/exmlqld/internal/inspect/replay"
 )
 
@@ -46,6 +48,9 @@ A document that is refused is reported and skipped, and the exit status is then 
 	return command
 }
 
+// flushInterval is how long results may be held back while files are read.
+const flushInterval = 50 * time.Millisecond
+
 func (f *replayFlags) run(command *cobra.Command, args []string) error {
 	job, err := f.job(command, args)
 	if err != nil {
@@ -57,8 +62,13 @@ func (f *replayFlags) run(command *cobra.Command, args []string) error {
 	if f.quiet {
 		job.OnResult, job.Log = func(core.Result) {}, io.Discard
 	}
-	pages := new(hugePages)
+	pages, mayWait := new(hugePages), slices.ContainsFunc(job.Inputs, func(s corpus.Source) bool { return s.Size < 0 })
+	var flushed time.Time
 	job.AfterBatch = func(consumed int64) error {
+		if !mayWait && time.Since(flushed) < flushInterval {
+			return nil
+		}
+		flushed = time.Now()
 		pages.follow()
 		bar.show(consumed)
 		return out.flush()

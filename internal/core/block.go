@@ -117,9 +117,6 @@ func (e *Engine) detach(u *use) {
 // tryBlock matches a candidate, and wakes the subscriptions that it concerns.
 func (e *Engine) tryBlock(c *fsm.Candidate) {
 	b := c.Block.Owner.(*block)
-	if b.users == 1 && b.direct != nil {
-		b.direct.prefetch()
-	}
 	e.turn.faults, e.turn.sharers, e.eval.Params = &b.faults, b.users, b.Params
 	e.turn.isShared = true
 	faultsBefore := b.faults.total()
@@ -162,8 +159,8 @@ func (e *Engine) tryBlock(c *fsm.Candidate) {
 
 func (e *Engine) wakeAll(u *use) {
 	for ; u != nil; u = u.next {
-		if a := u.subscription.account; a != nil {
-			prefetch.Bytes(unsafe.Pointer(a), int(unsafe.Sizeof(*a)))
+		if u.block.users > 1 {
+			u.subscription.account.Prefetch()
 		}
 		e.wake(u.subscription)
 	}

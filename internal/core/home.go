@@ -80,11 +80,8 @@ func (h *home) newBlock() *block {
 
 func newBlock() *block { return new(block) }
 
-// prefetch asks at once for the home that u most likely lies in, and then for the account, which can come during the match.
-func (u *use) prefetch() {
+// prefetchHome asks at once for the home that u most likely lies in.
+func (u *use) prefetchHome() {
 	const before = unsafe.Sizeof(home{}) - unsafe.Sizeof(block{})
 	prefetch.At(uintptr(unsafe.Pointer(u))-before, int(unsafe.Sizeof(largeHome{})-unsafe.Sizeof(block{})))
-	if a := u.subscription.account; a != nil {
-		prefetch.Bytes(unsafe.Pointer(a), int(unsafe.Sizeof(*a)))
-	}
 }

@@ -1,8 +1,6 @@
 package core
 
 import (
-	"cmp"
-
 	"github.com/exmlql/exmlqld/internal/data/event"
 	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
 )
@@ -34,27 +32,36 @@ type Limits struct {
 // DefaultLimits returns the limits that apply where none are given.
 func DefaultLimits() Limits { return Limits{}.withDefaults() }
 
+func orDefault(n, fallback int) int {
+	if n <= 0 {
+		return fallback
+	}
+	return n
+}
+
 func (l Limits) withDefaults() Limits {
-	or := func(n, fallback int) int { return cmp.Or(max(n, 0), fallback) }
 	return Limits{
-		DocumentBytes:   or(l.DocumentBytes, xmlscan.DefaultBytes),
-		Depth:           or(l.Depth, xmlscan.DefaultDepth),
-		Attributes:      or(l.Attributes, xmlscan.DefaultAttributes),
-		EntityExpansion: or(l.EntityExpansion, xmlscan.DefaultExpansion),
-		Rows:            or(l.Rows, event.DefaultRows),
-		Results:         or(l.Results, 250_000),
-		OutputBytes:     or(l.OutputBytes, 128<<20),
-		ResultBytes:     or(l.ResultBytes, 8<<20),
-		SubjectBytes:    or(l.SubjectBytes, 1024),
-		Stored:          or(l.Stored, 2_000_000),
-		StoredBytes:     or(l.StoredBytes, 1<<30),
-		QueryBytes:      or(l.QueryBytes, 1<<20),
-		QueryDepth:      or(l.QueryDepth, 200),
+		DocumentBytes:   orDefault(l.DocumentBytes, xmlscan.DefaultBytes),
+		Depth:           orDefault(l.Depth, xmlscan.DefaultDepth),
+		Attributes:      orDefault(l.Attributes, xmlscan.DefaultAttributes),
+		EntityExpansion: orDefault(l.EntityExpansion, xmlscan.DefaultExpansion),
+		Rows:            orDefault(l.Rows, event.DefaultRows),
+		Results:         orDefault(l.Results, 250_000),
+		OutputBytes:     orDefault(l.OutputBytes, 128<<20),
+		ResultBytes:     orDefault(l.ResultBytes, 8<<20),
+		SubjectBytes:    orDefault(l.SubjectBytes, 1024),
+		Stored:          orDefault(l.Stored, 2_000_000),
+		StoredBytes:     orDefault(l.StoredBytes, 1<<30),
+		QueryBytes:      orDefault(l.QueryBytes, 1<<20),
+		QueryDepth:      orDefault(l.QueryDepth, 200),
 	}
 }
 
 func (l *Limits) forScanner() xmlscan.Limits {
-	return xmlscan.Limits{Bytes: l.DocumentBytes, Depth: l.Depth, Attributes: l.Attributes, Expansion: l.EntityExpansion}
+	return xmlscan.Limits{
+		Bytes: orDefault(l.DocumentBytes, xmlscan.DefaultBytes), Depth: orDefault(l.Depth, xmlscan.DefaultDepth),
+		Attributes: orDefault(l.Attributes, xmlscan.DefaultAttributes), Expansion: orDefault(l.EntityExpansion, xmlscan.DefaultExpansion),
+	}
 }
 
 // fields lists the limits in the order in which a snapshot holds them.

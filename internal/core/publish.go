@@ -27,7 +27,7 @@ type Scanned struct {
 
 // Scan checks a document, whose XML and Header must then stay unchanged until it is published.
 func (s *Scanned) Scan(d Document, limits Limits) {
-	s.document, s.charset, limits = d, charsetOf(d.Header), limits.withDefaults()
+	s.document, s.charset = d, charsetOf(d.Header)
 	s.scan(limits.forScanner())
 }
 
@@ -41,23 +41,6 @@ func (s *Scanned) scan(limits xmlscan.Limits) {
 	s.limits = limits
 	s.found.Forget()
 	s.err = s.tree.Scan(s.document.XML, s.charset, &s.limits)
-}
-
-// Finder returns a function that looks a scanned document up in the index, which saves the engine that work
-// unless its subscriptions change first. Any goroutine may call the function.
-func (e *Engine) Finder() func(*Scanned) {
-	index := e.index
-	return func(s *Scanned) {
-		if s.err == nil {
-			index.FindAhead(&s.found, &event.Source{Subject: s.document.Subject, Bytes: s.document.XML, Tree: &s.tree})
-		}
-	}
-}
-
-// Prefetch starts to bring what another core has made of the document into this one's cache.
-func (s *Scanned) Prefetch() {
-	s.found.Prefetch()
-	s.tree.Prefetch()
 }
 
 func charsetOf(header map[string][]string) string {
@@ -164,6 +147,10 @@ func (e *Engine) take(s *Scanned, span interval.Interval, sender string) {
 		candidates = e.index.Find(&in.source, sender != "")
 	}
 	for i := range candidates {
+		if !isFound || i >= mostAnticipated { // The account can come during the match.
+			prefetchUser(candidates[i].Block)
+			prefetchAccount(candidates[i].Block)
+		}
 		e.tryBlock(&candidates[i])
 	}
 	if e.tracing != nil {

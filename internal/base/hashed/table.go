@@ -3,6 +3,12 @@
 // Unlike a Go map it reads one cache line for a lookup, and gives its memory back as it empties.
 package hashed
 
+import (
+	"unsafe"
+
+	"github.com/exmlql/exmlqld/internal/base/prefetch"
+)
+
 // Table is ready at its zero value. It grows one shard at a time, so no change takes long.
 type Table[T comparable] struct{ shards [256]shard[T] }
 
@@ -31,6 +37,14 @@ func (t *Table[T]) Get(hash uint64) (value T) {
 		return value
 	}
 	return s.slots[s.find(hash)].value
+}
+
+// Prefetch starts to bring what Get will read into the cache.
+func (t *Table[T]) Prefetch(hash uint64) {
+	if s := &t.shards[hash>>56]; s.count > 0 {
+		at := &s.slots[int(hash)&(len(s.slots)-1)]
+		prefetch.Bytes(unsafe.Pointer(at), 2*int(unsafe.Sizeof(*at)))
+	}
 }
 
 // Set stores a value that is not zero.

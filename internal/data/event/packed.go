@@ -3,7 +3,9 @@ package event
 import (
 	"bytes"
 	"encoding/binary"
+	"unsafe"
 
+	"github.com/exmlql/exmlqld/internal/base/prefetch"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
 	"github.com/exmlql/exmlqld/internal/lang/value"
 )
@@ -173,4 +175,9 @@ func (u *unpacker) cell(c *Cell, head byte) {
 	if head&hasRef != 0 {
 		c.Ref = u.ref()
 	}
+}
+
+// Prefetch starts to bring the first values into the cache.
+func (p *Packed) Prefetch() {
+	prefetch.Bytes(unsafe.Pointer(unsafe.SliceData(p.data)), min(len(p.data), 128))
 }

@@ -139,7 +139,8 @@ func (t *table) find(s *Store, key []byte, keyHash uint64) *Bucket {
 }
 
 func (t *table) insert(b *Bucket) {
-	if t.count++; t.count > len(t.slots) {
+	const sparseSlots = 1 << 15 // Up to here, room is cheaper than the cache misses of a chain.
+	if t.count++; t.count > len(t.slots) || len(t.slots) < sparseSlots && 4*t.count > len(t.slots) {
 		t.resize(2 * len(t.slots))
 	}
 	slot := t.slot(b.hash)
@@ -152,7 +153,7 @@ func (t *table) remove(b *Bucket) {
 		link = &(*link).chain
 	}
 	*link = b.chain
-	if t.count--; t.count < len(t.slots)/16 && len(t.slots) >= 4*minSlots {
+	if t.count--; t.count < len(t.slots)/32 && len(t.slots) >= 4*minSlots {
 		t.resize(len(t.slots) / 4)
 	}
 }

@@ -1,10 +1,7 @@
 package state
 
 import (
-	"unsafe"
-
 	"github.com/exmlql/exmlqld/internal/base/hashed"
-	"github.com/exmlql/exmlqld/internal/base/prefetch"
 )
 
 // Topic names a kind of event that many accounts wait for, each under keys of its own.
@@ -20,7 +17,7 @@ func (s *Store) Announce(topic Topic) { s.topics = append(s.topics, topic) }
 // under topic. Once in a very long while it may visit one that does not.
 func (s *Space) Interested(topic Topic, key []byte, visit func(owner any)) {
 	for in := s.interests.byHash.Get(topic.with(s.hash(key))); in != nil; in = in.next {
-		prefetch.Bytes(unsafe.Pointer(in.account), int(unsafe.Sizeof(Account{})))
+		in.account.Prefetch()
 		visit(in.owner)
 	}
 }

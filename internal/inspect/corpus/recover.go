@@ -1,6 +1,8 @@
 package corpus
 
-import "bytes"
+import (
+	"bytes"
+)
 
 // A broken document has no end to find, so this file guesses where the next one starts.
 // A guess that is too late loses good documents. One that is too early is worse: it
@@ -20,8 +22,12 @@ type history struct {
 }
 
 func (h *history) remember(root, element []byte) {
-	const maxRoots, maxRootBytes = 256, 256
 	h.oneLine = bytes.IndexByte(element, '\n') < 0
+	h.rememberRoot(root)
+}
+
+func (h *history) rememberRoot(root []byte) {
+	const maxRoots, maxRootBytes = 256, 256
 	if string(root) == h.lastRoot || len(h.roots) == maxRoots || len(root) > maxRootBytes || h.knows(root) {
 		return
 	}

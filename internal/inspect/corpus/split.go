@@ -52,6 +52,9 @@ func (s *splitter) placeAt(p position) Place { return Place{s.file, p.line, p.co
 
 // next reads a document into d. It returns io.EOF at the end of the stream.
 func (s *splitter) next(d *Document) error {
+	if s.takeLine(d) {
+		return nil
+	}
 	for {
 		if s.records != nil && s.records.inside() {
 			if err := s.records.next(d); !errors.Is(err, errNoMoreRecords) {

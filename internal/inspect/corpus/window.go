@@ -121,6 +121,12 @@ func (w *window) skip(n int) {
 	w.refresh()
 }
 
+// skipLine is skip for one line of plain text, with its end.
+func (w *window) skipLine(n int) {
+	w.position, w.offset, w.raw = position{line: w.position.line + 1, column: 1}, w.offset+int64(n), w.raw[n:]
+	w.refresh()
+}
+
 func (w *window) offsetOf(i int) int64 { return w.offset + int64(i*w.form().width()) }
 
 // bytes returns the stream's own bytes for text[from:to].

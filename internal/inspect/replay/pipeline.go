@@ -20,16 +20,22 @@ func isBatch(documents, bytes int) bool { return documents >= batchDocuments || 
 
 // batch is a run of documents. Its items, with their memory, are used again and again.
 type batch struct {
-	items        []*item
+	items []*item
+	// scanned has that of each item.
+	scanned      []*core.Scanned
 	count, bytes int
 }
 
 func (b *batch) vacant() *item {
 	if b.count == len(b.items) {
-		b.items = append(b.items, new(item))
+		it := new(item)
+		b.items, b.scanned = append(b.items, it), append(b.scanned, &it.scanned)
 	}
 	return b.items[b.count]
 }
+
+// keep adds the vacant item, which has been filled.
+func (b *batch) keep() { b.count, b.bytes = b.count+1, b.bytes+len(b.items[b.count].XML) }
 
 // reset empties the batch. Each item stays as large as the largest document that it
 // has held, so now and then they are let go.
@@ -39,7 +45,7 @@ func (b *batch) reset() {
 		held += cap(it.buffer)
 	}
 	if held > 2*b.bytes+16*batchBytes {
-		b.items = nil
+		b.items, b.scanned = nil, nil
 	}
 	b.count, b.bytes = 0, 0
 }
@@ -51,46 +57,62 @@ func (r *run) readInputs() error {
 	return r.readAhead()
 }
 
-// readInTurn handles each document as soon as it is scanned, while it is in the cache.
+// readInTurn takes a few documents through each stage at a time, which keeps both them and the stage's code in the cache.
 func (r *run) readInTurn() (err error) {
 	var s *source
-	var only item
+	var b batch
 	var documents, bytes int
+	find := r.engine.Finder()
+	handleFew := func() {
+		find(b.scanned[:b.count])
+		r.handleAll(&b, false)
+		documents, bytes = documents+b.count, bytes+b.bytes
+		b.reset()
+	}
 	endBatch := func() {
-		if err == nil && documents > 0 {
+		if handleFew(); err == nil && documents > 0 {
 			err, documents, bytes = r.afterBatch(s), 0, 0
 		}
 	}
-	s = r.openSource(func() *item { return &only }, endBatch)
+	s = r.openSource(b.vacant, endBatch)
 	defer s.reader.Close()
 	for err == nil && s.next() != nil {
-		r.handle(&only)
-		documents, bytes = documents+1, bytes+len(only.XML)
-		if isBatch(documents, bytes) {
+		if b.keep(); isBatch(documents+b.count, bytes+b.bytes) {
 			endBatch()
+		} else if isBatch(4*b.count, 4*b.bytes) {
+			handleFew()
 		}
 	}
 	endBatch()
 	return err
 }
 
-// readAhead reads, scans and finds candidates on another goroutine. It does not wait for that, which may be blocked on a pipe.
+func (r *run) handleAll(b *batch, isFromOtherCore bool) {
+	for i, it := range b.items[:b.count] {
+		if isFromOtherCore && i+6 < b.count {
+			prefetch.Bytes(unsafe.Pointer(b.items[i+6]), int(unsafe.Sizeof(*it)))
+		}
+		if isFromOtherCore && i+1 < b.count {
+			b.scanned[i+1].Prefetch()
+		}
+		r.engine.Anticipate(b.scanned[i+1 : b.count])
+		r.handle(it)
+	}
+}
+
+// readAhead has one goroutine read and scan, and another find candidates. It does not wait for them, as the first may be blocked on a pipe.
 func (r *run) readAhead() error {
-	p := &pipeline{free: make(chan *batch, batches), filled: make(chan *batch, batches), stopped: make(chan struct{})}
+	p := &pipeline{stopped: make(chan struct{})}
+	p.free, p.filled, p.searched = make(chan *batch, batches), make(chan *batch, batches), make(chan *batch, batches)
 	defer close(p.stopped)
 	for range batches {
 		p.free <- new(batch)
 	}
 	s := r.openSource(p.vacant, p.send)
-	go p.read(s, r.engine.Finder())
-	for b := range p.filled {
-		for i, it := range b.items[:b.count] {
-			if i+2 < b.count {
-				prefetch.Bytes(unsafe.Pointer(b.items[i+2]), int(unsafe.Sizeof(*it)))
-				b.items[i+1].scanned.Prefetch()
-			}
-			r.handle(it)
-		}
+	go p.read(s)
+	go p.search(r.engine.Finder())
+	for b := range p.searched {
+		r.handleAll(b, true)
 		if err := r.afterBatch(s); err != nil {
 			return err
 		}
@@ -109,29 +131,31 @@ func (r *run) afterBatch(s *source) error {
 
 // A pipeline has a fixed number of batches go round, which bounds its memory.
 type pipeline struct {
-	free, filled chan *batch
-	stopped      chan struct{}
+	free, filled, searched chan *batch
+	stopped                chan struct{}
 
 	// These are the reading goroutine's.
 	filling   *batch
 	isStopped bool
 }
 
-func (p *pipeline) read(s *source, find func(*core.Scanned)) {
+func (p *pipeline) read(s *source) {
 	defer close(p.filled)
 	defer s.reader.Close()
-	for it := s.next(); it != nil && !p.isStopped; it = s.next() {
-		// The search of the index goes to whichever side has time for it.
-		if it.fault == nil && len(p.filled) > 0 {
-			find(&it.scanned)
-		}
-		b := p.filling
-		b.count, b.bytes = b.count+1, b.bytes+len(it.XML)
-		if isBatch(b.count, b.bytes) {
+	for s.next() != nil && !p.isStopped {
+		if p.filling.keep(); isBatch(p.filling.count, p.filling.bytes) {
 			p.send()
 		}
 	}
 	p.send()
+}
+
+func (p *pipeline) search(find func([]*core.Scanned)) {
+	defer close(p.searched)
+	for b := range p.filled {
+		find(b.scanned[:b.count])
+		p.searched <- b
+	}
 }
 
 func (p *pipeline) vacant() *item {

@@ -71,6 +71,8 @@ func (s *source) fill(document *corpus.Document, fault *corpus.Error) *item {
 		it.scanned.Scan(core.Document{
 			Subject: it.Subject, Header: it.Header, XML: it.XML, Start: it.Start, Finish: it.Finish, Sequence: s.count + 1,
 		}, s.limits)
+	} else {
+		it.scanned = core.Scanned{}
 	}
 	return it
 }
