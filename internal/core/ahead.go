@@ -51,8 +51,12 @@ var anticipations = [...]func(*fsm.Block){
 }
 
 func prefetchUser(b *fsm.Block) {
-	if u := b.Owner.(*block).direct; u != nil {
-		u.prefetchHome()
+	owner := b.Owner.(*block)
+	if owner.direct != nil {
+		owner.direct.prefetchHome()
+	}
+	if owner.crowd != nil {
+		prefetch.Bytes(unsafe.Pointer(owner.crowd), int(unsafe.Sizeof(crowd{})))
 	}
 }
 

@@ -33,7 +33,8 @@ type crowd struct {
 	keys  []plan.Var
 	users *use
 	// foreign is here since a block has no room for it. It may be all that a crowd has.
-	foreign []*foreignCount
+	foreign      []foreignCount
+	firstForeign [1]foreignCount
 }
 
 const fewUsers = 2

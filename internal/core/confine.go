@@ -31,7 +31,7 @@ func (e *Engine) Confine(name string, to Share) {
 func (s *subscription) confine(to Share) {
 	s.isConfined, s.isBySubject = true, to.SplitsBySubject(s.Plan)
 	for number := range s.uses {
-		s.uses[number].matchesBefore -= s.foreignMatches(number).count
+		s.uses[number].matchesBefore -= s.foreignMatches(number)
 	}
 }
 
@@ -58,19 +58,23 @@ type foreignCount struct {
 	count uint64
 }
 
-func (s *subscription) foreignMatches(number int) *foreignCount {
+func (s *subscription) foreignMatches(number int) uint64 {
 	b, key := s.uses[number].block, s.splitColumn(number)
 	b.crowd = cmp.Or(b.crowd, new(crowd))
-	if i := slices.IndexFunc(b.crowd.foreign, func(f *foreignCount) bool { return f.key == key }); i >= 0 {
-		return b.crowd.foreign[i]
+	c := b.crowd
+	if i := slices.IndexFunc(c.foreign, func(f foreignCount) bool { return f.key == key }); i >= 0 {
+		return c.foreign[i].count
 	}
-	f := &foreignCount{key: key}
-	b.crowd.foreign = append(b.crowd.foreign, f)
-	return f
+	if c.foreign == nil {
+		c.foreign = c.firstForeign[:0]
+	}
+	c.foreign = append(c.foreign, foreignCount{key: key})
+	return 0
 }
 
 func (e *Engine) countForeign(b *block, found []*event.Occurrence) {
-	for _, f := range b.crowd.foreign {
+	for i := range b.crowd.foreign {
+		f := &b.crowd.foreign[i]
 		for _, o := range found {
 			if !e.share.Holds(e.splitValue(o, f.key)) {
 				f.count++
@@ -82,7 +86,7 @@ func (e *Engine) countForeign(b *block, found []*event.Occurrence) {
 // matches counts those of one of a subscription's blocks.
 func (s *subscription) matches(number int) uint64 {
 	if s.isConfined {
-		return s.uses[number].matches() - s.foreignMatches(number).count
+		return s.uses[number].matches() - s.foreignMatches(number)
 	}
 	return s.uses[number].matches()
 }

@@ -86,6 +86,7 @@ type Engine struct {
 
 	// scanned, chained and entryTree are reused for documents, chained results and table entries.
 	scanned, chained Scanned
+	preview          preview
 	entryTree        xmlscan.Document
 	input            input
 	turn             turn

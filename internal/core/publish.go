@@ -91,9 +91,7 @@ type cause struct {
 
 // Publish moves time to the document's Finish, and then takes the document.
 func (e *Engine) Publish(d Document) {
-	s := &e.scanned
-	s.document, s.charset = d, charsetOf(d.Header)
-	s.scan(e.config.Limits.forScanner())
+	s := e.scan(&d)
 	e.PublishScanned(s)
 	s.document = Document{}
 }

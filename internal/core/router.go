@@ -92,6 +92,9 @@ func (r *Router) Put(name string, compiled *exmlql.Subscription) {
 	}
 }
 
+// Preview is as for an engine.
+func (r *Router) Preview(documents []Document) { r.engine.Preview(documents) }
+
 // Route takes a document at its arrival clock. Anything but plain matches and misses concerns all partitions.
 func (r *Router) Route(d *Document, now time.Time) Route {
 	r.overwork = max(r.overwork-routedWork, 0)
@@ -99,9 +102,7 @@ func (r *Router) Route(d *Document, now time.Time) Route {
 		return Route{}
 	}
 	e := r.engine
-	s := &e.scanned
-	s.document, s.charset = *d, charsetOf(d.Header)
-	s.scan(e.config.Limits.forScanner())
+	s := e.scan(d)
 	if s.err != nil || s.Controls() > 0 {
 		return Route{}
 	}
@@ -115,8 +116,12 @@ func (r *Router) Route(d *Document, now time.Time) Route {
 	e.matcher.MaxRows = min(e.config.Limits.Rows, routedRows)
 	defer e.endInput()
 	var concerned uint32
-	for _, candidate := range e.index.Find(&e.input.source, false) {
-		concerned |= r.partitionsFor(&candidate)
+	candidates, isFound := s.found.Candidates(e.index)
+	if !isFound {
+		candidates = e.index.Find(&e.input.source, false)
+	}
+	for i := range candidates {
+		concerned |= r.partitionsFor(&candidates[i])
 		if concerned == math.MaxUint32 {
 			break
 		}

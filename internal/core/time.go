@@ -159,6 +159,21 @@ func (e *Engine) NextTimer() (t time.Time, ok bool) {
 	return next.UTC(), next != interval.Latest
 }
 
+// QuietUntil returns a time before which advancing changes nothing but the clock.
+func (e *Engine) QuietUntil() interval.Time {
+	if !e.hasStarted() || e.outage.phase != noOutage {
+		return interval.Earliest
+	}
+	until := interval.Latest
+	if alarm := e.space.Arrival.NextAlarm(); alarm != nil {
+		until = alarm.Due
+	}
+	if lapse := e.space.Arrival.NextLapse(); lapse != nil {
+		until = min(until, lapse.Due)
+	}
+	return until
+}
+
 // Flush takes the occurrences that wait on document time, as at the end of the input: no key is slow any more.
 // Each subscription's time stops at its clock or its last event, so timers that are due later stay pending.
 func (e *Engine) Flush() {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"sync"
 
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
@@ -14,11 +15,16 @@ const (
 	mostBytes                 = 64 << 20
 )
 
+// longestWalk bounds how many entries are looked at under the lock.
+const longestWalk = 256
+
 // Feed shares what one reader takes from the log with all the lanes of a node that keep up. It never waits for a listener.
 type Feed struct {
 	mu sync.Mutex
 	// ring grows as it fills, since the garbage collector reads all of it each time.
 	ring []journal.Entry
+	// outlines has the same places.
+	outlines []journal.Outline
 	// It holds the entries from first up to next.
 	first, next uint64
 	bytes       int
@@ -32,7 +38,7 @@ type Listener struct{ Entry, Command task.Signal }
 
 // NewFeed returns an empty feed.
 func NewFeed() *Feed {
-	return &Feed{ring: make([]journal.Entry, firstEntries), listeners: map[Listener]bool{}}
+	return &Feed{ring: make([]journal.Entry, firstEntries), outlines: make([]journal.Outline, firstEntries), listeners: map[Listener]bool{}}
 }
 
 // Listen adds a listener.
@@ -59,10 +65,16 @@ func (f *Feed) SkipThrough(last uint64) {
 	}
 }
 
-// Add takes the next entry.
-func (f *Feed) Add(entry *journal.Entry) {
+// Add takes the next entries.
+func (f *Feed) Add(entries ...journal.Entry) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	for i := range entries {
+		f.add(&entries[i])
+	}
+}
+
+func (f *Feed) add(entry *journal.Entry) {
 	isCommand := entry.Kind.IsOfSubscription()
 	if isCommand {
 		f.lastCommand = entry.Sequence
@@ -73,7 +85,8 @@ func (f *Feed) Add(entry *journal.Entry) {
 	if f.next-f.first == uint64(len(f.ring)) {
 		f.grow()
 	}
-	*f.at(entry.Sequence), f.next = *entry, entry.Sequence+1
+	f.put(entry)
+	f.next = entry.Sequence + 1
 	f.bytes += entry.Size()
 	if isCommand {
 		for l := range f.listeners {
@@ -82,13 +95,20 @@ func (f *Feed) Add(entry *journal.Entry) {
 	}
 }
 
-func (f *Feed) at(sequence uint64) *journal.Entry { return &f.ring[sequence&uint64(len(f.ring)-1)] }
+func (f *Feed) place(sequence uint64) uint64 { return sequence & uint64(len(f.ring)-1) }
+
+func (f *Feed) at(sequence uint64) *journal.Entry { return &f.ring[f.place(sequence)] }
+
+func (f *Feed) put(entry *journal.Entry) {
+	place := f.place(entry.Sequence)
+	f.ring[place], f.outlines[place] = *entry, entry.Outline()
+}
 
 func (f *Feed) grow() {
 	small := Feed{ring: f.ring}
-	f.ring = make([]journal.Entry, 2*len(f.ring))
+	f.ring, f.outlines = make([]journal.Entry, 2*len(f.ring)), make([]journal.Outline, 2*len(f.ring))
 	for sequence := f.first; sequence < f.next; sequence++ {
-		*f.at(sequence) = *small.at(sequence)
+		f.put(small.at(sequence))
 	}
 }
 
@@ -125,6 +145,40 @@ func (f *Feed) Get(sequence uint64, into *journal.Entry) (found, isTooOld bool) 
 		*into = *f.at(sequence)
 	}
 	return found, sequence < f.first
+}
+
+// RunAfter returns the documents next after an entry that pass a test, and false if there are none.
+func (f *Feed) RunAfter(sequence uint64, passes func(journal.Outline) bool) (run journal.Run, ok bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	last := sequence
+	for ; f.first <= last+1 && last+1 < f.next && last-sequence < longestWalk; last++ {
+		next := f.outlines[f.place(last+1)]
+		if !next.IsPlain || !passes(next) {
+			break
+		}
+		run.Add(next)
+	}
+	if last > sequence {
+		run.Last = f.at(last).Position
+	}
+	return run, last > sequence
+}
+
+// AppendDocuments fills a list's capacity with the documents from an entry on whose routes are wanted, up to any command.
+func (f *Feed) AppendDocuments(list []core.Document, from uint64, wants func(core.Route) bool) []core.Document {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for sequence := from; f.first <= sequence && sequence < min(f.next, from+longestWalk) && len(list) < cap(list); sequence++ {
+		outline := f.outlines[f.place(sequence)]
+		if !outline.IsPlain {
+			break
+		}
+		if entry := f.at(sequence); wants(outline.Route) && entry.IsReadable() {
+			list = append(list, entry.Document)
+		}
+	}
+	return list
 }
 
 // HasPlentyAfter reports whether the entries after one fill an eighth of the feed. It is false if the feed has left that one behind.

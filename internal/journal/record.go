@@ -120,6 +120,9 @@ type Entry struct {
 // Stub is set for a document that has not been fetched from its document log. It can then only be passed over.
 func (e *Entry) Stub() *wire.Stub { return e.message.Stub }
 
+// IsReadable reports whether the entry is a document that is at hand, and that an engine may be given.
+func (e *Entry) IsReadable() bool { return e.Kind == Document && e.IsUsable() && e.Stub() == nil }
+
 // Stored returns what the entry was read from.
 func (e *Entry) Stored() wire.Message { return e.message }
 

@@ -143,20 +143,23 @@ func (c *committer) canReachNATS(ctx context.Context) bool {
 }
 
 func (c *committer) storeResults(ctx context.Context) error {
+	var gathered []partition.Message
 	for {
 		w, err := task.Receive(ctx, c.work)
 		if err != nil {
 			return err
 		}
 		pieces := int64(1)
-		for ; w.state == nil && w.snapshot == nil && len(c.work) > 0 && len(w.messages)+outboxMessages <= durable.BatchMessages; pieces++ {
-			before := w.messages
+		gathered = append(gathered[:0], w.messages...)
+		for ; w.state == nil && w.snapshot == nil && len(c.work) > 0 && len(gathered)+outboxMessages <= durable.BatchMessages; pieces++ {
 			w = <-c.work
-			w.messages = append(before, w.messages...)
+			gathered = append(gathered, w.messages...)
 		}
+		w.messages = gathered
 		if err := c.store(ctx, w); err != nil {
 			return err
 		}
+		clear(gathered)
 		c.queued.Add(-pieces)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/durable/task"
@@ -17,6 +18,9 @@ import (
 )
 
 var errPassed = errors.New("the log has been trimmed past this node")
+
+// noHome is for a document that the log holds itself.
+const noHome = -1
 
 // reader follows the log for a node. It gives each entry to the directory, and then to the feed.
 type reader struct {
@@ -31,6 +35,9 @@ type reader struct {
 	restoredFor uint64
 	// unchecked weighs the entries since keepPace last looked at the lanes.
 	unchecked int
+	// documents have been read, and wait to be routed together. homes has the document log of each.
+	documents []journal.Entry
+	homes     []int
 
 	mu        sync.Mutex
 	directory *journal.Directory
@@ -94,6 +101,7 @@ func (r *reader) restore(ctx context.Context) error {
 func (r *reader) run(ctx context.Context) error {
 	for {
 		r.ctx, r.fail = context.WithCancelCause(ctx)
+		r.documents = nil
 		r.fail(r.log.Stubs().Follow(r.ctx, r.directory.Position(), r))
 		if err := context.Cause(r.ctx); !errors.Is(err, errPassed) {
 			return err
@@ -118,8 +126,9 @@ func (r *reader) publish() {
 }
 
 func (r *reader) Message(message wire.Message) {
-	stub := message.Stub
-	if stub != nil {
+	home := noHome
+	if message.Stub != nil {
+		home = message.Stub.Pack.Partition
 		r.fetch(&message)
 	}
 	entry, err := journal.Decode(message)
@@ -132,26 +141,67 @@ func (r *reader) Message(message wire.Message) {
 	if r.log.intake != nil && r.log.site == nil {
 		r.log.intake.AwaitDisk(entry.Sequence)
 	}
+	if entry.Kind != journal.Document || entry.IsRetry() {
+		r.takeDocuments()
+		r.takeCommand(entry)
+		return
+	}
+	r.documents, r.homes = append(r.documents, entry), append(r.homes[:len(r.documents)], home)
+	if len(r.documents) == core.PreviewDocuments {
+		r.takeDocuments()
+	}
+}
+
+// takeDocuments matches each once for all the partitions here.
+func (r *reader) takeDocuments() {
+	if len(r.documents) == 0 {
+		return
+	}
+	r.mu.Lock()
+	isRouting := r.prepareRouter(&r.documents[0])
+	if isRouting {
+		r.router.Preview(r.documents)
+	}
+	for i := range r.documents {
+		entry := &r.documents[i]
+		_, _ = r.directory.Apply(entry) // It refuses no document.
+		if isRouting {
+			r.router.Route(entry)
+		}
+		if r.homes[i] != noHome {
+			r.routes.note(entry.Sequence, r.homes[i], entry.Route)
+		}
+	}
+	r.publish()
+	r.feed.Add(r.documents...)
+	r.mu.Unlock()
+	r.config.Metrics.documents.Add(float64(len(r.documents)))
+	r.keepPace(r.documents...)
+	clear(r.documents)
+	r.documents = r.documents[:0]
+}
+
+// takeCommand is also for a retry.
+func (r *reader) takeCommand(entry journal.Entry) {
 	if entry.Kind == journal.PutSubscription {
 		r.log.recognize(&entry.Record)
 	}
 	r.mu.Lock()
 	outcome, refusal := r.directory.Apply(&entry)
+	hasChanged := refusal == nil && outcome != journal.Unchanged
 	r.publish()
-	r.route(&entry, refusal == nil && outcome != journal.Unchanged)
-	if stub != nil {
-		r.routes.note(entry.Sequence, stub.Pack.Partition, entry.Route)
+	if r.router == nil {
+		r.prepareRouter(&entry) // So the first document does not wait for all subscriptions to be compiled again.
+	} else if hasChanged {
+		r.router.Follow(&entry)
 	}
-	r.feed.Add(&entry)
+	r.feed.Add(entry)
 	r.mu.Unlock()
-	r.keepPace(&entry)
-	if entry.Kind == journal.Document {
+	r.keepPace(entry)
+	if entry.IsRetry() {
 		r.config.Metrics.documents.Inc()
-		if !entry.IsRetry() {
-			return
-		}
 	}
-	if refusal == nil && outcome != journal.Unchanged {
+	if hasChanged {
 		r.announce(&entry, outcome)
 	}
 	r.log.notify(entry.Token, Applied{entry.Position, outcome, refusal})
@@ -183,9 +233,11 @@ func (r *reader) fetch(stub *wire.Message) {
 
 // keepPace waits while every partition has plenty to do, since a lane that the feed leaves behind must read and match the log for itself.
 // A command is never held up, and so a node that cannot tell when another waits for one does not wait at all.
-func (r *reader) keepPace(entry *journal.Entry) {
+func (r *reader) keepPace(entries ...journal.Entry) {
 	const checkEntries, checkBytes, pause, longestWait = 256, 1 << 20, 2 * time.Millisecond, 250 * time.Millisecond
-	r.unchecked += max(entry.Size(), checkBytes/checkEntries)
+	for i := range entries {
+		r.unchecked += max(entries[i].Size(), checkBytes/checkEntries)
+	}
 	roster := r.roster.Load()
 	if r.unchecked < checkBytes || roster == nil || r.link.IsShared {
 		return
@@ -223,35 +275,35 @@ func (r *reader) announce(entry *journal.Entry, outcome journal.Outcome) {
 	r.link.Logger.Info().Str("subscription", name).Uint64("sequence", entry.Sequence).Msg(message)
 }
 
-// route matches a document once for all the partitions here.
-func (r *reader) route(entry *journal.Entry, hasChanged bool) {
+// prepareRouter reports whether documents are routed from an entry on, and then sees to it that there is a router.
+// Those from before the start are not: one may kill the process, and must be blamed if it does.
+func (r *reader) prepareRouter(from *journal.Entry) (isRouting bool) {
 	roster, held := r.roster.Load(), bits.OnesCount32(r.held.Load())
-	switch isWanted := roster != nil && (held > 1 || held > 0 && roster.system.Logs > 0); {
-	case entry.Kind != journal.Document:
-		if r.router != nil && hasChanged {
-			r.router.Follow(entry)
-		}
-	case !isWanted || entry.Sequence <= r.startedAt: // One from before the start may kill the process, and must be blamed if it does.
-	case r.router != nil:
-		r.router.Route(entry)
-	default:
+	if roster == nil || from.Sequence <= r.startedAt || held == 0 || held == 1 && roster.system.Logs == 0 {
+		return false
+	}
+	if r.router == nil {
 		var err error
 		if r.router, err = journal.NewRouter(r.directory, roster.system.share(0)); err != nil {
 			r.fail(err)
-			return
+			return false
 		}
-		r.router.Route(entry)
 	}
+	return true
 }
 
 // Pause lets the lanes know of the entries so far. Waking them for each would cost more than most entries do.
-func (r *reader) Pause() { r.feed.Announce() }
+func (r *reader) Pause() {
+	r.takeDocuments()
+	r.feed.Announce()
+}
 
 // Gap goes on from a later snapshot if there is one, as when this node was cut off for long. Otherwise the partitions report it.
 func (r *reader) Gap(_, last uint64) {
 	if r.ctx.Err() != nil {
 		return
 	}
+	r.takeDocuments()
 	if r.link.IsShared && last > r.restoredFor {
 		r.restoredFor = last
 		r.fail(errPassed)

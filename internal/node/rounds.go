@@ -252,6 +252,7 @@ func (o *owner) round(ctx context.Context, l *partition.Lane) error {
 	s, before := o.sources[l], l.Engine().Stats()
 	s.lastRound = time.Now()
 	for more := true; more; {
+		o.preview(l, &s.next)
 		awaited, err := o.apply(l, &s.next)
 		if err != nil {
 			return err
@@ -272,6 +273,7 @@ func (o *owner) round(ctx context.Context, l *partition.Lane) error {
 		// Reading the clock would cost as much as passing over a document.
 		isQuick := s.next.Route.Spares(o.share.Index) && s.next.Sequence%64 != 0 && l != o.partition.Tied()
 		s.next, s.hasNext = journal.Entry{}, false
+		o.passOver(l, s)
 		more = (isQuick || time.Since(s.lastRound) < roundTime) && o.hasNext(ctx, l, s)
 	}
 	o.outbox.flush()

@@ -233,6 +233,7 @@ type system struct {
 	// bySubject is for the shares of several partitions.
 	bySubject bool
 	routed    []journal.Entry
+	fed       *durable.Feed
 	log       []journal.Entry
 	owners    []*owner
 	gifts     map[Handover][]byte
@@ -296,12 +297,32 @@ func (s *system) advance(o *owner, l *Lane) {
 		if s.routed != nil && o.share.Count > 1 && s.random.IntN(4) > 0 { // A lane that is behind the feed gets no routes.
 			entry = &s.routed[l.position.Sequence]
 		}
+		isFed := entry != &s.log[l.position.Sequence] && s.random.IntN(2) == 0
+		if isFed && l.CanPreview(entry) {
+			l.Engine().Preview(s.feed().AppendDocuments(make([]core.Document, 0, 5), entry.Sequence, l.Appetite().Wants))
+		}
 		awaited, err := l.Apply(entry)
 		s.must(err)
 		for _, h := range awaited {
 			o.Supply(h, s.gifts[h])
 		}
+		if isFed && !l.IsAmid() {
+			if run, ok := s.feed().RunAfter(l.position.Sequence, l.Quiet().Covers); ok {
+				l.PassOver(run)
+			}
+		}
 	}
+}
+
+// feed has the log so far, with its routes.
+func (s *system) feed() *durable.Feed {
+	if s.fed == nil {
+		s.fed = durable.NewFeed()
+		s.fed.SkipThrough(0)
+	}
+	last, _ := s.fed.Extent()
+	s.fed.Add(s.routed[last:len(s.log)]...)
+	return s.fed
 }
 
 func (s *system) store(o *owner, dies bool) {
@@ -380,6 +401,9 @@ func (s *system) route(count int) {
 	s.routed = slices.Clone(s.log)
 	for i := range s.routed {
 		if entry := &s.routed[i]; entry.Kind == journal.Document {
+			if i%7 == 0 { // Commands may come between them.
+				router.Preview(s.routed[i:min(i+9, len(s.routed))])
+			}
 			_, _ = directory.Apply(entry)
 			router.Route(entry)
 		} else if _, refusal := directory.Apply(entry); refusal == nil {

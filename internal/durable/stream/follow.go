@@ -56,6 +56,9 @@ func (f *follower) run(ctx context.Context) error {
 	f.fetcher = Fetcher{Conn: f.stream.Conn, ReadsAhead: true}
 	for told := (time.Time{}); ; {
 		err := f.consume(ctx)
+		if pauser, ok := f.handler.(Pauser); ok && ctx.Err() == nil {
+			pauser.Pause()
+		}
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()

@@ -1,0 +1,63 @@
+package core
+
+import (
+	"slices"
+	"unsafe"
+)
+
+// An engine previews at most PreviewDocuments at once, with previewBytes in all.
+const PreviewDocuments, previewBytes = 16, 64 << 10
+
+// A preview holds documents that have been scanned and looked up in the index before their turn.
+type preview struct {
+	find    func([]*Scanned)
+	scanned []*Scanned
+	// coming is the end of scanned that has yet to be published.
+	coming []*Scanned
+}
+
+// Preview tells the engine which documents it will probably have next, in the order of their sequences. Taking them
+// through each stage together hides the waits for memory. It changes nothing but speed.
+func (e *Engine) Preview(documents []Document) {
+	p := &e.preview
+	if p.find == nil {
+		p.find = e.Finder()
+	}
+	count, bytes := 0, 0
+	for _, d := range documents[:min(len(documents), PreviewDocuments)] {
+		if bytes += len(d.XML); bytes > previewBytes {
+			break
+		}
+		if count == len(p.scanned) {
+			p.scanned = append(p.scanned, new(Scanned))
+		}
+		p.scanned[count].Scan(d, e.config.Limits)
+		count++
+	}
+	p.coming = p.scanned[:count]
+	p.find(p.coming)
+}
+
+// HasPreviewed reports whether the last Preview reached as far as a sequence.
+func (e *Engine) HasPreviewed(sequence uint64) bool {
+	coming := e.preview.coming
+	return len(coming) > 0 && coming[len(coming)-1].document.Sequence >= sequence
+}
+
+// scan returns a document as it was previewed, or else scans it now. The result is valid until the next call.
+func (e *Engine) scan(d *Document) *Scanned {
+	p := &e.preview
+	i := slices.IndexFunc(p.coming, func(s *Scanned) bool { return s.document.Sequence == d.Sequence })
+	if i < 0 || !isSameMemory(p.coming[i].document.XML, d.XML) || p.coming[i].limits != e.config.Limits.forScanner() {
+		e.scanned.Scan(*d, e.config.Limits)
+		return &e.scanned
+	}
+	s := p.coming[i]
+	s.document, p.coming = *d, p.coming[i+1:]
+	e.Anticipate(p.coming)
+	return s
+}
+
+func isSameMemory(a, b []byte) bool {
+	return len(a) == len(b) && unsafe.SliceData(a) == unsafe.SliceData(b)
+}
