@@ -63,6 +63,38 @@ func TestAgainstTryingEveryBlock(t *testing.T) {
 	}
 }
 
+func TestFindingAheadGivesTheSameCandidates(t *testing.T) {
+	describe := func(candidates []Candidate) map[*Block]string {
+		elements := map[*Block]string{}
+		for _, c := range candidates {
+			elements[c.Block] = fmt.Sprint(c.Elements)
+		}
+		return elements
+	}
+	proptest.Check(t, 40, func(t *rapid.T) {
+		f, ahead := NewFilters(), []*Found{{}, {}, {}, {}, {}}
+		for range 3 {
+			for _, r := range proptest.Draw(t, "rules", generateRules) {
+				f.Remove(r.name)
+				if r.text != "" && f.Add(r.name, r.text) != nil {
+					t.Fatal(r.text)
+				}
+			}
+			var sources []event.Source
+			for range ahead {
+				sources = append(sources, *scanned(t, proptest.Draw(t, "document", generateRecord)))
+			}
+			f.index.FindAhead(ahead, sources)
+			for i := range sources {
+				got, ok := ahead[i].Candidates(f.index)
+				if want := f.index.Find(&sources[i], false); !ok || !maps.Equal(describe(got), describe(want)) {
+					t.Fatalf("%s has the candidates %v ahead of its turn, and %v in it", sources[i].Bytes, got, want)
+				}
+			}
+		}
+	})
+}
+
 func oneIf(b bool) int {
 	if b {
 		return 1

@@ -1,8 +1,6 @@
 package core
 
-import (
-	"github.com/exmlql/exmlqld/internal/data/match"
-)
+import "github.com/exmlql/exmlqld/internal/data/match"
 
 // A missWatcher is told why a block that has had no occurrence gave none for elements that its pattern matched.
 type missWatcher struct {

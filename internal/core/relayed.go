@@ -1,8 +1,6 @@
 package core
 
-import (
-	"time"
-)
+import "time"
 
 // Relayed is a result that a subscription's detector gave at another site or, with a Reason, what it set aside there.
 type Relayed struct {

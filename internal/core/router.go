@@ -1,8 +1,8 @@
 package core
 
 import (
-	"cmp"
 	"math"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -38,7 +38,7 @@ type Router struct {
 	engine *Engine
 	// shares is any of them.
 	shares  Share
-	targets map[*block]*target
+	targets map[*block]target
 	// overwork is what it has yet to make up for.
 	overwork int64
 }
@@ -47,12 +47,21 @@ type Router struct {
 // It may say more than is still true, which costs only time.
 type target struct {
 	partitions uint32
-	keys       []plan.Var
+	// keys has a bit for each, from subjectKey up.
+	keys uint64
+}
+
+func (t *target) addKey(key plan.Var) {
+	if bit := key - subjectKey; bit < 64 {
+		t.keys |= 1 << bit
+	} else {
+		t.partitions = math.MaxUint32
+	}
 }
 
 // NewRouter returns a router with no subscriptions, for up to 32 partitions.
 func NewRouter(shares Share) *Router {
-	r := &Router{engine: New(Config{}), shares: shares, targets: map[*block]*target{}}
+	r := &Router{engine: New(Config{}), shares: shares, targets: map[*block]target{}}
 	r.engine.ShareNothing()
 	return r
 }
@@ -82,13 +91,13 @@ func (r *Router) Put(name string, compiled *exmlql.Subscription) {
 		home, isWhole = Spread(name, r.shares.Count), true
 	}
 	for number, u := range s.uses {
-		t := cmp.Or(r.targets[u.block], new(target))
-		r.targets[u.block] = t
+		t := r.targets[u.block]
 		if isWhole {
 			t.partitions |= 1 << home
-		} else if key := s.splitColumn(number); !slices.Contains(t.keys, key) {
-			t.keys = append(t.keys, key)
+		} else {
+			t.addKey(s.splitColumn(number))
 		}
+		r.targets[u.block] = t
 	}
 }
 
@@ -144,7 +153,8 @@ func (r *Router) partitionsFor(c *fsm.Candidate) (partitions uint32) {
 	}
 	t := r.targets[b]
 	for _, o := range result.Occurrences {
-		for _, key := range t.keys {
+		for keys := t.keys; keys != 0; keys &= keys - 1 {
+			key := subjectKey + plan.Var(bits.TrailingZeros64(keys))
 			partitions |= 1 << Spread(e.splitValue(o, key), r.shares.Count)
 		}
 	}

@@ -1,8 +1,6 @@
 package durable
 
-import (
-	"time"
-)
+import "time"
 
 const (
 	// snapshotRest times a snapshot's duration passes before the next, so that they never take most of the time.

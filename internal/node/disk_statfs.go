@@ -2,9 +2,7 @@
 
 package node
 
-import (
-	"syscall"
-)
+import "syscall"
 
 // diskFree returns how many bytes this process may still write to the disk that holds dir.
 func diskFree(dir string) (free int64, known bool) {

@@ -1,8 +1,6 @@
 package serve
 
-import (
-	"testing"
-)
+import "testing"
 
 func TestPageFitsInAMessage(t *testing.T) {
 	same := func(key string) string { return key }

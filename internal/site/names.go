@@ -1,8 +1,6 @@
 package site
 
-import (
-	"slices"
-)
+import "slices"
 
 // Each site tells its parent the names of those below it. So the lowest site above two of one name sees both.
 

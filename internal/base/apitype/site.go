@@ -1,8 +1,6 @@
 package apitype
 
-import (
-	"time"
-)
+import "time"
 
 // Site describes a server that is one of a tree of sites.
 type Site struct {

@@ -14,6 +14,7 @@ type Slab[T any] struct {
 	used  int
 	// spilled counts the values handed out from elsewhere than block.
 	spilled int
+	large   *largeBlocks[T]
 }
 
 // Take returns n zero values.
@@ -27,11 +28,22 @@ func (s *Slab[T]) Take(n int) []T {
 
 // takeFromNewBlock leaves the full block to the garbage collector, as slices still point into it.
 func (s *Slab[T]) takeFromNewBlock(n int) []T {
-	if n > largestBlock/2 {
-		s.spilled += n
-		return make([]T, n)
+	isOwnBlock, isLargest := n > largestBlock/2, len(s.block) == largestBlock
+	if s.large == nil && (isOwnBlock || isLargest) {
+		s.large = new(largeBlocks[T])
 	}
-	s.block = make([]T, min(largestBlock, max(smallestBlock, 2*len(s.block), 2*n)))
+	switch {
+	case isOwnBlock:
+		block := s.large.take(n)
+		s.large.handOut(block)
+		s.spilled += n
+		return block[:n:n]
+	case isLargest:
+		s.large.handOut(s.block)
+		s.block = s.large.take(largestBlock)
+	default:
+		s.block = make([]T, min(largestBlock, max(smallestBlock, 2*len(s.block), 2*n)))
+	}
 	s.used, s.spilled = n, s.spilled+s.used
 	return s.block[:n:n]
 }
@@ -61,5 +73,8 @@ func (s *Slab[T]) Reset() {
 	if s.used > 0 {
 		clear(s.block[:s.used])
 		s.used, s.spilled = 0, 0
+	}
+	if s.large != nil {
+		s.large.reset()
 	}
 }

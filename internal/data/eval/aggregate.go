@@ -59,6 +59,7 @@ type operands struct {
 func (c *Context) pushOperands(e *plan.Expr, group []event.Row) operands {
 	base, distinct := len(c.stack), c.distinctRows(group, e.Aggregate.Once)
 	rows := c.Arena.Rows(len(distinct))
+	c.stack = slices.Grow(c.stack, len(distinct))
 	for _, row := range distinct {
 		faults := c.faults
 		switch v := c.Value(e.Args[0], row, nil); {

@@ -89,7 +89,7 @@ type numbering struct {
 
 // number returns firsts, which like numbers lasts until release.
 func (n *numbering) number(rows []event.Row, by []plan.Identity) []int32 {
-	n.numbers, n.firsts = n.numbers[:0], n.firsts[:0]
+	n.numbers, n.firsts = slices.Grow(n.numbers[:0], len(rows)), slices.Grow(n.firsts[:0], len(rows))
 	n.slots = extended(n.slots[:0], 1<<bits.Len(uint(2*len(rows))))
 	mask := uint64(len(n.slots) - 1)
 	for i, row := range rows {

@@ -1,8 +1,6 @@
 package state
 
-import (
-	"unsafe"
-)
+import "unsafe"
 
 // Bucket holds the entries of one store under one key. A nil Bucket is empty.
 type Bucket struct {

@@ -1,8 +1,6 @@
 package state
 
-import (
-	"github.com/exmlql/exmlqld/internal/base/hashed"
-)
+import "github.com/exmlql/exmlqld/internal/base/hashed"
 
 // Topic names a kind of event that many accounts wait for, each under keys of its own.
 // It lets such an event go to the accounts that hold its key, instead of to all of them.

@@ -1,8 +1,6 @@
 package corpus
 
-import (
-	"bytes"
-)
+import "bytes"
 
 // A guesser finds where a document most likely ends, far faster than following its tags does.
 // The scanner, which reads the document anyway, then says whether that was right.

@@ -1,8 +1,6 @@
 package corpus
 
-import (
-	"bytes"
-)
+import "bytes"
 
 // A broken document has no end to find, so this file guesses where the next one starts.
 // A guess that is too late loses good documents. One that is too early is worse: it

@@ -1,8 +1,6 @@
 package plan
 
-import (
-	"slices"
-)
+import "slices"
 
 // Reach returns a block whose rows hold every node that an edit is meant for, whether or not b matches there.
 // It keeps the way to the edit's variable and the fixed tests along it. What the edit reads is optional, and all else is gone.

@@ -1,8 +1,6 @@
 package plan
 
-import (
-	"time"
-)
+import "time"
 
 // OutputKind names an output clause.
 type OutputKind uint8

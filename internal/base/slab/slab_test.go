@@ -1,0 +1,48 @@
+package slab
+
+import (
+	"runtime"
+	"slices"
+	"testing"
+)
+
+func TestSlicesAreZeroAndDoNotOverlap(t *testing.T) {
+	var s Slab[int]
+	sizes := []int{1, 100, largestBlock / 2, largestBlock/2 + 1, 3 * largestBlock, 7, largestBlock, 5 * largestBlock, largestBlock / 3}
+	for round := range 12 {
+		var taken [][]int
+		for i := range 40 {
+			list := s.Take(sizes[(i+round/2)%len(sizes)])
+			if slices.Max(list) != 0 || cap(list) != len(list) {
+				t.Fatalf("round %d: slice %d is not fresh", round, i)
+			}
+			for j := range list {
+				list[j] = i + 1
+			}
+			taken = append(taken, list)
+		}
+		for i, list := range taken {
+			if slices.Min(list) != i+1 || slices.Max(list) != i+1 {
+				t.Fatalf("round %d: slice %d has been written over", round, i)
+			}
+		}
+		s.Reset()
+		if round%5 == 4 {
+			runtime.GC()
+		}
+	}
+}
+
+func TestALargeBlockIsUsedAgainUntilItIsCollected(t *testing.T) {
+	var s Slab[int]
+	first := &s.Take(largestBlock)[0]
+	s.Reset()
+	if &s.Take(largestBlock)[0] != first {
+		t.Error("the block is not used again")
+	}
+	s.Reset()
+	runtime.GC()
+	if s.large.free[0].first.Value() != nil {
+		t.Error("the slab keeps the block")
+	}
+}
