@@ -24,6 +24,7 @@ func writeGuide() error {
 	runtime.GOMAXPROCS(1)
 	var jobs []replay.Job
 	var printed []byte
+	var printer corpus.Writer
 	// The index of equalities and the graph are what most rules use.
 	for _, each := range append([]replayCase{sequencesCase, sequencesCase, equalCase}, fastCases...) {
 		w := each.make(each.size, each.documents)
@@ -31,12 +32,12 @@ func writeGuide() error {
 		if err != nil {
 			return err
 		}
-		job := replay.Job{Subscriptions: rules, Inputs: []corpus.Source{corpus.Bytes("corpus.xml", w.Corpus)}, Now: time.Now(), Log: io.Discard}
+		job := replay.Job{Subscriptions: rules, Inputs: []corpus.Source{corpus.Bytes("corpus.xml", w.Corpus)}, Now: time.Now(), Log: io.Discard, LendsResults: true}
 		if w.Table != nil {
 			job.Entries = []replay.Entry{{Table: "t", Key: "all", XML: w.Table}}
 		}
 		job.OnResult = func(r core.Result) {
-			printed = corpus.Append(printed[:0], corpus.Stamp{Subject: r.Subject, Start: r.Start, Finish: r.Finish}, r.XML)
+			printed = printer.Append(printed[:0], &corpus.Stamp{Subject: r.Subject, Start: r.Start, Finish: r.Finish}, r.XML)
 		}
 		jobs = append(jobs, job)
 	}

@@ -54,7 +54,8 @@ func runCase(t *testing.T, c *cases.Case, documents []corpus.Document) {
 		t.Fatalf("adding the queries gave %v", err)
 	}
 	for _, d := range documents {
-		_, err := r.api.Publish(r.context(), client.Document{Subject: d.WithDefaults(d.Finish).Subject, Header: d.Header, XML: d.XML})
+		d.SetDefaults(d.Finish)
+		_, err := r.api.Publish(r.context(), client.Document{Subject: d.Subject, Header: d.Header, XML: d.XML})
 		r.must(err)
 	}
 	var results []core.Result

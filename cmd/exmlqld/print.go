@@ -22,11 +22,12 @@ type printer struct {
 	// onTerminal is set where the control characters of a forwarded document would be obeyed.
 	onTerminal bool
 	header     map[string][]string
+	corpus     corpus.Writer
 }
 
 func newPrinter(w io.Writer, f format) *printer {
 	out := bufio.NewWriterSize(w, 64<<10)
-	return &printer{f, out, newJSONEncoder(out), isTerminal(w), map[string][]string{}}
+	return &printer{format: f, out: out, json: newJSONEncoder(out), onTerminal: isTerminal(w), header: map[string][]string{}}
 }
 
 func newJSONEncoder(w io.Writer) *json.Encoder {
@@ -75,7 +76,7 @@ func (p *printer) printChange(result core.Result, change string) {
 	if len(result.Incomplete) > 0 {
 		stamp.Header[wire.Incomplete] = []string{strings.Join(result.Incomplete, ",")}
 	}
-	_, _ = p.out.Write(corpus.Append(p.out.AvailableBuffer(), stamp, result.XML))
+	_, _ = p.out.Write(p.corpus.Append(p.out.AvailableBuffer(), &stamp, result.XML))
 }
 
 func (p *printer) flush() error { return p.out.Flush() }

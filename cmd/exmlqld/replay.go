@@ -58,7 +58,7 @@ func (f *replayFlags) run(command *cobra.Command, args []string) error {
 	}
 	out := newPrinter(command.OutOrStdout(), f.format)
 	bar := newProgress(command.ErrOrStderr(), job.Inputs, f.quiet || !isTerminal(command.OutOrStdout()))
-	job.OnResult, job.Log = out.print, afterResults{out, bar}
+	job.OnResult, job.LendsResults, job.Log = out.print, true, afterResults{out, bar}
 	if f.quiet {
 		job.OnResult, job.Log = func(core.Result) {}, io.Discard
 	}

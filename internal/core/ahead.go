@@ -20,7 +20,9 @@ func (e *Engine) Finder() func([]*Scanned) {
 		for _, s := range all {
 			if len(s.tree.Elements) > 0 {
 				found = append(found, &s.found)
-				sources = append(sources, event.Source{Subject: s.document.Subject, Bytes: s.document.XML, Tree: &s.tree})
+				sources = append(sources, event.Source{})
+				source := &sources[len(sources)-1]
+				source.Subject, source.Bytes, source.Tree = s.document.Subject, s.document.XML, &s.tree
 			}
 		}
 		index.FindAhead(found, sources)

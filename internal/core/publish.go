@@ -77,6 +77,8 @@ type input struct {
 	// refused counts the occurrences that a subscription, refuser, sets aside for their times.
 	refuser *subscription
 	refused int
+	// untidyBytes weighs the inputs since the arena was cleared.
+	untidyBytes int
 }
 
 // A cause is a document or a timer, with all the results that it leads to through chains.
@@ -130,7 +132,9 @@ func (e *Engine) PublishScanned(s *Scanned) {
 // take gives a document, or the result of a subscription, to all that it concerns.
 func (e *Engine) take(s *Scanned, span interval.Interval, sender string) {
 	in, d := &e.input, &s.document
-	in.source = event.Source{Subject: d.Subject, Header: d.Header, Bytes: d.XML, Charset: s.charset, Span: span, Sequence: d.Sequence}
+	in.source = event.Source{}
+	in.source.Subject, in.source.Header, in.source.Bytes = d.Subject, d.Header, d.XML
+	in.source.Charset, in.source.Span, in.source.Sequence = s.charset, span, d.Sequence
 	defer e.endInput()
 	if s.err != nil {
 		e.refuse(s.err, "")
@@ -200,10 +204,18 @@ func (e *Engine) endInput() {
 	}
 	in.stems, in.hasFailure, in.isLate = in.stems[:0], false, false
 	in.refuser = nil
+	in.untidyBytes += max(len(in.source.Bytes), mostUntidyBytes/mostUntidy)
 	in.findings, in.woken, in.source, in.sender = in.findings[:0], in.woken[:0], event.Source{}, ""
 	in.findingSlab.Reset()
 	e.matcher.Reset()
 	e.xpath.Reset()
-	e.arena.Reset()
+	e.arena.ReleaseTrees()
+	if in.untidyBytes >= mostUntidyBytes {
+		in.untidyBytes = 0
+		e.arena.Reset()
+	}
 	e.space.Release()
 }
+
+// The arena is cleared after so many inputs, or bytes of them. To clear it for one small document takes as long as for several.
+const mostUntidy, mostUntidyBytes = 4, 4 << 10

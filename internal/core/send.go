@@ -31,16 +31,19 @@ func (r *receiver) Send(m *patterns.Message) {
 		e.setAside(OverLimit, fmt.Sprintf("a result's subject has %d bytes, past the limit of %d", length, limit))
 		return
 	}
-	subject := append(append(e.memory.bytes.take(length), wire.OutPrefix...), s.Name...)
+	memory := &e.memory
+	if e.config.LendsResults && len(e.chains.readers) == 0 && e.tracing == nil {
+		memory = &resultMemory{e.lent.bytes[:], e.lent.sequences[:]}
+	}
+	subject := append(append(memory.bytes.take(length), wire.OutPrefix...), s.Name...)
 	if len(m.To) > 0 {
 		subject = append(append(subject, '.'), m.To...)
 	}
-	result := Result{
-		Subscription: s.Name, Subject: unsafe.String(unsafe.SliceData(subject), length),
-		XML:   append(e.memory.bytes.take(len(m.XML)), m.XML...),
-		Start: m.Span.Start.UTC(), Finish: m.Span.Finish.UTC(), Faults: m.Faults,
-	}
-	result.Members, result.MemberCount = e.sequencesOf(m.Members)
+	var result Result
+	result.Subscription, result.Subject = s.Name, unsafe.String(unsafe.SliceData(subject), length)
+	result.XML = append(memory.bytes.take(len(m.XML)), m.XML...)
+	result.Start, result.Finish, result.Faults = m.Span.Start.UTC(), m.Span.Finish.UTC(), m.Faults
+	result.Members, result.MemberCount = e.sequencesOf(m.Members, memory)
 	if e.cause.isAfterOutage {
 		result.Incomplete = []string{IncompleteOutage}
 	}
@@ -80,11 +83,11 @@ func (e *Engine) countResult(bytes int) bool {
 	return e.turn.results <= limit && e.spendBytes(bytes)
 }
 
-func (e *Engine) sequencesOf(members []event.Member) (sequences []uint64, count int) {
+func (e *Engine) sequencesOf(members []event.Member, memory *resultMemory) (sequences []uint64, count int) {
 	if len(members) == 0 {
 		return nil, 0
 	}
-	sequences = e.memory.sequences.take(min(len(members), MaxMembers))
+	sequences = memory.sequences.take(min(len(members), MaxMembers))
 	for i := 0; i < len(members) && len(sequences) < MaxMembers; i++ {
 		if isNewElement(members, i) {
 			sequences = append(sequences, members[i].Sequence)
@@ -131,6 +134,12 @@ func (r *receiver) Fail(err error) {
 type resultMemory struct {
 	bytes     chunk[byte]
 	sequences chunk[uint64]
+}
+
+// lentMemory is for one result after another.
+type lentMemory struct {
+	bytes     [2 << 10]byte
+	sequences [MaxMembers]uint64
 }
 
 type chunk[T any] []T

@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"regexp"
 	"slices"
@@ -30,7 +31,7 @@ func (l *caseLog) add(record journal.Record) *journal.Entry {
 func (l *caseLog) publish(d corpus.Document) {
 	entry := l.add(journal.Record{Kind: journal.Document})
 	entry.Document = core.Document{
-		Subject: d.WithDefaults(l.now).Subject, Header: d.Header, XML: d.XML, Start: d.Start, Finish: l.now, Sequence: entry.Sequence,
+		Subject: cmp.Or(d.Subject, corpus.DefaultSubject), Header: d.Header, XML: d.XML, Start: d.Start, Finish: l.now, Sequence: entry.Sequence,
 	}
 }
 
@@ -53,7 +54,7 @@ func vary(random *rand.Rand, documents []corpus.Document) corpus.Document {
 
 // logOf has a case's own input, and then variations of it with more keys, among changes of priority.
 func logOf(random *rand.Rand, c *cases.Case, subscriptions []*exmlql.Subscription, documents []corpus.Document) []journal.Entry {
-	l := &caseLog{now: documents[0].WithDefaults(time.Unix(0, 0).UTC()).Finish}
+	l := &caseLog{now: cmp.Or(documents[0].Finish, time.Unix(0, 0).UTC())}
 	for _, entry := range c.Entries {
 		l.add(journal.Record{Kind: journal.PutEntry, Name: entry.Table, Key: entry.Key, Body: entry.XML})
 	}
@@ -61,7 +62,7 @@ func logOf(random *rand.Rand, c *cases.Case, subscriptions []*exmlql.Subscriptio
 		l.add(journal.Record{Kind: journal.PutSubscription, Name: s.Name(), Body: []byte(s.Text())})
 	}
 	for _, d := range documents {
-		l.now = d.WithDefaults(l.now).Finish
+		l.now = cmp.Or(d.Finish, l.now)
 		l.publish(d)
 	}
 	for range 40 {

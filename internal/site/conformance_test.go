@@ -57,7 +57,8 @@ func (w *world) play(c *cases.Case) {
 	for range 2 {
 		var previous time.Time
 		for i, d := range documents {
-			stamp := d.WithDefaults(previous)
+			stamp := d.Stamp
+			stamp.SetDefaults(previous)
 			if gap := stamp.Finish.Sub(previous); i == 0 || gap > 0 {
 				w.push()
 				w.now = w.now.Add(min(max(gap, 0), 48*time.Hour))

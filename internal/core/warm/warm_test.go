@@ -79,7 +79,8 @@ func TestCasesGoOnAfterAWarmStart(t *testing.T) {
 		var inputs []core.Document
 		previous := time.Unix(0, 0)
 		for i, d := range documents {
-			stamp := d.WithDefaults(previous)
+			stamp := d.Stamp
+			stamp.SetDefaults(previous)
 			previous = stamp.Finish
 			inputs = append(inputs, core.Document{
 				Subject: stamp.Subject, Header: stamp.Header, XML: d.XML, Start: d.Start, Finish: stamp.Finish, Sequence: uint64(i + 1),

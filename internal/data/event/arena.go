@@ -102,6 +102,11 @@ func (a *Arena) Reset() {
 	a.cells.Reset()
 	a.bytes.Reset()
 	a.groups.Reset()
+	a.ReleaseTrees()
+}
+
+// ReleaseTrees ends the life of just the trees that the arena has scanned.
+func (a *Arena) ReleaseTrees() {
 	if len(a.scanned) > 0 {
 		a.releaseTrees()
 	}

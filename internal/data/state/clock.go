@@ -25,8 +25,8 @@ const (
 // Clock orders the entries of many stores by their Due.
 //
 // Most stores get their entries in that order already. On the arrival clock those form a line
-// of which only the head is in a heap, so a timer costs the same however many are set.
-type Clock struct{ alarms, lapses heap }
+// of which only the head is on the agenda, so a timer costs the same however many are set.
+type Clock struct{ alarms, lapses agenda }
 
 // NextAlarm returns the entry whose alarm is first, or nil. It rings until it is removed.
 func (c *Clock) NextAlarm() *Entry { return c.alarms.top() }
@@ -36,8 +36,8 @@ func (c *Clock) NextLapse() *Entry { return c.lapses.top() }
 
 // Expire removes the entries that lapse before now.
 func (c *Clock) Expire(now interval.Time) {
-	for len(c.lapses) > 0 && c.lapses[0].due < now {
-		c.lapses[0].entry.Expire()
+	for e := c.NextLapse(); e != nil && e.Due < now; e = c.NextLapse() {
+		e.Expire()
 	}
 }
 
@@ -66,15 +66,15 @@ func (e *Entry) Hold() {
 	s := e.Store()
 	s.unschedule(e)
 	e.clock, e.inLine = &s.account.space.held, false
-	e.clock.heap(s.Phase).push(e, s.Phase)
+	e.clock.agenda(s.Phase).push(e, s.Phase)
 }
 
 // EndHold puts all that is held back on the arrival clock.
 func (s *Space) EndHold() {
-	for _, it := range slices.Concat(s.held.alarms, s.held.lapses) {
-		phase := it.entry.Store().Phase
-		it.entry.clock = &s.Arrival
-		s.Arrival.heap(phase).push(it.entry, phase)
+	for _, e := range slices.Concat(s.held.alarms.entries(), s.held.lapses.entries()) {
+		phase := e.Store().Phase
+		e.clock = &s.Arrival
+		s.Arrival.agenda(phase).push(e, phase)
 	}
 	s.held = Clock{}
 }
@@ -87,7 +87,7 @@ func (e *Entry) IsDue(t interval.Time) bool {
 // Rank orders the entries that have one Due: by phase, then as they were stored.
 func (e *Entry) Rank() uint64 { return newItem(e, e.Store().Phase).rank }
 
-func (c *Clock) heap(phase Phase) *heap {
+func (c *Clock) agenda(phase Phase) *agenda {
 	if phase == Lapse {
 		return &c.lapses
 	}
@@ -107,7 +107,7 @@ func (s *Store) schedule(e *Entry) {
 		s.lineEnd, e.inLine = e.Due, true
 		return
 	}
-	e.clock.heap(s.Phase).push(e, s.Phase)
+	e.clock.agenda(s.Phase).push(e, s.Phase)
 }
 
 func (s *Store) unschedule(e *Entry) {
@@ -117,77 +117,12 @@ func (s *Store) unschedule(e *Entry) {
 		for next != nil && !next.inLine {
 			next = next.newer
 		}
-		if s.line = next; next == nil {
-			e.clock.heap(s.Phase).remove(int(e.heapAt))
-		} else {
-			e.clock.heap(s.Phase).place(int(e.heapAt), newItem(next, s.Phase))
+		s.line = next
+		e.clock.agenda(s.Phase).remove(e)
+		if next != nil {
+			e.clock.agenda(s.Phase).push(next, s.Phase)
 		}
 	case !e.inLine && e.Due != interval.Latest:
-		e.clock.heap(s.Phase).remove(int(e.heapAt))
+		e.clock.agenda(s.Phase).remove(e)
 	}
-}
-
-type item struct {
-	due interval.Time
-	// rank is the phase, then the order of storing.
-	rank  uint64
-	entry *Entry
-}
-
-func newItem(e *Entry, phase Phase) item { return item{e.Due, uint64(phase)<<60 | e.order, e} }
-
-func (a *item) before(b *item) bool { return a.due < b.due || a.due == b.due && a.rank < b.rank }
-
-// heap has four children to a node, which halves the cache misses of a binary one.
-type heap []item
-
-func (h heap) top() *Entry {
-	if len(h) == 0 {
-		return nil
-	}
-	return h[0].entry
-}
-
-func (h *heap) push(e *Entry, phase Phase) {
-	*h = append(*h, item{})
-	h.place(len(*h)-1, newItem(e, phase))
-}
-
-func (h *heap) remove(at int) {
-	n := len(*h) - 1
-	last := (*h)[n]
-	(*h)[n], *h = item{}, (*h)[:n]
-	if at < n {
-		h.place(at, last)
-	}
-	if cap(*h) > 4*maxSpare && n < cap(*h)/8 {
-		*h = append(make(heap, 0, 2*n), *h...)
-	}
-}
-
-// place puts it in the hole at, or as far up or down from there as the order demands.
-func (h heap) place(at int, it item) {
-	for at > 0 && it.before(&h[(at-1)/4]) {
-		at = h.fill(at, (at-1)/4)
-	}
-	for first := 4*at + 1; first < len(h); first = 4*at + 1 {
-		least := first
-		for child := first + 1; child < min(first+4, len(h)); child++ {
-			if h[child].before(&h[least]) {
-				least = child
-			}
-		}
-		if !h[least].before(&it) {
-			break
-		}
-		at = h.fill(at, least)
-	}
-	h[at], it.entry.heapAt = it, int32(at)
-}
-
-// fill moves an item into the hole, and returns the new hole.
-func (h heap) fill(hole, from int) int {
-	h[hole] = h[from]
-	h[hole].entry.heapAt = int32(hole)
-	return from
 }

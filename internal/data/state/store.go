@@ -76,7 +76,7 @@ type Entry struct {
 	// twin is a ring of entries that are removed together.
 	twin    *Entry
 	order   uint64
-	heapAt  int32
+	place   int32
 	inLine  bool
 	removed bool
 }

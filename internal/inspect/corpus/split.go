@@ -100,7 +100,8 @@ func (s *splitter) finish(d *Document) error {
 
 // begin starts d at the window's start.
 func (s *splitter) begin(d *Document) {
-	*d = Document{Stamp: s.stamp, Place: s.place(), inXML: origin, inFile: s.position}
+	d.Stamp = s.stamp
+	d.XML, d.Place, d.inXML, d.inFile = nil, s.place(), origin, s.position
 }
 
 // take ends d at end. If dropped, the window has already passed over some of it.

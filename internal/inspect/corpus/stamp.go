@@ -67,14 +67,15 @@ const (
 	ClearTable  = "clear"
 )
 
-// WithDefaults fills in what s leaves out, given the finish of the document before.
+// SetDefaults fills in what s leaves out, given the finish of the document before.
 // With no start it stays an instant, even if an engine raises its finish.
-func (s Stamp) WithDefaults(previous time.Time) Stamp {
-	s.Subject = cmp.Or(s.Subject, DefaultSubject)
+func (s *Stamp) SetDefaults(previous time.Time) {
+	if s.Subject == "" {
+		s.Subject = DefaultSubject
+	}
 	if s.Finish.IsZero() {
 		s.Finish = previous
 	}
-	return s
 }
 
 // stampParser remembers subjects, so that the usual stamp costs no allocation.

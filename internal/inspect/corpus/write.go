@@ -11,9 +11,19 @@ import (
 )
 
 // Append adds a document to a corpus, byte for byte, after a line with its stamp.
-func Append(dst []byte, stamp Stamp, xml []byte) []byte {
+func Append(dst []byte, stamp Stamp, xml []byte) []byte { return new(Writer).Append(dst, &stamp, xml) }
+
+// Writer is faster for many documents, as it remembers the last time that it wrote. The zero value is ready.
+type Writer struct {
+	time time.Time
+	text []byte
+	room [len(time.RFC3339Nano)]byte
+}
+
+// Append is like the function.
+func (w *Writer) Append(dst []byte, stamp *Stamp, xml []byte) []byte {
 	if stamp.Subject != "" || !stamp.Start.IsZero() || !stamp.Finish.IsZero() || len(stamp.Header) > 0 || stamp.Table.Name != "" {
-		dst = append(AppendStamp(dst, stamp), '\n')
+		dst = append(w.appendStamp(dst, stamp), '\n')
 	}
 	dst = append(dst, xml...)
 	if len(xml) == 0 || xml[len(xml)-1] != '\n' {
@@ -23,7 +33,9 @@ func Append(dst []byte, stamp Stamp, xml []byte) []byte {
 }
 
 // AppendStamp writes <?exmlql …?> with the parts of stamp that are set.
-func AppendStamp(dst []byte, stamp Stamp) []byte {
+func AppendStamp(dst []byte, stamp Stamp) []byte { return new(Writer).appendStamp(dst, &stamp) }
+
+func (w *Writer) appendStamp(dst []byte, stamp *Stamp) []byte {
 	dst = append(dst, stampOpening...)
 	if stamp.Subject != "" {
 		dst = appendValue(append(dst, " subject"...), stamp.Subject)
@@ -40,15 +52,8 @@ func AppendStamp(dst []byte, stamp Stamp) []byte {
 	if o := stamp.Outage; o != nil {
 		dst = fmt.Appendf(dst, ` outage="%s %s %v"`, o.From.UTC().Format(time.RFC3339Nano), o.Until.UTC().Format(time.RFC3339Nano), o.Grace)
 	}
-	const start, finish = ` start="`, ` finish="`
-	at := len(dst) + len(start)
-	dst = appendTime(dst, start, stamp.Start)
-	if len(dst) > at && stamp.Finish.Equal(stamp.Start) {
-		formatted := dst[at:]
-		dst = append(append(dst, finish...), formatted...)
-	} else {
-		dst = appendTime(dst, finish, stamp.Finish)
-	}
+	dst = w.appendTime(dst, ` start="`, stamp.Start)
+	dst = w.appendTime(dst, ` finish="`, stamp.Finish)
 	if len(stamp.Header) > 0 {
 		for _, name := range slices.Sorted(maps.Keys(stamp.Header)) {
 			for _, value := range stamp.Header[name] {
@@ -71,9 +76,12 @@ func appendValue(dst []byte, value string) []byte {
 	}
 }
 
-func appendTime(dst []byte, opening string, t time.Time) []byte {
+func (w *Writer) appendTime(dst []byte, opening string, t time.Time) []byte {
 	if t.IsZero() {
 		return dst
 	}
-	return append(t.UTC().AppendFormat(append(dst, opening...), time.RFC3339Nano), '"')
+	if !t.Equal(w.time) {
+		w.time, w.text = t, t.UTC().AppendFormat(w.room[:0], time.RFC3339Nano)
+	}
+	return append(append(append(dst, opening...), w.text...), '"')
 }

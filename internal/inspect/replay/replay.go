@@ -36,6 +36,8 @@ type Job struct {
 	Now time.Time
 
 	OnResult func(core.Result)
+	// LendsResults is as for an engine.
+	LendsResults bool
 	// Log gets a line for what was set aside, and the closing notes.
 	Log io.Writer
 	// AfterBatch, if set, is told how many bytes of the inputs have been read. It is always
@@ -55,7 +57,7 @@ func Run(job Job) (Totals, error) {
 		r.loaded[entry.Table] = true
 	}
 	r.filled = maps.Clone(r.loaded)
-	r.config = core.Config{Limits: job.Limits, HoldDocumentTime: job.Sort, OnResult: r.result, OnAside: r.aside}
+	r.config = core.Config{Limits: job.Limits, HoldDocumentTime: job.Sort, OnResult: r.result, LendsResults: job.LendsResults, OnAside: r.aside}
 	r.engine = core.New(r.config)
 	r.engine.WatchMisses(r.report.misses.add)
 	r.engine.LocateWith(r.subscription)

@@ -65,8 +65,9 @@ func (s *source) accept(document *corpus.Document) bool {
 func (s *source) fill(document *corpus.Document, fault *corpus.Error) *item {
 	it := s.vacant()
 	it.buffer = append(it.buffer[:0], document.XML...)
-	it.Document, it.fault = *document, fault
-	it.XML, it.Stamp = it.buffer, it.WithDefaults(s.previous)
+	it.Document = *document
+	it.XML, it.fault = it.buffer, fault
+	it.SetDefaults(s.previous)
 	if fault == nil {
 		it.scanned.Scan(core.Document{
 			Subject: it.Subject, Header: it.Header, XML: it.XML, Start: it.Start, Finish: it.Finish, Sequence: s.count + 1,

@@ -142,7 +142,8 @@ func (t *trial) publishAll(ctx context.Context, text string) bool {
 			t.Documents--
 			continue
 		}
-		stamp := d.WithDefaults(finish)
+		stamp := d.Stamp
+		stamp.SetDefaults(finish)
 		t.checkStamp(d)
 		replay.NoteOutage(t.engine, d)
 		finish, t.current = stamp.Finish, d
