@@ -49,6 +49,7 @@ type Element struct {
 	// Attrs[Attr:AttrEnd] are the element's attributes.
 	Attr, AttrEnd int32
 	node
+	nameClass uint8
 }
 
 // Attr is an attribute, to be read through its Document.
@@ -145,27 +146,23 @@ func exactCopy[T any](s []T) []T { return slices.Clip(slices.Clone(s)) }
 func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 // NameBit sorts local names into 64 classes, so that a set of names can be told from most others by a mask.
-func NameBit(local string) uint64 { return nameBit(len(local), local[0], local[len(local)-1]) }
+func NameBit(local string) uint64 { return 1 << classOf(local) }
 
-func nameBit(length int, first, last byte) uint64 {
-	return 1 << ((uint(length)*9 + uint(first)*3 + uint(last)*5) & 63)
-}
+func classOf(local string) uint8 { return nameClass(len(local), local[0], local[len(local)-1]) }
+
+func nameClass(length int, first, last byte) uint8 { return (uint8(length)*9 + first*3 + last*5) & 63 }
 
 // NameBit is NameBit of an element's local name.
-func (d *Document) NameBit(e int32) uint64 {
-	return d.Elements[e].nameBit(d.lane())
-}
+func (d *Document) NameBit(e int32) uint64 { return d.Elements[e].nameBit() }
 
-func (n *node) nameBit(l lane) uint64 {
-	return nameBit(int(n.nameEnd-n.local), l.at(int(n.local)), l.at(int(n.nameEnd)-1))
-}
+func (el *Element) nameBit() uint64 { return 1 << (el.nameClass & 63) }
 
 // SiblingNamed returns the first with a local name among e and its siblings before end, or else end. It also counts those passed.
 func (d *Document) SiblingNamed(e, end int32, local string) (found int32, passed int) {
-	l, length, first := d.lane(), int32(len(local)), local[0]
+	class := classOf(local)
 	for ; e < end; passed++ {
 		el := &d.Elements[e]
-		if el.nameEnd-el.local == length && l.at(int(el.local)) == first && d.local(&el.node) == local {
+		if el.nameClass == class && d.local(&el.node) == local {
 			break
 		}
 		e = el.Next
@@ -175,9 +172,9 @@ func (d *Document) SiblingNamed(e, end int32, local string) (found int32, passed
 
 // Seek returns the first element in [e, end) whose NameBit is in the mask, or else end.
 func (d *Document) Seek(e, end int32, mask uint64) int32 {
-	l, elements := d.lane(), d.Elements[e:end]
+	elements := d.Elements[e:end]
 	for i := range elements {
-		if elements[i].nameBit(l)&mask != 0 {
+		if elements[i].nameBit()&mask != 0 {
 			return e + int32(i)
 		}
 	}

@@ -65,6 +65,7 @@ func (d *Document) plainRun(i int) int {
 		el, end := &elements[:e+1][e], l.skip(i+2, nameChar)
 		el.Parent, el.Attr, el.AttrEnd = open, int32(len(d.Attrs)), int32(len(d.Attrs))
 		el.name, el.local, el.nameEnd, el.binding, el.value = int32(i+1), int32(i+1), int32(end), w.scope.unprefixed, verbatim
+		el.nameClass = nameClass(end-i-1, l.at(i+1), l.at(end-1))
 		if l.at(end) != '>' {
 			if end = d.plainTag(l, el); end < 0 {
 				d.Attrs = d.Attrs[:el.Attr]
@@ -93,6 +94,7 @@ func (d *Document) plainTag(l lane, el *Element) int {
 		if el.nameEnd = int32(i); d.resolve(&el.node) != nil {
 			return -1
 		}
+		el.nameClass = classOf(d.local(&el.node))
 	}
 	for class[l.at(i)]&space != 0 {
 		if i = l.skip(i+1, space); class[l.at(i)]&nameStart == 0 {

@@ -24,6 +24,7 @@ func (d *Document) startTag(i int) (int, *fault) {
 	el := &d.Elements[e]
 	el.Parent, el.Attr, el.AttrEnd = w.open, int32(len(d.Attrs)), int32(len(d.Attrs))
 	el.name, el.local, el.nameEnd = int32(i+1), int32(local), int32(end)
+	el.nameClass = classOf(d.text[local:end])
 	if byteAt(s, end) != '>' {
 		if end, f = d.attributes(e, end); f != nil {
 			return i, f
