@@ -12,15 +12,18 @@ import (
 
 // measurePartitions gives real servers with one partition and with eight turns, and compares their processor times.
 func measurePartitions(t *table) error {
-	const documents, rounds = 200_000, 3
+	const documents, rounds = 500_000, 3
 	folder, binary, err := buildServer()
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(folder)
-	for _, name := range []string{"sequences", "filters"} {
+	for _, each := range []struct {
+		title, name string
+		size        int
+	}{{"one keyed sequence", "sequences", 1}, {"10,000 filters", "filters", 10_000}, {"10,000 keyed sequences", "sequences", 10_000}} {
 		w := way{documents: documents, send: sendByCommand}
-		load, text := workloads[name](10_000), []byte{}
+		load, text := workloads[each.name](each.size), []byte{}
 		for i := range load.Subscriptions {
 			w.query += fmt.Sprintf("SUBSCRIPTION %s\n%s\n", workload.Name(i), load.Query(i))
 		}
@@ -44,7 +47,7 @@ func measurePartitions(t *table) error {
 		median := func(i int) serverRun {
 			return slices.SortedFunc(slices.Values(runs[i]), func(a, b serverRun) int { return cmp.Compare(a.processor, b.processor) })[rounds/2]
 		}
-		t.plain("a server with eight partitions, 10,000 "+name, documents/median(1).took.Seconds(),
+		t.plain("a server with eight partitions, "+each.title, documents/median(1).took.Seconds(),
 			fmt.Sprintf("%.2f times the processor time of one partition", median(1).processor/median(0).processor))
 	}
 	return nil

@@ -3,6 +3,8 @@ package core
 import (
 	"slices"
 	"unsafe"
+
+	"github.com/exmlql/exmlqld/internal/base/prefetch"
 )
 
 // An engine previews at most PreviewDocuments at once, with previewBytes in all.
@@ -24,7 +26,11 @@ func (e *Engine) Preview(documents []Document) {
 		p.find = e.Finder()
 	}
 	count, bytes := 0, 0
-	for _, d := range documents[:min(len(documents), PreviewDocuments)] {
+	for i, d := range documents[:min(len(documents), PreviewDocuments)] {
+		if i+1 < len(documents) {
+			next := documents[i+1].XML
+			prefetch.Bytes(unsafe.Pointer(unsafe.SliceData(next)), min(len(next), 1<<10))
+		}
 		if bytes += len(d.XML); bytes > previewBytes {
 			break
 		}

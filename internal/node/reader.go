@@ -19,6 +19,9 @@ import (
 
 var errPassed = errors.New("the log has been trimmed past this node")
 
+// Documents that are at hand go to the feed in runs, so that each lane has several to preview.
+const runDocuments, runBytes = 256, 256 << 10
+
 // noHome is for a document that the log holds itself.
 const noHome = -1
 
@@ -36,8 +39,9 @@ type reader struct {
 	// unchecked weighs the entries since keepPace last looked at the lanes.
 	unchecked int
 	// documents have been read, and wait to be routed together. homes has the document log of each.
-	documents []journal.Entry
-	homes     []int
+	documents     []journal.Entry
+	homes         []int
+	documentBytes int
 
 	mu        sync.Mutex
 	directory *journal.Directory
@@ -101,7 +105,7 @@ func (r *reader) restore(ctx context.Context) error {
 func (r *reader) run(ctx context.Context) error {
 	for {
 		r.ctx, r.fail = context.WithCancelCause(ctx)
-		r.documents = nil
+		r.documents, r.documentBytes = nil, 0
 		r.fail(r.log.Stubs().Follow(r.ctx, r.directory.Position(), r))
 		if err := context.Cause(r.ctx); !errors.Is(err, errPassed) {
 			return err
@@ -147,7 +151,8 @@ func (r *reader) Message(message wire.Message) {
 		return
 	}
 	r.documents, r.homes = append(r.documents, entry), append(r.homes[:len(r.documents)], home)
-	if len(r.documents) == core.PreviewDocuments {
+	r.documentBytes += entry.Size()
+	if len(r.documents) == runDocuments || r.documentBytes >= runBytes {
 		r.takeDocuments()
 	}
 }
@@ -159,10 +164,10 @@ func (r *reader) takeDocuments() {
 	}
 	r.mu.Lock()
 	isRouting := r.prepareRouter(&r.documents[0])
-	if isRouting {
-		r.router.Preview(r.documents)
-	}
 	for i := range r.documents {
+		if isRouting && i%core.PreviewDocuments == 0 {
+			r.router.Preview(r.documents[i:min(i+core.PreviewDocuments, len(r.documents))])
+		}
 		entry := &r.documents[i]
 		_, _ = r.directory.Apply(entry) // It refuses no document.
 		if isRouting {
@@ -178,7 +183,7 @@ func (r *reader) takeDocuments() {
 	r.config.Metrics.documents.Add(float64(len(r.documents)))
 	r.keepPace(r.documents...)
 	clear(r.documents)
-	r.documents = r.documents[:0]
+	r.documents, r.documentBytes = r.documents[:0], 0
 }
 
 // takeCommand is also for a retry.
