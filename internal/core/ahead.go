@@ -1,6 +1,7 @@
 package core
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/exmlql/exmlqld/fsm"
@@ -34,10 +35,23 @@ func (e *Engine) Finder() func([]*Scanned) {
 // Each pointer on the way from a block to the stored partner is a cache miss, so each call follows one more for each document.
 func (e *Engine) Anticipate(next []*Scanned) {
 	for distance, s := range next[:min(len(next), len(anticipations))] {
-		if candidates, ok := s.found.Candidates(e.index); ok {
-			for _, c := range candidates[:min(len(candidates), mostAnticipated)] {
-				anticipations[distance](c.Block)
-			}
+		e.anticipate(s, anticipations[distance])
+	}
+}
+
+// AnticipateFirst makes up, at the start of a run of documents, for the calls of Anticipate that would have come before it.
+func (e *Engine) AnticipateFirst(all []*Scanned) {
+	for distance, step := range slices.Backward(anticipations[:]) {
+		for _, s := range all[:min(len(all), distance+1)] {
+			e.anticipate(s, step)
+		}
+	}
+}
+
+func (e *Engine) anticipate(s *Scanned, step func(*fsm.Block)) {
+	if candidates, ok := s.found.Candidates(e.index); ok {
+		for i := range min(len(candidates), mostAnticipated) {
+			step(candidates[i].Block)
 		}
 	}
 }

@@ -42,6 +42,7 @@ func (e *Engine) Preview(documents []Document) {
 	}
 	p.coming = p.scanned[:count]
 	p.find(p.coming)
+	e.AnticipateFirst(p.coming)
 }
 
 // HasPreviewed reports whether the last Preview reached as far as a sequence.

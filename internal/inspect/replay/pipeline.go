@@ -88,6 +88,7 @@ func (r *run) readInTurn() (err error) {
 }
 
 func (r *run) handleAll(b *batch, isFromOtherCore bool) {
+	r.engine.AnticipateFirst(b.scanned[:b.count])
 	for i, it := range b.items[:b.count] {
 		if isFromOtherCore && i+6 < b.count {
 			prefetch.Bytes(unsafe.Pointer(b.items[i+6]), int(unsafe.Sizeof(*it)))
