@@ -62,14 +62,13 @@ func (f *replayFlags) run(command *cobra.Command, args []string) error {
 	if f.quiet {
 		job.OnResult, job.Log = func(core.Result) {}, io.Discard
 	}
-	pages, mayWait := new(hugePages), slices.ContainsFunc(job.Inputs, func(s corpus.Source) bool { return s.Size < 0 })
+	mayWait := slices.ContainsFunc(job.Inputs, func(s corpus.Source) bool { return s.Size < 0 })
 	var flushed time.Time
 	job.AfterBatch = func(consumed int64) error {
 		if !mayWait && time.Since(flushed) < flushInterval {
 			return nil
 		}
 		flushed = time.Now()
-		pages.follow()
 		bar.show(consumed)
 		return out.flush()
 	}

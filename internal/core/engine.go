@@ -29,8 +29,6 @@ type Config struct {
 	Limits Limits
 	// OnResult is given each result, in order.
 	OnResult func(Result)
-	// LendsResults makes a result valid only until OnResult returns, which saves the garbage collector work.
-	LendsResults bool
 	// OnAside is told of whatever could not be used.
 	OnAside func(Aside)
 	// HoldDocumentTime makes all occurrences with AT wait for Flush, for input that is out of order.
@@ -93,7 +91,7 @@ type Engine struct {
 	input            input
 	turn             turn
 	memory           resultMemory
-	lent             lentMemory
+	lent             *lentMemory
 }
 
 // New returns an engine with no subscriptions.

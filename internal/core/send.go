@@ -32,7 +32,7 @@ func (r *receiver) Send(m *patterns.Message) {
 		return
 	}
 	memory := &e.memory
-	if e.config.LendsResults && len(e.chains.readers) == 0 && e.tracing == nil {
+	if e.lent != nil && len(e.chains.readers) == 0 && e.tracing == nil {
 		memory = &resultMemory{e.lent.bytes[:], e.lent.sequences[:]}
 	}
 	subject := append(append(memory.bytes.take(length), wire.OutPrefix...), s.Name...)
@@ -135,6 +135,9 @@ type resultMemory struct {
 	bytes     chunk[byte]
 	sequences chunk[uint64]
 }
+
+// LendResults makes each result valid only until OnResult returns, which saves the garbage collector work.
+func (e *Engine) LendResults() { e.lent = new(lentMemory) }
 
 // lentMemory is for one result after another.
 type lentMemory struct {

@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/durable/stream"
 )
 
 const (
@@ -158,6 +159,21 @@ func TestWriterGetsPastStrays(t *testing.T) {
 		b.wantStored("A", 20)
 		if machine.stored != 20 {
 			b.Errorf("it counts %d", machine.stored)
+		}
+	})
+}
+
+func TestAValueIsFoundBehindStrays(t *testing.T) {
+	eachFence(t, []string{"shared"}, func(b bench) {
+		out, subject := b.writer(&counting{machine: "A"}).Stream, outSubject+".value"
+		b.must(b.link.Conn.PublishMsg(stream.Msg(stream.ValueMessage(subject, 7))))
+		for range 2 {
+			_, err := b.link.Conn.RequestWithContext(b.Context(), subject, []byte("stray"))
+			b.must(err)
+			var got int
+			if _, err = out.LastValue(b.Context(), subject, &got); err != nil || got != 7 {
+				b.Fatalf("the value is %d: %v", got, err)
+			}
 		}
 	})
 }

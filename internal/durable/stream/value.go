@@ -27,9 +27,6 @@ func ValueMessage(subject string, value any) wire.Message {
 func (s Stream) LastValue(ctx context.Context, subject string, into any) (wire.Message, error) {
 	for {
 		message, err := s.LastOn(ctx, subject)
-		if errors.Is(err, ErrNoMessage) {
-			message, err = s.walkToLast(ctx, subject)
-		}
 		if err != nil {
 			return message, err
 		}
@@ -49,17 +46,4 @@ func (s Stream) Exists(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	return err == nil, err
-}
-
-// walkToLast is for NATS 2.12.1, which finds no last message on a subject once a later one has been removed.
-func (s Stream) walkToLast(ctx context.Context, subject string) (last wire.Message, err error) {
-	for {
-		next, err := s.Next(ctx, last.Sequence+1, subject)
-		if errors.Is(err, ErrNoMessage) && last.Sequence > 0 {
-			return last, nil
-		} else if err != nil {
-			return last, err
-		}
-		last = next
-	}
 }

@@ -36,7 +36,7 @@ type Job struct {
 	Now time.Time
 
 	OnResult func(core.Result)
-	// LendsResults is as for an engine.
+	// LendsResults says that OnResult keeps nothing of a result.
 	LendsResults bool
 	// Log gets a line for what was set aside, and the closing notes.
 	Log io.Writer
@@ -57,8 +57,11 @@ func Run(job Job) (Totals, error) {
 		r.loaded[entry.Table] = true
 	}
 	r.filled = maps.Clone(r.loaded)
-	r.config = core.Config{Limits: job.Limits, HoldDocumentTime: job.Sort, OnResult: r.result, LendsResults: job.LendsResults, OnAside: r.aside}
+	r.config = core.Config{Limits: job.Limits, HoldDocumentTime: job.Sort, OnResult: r.result, OnAside: r.aside}
 	r.engine = core.New(r.config)
+	if job.LendsResults {
+		r.engine.LendResults()
+	}
 	r.engine.WatchMisses(r.report.misses.add)
 	r.engine.LocateWith(r.subscription)
 	if err := r.load(r.engine); err != nil {

@@ -1,7 +1,0 @@
-//go:build !linux
-
-package main
-
-type hugePages struct{}
-
-func (*hugePages) follow() {}
