@@ -76,17 +76,22 @@ func (r *rig) draw(home *rig, name, xml string) {
 	})
 }
 
+func startStoredSites(t *testing.T, folder string) (centre, branch *rig) {
+	centre = newSite(t, "centre", nil)
+	branch = newSite(t, "branch", centre)
+	for _, r := range []*rig{centre, branch} {
+		r.options.Site.Friction = 1e6
+		r.must(os.CopyFS(r.options.DataDir, os.DirFS(folder+"/"+r.options.Site.Name)))
+		r.start()
+	}
+	return centre, branch
+}
+
 // The data folders of two sites of format 1 must load for good. Each runs a detector of the other's, and both a replica.
 // The branch owes the centre a result and documents, and has commands and documents that are not yet merged.
 func TestFormat1Sites(t *testing.T) {
 	t.Parallel()
-	centre := newSite(t, "centre", nil)
-	branch := newSite(t, "branch", centre)
-	for _, r := range []*rig{centre, branch} {
-		r.options.Site.Friction = 1e6
-		r.must(os.CopyFS(r.options.DataDir, os.DirFS(siteFixtureDir+"/"+r.options.Site.Name)))
-		r.start()
-	}
+	centre, branch := startStoredSites(t, siteFixtureDir)
 	centre.publish(`<unlock id="1"/>`)
 	branch.publish(`<pay id="2"/>`)
 	branch.publish(`<knock/>`)

@@ -17,15 +17,16 @@ import (
 )
 
 // An archive has a folder for each case, with the case as it was and the engine's snapshot after each of its steps.
-const (
-	formatArchives = "testdata/format-*.zip"
-	// unreleasedArchive is the only one that is ever written. After a release it takes the next number.
-	unreleasedArchive = "testdata/format-2.zip"
-)
+// Only newestArchive is ever written, and only until its format is released.
+const newestArchive = "testdata/format-2.zip"
 
 var (
-	rewriteFixture = flag.Bool("rewrite-fixture", false, "write "+unreleasedArchive+" anew")
-	formatNow      = time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
+	rewriteFixture = flag.Bool("rewrite-fixture", false, "write "+newestArchive+" anew")
+	// writtenAt is the time of the documents that have none, in each archive.
+	writtenAt = map[string]time.Time{
+		"testdata/format-1.zip": time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC),
+		"testdata/format-2.zip": time.Date(2026, 12, 31, 9, 0, 0, 0, time.UTC),
+	}
 )
 
 // storeNames are the ends of the names of all kinds of store. A snapshot names only those that hold something.
@@ -42,11 +43,7 @@ func TestStoredSnapshots(t *testing.T) {
 	if *rewriteFixture {
 		writeFormatArchive(t)
 	}
-	archives := must(fs.Glob(os.DirFS("."), formatArchives))
-	if !slices.Contains(archives, "testdata/format-1.zip") {
-		t.Fatalf("the archive of format 1 is not among %q", archives)
-	}
-	for _, file := range archives {
+	for file := range writtenAt {
 		t.Run(file, func(t *testing.T) { checkFormatArchive(t, file) })
 	}
 }
@@ -57,11 +54,11 @@ func checkFormatArchive(t *testing.T, file string) {
 	missing := slices.Clone(storeNames)
 	for _, folder := range must(fs.ReadDir(archive, ".")) {
 		c := must(Parse(folder.Name(), must(fs.ReadFile(archive, folder.Name()+"/case.txtar"))))
-		want := Runner{Now: formatNow}.Run(c)
+		want := Runner{Now: writtenAt[file]}.Run(c)
 		for step, name := range must(fs.Glob(archive, folder.Name()+"/*.snapshot")) {
 			snapshot := must(fs.ReadFile(archive, name))
 			missing = slices.DeleteFunc(missing, func(store string) bool { return bytes.Contains(snapshot, []byte(store)) })
-			got := Runner{Now: formatNow, AfterStep: restoreAt(t, step, snapshot)}.Run(c)
+			got := Runner{Now: writtenAt[file], AfterStep: restoreAt(t, step, snapshot)}.Run(c)
 			if slices.Contains(changedCases, folder.Name()) {
 				if got.Failed {
 					t.Errorf("%s: %s", name, got.Log)
@@ -100,7 +97,7 @@ func writeFormatArchive(t *testing.T) {
 		}
 		must(must(archive.Create(c.Name + "/case.txtar")).Write(must(os.ReadFile(c.Path))))
 		steps := 0
-		Runner{Now: formatNow, AfterStep: func(e *core.Engine, _ core.Config) *core.Engine {
+		Runner{Now: writtenAt[newestArchive], AfterStep: func(e *core.Engine, _ core.Config) *core.Engine {
 			must(must(archive.Create(fmt.Sprintf("%s/%03d.snapshot", c.Name, steps))).Write(e.AppendSnapshot(nil)))
 			steps++
 			return e
@@ -109,7 +106,7 @@ func writeFormatArchive(t *testing.T) {
 	if err := archive.Close(); err != nil {
 		t.Fatal(err)
 	}
-	if err := os.WriteFile(unreleasedArchive, data.Bytes(), 0o600); err != nil {
+	if err := os.WriteFile(newestArchive, data.Bytes(), 0o600); err != nil {
 		t.Fatal(err)
 	}
 }

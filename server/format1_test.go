@@ -83,6 +83,14 @@ func (r *rig) goOn(check func(*rig)) {
 	}
 }
 
+// restore fills the data folder from the backup of a fixture.
+func (r *rig) restore(fixture string) *rig {
+	backup, err := os.ReadFile(fixture + ".tar")
+	r.must(err)
+	r.must(Restore(r.context(), Options{DataDir: r.options.DataDir}, bytes.NewReader(backup)))
+	return r
+}
+
 func eachFixture(t *testing.T, test func(t *testing.T, folder string, check func(*rig))) {
 	t.Parallel()
 	for folder, check := range fixtures {
@@ -108,15 +116,9 @@ func TestFormat1FolderGrows(t *testing.T) {
 
 // The backups were written by format 1's release, from servers that it ran on copies of the folders.
 func TestFormat1Backup(t *testing.T) {
-	restore := func(r *rig, name string) *rig {
-		backup, err := os.ReadFile(name + ".tar")
-		r.must(err)
-		r.must(Restore(r.context(), Options{DataDir: r.options.DataDir}, bytes.NewReader(backup)))
-		return r
-	}
-	eachFixture(t, func(t *testing.T, folder string, check func(*rig)) { restore(newRig(t, Options{}), folder).goOn(check) })
+	eachFixture(t, func(t *testing.T, folder string, check func(*rig)) { newRig(t, Options{}).restore(folder).goOn(check) })
 	t.Run("site", func(t *testing.T) {
-		restore(newSite(t, "centre", nil), siteFixtureDir+"-centre").goOn(func(r *rig) {
+		newSite(t, "centre", nil).restore(siteFixtureDir + "-centre").goOn(func(r *rig) {
 			r.publish(`<a n="9"/>`)
 			for watcher := r.watch(client.WatchOptions{Subscription: "echo", FromStart: true}); string(r.next(watcher).XML) != `<b n="9"/>`; {
 				t.Log("a result from before")
