@@ -225,7 +225,17 @@ func checkAfterKills(t *testing.T, conn *nats.Conn, work *load, check replayChec
 // Each rule is far below its own limit, and together they would take several times the memory.
 func TestMemoryIsBounded(t *testing.T) {
 	t.Parallel()
-	p := startServe(t, "--data", t.TempDir(), "--max-memory=256MiB")
+	shapes := []string{"--partitions=1", "--partitions=3", "--logs=3", "--site=here"}
+	if !isLongForm() {
+		shapes = shapes[:1]
+	}
+	for _, shape := range shapes {
+		t.Run(shape, func(t *testing.T) { checkMemoryIsBounded(t, shape) })
+	}
+}
+
+func checkMemoryIsBounded(t *testing.T, shape string) {
+	p := startServe(t, "--data", t.TempDir(), "--max-memory=256MiB", shape)
 	api, err := client.New(p.connect(t), client.Options{})
 	for i := 0; i < 20 && err == nil; i++ {
 		query := fmt.Sprintf(`WHERE <order>$x</> #O, <pay n="%d"/> #P, #O ; #P WITHIN %dh CONSTRUCT <paid>{concat($x, "%[1]d")}</>`, i, i+1)

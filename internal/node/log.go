@@ -99,6 +99,9 @@ func (l *Log) Append(ctx context.Context, records ...journal.Record) (err error)
 			messages[i] = l.messageFor(record)
 		}
 		_, err = l.intake.Put(ctx, messages...)
+		if kind := records[0].Kind; l.site != nil && (kind == journal.DeleteSubscription || kind == journal.SyncCommit) {
+			l.site.NoteRemoval()
+		}
 	} else {
 		for i := 0; i < len(records) && err == nil; i++ {
 			err = l.putAfterOutage(ctx, records[i])

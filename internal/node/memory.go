@@ -20,6 +20,8 @@ const (
 	refusingShare, resumingShare, pausingShare = 0.60, 0.55, 0.75
 	// collectingShare makes lanes wait for the garbage collector, which they can outrun.
 	collectingShare = 0.80
+	// shadowShare is for a site's second copies of its own subscriptions. It counts what they take to write, about a quarter of their memory.
+	shadowShare = 1.0 / 64
 
 	memoryInterval = 5 * time.Millisecond
 	// collectInterval is the least time between the collections that show whether a shortage has ended.

@@ -21,7 +21,8 @@ type (
 			HasUpstream bool
 			Timeout     int64
 			Friction    float64
-			Format      uint64 // Format 1 has none.
+			Format      uint64 // Format 1 has neither.
+			ShadowBytes int64
 		}
 		Limits limits1
 		At     struct {

@@ -221,6 +221,8 @@ func (n *Node) openSite(ctx context.Context) (err error) {
 	config.MaxBytes, config.SnapshotInterval, config.Now = n.config.MaxBytes, n.config.SnapshotInterval, n.clock.now
 	config.Logged = func(bytes int) { n.log.room.logBytes.Add(int64(bytes)) }
 	config.IsLogFull = func() bool { return n.isKept.Load() && n.log.room.isLogFull() }
+	config.ShadowBytes = int64(shadowShare * float64(n.config.MaxMemory))
+	config.IsMemoryFull = func() bool { return n.isKept.Load() && n.roster.isBraked.Load() }
 	n.log.site, err = sitenet.Open(ctx, config)
 	return err
 }

@@ -176,6 +176,27 @@ func (s *Site) returnToLog(d *detector) {
 	}
 }
 
+// boundShadows gives up the largest once they take too much memory. The server's engine has the same state, so the
+// subscription only stays at home from then on.
+func (s *Site) boundShadows() {
+	var largest *detector
+	var total, most int
+	for _, d := range s.Detectors {
+		if !d.IsShadow || d.piece == nil || d.Taker != "" {
+			continue
+		}
+		bytes := d.piece.StoredBytes()
+		if total += bytes; bytes > most {
+			largest, most = d, bytes
+		}
+	}
+	if s.Settings.ShadowBytes > 0 && int64(total) > s.Settings.ShadowBytes {
+		s.Homes.withID(largest.ID).HasDetector = false
+		s.removeDetector(largest)
+		s.boundShadows()
+	}
+}
+
 // offerReplica also asks for a grant, by which the home learns that every site collects the input.
 func (s *Site) offerReplica(d *detector, l *link) {
 	s.tell(l, control{Offer: s.charterFor(d, l)})

@@ -129,6 +129,7 @@ func (s *Site) combine(it *item) {
 	} else if slices.ContainsFunc(s.Detectors, func(d *detector) bool { return !d.isPart() }) {
 		s.reroute()
 		s.guarded(it, func() { s.detect(it, feeds) })
+		s.boundShadows()
 	}
 	if it.Feeds == nil {
 		heap.Push(&s.Order.Ready, it)

@@ -44,6 +44,8 @@ type Settings struct {
 	Friction float64
 	// Format is set by Message. Until settings have one, a replay must decide as the release of format 1 did.
 	Format uint64
+	// ShadowBytes bounds what the shadows store together, unless it is zero.
+	ShadowBytes int64
 }
 
 // TickInterval is the time between progress marks. Only a very long timeout makes them rarer than four a second.

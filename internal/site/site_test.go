@@ -58,6 +58,26 @@ func TestEqualsCentral(t *testing.T) {
 	}
 }
 
+func TestShadowsThatAreGivenUpChangeNoResult(t *testing.T) {
+	fixed := 0
+	for seed := range *seeds {
+		w := newWorldWith(t, seed, Settings{Timeout: timeout, Friction: 0.2, ShadowBytes: 300 << (seed % 3)}, []int{0, int(seed % 2), 2})
+		w.stir()
+		w.run(5*time.Second, nil)
+		w.checkAgainstCentral()
+		for _, n := range w.nodes {
+			for _, h := range n.Homes.List {
+				if strings.Contains(h.Text, "WITHIN") && !h.HasDetector {
+					fixed++
+				}
+			}
+		}
+	}
+	if fixed == 0 {
+		t.Error("no shadow was given up")
+	}
+}
+
 func (n *node) count(kind journal.Kind) (count int) {
 	for _, m := range n.log {
 		if entry, _ := journal.Decode(m); entry.Kind == kind {

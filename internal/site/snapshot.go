@@ -43,7 +43,7 @@ func Restore(snapshot []byte) (*Site, error) {
 }
 
 func (s *Site) code(c *coder) {
-	c.values(&s.Settings.Name, &s.Settings.HasUpstream, &s.Settings.Timeout, &s.Settings.Friction, &s.Settings.Format)
+	c.values(&s.Settings.Name, &s.Settings.HasUpstream, &s.Settings.Timeout, &s.Settings.Friction, &s.Settings.Format, &s.Settings.ShadowBytes)
 	c.values(&s.Limits, &s.At.Sequence, &s.At.Time, &s.Now, &s.Horizon, &s.LastTick, &s.Serial)
 	codeList(c, &s.Links, optional(codeLink))
 	codeKinds(c, &s.Produced)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/node/intake"
 )
 
@@ -21,6 +22,8 @@ type load struct {
 	bytes           atomic.Int64
 	// slowLinks has, by its shipper, until when a link that works and has a backlog counts as slow.
 	slowLinks sync.Map
+	// lastRemoval is just after the last command that may free memory was stored, in Unix nanoseconds.
+	lastRemoval atomic.Int64
 }
 
 // Grown notes what has been stored in the intake.
@@ -41,6 +44,20 @@ func (n *Node) Room(bytes int) intake.Room {
 		isBehind = isBehind || time.Now().Before(until.(time.Time))
 	}
 	return intake.Room{IsBehind: isBehind}
+}
+
+// NoteRemoval lets the documents before a command pass, even if memory is full, as that is its only way into the log.
+func (n *Node) NoteRemoval() { n.load.lastRemoval.Store(n.config.Now().UnixNano()) }
+
+// awaitMemory holds a step up while memory is full, and reports whether ctx has lasted. It lets go of the lock meanwhile.
+func (n *Node) awaitMemory(ctx context.Context) bool {
+	const pause = 5 * time.Millisecond
+	for ctx.Err() == nil && n.config.IsMemoryFull() && n.merged.UnixNano() > n.load.lastRemoval.Load() {
+		n.mu.Unlock()
+		task.Sleep(ctx, pause)
+		n.mu.Lock()
+	}
+	return ctx.Err() == nil
 }
 
 // noteDelivery follows a frame that a neighbour has taken, whose last record was stored at a time.

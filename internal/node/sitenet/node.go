@@ -42,7 +42,9 @@ type Config struct {
 	// Logged is told of what the site adds to the log, and the site waits while IsLogFull.
 	Logged    func(bytes int)
 	IsLogFull func() bool
-	Now       func() time.Time
+	// IsMemoryFull keeps documents from the site's detectors.
+	IsMemoryFull func() bool
+	Now          func() time.Time
 	// MaxBytes bounds the intake.
 	MaxBytes         int64
 	SnapshotInterval time.Duration
@@ -207,7 +209,7 @@ func (n *Node) catchUp(ctx context.Context) error {
 	if err == nil {
 		err = n.keepDebts(ctx)
 	}
-	n.site.Guard = n.guard(state.Last)
+	n.site.Guard = n.guard(ctx, state.Last)
 	if err = applyThrough(state.Last, err); err != nil {
 		return err
 	}
@@ -228,10 +230,11 @@ func (n *Node) catchUp(ctx context.Context) error {
 
 // guard blames a death on a step of the entries up to last, if the last run may have died there.
 // It did not if outputs from beyond that step are stored.
-func (n *Node) guard(last uint64) site.Guard {
+func (n *Node) guard(ctx context.Context, last uint64) site.Guard {
 	crashes := n.config.Crashes
 	return func(step wire.Position, work func()) string {
 		switch {
+		case !n.awaitMemory(ctx): // Nothing more of this run is stored.
 		case crashes.IsFatal(step):
 			cause := fmt.Sprintf("%s, at site %s", durable.FatalCause(journal.Document), n.config.Name)
 			n.config.Link.Logger.Error().Uint64("entry", step.Sequence).Msg("set aside: " + cause)
@@ -268,6 +271,9 @@ func (n *Node) step(ctx context.Context) error {
 		} else if _, err := task.Receive(ctx, n.arrived); err != nil {
 			return err
 		}
+	}
+	if ctx.Err() != nil { // The guard may have left documents out.
+		return context.Cause(ctx)
 	}
 	n.reportMissing()
 	n.reportTwins()
