@@ -42,7 +42,8 @@ func carriesOver(old, next *plan.Subscription, from *program) bool {
 	}
 	stored, storesAll := to.graph.StoredBlocks(), to.Plan.DocumentTime || to.outputs.HasTargets()
 	for number, b := range to.Plan.Blocks {
-		if (storesAll || stored[number] > 0) && !reaches(from.Plan.Blocks[number].MemberNeeds, b.MemberNeeds) {
+		was := from.Plan.Blocks[number]
+		if (storesAll || stored[number] > 0) && (!reaches(was.MemberNeeds, b.MemberNeeds) || !b.ServedBy(was)) {
 			return false
 		}
 	}

@@ -84,6 +84,12 @@ func (e *Engine) read(r *event.Decoder) {
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
 		subscriptions.read()
 	}
+	for _, s := range subscriptions.misfits {
+		if r.Err() == nil {
+			e.unshare(s)
+			e.endInput()
+		}
+	}
 	e.holdOverdue()
 }
 
@@ -93,6 +99,8 @@ type subscriptionReader struct {
 	// compiler passes what was accepted once, even if the limits have been lowered since.
 	compiler exmlql.Compiler
 	stems    []*stem
+	// misfits have shared a stem in an earlier release, and in this one need other rows than it makes.
+	misfits []*subscription
 }
 
 func (r *subscriptionReader) compile(name string) *plan.Subscription {
@@ -120,6 +128,9 @@ func (r *subscriptionReader) read() {
 	}
 	if r.engine.readState(r.Decoder, s); s.graft != nil && s.account != nil {
 		s.graft.stem.noteUser(s)
+	}
+	if s.graft != nil && s.graft.part.Text != s.graft.stem.part.Text {
+		r.misfits = append(r.misfits, s)
 	}
 }
 

@@ -10,7 +10,7 @@ func CompileReach(p *plan.Plan, edit plan.Edit) *Block {
 	return compile(p, p.Blocks[edit.Block].Reach(edit))
 }
 
-// Rows returns all the rows that b has in a document which it has matched before, with or without their keys.
+// Rows returns the rows that b has in a document which it has matched before, with or without their keys.
 // An element that has content in spite of its xsi:nil has it here, as that too must be edited.
 // It works within the allowance at hand, and does not report again the faults that it meets.
 func (m *Matcher) Rows(b *Block, source *event.Source) ([]event.Row, error) {
@@ -22,6 +22,9 @@ func (m *Matcher) Rows(b *Block, source *event.Source) ([]event.Row, error) {
 		all[e] = int32(e)
 	}
 	m.budget.Try(len(all))
+	if rows, isDone := m.fewerRows(b, source, all); isDone {
+		return rows, nil
+	}
 	rows, err := m.rowsOf(b, source, all)
 	if len(b.timed) > 0 {
 		rows = m.run(b.timed, m.stamp(b, source, rows, new(Result)), source)

@@ -69,7 +69,7 @@ type Result struct {
 func (m *Matcher) Match(b *Block, source *event.Source, candidates []int32) (result Result) {
 	m.Begin()
 	m.Eval.Now = source.Span.Finish
-	rows, isDone := m.factoredRows(b, source, candidates)
+	rows, isDone := m.fewerRows(b, source, candidates)
 	if !isDone {
 		rows, result.Err = m.rowsOf(b, source, candidates)
 	}
@@ -97,7 +97,7 @@ func (m *Matcher) rowsOf(b *Block, source *event.Source, candidates []int32) (ro
 		for _, e := range candidates {
 			rows = m.appendRows(rows, b, e)
 		}
-	case root.path.plain && (len(root.path.head) == 0 || !root.path.deep):
+	case root.path.isToldByEnd():
 		for _, e := range candidates {
 			if m.isMain(root, e) {
 				rows = m.appendRows(rows, b, e)
@@ -109,12 +109,19 @@ func (m *Matcher) rowsOf(b *Block, source *event.Source, candidates []int32) (ro
 			return true
 		})
 	}
+	return m.runSteps(b, rows, source), err
+}
+
+func (m *Matcher) runSteps(b *Block, rows []event.Row, source *event.Source) []event.Row {
 	m.miss = Miss{}
 	if len(b.steps) > 0 {
 		rows = m.run(b.steps, rows, source)
 	}
-	return rows, err
+	return rows
 }
+
+// isToldByEnd reports whether isMain can follow the path back from an element.
+func (p *path) isToldByEnd() bool { return p.plain && (len(p.head) == 0 || !p.deep) }
 
 func (m *Matcher) isMain(root *part, e int32) bool {
 	if root.path.deep {

@@ -11,13 +11,42 @@ import (
 // In a document of up to fewElements, rows cannot multiply much.
 const fewElements = 32
 
-// factoredRows matches each factor by itself. Of their product it makes just the rows in which all factors but one
-// have their first row. Those show every combination that the plan looks at, and in the same order.
-// It returns false if the block must be matched whole.
-func (m *Matcher) factoredRows(b *Block, source *event.Source, candidates []int32) (rows []event.Row, ok bool) {
+// fewerRows keeps independent children from multiplying. It returns false if the block must be matched whole.
+func (m *Matcher) fewerRows(b *Block, source *event.Source, candidates []int32) (rows []event.Row, ok bool) {
 	if len(b.factors) == 0 || len(m.Arena.Tree(source).Elements) <= fewElements {
 		return nil, false
 	}
+	if rows, ok = m.singleRows(b, source, candidates); ok {
+		return m.runSteps(b, rows, source), true
+	}
+	return m.factoredRows(b, source, candidates)
+}
+
+// singleRows is the short way if no child repeats, as in most documents.
+func (m *Matcher) singleRows(b *Block, source *event.Source, candidates []int32) (rows []event.Row, ok bool) {
+	p := b.pattern
+	if !p.simple || !p.root.path.isToldByEnd() {
+		return nil, false
+	}
+	m.focus(p, source)
+	for _, e := range candidates {
+		if !m.isMain(p.root, e) {
+			continue
+		}
+		switch nodes := m.newRow(); m.bindItems(p.root, e, nodes) {
+		case several:
+			return nil, false
+		case one:
+			rows = m.appendRow(rows, b, e, nodes)
+		case none:
+		}
+	}
+	return rows, true
+}
+
+// factoredRows matches each factor by itself. Of their product it makes just the rows in which all factors but one
+// have their first row. Those show every combination that the plan looks at, and in the same order.
+func (m *Matcher) factoredRows(b *Block, source *event.Source, candidates []int32) (rows []event.Row, ok bool) {
 	groups, ok := m.groupFactors(b, source, candidates)
 	for _, group := range groups {
 		if slices.ContainsFunc(group, func(own []event.Row) bool { return len(own) == 0 }) {

@@ -5,28 +5,37 @@ import (
 
 	"github.com/exmlql/exmlqld/internal/data/table"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
 // A probe is a field that every match of a pattern has, and a value by which a table's index can find it.
 type probe struct {
 	table.Index
-	// The value is that of a given column or, with noColumn, a constant. With another test than Equal it is that of subject.
-	column   int
-	constant plan.Param
-	subject  plan.Var
+	// The value is that of a given column or, with noColumn, a constant. With another test than Equal it is that of
+	// subject, in subjectCase, and any column is the key.
+	column      int
+	constant    plan.Param
+	subject     plan.Var
+	subjectCase string
 	// binds is the variable that takes the field's value, or NoVar.
 	binds plan.Var
 	// parts lead from the main element to the field.
 	parts []*part
 }
 
-// chooseProbe prefers a given value to a filter among the steps that follow, and that to a constant.
+// chooseProbe prefers a given value to a filter among the steps that follow, and that to a constant. It takes both of the
+// first two if the filter is narrow, as many entries may then share the value.
 // It pins the parts that lead to the field.
 func (p *pattern) chooseProbe(following []*plan.Step) *probe {
 	fields := p.probes(nil, []*part{p.root})
 	best := firstProbe(fields, func(x *probe) bool { return x.column != noColumn })
-	if best == nil {
-		best = p.probeOfFilters(fields, following)
+	if filter := p.probeOfFilters(fields, following); best == nil {
+		best = filter
+	} else if filter != nil && filter.Test <= table.Between {
+		if levels, ok := levelsBetween(filter.parts, best.parts); ok {
+			filter.IsKeyed, filter.Key, filter.column = true, table.Neighbour{Field: best.Field, Levels: levels}, best.column
+			best = filter
+		}
 	}
 	if best == nil {
 		best = firstProbe(fields, func(x *probe) bool { return x.constant != plan.NoParam })
@@ -59,7 +68,7 @@ func (p *pattern) probeOfFilters(fields []*probe, following []*plan.Step) *probe
 		high := firstProbe(found, func(x *probe) bool { return x.Test == table.AtLeast && x.subject == low.subject })
 		if low.Test == table.AtMost && high != nil {
 			if levels, ok := levelsBetween(low.parts, high.parts); ok {
-				low.Test, low.High, low.Levels = table.Between, high.Field, levels
+				low.Test, low.High = table.Between, table.Neighbour{Field: high.Field, Levels: levels}
 			}
 		}
 	}
@@ -93,6 +102,12 @@ func (p *pattern) appendTests(found, fields []*probe, e *plan.Expr) []*probe {
 			continue
 		}
 		ends := [2]*plan.Expr{e.Args[0], e.Args[len(e.Args)-1]}
+		var cases [2]string
+		for i, end := range ends {
+			if isOfText := test >= table.Prefix && test <= table.Extends; isOfText && end.Op == plan.Call && (end.Name == "lower" || end.Name == "upper") {
+				ends[i], cases[i] = end.Args[0], end.Name
+			}
+		}
 		if ends[0].Op != plan.Read || ends[1].Op != plan.Read {
 			continue
 		}
@@ -100,7 +115,7 @@ func (p *pattern) appendTests(found, fields []*probe, e *plan.Expr) []*probe {
 		field := firstProbe(fields, func(x *probe) bool { return x.binds == own })
 		if field != nil && !slices.Contains(p.bound, slices.Index(p.vars, subject)) {
 			x := *field
-			x.Test, x.subject = test, subject
+			x.Test, x.Case, x.subject, x.subjectCase = test, cases[side], subject, cases[1-side]
 			found = append(found, &x)
 		}
 	}
@@ -181,27 +196,38 @@ func (q *inquiry) probeTable(t *table.Table) {
 	probe := q.step.probe
 	if probe.Test != table.Equal {
 		for i, row := range q.askers {
-			if cell := &row[probe.subject]; !cell.Missing() {
-				q.askEntries(t, cell.Text, q.questions[i:i+1])
+			key, hasKey := "", true
+			if probe.IsKeyed {
+				key, hasKey = q.givenIn(q.questions[i], probe.column)
+			}
+			if cell := &row[probe.subject]; hasKey && !cell.Missing() {
+				q.askEntries(t, key, value.InCase(probe.subjectCase, cell.Text), q.questions[i:i+1])
 			}
 		}
 		return
 	}
 	if probe.column == noColumn {
-		q.askEntries(t, q.constant(probe.constant), q.questions)
+		q.askEntries(t, "", q.constant(probe.constant), q.questions)
 		return
 	}
 	for i, question := range q.questions {
-		if n := question[probe.column]; n != missing {
-			q.askEntries(t, q.given[n.element()], q.questions[i:i+1])
+		if text, ok := q.givenIn(question, probe.column); ok {
+			q.askEntries(t, "", text, q.questions[i:i+1])
 		}
 	}
 }
 
-// askEntries puts the questions to each entry whose field may pass the test with the value.
-func (q *inquiry) askEntries(t *table.Table, value string, questions relation) {
+func (q *inquiry) givenIn(question []node, column int) (text string, ok bool) {
+	if question[column] == missing {
+		return "", false
+	}
+	return q.given[question[column].element()], true
+}
+
+// askEntries puts the questions to each entry whose field may pass the test with a text.
+func (q *inquiry) askEntries(t *table.Table, key, text string, questions relation) {
 	var entry *table.Entry
-	t.Find(q.step.probe.Index, value, func(e *table.Entry, element int32) {
+	t.Find(q.step.probe.Index, key, text, func(e *table.Entry, element int32) {
 		if e != entry {
 			if entry != nil {
 				q.askDocument(entry.Source, questions)
@@ -229,12 +255,15 @@ type EmptySearch struct {
 func (q *inquiry) reportEmpty(question int32, inSubquery bool) {
 	s := q.step
 	search := EmptySearch{Table: s.Table, GoesOn: s.Not || s.Pattern.Optional || inSubquery}
-	if probe := s.probe; probe != nil && probe.Test == table.Equal {
+	if probe := s.probe; probe != nil && (probe.Test == table.Equal || probe.IsKeyed) {
 		search.IsByValue, search.Field = true, probe.Field
+		if probe.IsKeyed {
+			search.Field = probe.Key.Field
+		}
 		if probe.column == noColumn {
 			search.Value = q.constant(probe.constant)
-		} else if n := q.questions[question][probe.column]; n != missing {
-			search.Value = q.given[n.element()]
+		} else if text, ok := q.givenIn(q.questions[question], probe.column); ok {
+			search.Value = text
 		} else {
 			return
 		}

@@ -13,6 +13,22 @@ type Factor struct {
 	Steps []int
 	// Vars are those that it and its steps bind.
 	Vars []Var
+	// IsUnused says that nothing outside the block reads those.
+	IsUnused bool
+}
+
+// ServedBy reports whether the rows of an earlier version of b have all the combinations that b's have.
+func (b *Block) ServedBy(old *Block) bool {
+	var apart, stillApart int
+	for _, was := range old.Factors {
+		switch i := slices.IndexFunc(b.Factors, func(f Factor) bool { return f.Child == was.Child }); {
+		case i < 0:
+			apart++
+		case !b.Factors[i].IsUnused:
+			apart, stillApart = apart+1, stillApart+1
+		}
+	}
+	return apart <= 1 || apart == stillApart
 }
 
 // WithFactor returns b without the factors other than one. Only the first has the filters that depend on none.
@@ -39,20 +55,28 @@ func (p *Plan) FindFactors() {
 	var u uses
 	for _, output := range p.Outputs {
 		u.addItem(output.Item, nil)
+		for _, edit := range output.Edits {
+			u.together = append(u.together, varsOf(edit))
+		}
 	}
 	u.addExpr(p.Having, nil)
-	if len(u.together) < 2 || p.Limit > 0 {
+	if p.Limit > 0 || slices.ContainsFunc(p.Outputs, func(o *Output) bool { return o.Item.limitsRows() }) {
 		return
 	}
 	shared := append(varsOf(p.By, p.Final, p.OnceBy, p.Order, u.plain), p.Root.tested()...)
 	for _, o := range p.Outputs {
-		shared = append(shared, varsOf(o.To, o.Key, o.Predicates, o.Edits)...)
+		shared = append(shared, varsOf(o.To, o.Key, o.Predicates)...)
 	}
 	for _, b := range p.Blocks {
 		if b.Pattern != nil && len(b.Pattern.Children) > 1 && len(b.Pattern.Children) <= mostChildren {
 			b.Factors = b.findFactors(u.together, append(varsOf(b.Keys, b.From, b.To), shared...))
 		}
 	}
+}
+
+// limitsRows reports whether it holds a subquery with a LIMIT, for which every combination counts as a row.
+func (item *Item) limitsRows() bool {
+	return item != nil && (item.Kind == Query && item.Limit > 0 || slices.ContainsFunc(item.Items, (*Item).limitsRows))
 }
 
 // tested returns the variables that n and the nodes under it join on or test.
@@ -162,13 +186,13 @@ func (b *Block) findFactors(together [][]Var, shared []Var) []Factor {
 		sets = append(sets, d.of(vars))
 	}
 	excluded := d.of(shared)
-	children := slices.DeleteFunc(d.of(slices.Concat(together...)), func(i int) bool { return slices.Contains(excluded, i) })
+	children := slices.DeleteFunc(d.of(varsOf(b.Pattern.Children)), func(i int) bool { return slices.Contains(excluded, i) })
 	if children = independent(children, sets); len(children) < 2 {
 		return nil
 	}
-	factors := make([]Factor, len(children))
+	factors, used := make([]Factor, len(children)), d.of(slices.Concat(together...))
 	for i, child := range children {
-		f := Factor{Child: child}
+		f := Factor{Child: child, IsUnused: !slices.Contains(used, child)}
 		for number := range b.Steps {
 			if slices.Contains(sets[number], child) {
 				f.Steps = append(f.Steps, number)

@@ -33,7 +33,7 @@ func (s *Subscription) detecting(x any) any {
 			return s.Params[x]
 		}
 	case Block:
-		x.Var, x.Keep, x.MemberNeeds, x.Params = NoVar, nil, 0, nil
+		x.Var, x.Keep, x.MemberNeeds, x.Params, x.Factors = NoVar, nil, 0, nil, nil
 		return x
 	case Guard:
 		x.For = 0

@@ -38,6 +38,17 @@ func isASCII(s string) bool {
 
 func printed(args []Value) Value { return OfText(args[0].String()) }
 
+// InCase returns a text as the function "lower" or "upper" does, or else as it is.
+func InCase(function, text string) string {
+	switch function {
+	case "lower":
+		return lower([]Value{OfText(text)}).String()
+	case "upper":
+		return upper([]Value{OfText(text)}).String()
+	}
+	return text
+}
+
 func lower(args []Value) Value {
 	s := args[0].String()
 	if isASCII(s) {
