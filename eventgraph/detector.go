@@ -143,7 +143,7 @@ func (d *Detector) take(found []Detection, step Step) []Detection {
 
 func (d *Detector) beginTurn(err *error) {
 	d.evaluator.BeginTurn()
-	d.space.Allow(math.MaxInt)
+	d.space.Allow(math.MaxInt, math.MaxInt)
 	d.evaluator.OnBadTime = func(_ *event.Occurrence, cause string) { *err = errors.New(cause) }
 }
 

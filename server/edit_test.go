@@ -1,9 +1,13 @@
 package server
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/exmlql/exmlqld/client"
+	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 func waitingQuery(filter, output string) string {
@@ -74,4 +78,61 @@ func TestQueriesOfTheStartKeepMatches(t *testing.T) {
 			r.t.Errorf("it is %+v", got)
 		}
 	})
+}
+
+func TestAnEditKeepsTheDeadlinesThatAnOutageHolds(t *testing.T) {
+	t.Parallel()
+	const window = 500 * time.Millisecond
+	query := func(least int) string {
+		return fmt.Sprintf(`WHERE <order id=$i/> #O, $i >= %d, <pay id=$i/> #P, #O ; NOT #P WITHIN %v CONSTRUCT <unpaid id=$i/>`, least, window)
+	}
+	for _, when := range []string{"at the start", "in the grace"} {
+		t.Run(when, func(t *testing.T) {
+			onShapes(t, oneDisk, Options{Grace: 2 * time.Second, Subscriptions: map[string]string{"unpaid": query(0)}}, func(r *rig) {
+				began := time.Now()
+				r.publishMany(`<order id="%d"/>`, 1, 3)
+				r.stop()
+				if time.Since(began) > window*3/4 {
+					r.t.Skip("the machine is too busy to stop before the deadline")
+				}
+				servertest.Eventually(r.t, "the deadline is long past", func() bool { return time.Since(began) > 2*window })
+				if when == "at the start" {
+					r.options.Subscriptions["unpaid"] = query(1)
+				}
+				r.start()
+				r.subscribe("unpaid", query(1))
+				r.publish(`<pay id="1"/>`)
+				if m := r.next(r.watch(client.WatchOptions{FromStart: true})); !slices.Equal(m.Incomplete, []string{"outage"}) {
+					r.t.Errorf("%s is without %v", m.XML, m.Incomplete)
+				}
+				r.wantStored(`<unpaid id="2"/>`)
+			})
+		})
+	}
+}
+
+func TestARebuildKnowsWhatOlderEventsHaveUsedUp(t *testing.T) {
+	t.Parallel()
+	const window = time.Second
+	query := func(least int) string {
+		return fmt.Sprintf(`WHERE <order n=$n/> #O, $n >= %d, <pay n=$p/> #P, #O ; #P WITHIN %v CONSTRUCT <paid n=$n p=$p/>`, least, window)
+	}
+	r := startRig(t, Options{})
+	r.subscribe("paid", query(0))
+	r.publish(`<order n="1"/>`)
+	began := time.Now()
+	await := func(age time.Duration) {
+		servertest.Eventually(t, "the first order is older", func() bool { return time.Since(began) > age })
+	}
+	await(window * 7 / 10)
+	r.publish(`<both><order n="2"/><pay n="1"/></both>`)
+	paid := time.Since(began)
+	await(window * 11 / 10)
+	r.publish(`<other/>`)
+	r.subscribe("paid", query(1))
+	r.publish(`<pay n="2"/>`)
+	if paid > window*9/10 || time.Since(began) > window*16/10 {
+		t.Skip("the machine is too busy to keep within the window")
+	}
+	r.wantStored(`<paid n="1" p="1"/>`, `<paid n="2" p="2"/>`)
 }

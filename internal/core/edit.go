@@ -141,11 +141,14 @@ func (e *Engine) reschedule(s *subscription) {
 }
 
 // CountOlder counts what a subscription has stored from before a document, which was received at some time.
-// It leaves out what finished before since.
+// It leaves out what finished before since, which an outage that holds deadlines moves back by its length.
 func (e *Engine) CountOlder(name string, sequence uint64, received, since time.Time) (count int) {
 	s := e.find(name)
 	if s == nil {
 		return 0
+	}
+	if e.outage.phase == holding && !since.IsZero() {
+		since = since.Add(e.outage.from.UTC().Sub(e.Now()))
 	}
 	isOlder := func(entry *state.Entry) bool {
 		defer e.arena.Reset()

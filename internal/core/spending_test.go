@@ -53,3 +53,19 @@ func TestProductsOfLimitsAreBounded(t *testing.T) {
 		})
 	}
 }
+
+func TestAllSharesTogetherStoreFewCopiesOfOneValue(t *testing.T) {
+	order := `<order note="` + strings.Repeat("n", 1<<20) + `">` + repeat(30_000, `<line sku="sku-%d"/>`) + `</order>`
+	for count, most := range map[int]int{1: 130 << 20, 8: 26 << 20} {
+		var causes string
+		e := core.New(core.Config{OnAside: func(a core.Aside) { causes += a.Cause }})
+		if err := e.Subscribe("q", `WHERE <order note=$n><line sku=$s/></> #O, <pick sku=$s/> #P, #O ; #P CONSTRUCT <r>$n</>`); err != nil {
+			t.Fatal(err)
+		}
+		e.Confine("q", core.Share{Count: count})
+		e.Publish(core.Document{Subject: "xml.in", XML: []byte(order), Finish: epoch})
+		if stored := e.Stats().StoredBytes; stored > most || !strings.Contains(causes, "stores more") {
+			t.Errorf("one of %d shares stores %d bytes: %s", count, stored, causes)
+		}
+	}
+}

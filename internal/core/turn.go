@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/exmlql/exmlqld/eventgraph"
@@ -62,6 +63,17 @@ func (e *Engine) contain(work func()) (failed *failure) {
 // fewestWritten keeps a low limit on stored bytes from refusing a document, of which the newest part would be kept.
 const fewestWritten = 256 << 20
 
+// writtenBytes returns how much s may store for one input, and how much of that in large entries. Those are nearly
+// always copies of one value, which all the shares of a subscription would make at once.
+func (e *Engine) writtenBytes(s *subscription) (bytes, bulk int) {
+	limits := &e.config.Limits
+	bytes = max(limits.StoredBytes, fewestWritten)
+	if bulk = bytes / 8; s.isConfined {
+		bulk /= e.share.Count
+	}
+	return bytes, max(bulk, 3*min(limits.DocumentBytes, math.MaxInt/3))
+}
+
 // beginTurn points the stages at s.
 func (e *Engine) beginTurn(s *subscription) {
 	e.turn = turn{subscription: s, faults: &s.faults, sharers: 1}
@@ -76,7 +88,7 @@ func (e *Engine) beginTurn(s *subscription) {
 		e.tracing.beginTurn(s)
 	}
 	e.sender.Muted = false
-	e.space.Allow(max(e.config.Limits.StoredBytes, fewestWritten))
+	e.space.Allow(e.writtenBytes(s))
 	if e.input.sender != "" {
 		e.resumeSpending(s)
 	}

@@ -103,10 +103,9 @@ func (n *Node) openReceipt(ctx context.Context, name string) (note func(last uin
 
 // Open takes documents, and lets timers fire in silence. It comes just before clients can connect, from which the grace counts.
 func (n *Node) Open() error {
-	if err := n.recordDowntime(n.group.Life); err != nil {
+	if err := n.endDowntime(n.group.Life); err != nil {
 		return err
 	}
-	n.log.contact.isRecovering.Store(false)
 	t := &ticker{log: n.log, reader: n.reader, roster: n.roster, clock: n.clock}
 	if n.log.intake != nil {
 		drain := n.log.intake.Open(n.group)

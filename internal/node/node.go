@@ -83,8 +83,8 @@ func Start(group *task.Group, link *durable.Link, config Config) (*Node, error) 
 		n.clock.began = time.Now()
 	}
 	steps := []func(context.Context) error{
-		n.openSystem, n.findContact, n.startIntake, n.recordDowntime, n.startSite, n.startReader, n.divide, n.openDocumentLogs,
-		n.startPartitions, n.applyOptions,
+		n.openSystem, n.findContact, n.startIntake, n.recordSiteDowntime, n.startSite, n.startReader, n.divide, n.openDocumentLogs,
+		n.startPartitions, n.noteDowntime, n.applyOptions,
 	}
 	for _, step := range steps {
 		if err := step(group.Life); err != nil {
@@ -156,11 +156,6 @@ func (n *Node) applyOptions(ctx context.Context) error {
 	return n.link.WhileStarting(ctx, func(ctx context.Context) error {
 		var records []journal.Record
 		n.Look(func(d *journal.Directory) { records = n.optionRecords(d) })
-		if len(records) > 0 {
-			if err := n.recordDowntime(ctx); err != nil {
-				return err
-			}
-		}
 		for len(records) > 0 {
 			together := n.log.fitting(records)
 			if err := n.putInForce(ctx, records[:together]); err != nil {

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
@@ -23,7 +24,7 @@ type contact struct {
 	// In a cluster with document logs, withDocumentLogs is when they were last asked, and lacksDocumentLog says that one did not answer.
 	withDocumentLogs atomic.Pointer[time.Time]
 	lacksDocumentLog atomic.Bool
-	// isRecovering is set at a site until it takes documents, since its clock runs from before that.
+	// isRecovering is set until a server that is alone takes documents again, so that nothing which it stores first fires a deadline.
 	isRecovering atomic.Bool
 	// heldSince is nil unless memory is short.
 	heldSince atomic.Pointer[time.Time]
@@ -71,21 +72,32 @@ func (n *Node) findContact(ctx context.Context) error {
 	})
 }
 
-// recordDowntime is for a server that is alone, which takes no documents until it has recovered.
-func (n *Node) recordDowntime(ctx context.Context) error {
-	switch {
-	case n.link.IsShared:
-		return nil
-	case n.log.site != nil:
-		if !n.log.site.HasRun() {
-			return nil
-		}
-		n.log.contact.isRecovering.Store(true)
-		return n.log.Append(ctx, journal.Record{Kind: journal.Tick}) // It brings the record before it.
-	case n.roster == nil:
+// recordSiteDowntime comes before a site runs, since its clock starts with that.
+func (n *Node) recordSiteDowntime(ctx context.Context) error {
+	if n.log.site == nil || !n.log.site.HasRun() {
 		return nil
 	}
-	if here := n.roster.totals(); n.reader.startedAt == 0 || len(here.timers) == 0 && here.caughtUp == here.running {
+	n.log.contact.isRecovering.Store(true)
+	return n.log.Append(ctx, journal.Record{Kind: journal.Tick}) // It brings the record before it.
+}
+
+// noteDowntime is for any other server that is alone. One that waits for nothing needs no record.
+func (n *Node) noteDowntime(context.Context) error {
+	if n.link.IsShared || n.log.site != nil || n.reader.startedAt == 0 {
+		return nil
+	}
+	if here := n.roster.totals(); len(here.timers) > 0 || here.caughtUp < here.running {
+		n.log.contact.isRecovering.Store(true)
+	}
+	return nil
+}
+
+// endDowntime stores the last of its records, from which the grace counts. A subscription may have got timers since the start.
+func (n *Node) endDowntime(ctx context.Context) error {
+	if err := cmp.Or(n.recordSiteDowntime(ctx), n.noteDowntime(ctx)); err != nil {
+		return err
+	}
+	if wasRecovering := n.log.contact.isRecovering.Swap(false); !wasRecovering || n.log.site != nil {
 		return nil
 	}
 	return n.log.Append(ctx, journal.OutageRecord(time.Time{}, n.config.Grace))

@@ -28,7 +28,7 @@ type Space struct {
 	stores uint32
 	freeze *Freeze
 	// allowance is how many more bytes Add may copy.
-	allowance int
+	allowance, bulkAllowance int
 
 	// What is removed is reused only after the input, as unpacked text points into it.
 	retiredEntries, spareEntries []*Entry
@@ -40,11 +40,14 @@ const maxSpare = 512
 
 // NewSpace returns an empty space that packs and unpacks with arena.
 func NewSpace(arena *event.Arena) *Space {
-	return &Space{arena: arena, allowance: math.MaxInt, seed: maphash.MakeSeed(), buckets: table{slots: make([]*Bucket, minSlots)}}
+	return &Space{arena: arena, allowance: math.MaxInt, bulkAllowance: math.MaxInt, seed: maphash.MakeSeed(), buckets: table{slots: make([]*Bucket, minSlots)}}
 }
 
 // Allow bounds the bytes that are stored from now on, however many of them are removed again.
-func (s *Space) Allow(bytes int) { s.allowance = bytes }
+// Of those, bulk may be what entries have beyond smallEntry.
+func (s *Space) Allow(bytes, bulk int) { s.allowance, s.bulkAllowance = bytes, bulk }
+
+const smallEntry = 1 << 10
 
 func (s *Space) hash(key []byte) uint64 { return maphash.Bytes(s.seed, key) }
 

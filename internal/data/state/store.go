@@ -102,12 +102,13 @@ func (s *Store) Find(key []byte) *Bucket {
 // Add stores o under key. Past what Space.Allow allows, it panics with an event.Overrun instead.
 func (s *Store) Add(key []byte, o *event.Occurrence, due interval.Time) *Entry {
 	space := s.account.space
-	if space.allowance < 0 {
+	if space.allowance < 0 || space.bulkAllowance < 0 {
 		panic(event.Overrun("stores more for one input than the limit on stored bytes allows"))
 	}
 	e := space.newEntry()
 	space.arena.Pack(&e.Packed, o, s.Vars)
-	space.allowance -= len(key) + e.Size() + e.CopiedBytes()
+	bytes := len(key) + e.Size() + e.CopiedBytes()
+	space.allowance, space.bulkAllowance = space.allowance-bytes, space.bulkAllowance-max(bytes-smallEntry, 0)
 	s.link(e, key, due, space.nextOrder())
 	return e
 }

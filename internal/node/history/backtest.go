@@ -37,6 +37,7 @@ func (s *survey) newTrial(ctx context.Context, draft *exmlql.Subscription, stand
 		return nil, err
 	}
 	t.standsFor = standsFor
+	t.warnIfShort(earliest(draft, since))
 	if _, err = t.startDraft(ctx, draft, earliest(draft, since)); err != nil {
 		return nil, err
 	}

@@ -222,7 +222,6 @@ func (r *scratch) warnOfAbsentFeeders(sequence uint64) {
 
 // startDraft moves on to the time from which a draft is to run, and adds it there.
 func (r *scratch) startDraft(ctx context.Context, draft *exmlql.Subscription, from time.Time) (*warm.Run, error) {
-	r.warnIfShort(from)
 	for _, filter := range warm.TiesOf(draft).Results {
 		if !isSentBy(filter, r.name) && !r.hasSender(filter) {
 			r.warn("%s reads %s, to which no subscription on the server sends", r.name, filter)

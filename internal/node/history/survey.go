@@ -30,6 +30,8 @@ type survey struct {
 	pauses map[string][]*journal.Entry
 	// retried names, for each entry, the subscriptions that have missed it and were given it again.
 	retried map[uint64][]string
+	// outages are in order.
+	outages []outage
 }
 
 // A version is a subscription's text from an entry on. It is empty for a removal.
@@ -88,6 +90,8 @@ func (s *survey) note(entry *journal.Entry) {
 		s.addVersion(entry.Name, version{s.begun, string(entry.Body)})
 	case journal.ResetClock:
 		s.reset = entry.Position
+	case journal.Outage:
+		s.noteOutage(entry)
 	}
 	if change, ok := s.parts.take(entry); ok {
 		if change.Replace {

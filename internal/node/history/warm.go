@@ -50,6 +50,10 @@ func (h History) Warm(ctx context.Context, drafts ...*exmlql.Subscription) (all 
 	if err != nil {
 		return nil, err
 	}
+	runUp, err := s.runUp(ctx, now)
+	if err != nil {
+		return nil, err
+	}
 	var alone []*exmlql.Subscription
 	for _, draft := range drafts {
 		if warm.StandsAlone(draft) {
@@ -59,11 +63,11 @@ func (h History) Warm(ctx context.Context, drafts ...*exmlql.Subscription) (all 
 		}
 	}
 	if len(alone) > 0 {
-		slices.SortStableFunc(alone, func(a, b *exmlql.Subscription) int { return earliest(a, now).Compare(earliest(b, now)) })
+		slices.SortStableFunc(alone, func(a, b *exmlql.Subscription) int { return runUp.from(a).Compare(runUp.from(b)) })
 		all = append(all, &Warming{Drafts: alone})
 	}
 	for _, w := range all {
-		if err := w.begin(ctx, s, now); err != nil {
+		if err := w.begin(ctx, s, runUp); err != nil {
 			return nil, err
 		}
 	}
@@ -78,26 +82,27 @@ func (h History) Warm(ctx context.Context, drafts ...*exmlql.Subscription) (all 
 }
 
 // begin adds each draft at the time from which it needs the log.
-func (w *Warming) begin(ctx context.Context, s *survey, now time.Time) (err error) {
+func (w *Warming) begin(ctx context.Context, s *survey, runUp runUp) (err error) {
 	lead := w.Drafts[0]
 	r, err := s.newScratch(ctx, lead.Name(), w.Drafts[:1], core.Config{})
 	if err != nil {
 		return err
 	}
-	at := earliest(lead, now)
+	at := runUp.from(lead)
+	r.warnIfShort(runUp.needed(lead))
 	if w.run, err = r.startDraft(ctx, lead, at); err != nil {
 		return err
 	}
 	w.scratch, w.warnings = r, map[string][]string{lead.Name(): r.warnings}
 	for _, draft := range w.Drafts[1:] {
-		if from := earliest(draft, now); from.After(at) {
+		if from := runUp.from(draft); from.After(at) {
 			at = from
 			if err := r.runUntil(ctx, from); err != nil {
 				return err
 			}
 		}
 		own := scratch{survey: s, cast: r.cast, name: draft.Name()}
-		own.warnIfShort(at)
+		own.warnIfShort(runUp.needed(draft))
 		w.warnings[draft.Name()] = own.warnings
 		if err := r.machine.Engine().Add(draft); err != nil {
 			return Mistake{err}
