@@ -235,7 +235,11 @@ func TestMemoryIsBounded(t *testing.T) {
 }
 
 func checkMemoryIsBounded(t *testing.T, shape string) {
-	p := startServe(t, "--data", t.TempDir(), "--max-memory=256MiB", shape)
+	most := 256
+	if strings.HasPrefix(shape, "--site") { // NATS's buffers for two busy streams would be half of that.
+		most = 512
+	}
+	p := startServe(t, "--data", t.TempDir(), fmt.Sprintf("--max-memory=%dMiB", most), shape)
 	api, err := client.New(p.connect(t), client.Options{})
 	for i := 0; i < 20 && err == nil; i++ {
 		query := fmt.Sprintf(`WHERE <order>$x</> #O, <pay n="%d"/> #P, #O ; #P WITHIN %dh CONSTRUCT <paid>{concat($x, "%[1]d")}</>`, i, i+1)
@@ -262,7 +266,7 @@ func checkMemoryIsBounded(t *testing.T, shape string) {
 	})
 	if status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.command.Process.Pid)); status != nil && !isRaceBuild() {
 		peak, _ := strconv.Atoi(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(string(status))[1])
-		if t.Logf("the peak was %d KiB", peak); peak > 300<<10 {
+		if t.Logf("the peak was %d KiB", peak); peak > (most+44)<<10 {
 			t.Error("that is over the limit, with the program's own 44 MiB")
 		}
 	}
