@@ -57,15 +57,6 @@ var (
 		{"statements of 4,000 entries", 4000, 200, workload.Statements},
 		{"statements of 40,000 entries", 40_000, 20, workload.Statements},
 	}
-
-	slowCases = []replayCase{
-		{"10,000 tests of a computed value", 10_000, 100, filtering(`floor($z) = {n}`)},
-		{"10,000 tests under NOT", 10_000, 100, filtering(`NOT ($z < {n} OR $z >= {next})`)},
-		{"10,000 substrings after arithmetic", 10_000, 100, filtering(`$f * 2 > 0, contains($r, "acct/{code}/")`)},
-		{"10,000 extending patterns", 10_000, 100, filtering(`<sender><id>K{n}</></>`)},
-		{"10,000 XPaths that test a function's value", 10_000, 100, differing(`WHERE XPATH "/shipment[floor(@zone) = {n}]" CONSTRUCT <hit/>`)},
-		{"a table of 100,000 globs", 100_000, 20, lookups(`like($h, concat($p, "*"))`)},
-	}
 )
 
 const replayRounds = 3

@@ -13,7 +13,7 @@ import (
 
 func TestReplayCasesGiveTheirResults(t *testing.T) {
 	for _, c := range slices.Concat(fastCases, slowCases) {
-		w := c.make(50, 120)
+		w := c.make(min(c.size/2, 50), 120)
 		subscriptions, err := new(exmlql.Compiler).Parse("rules", w.Rules)
 		if err != nil {
 			t.Fatal(err)

@@ -87,6 +87,23 @@ func Deliveries(seed uint64, parties, documents int) Replay {
 	return Replay{Rules: rules(parties, query), Corpus: corpus, Documents: 2 * len(senders), Results: len(senders)}
 }
 
+// Steady is one document again and again, after a first one that may leave something stored. The table has an Entry for each number.
+type Steady struct {
+	Query, Entry, First, Each string
+	// Rules and Entries are counts, and so are the results of the first document and of each other.
+	Rules, Entries, FirstResults, Results int
+}
+
+// Replay returns its files.
+func (s Steady) Replay(documents int) Replay {
+	w := Replay{Rules: rules(max(s.Rules, 1), s.Query), Documents: documents, Results: s.FirstResults + (documents-1)*s.Results}
+	w.Corpus = []byte("<first>" + s.First + "</first>\n" + strings.Repeat(s.Each+"\n", documents-1))
+	if s.Entry != "" {
+		w.Table = fmt.Appendf(nil, "<all>%s</all>", repeated(s.Entries, func(i int) string { return about(i, s.Entry) }))
+	}
+	return w
+}
+
 // Statements have credits and debits, which one rule sums side by side.
 func Statements(entries, documents int) Replay {
 	const pair = "<entry><side>credit</side><amount>12.50</amount></entry><entry><side>debit</side><amount>3.25</amount></entry>"
