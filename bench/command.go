@@ -50,7 +50,7 @@ var (
 		{"10,000 networks", 10_000, 200_000, filtering(`in_cidr($h, "{net}.0/24")`)},
 		{"10,000 pairs of ranges", 10_000, 200_000, filtering(`$f >= 0, $f < 1000, $z >= {n}, $z < {next}`)},
 		{"10,000 XPaths", 10_000, 100_000, differing(`WHERE XPATH "/shipment[sender/id = 'K{n}']" CONSTRUCT <hit/>`)},
-		{"2,000 detection rules", 2000, 50_000, func(n, d int) workload.Replay { return workload.Detections(seed, n, d) }},
+		{"2,000 detection rules", 2000, 150_000, func(n, d int) workload.Replay { return workload.Detections(seed, n, d) }},
 		{"a table of 100,000 networks", 100_000, 100_000, lookups(`in_cidr($h, $net)`)},
 		{"a table of 100,000 prefixes", 100_000, 100_000, lookups(`starts_with($h, $p)`)},
 		{"a table of 100,000 ranges", 100_000, 100_000, lookups(`$from <= $z, $z < $to`)},
@@ -59,7 +59,7 @@ var (
 	}
 )
 
-const replayRounds = 3
+const replayRounds = 5
 
 // measureCommand times the whole replay command on one core, in turns with encoding/xml on the same file.
 func measureCommand(cases []replayCase) func(*table) error {
@@ -83,11 +83,11 @@ func measureCommand(cases []replayCase) func(*table) error {
 	}
 }
 
-// measureCores times the command on one core and on two, in turn, by the wall clock.
+// measureCores times the command on one core and on two, in turn, by the wall clock. Its rounds are short, and differ much.
 func measureCores(t *table) error {
 	return eachCase([]replayCase{sequencesCase, equalCase}, func(name string, c *command) error {
 		var rates, gains []float64
-		for range replayRounds {
+		for range 3 * replayRounds {
 			_, one, errOne := c.time(1)
 			_, two, errTwo := c.time(2)
 			if err := errors.Join(errOne, errTwo); err != nil {
@@ -95,7 +95,8 @@ func measureCores(t *table) error {
 			}
 			rates, gains = append(rates, float64(c.Documents)/two.Seconds()), append(gains, one.Seconds()/two.Seconds())
 		}
-		t.plain("`replay`, "+name+", two cores", median(rates), fmt.Sprintf("%.2f times one core", median(gains)))
+		t.plain("`replay`, "+name+", two cores", median(rates),
+			fmt.Sprintf("%.2f times one core; its rounds gave %.2f to %.2f", median(gains), slices.Min(gains), slices.Max(gains)))
 		return nil
 	})
 }
@@ -151,6 +152,9 @@ func (c *command) run(cores int, input string) (processor, wall time.Duration, r
 	replay := exec.Command(filepath.Join(c.folder, "exmlqld"), "replay", "rules.exmlql", input) //nolint:gosec // We built it.
 	if c.Table != nil {
 		replay.Args = append(replay.Args, "--table", "t=table.xml")
+	}
+	if taskset, err := exec.LookPath("taskset"); err == nil && cores == 1 { // A process that changes cores loses its caches.
+		replay.Path, replay.Args = taskset, slices.Concat([]string{taskset, "-c", "0"}, replay.Args)
 	}
 	var messages bytes.Buffer
 	replay.Dir, replay.Stdout, replay.Stderr = c.folder, out, &messages
