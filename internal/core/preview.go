@@ -7,7 +7,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/base/prefetch"
 )
 
-// An engine previews at most PreviewDocuments at once, with previewBytes in all.
+// PreviewDocuments is the most that an engine previews at once, with previewBytes in all.
 const PreviewDocuments, previewBytes = 16, 64 << 10
 
 // A preview holds documents that have been scanned and looked up in the index before their turn.

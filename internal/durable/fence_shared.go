@@ -101,9 +101,10 @@ func (s *Shared) guarded(c commit, guard uint64) *nats.Msg {
 // placeInBatch returns the reply subject of a message in a fast batch. It asks for few acknowledgements, and for no gaps.
 func placeInBatch(replies, id string, index, count int) string {
 	operation := natsserver.FastBatchOpAppend
-	if index == count-1 {
+	switch index {
+	case count - 1:
 		operation = natsserver.FastBatchOpCommit
-	} else if index == 0 {
+	case 0:
 		operation = natsserver.FastBatchOpStart
 	}
 	return replies + id + ".500." + natsserver.FastBatchGapFail + "." + strconv.Itoa(index+1) + "." + strconv.Itoa(operation) + natsserver.FastBatchSuffix

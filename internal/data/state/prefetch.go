@@ -26,7 +26,7 @@ func (a *Account) PrefetchOldest() {
 func (a *Account) PrefetchContent() {
 	if e := a.likelyEntry(); e != nil {
 		prefetch.Bytes(unsafe.Pointer(e.bucket), int(unsafe.Sizeof(*e.bucket)))
-		e.Packed.Prefetch()
+		e.Prefetch()
 	}
 }
 
