@@ -43,7 +43,7 @@ func carriesOver(old, next *plan.Subscription, from *program) bool {
 	stored, storesAll := to.graph.StoredBlocks(), to.Plan.DocumentTime || to.outputs.HasTargets()
 	for number, b := range to.Plan.Blocks {
 		was := from.Plan.Blocks[number]
-		if (storesAll || stored[number] > 0) && (!reaches(was.MemberNeeds, b.MemberNeeds) || !b.ServedBy(was)) {
+		if (storesAll || stored[number] > 0) && (!reaches(was.MemberNeeds, b.MemberNeeds) || !to.Plan.IsServedBy(number, was)) {
 			return false
 		}
 	}
@@ -141,7 +141,7 @@ func (e *Engine) reschedule(s *subscription) {
 }
 
 // CountOlder counts what a subscription has stored from before a document, which was received at some time.
-// It leaves out what finished before since, which an outage that holds deadlines moves back by its length.
+// It leaves out what finished before since. While an outage holds deadlines, it counts as much further back as that has lasted.
 func (e *Engine) CountOlder(name string, sequence uint64, received, since time.Time) (count int) {
 	s := e.find(name)
 	if s == nil {

@@ -214,3 +214,18 @@ func TestATableIsNotReadWhole(t *testing.T) {
 		}
 	}
 }
+
+func TestAChildThatIsOnlyTestedKeepsNoEditFromItsState(t *testing.T) {
+	const query = `WHERE <s><c>$c</><d>$d</></> #S, $d > 0, <end/> #E, #S ; #E `
+	old, _ := new(exmlql.Compiler).ParseOne("s", query+`CONSTRUCT <r>{EACH <c>$c</>}</>`)
+	for rest, want := range map[string]bool{
+		`ORDER-BY $c CONSTRUCT <r>{EACH <c>$c</>}</>`:         true,
+		`ORDER-BY $c LIMIT 2 CONSTRUCT <r>{EACH <c>$c</>}</>`: false, // It counts a row for each $d, which were not all stored.
+		`CONSTRUCT <r>{sum($c * $d)}</>`:                      false,
+	} {
+		next, err := new(exmlql.Compiler).ParseOne("s", query+rest)
+		if err != nil || core.CarriesOver(old, next) != want {
+			t.Errorf("%s: %v; want the state to be kept: %v", rest, err, want)
+		}
+	}
+}

@@ -17,18 +17,27 @@ type Factor struct {
 	IsUnused bool
 }
 
-// ServedBy reports whether the rows of an earlier version of b have all the combinations that b's have.
-func (b *Block) ServedBy(old *Block) bool {
-	var apart, stillApart int
+// IsServedBy reports whether the rows that an earlier version stored of a block have all the combinations that p needs.
+// They do if at most one factor matters to p, or if p too keeps all of those apart.
+func (p *Plan) IsServedBy(number int, old *Block) bool {
+	b := p.Blocks[number]
+	var matter, stillApart int
 	for _, was := range old.Factors {
-		switch i := slices.IndexFunc(b.Factors, func(f Factor) bool { return f.Child == was.Child }); {
-		case i < 0:
-			apart++
-		case !b.Factors[i].IsUnused:
-			apart, stillApart = apart+1, stillApart+1
+		i := slices.IndexFunc(b.Factors, func(f Factor) bool { return f.Child == was.Child })
+		isStored := slices.ContainsFunc(was.Vars, func(v Var) bool { return slices.Contains(old.Keep, v) })
+		switch {
+		case i >= 0 && !b.Factors[i].IsUnused:
+			matter, stillApart = matter+1, stillApart+1
+		case i < 0 && (isStored || p.countsRows()):
+			matter++
 		}
 	}
-	return apart <= 1 || apart == stillApart
+	return matter <= 1 || matter == stillApart
+}
+
+// countsRows reports whether p has a LIMIT, for which every combination is a row.
+func (p *Plan) countsRows() bool {
+	return p.Limit > 0 || slices.ContainsFunc(p.Outputs, func(o *Output) bool { return o.Item.limitsRows() })
 }
 
 // WithFactor returns b without the factors other than one. Only the first has the filters that depend on none.
@@ -60,7 +69,7 @@ func (p *Plan) FindFactors() {
 		}
 	}
 	u.addExpr(p.Having, nil)
-	if p.Limit > 0 || slices.ContainsFunc(p.Outputs, func(o *Output) bool { return o.Item.limitsRows() }) {
+	if p.countsRows() {
 		return
 	}
 	shared := append(varsOf(p.By, p.Final, p.OnceBy, p.Order, u.plain), p.Root.tested()...)
@@ -74,7 +83,7 @@ func (p *Plan) FindFactors() {
 	}
 }
 
-// limitsRows reports whether it holds a subquery with a LIMIT, for which every combination counts as a row.
+// limitsRows reports whether it holds a subquery with a LIMIT.
 func (item *Item) limitsRows() bool {
 	return item != nil && (item.Kind == Query && item.Limit > 0 || slices.ContainsFunc(item.Items, (*Item).limitsRows))
 }
