@@ -119,14 +119,15 @@ func TestARebuildKnowsWhatOlderEventsHaveUsedUp(t *testing.T) {
 	}
 	r := startRig(t, Options{})
 	r.subscribe("paid", query(0))
+	sent := time.Now()
 	r.publish(`<order n="1"/>`)
-	began := time.Now()
+	began := time.Now() // The order's own time lies between the two.
 	await := func(age time.Duration) {
 		servertest.Eventually(t, "the first order is older", func() bool { return time.Since(began) > age })
 	}
 	await(window * 7 / 10)
 	r.publish(`<both><order n="2"/><pay n="1"/></both>`)
-	paid := time.Since(began)
+	paid := time.Since(sent)
 	await(window * 11 / 10)
 	r.publish(`<other/>`)
 	r.subscribe("paid", query(1))
