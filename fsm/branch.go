@@ -47,13 +47,13 @@ type edge struct {
 	leaf uintptr
 }
 
-func (e edge) prefetch() {
+func (x *Index) prefetchEdge(e edge) {
 	if e.child != nil {
 		// Its first child was most likely allocated right after it.
 		prefetch.Bytes(unsafe.Pointer(e.child), 2*int(unsafe.Sizeof(*e.child)))
 	}
 	if e.leaf != 0 {
-		prefetch.At(e.leaf, leafBytes)
+		x.prefetchLeaf(e.leaf)
 	}
 }
 
@@ -64,7 +64,7 @@ func (x *Index) leadTo(l *leaf) {
 			return
 		}
 		if b.parent.isHashed {
-			x.edges.Set(b.parent.edge(b.atom), edge{b, uintptr(unsafe.Pointer(l))})
+			x.edges.Set(b.parent.edge(b.atom), edge{b, l.address()})
 			return
 		}
 	}
@@ -73,7 +73,7 @@ func (x *Index) leadTo(l *leaf) {
 func (x *Index) childOf(b *branch, atom uint64) *branch {
 	if b.isHashed {
 		e := x.edges.Get(b.edge(atom))
-		e.prefetch()
+		x.prefetchEdge(e)
 		return e.child
 	}
 	c := b.child
@@ -122,7 +122,7 @@ func (x *Index) past(e end) *branch {
 	}
 	c := x.addChild(b, b.probe, atom)
 	x.serial++
-	c.gate = &leaf{branch: c, low: e.low, high: e.high, identity: uint32(atom), serial: uint32(x.serial)}
+	c.gate = &leaf{branch: c, low: e.low, high: e.high, serial: x.serial * mostGroups}
 	b.leaves = b.leaves.insert(c.gate)
 	return c
 }
@@ -193,7 +193,7 @@ func (x *Index) search(b *branch) {
 	}
 	b.visit = x.visit
 	if b.leaves != nil {
-		b.leaves.prefetch()
+		x.prefetchLeaf(b.leaves.address())
 		x.takeLeaves(b.leaves, 0)
 	}
 	if b.child == nil {
@@ -211,7 +211,7 @@ func (x *Index) search(b *branch) {
 		switch c := x.childOf(b, f.atom); {
 		case c == nil:
 		case f.probe.kind == inRange:
-			c.leaves.prefetch()
+			x.prefetchLeaf(c.leaves.address())
 			x.takeAround(c.leaves, f.number)
 		default:
 			x.search(c)

@@ -2,7 +2,9 @@ package fsm
 
 import (
 	"slices"
+	"unsafe"
 
+	"github.com/exmlql/exmlqld/internal/base/prefetch"
 	"github.com/exmlql/exmlqld/internal/base/slab"
 	"github.com/exmlql/exmlqld/internal/data/event"
 )
@@ -11,6 +13,7 @@ import (
 func (x *Index) Find(source *event.Source, isResult bool) []Candidate {
 	x.mutex.Lock()
 	defer x.mutex.Unlock()
+	x.reach = ownedBytes
 	root := &x.inputs
 	if isResult {
 		root = &x.results
@@ -26,13 +29,14 @@ func (x *Index) Find(source *event.Source, isResult bool) []Candidate {
 func (x *Index) FindAhead(all []*Found, sources []event.Source) {
 	x.mutex.Lock()
 	defer x.mutex.Unlock()
+	x.reach = searchedBytes
 	for i := range len(all) + 2 {
 		if i < len(all) {
 			x.survey(all[i], &x.inputs, &sources[i])
 			all[i].eachLikelyEdge(x.edges.Prefetch)
 		}
 		if i >= 1 && i <= len(all) {
-			all[i-1].eachLikelyEdge(func(hash uint64) { x.edges.Get(hash).prefetch() })
+			all[i-1].eachLikelyEdge(func(hash uint64) { x.prefetchEdge(x.edges.Get(hash)) })
 		}
 		if i >= 2 {
 			x.finish(all[i-2])
@@ -68,6 +72,9 @@ func (f *Found) Candidates(x *Index) (_ []Candidate, ok bool) {
 	return f.candidates, f.index == x && f.version == x.version
 }
 
+// Listed returns what FindAhead found, to the goroutine that called it.
+func (f *Found) Listed() []Candidate { return f.candidates }
+
 // Forget empties f.
 func (f *Found) Forget() {
 	clear(f.candidates)
@@ -75,8 +82,10 @@ func (f *Found) Forget() {
 	f.index, f.candidates, f.elements = nil, f.candidates[:0], f.elements[:0]
 }
 
-// Prefetch starts to bring a block, and what its owner has put after it, into this core's cache.
-func (b *Block) Prefetch() { b.first.prefetch() }
+// Prefetch starts to bring a block's shape and constants, and what its owner has put after it, into this core's cache.
+func (b *Block) Prefetch() {
+	prefetch.Bytes(unsafe.Pointer(&b.Shape), ownedBytes-int(unsafe.Offsetof(b.Shape)))
+}
 
 func (f *Found) eachLikelyEdge(visit func(hash uint64)) {
 	const most = 16

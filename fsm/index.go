@@ -20,9 +20,12 @@ import (
 
 // Index holds blocks. Adding or removing one touches only its own branches.
 type Index struct {
-	// version counts the changes. The padding keeps it clear of what FindAhead writes on another core.
+	// version counts the changes. The padding keeps these first fields clear of what FindAhead writes on another core.
 	version uint64
-	_       [64]byte
+	// blocks finds each by its ID, apart from the unlisted ones, whose ID another had.
+	blocks   hashed.Table[*Block]
+	unlisted int
+	_        [64]byte
 	// mutex is only against FindAhead. All else belongs to one goroutine.
 	mutex sync.Mutex
 
@@ -44,23 +47,24 @@ type Index struct {
 	// found is the list being filled, and own the one that Find returns.
 	found *Found
 	own   Found
+	// reach is how much of a block is prefetched.
+	reach int
 }
 
 // Block is a Shape with its constants. Subscriptions with equal ones can share it.
 type Block struct {
-	// first lies here to save a cache miss. Any further leaves follow from it.
-	first leaf
-
-	Shape  *Shape
-	Params []value.Value
-	// Owner is for whoever added the block.
-	Owner any
-
 	// visit is the last main element at which it was reached, and slot its place in that document's list, or -1.
 	visit uint64
 	slot  int32
 	// groups has a bit for each group of its leaves, and lacking for each that has not been reached at that element.
 	groups, lacking uint8
+	// first lies here to save a cache miss. Any further leaves follow from it.
+	first leaf
+
+	Shape  *Shape
+	Params []value.Value
+	// Owner is for whoever added the block. It lies apart from what a search writes, perhaps on another core.
+	Owner any
 }
 
 // Candidate is a block, with the main elements at which it may match in document order. An XPath has -1.
@@ -74,6 +78,11 @@ func NewIndex() *Index { return &Index{seed: maphash.MakeSeed()} }
 
 // Add returns the block with this shape and the constants that it reads. If there is none, it adds one from create.
 func (x *Index) Add(shape *Shape, params []value.Value, create func() *Block) *Block {
+	id := shape.identify(params)
+	known := x.blocks.Get(id)
+	if known != nil && known.equals(shape, params) {
+		return known
+	}
 	x.mutex.Lock()
 	defer x.mutex.Unlock()
 	x.version++
@@ -82,27 +91,23 @@ func (x *Index) Add(shape *Shape, params []value.Value, create func() *Block) *B
 		root = &x.results
 	}
 	e := x.entryAt(root.descend(shape.main))
-	needs := shape.needs(params)
-	ends := x.grow([]end{{branch: &e.root}}, needs[0], params)
-	identity := x.identify(shape, params)
-	if known := ends[0].branch.leaves.find(ends[0].low, identity); known != nil && known.block != nil && known.block.equals(shape, params) {
-		return known.block
-	}
 	b := create()
 	b.Shape, b.Params = shape, params
-	for group, n := range needs {
-		if group > 0 {
-			ends = x.grow([]end{{branch: &e.root}}, n, params)
+	for group, n := range shape.needs(params) {
+		for _, end := range x.grow([]end{{branch: &e.root}}, n, params) {
+			x.addLeaf(b, end, group)
 		}
-		for _, end := range ends {
-			x.addLeaf(b, end, identity, group)
-		}
+	}
+	if known == nil {
+		x.blocks.Set(id, b)
+	} else {
+		x.unlisted++
 	}
 	e.blocks++
 	return b
 }
 
-func (x *Index) addLeaf(b *Block, at end, identity uint32, group int) {
+func (x *Index) addLeaf(b *Block, at end, group int) {
 	l := &b.first
 	if l.block != nil {
 		l = &leaf{also: b.first.also}
@@ -110,7 +115,7 @@ func (x *Index) addLeaf(b *Block, at end, identity uint32, group int) {
 	}
 	x.serial++
 	l.block, l.branch, l.low, l.high = b, at.branch, at.low, at.high
-	l.identity, l.serial = identity, uint32(x.serial)*mostGroups+uint32(group)
+	l.serial = x.serial*mostGroups + uint64(group)
 	b.groups |= l.group()
 	at.branch.leaves = at.branch.leaves.insert(l)
 	x.leadTo(l)
@@ -121,6 +126,11 @@ func (x *Index) Remove(b *Block) {
 	x.mutex.Lock()
 	defer x.mutex.Unlock()
 	x.version++
+	if id := b.ID(); x.blocks.Get(id) == b {
+		x.blocks.Delete(id)
+	} else {
+		x.unlisted--
+	}
 	e := b.first.branch.entry()
 	for l := &b.first; l != nil; l = l.also {
 		l.branch.leaves = l.branch.leaves.remove(l)
@@ -132,13 +142,17 @@ func (x *Index) Remove(b *Block) {
 	}
 }
 
-func (x *Index) identify(shape *Shape, params []value.Value) uint32 {
-	hash := maphash.Comparable(x.seed, shape)
-	for _, p := range shape.Block.Params {
-		hash = mix(hash, maphash.Comparable(x.seed, params[p]))
-	}
-	return uint32(hash)
-}
+// ID is the same for equal blocks in all the indexes of a process.
+func (b *Block) ID() uint64 { return b.Shape.identify(b.Params) }
+
+// Block returns the one with an ID, or nil.
+func (x *Index) Block(id uint64) *Block { return x.blocks.Get(id) }
+
+// PrefetchID starts to bring what Block will read into the cache.
+func (x *Index) PrefetchID(id uint64) { x.blocks.Prefetch(id) }
+
+// HasDistinctIDs reports whether Block can find every block. It almost always can.
+func (x *Index) HasDistinctIDs() bool { return x.unlisted == 0 }
 
 func (b *Block) equals(shape *Shape, params []value.Value) bool {
 	for _, p := range shape.Block.Params {

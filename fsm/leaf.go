@@ -20,9 +20,8 @@ type leaf struct {
 	low, high float64
 	// With highestLeft, a search need not look left to learn that nothing is there.
 	highest, highestLeft float64
-	// identity is equal for equal blocks.
 	// The low bits of serial are the number of the leaf's group.
-	identity, serial uint32
+	serial uint64
 }
 
 // A block whose choices would multiply has a group of leaves for each. It is a candidate once a leaf of every group is reached.
@@ -30,35 +29,20 @@ const mostGroups = 8
 
 func (l *leaf) group() uint8 { return 1 << (l.serial % mostGroups) }
 
-// leafBytes covers the block that a leaf most likely begins, and the subscription that the engine puts after it.
-const leafBytes = 576
+// searchedBytes is what a search reads of the block that a leaf most likely lies in. ownedBytes also covers the subscription
+// that the engine puts after it, which a search on another core must leave alone.
+const searchedBytes, ownedBytes = int(unsafe.Offsetof(Block{}.Owner)), 568
 
-func (l *leaf) prefetch() { prefetch.Bytes(unsafe.Pointer(l), leafBytes) }
+func (x *Index) prefetchLeaf(at uintptr) { prefetch.At(at-unsafe.Offsetof(Block{}.first), x.reach) }
 
-func (l *leaf) compare(low float64, identity uint32) int {
-	return cmp.Or(cmp.Compare(l.low, low), cmp.Compare(l.identity, identity))
-}
+func (l *leaf) address() uintptr { return uintptr(unsafe.Pointer(l)) }
 
 func (l *leaf) before(other *leaf) bool {
-	return cmp.Or(l.compare(other.low, other.identity), cmp.Compare(l.serial, other.serial)) < 0
+	return cmp.Or(cmp.Compare(l.low, other.low), cmp.Compare(l.serial, other.serial)) < 0
 }
 
 func (l *leaf) outranks(other *leaf) bool {
-	return mix(uint64(l.identity), uint64(l.serial)) > mix(uint64(other.identity), uint64(other.serial))
-}
-
-func (l *leaf) find(low float64, identity uint32) *leaf {
-	for l != nil {
-		switch order := l.compare(low, identity); {
-		case order == 0:
-			return l
-		case order < 0:
-			l = l.right
-		default:
-			l = l.left
-		}
-	}
-	return nil
+	return mix(l.serial, l.serial) > mix(other.serial, other.serial)
 }
 
 func (l *leaf) refreshed() *leaf {
@@ -144,7 +128,7 @@ func (x *Index) takeAround(l *leaf, n float64) {
 		if l.high >= n && l.block == nil {
 			x.search(l.branch)
 		} else if l.high >= n {
-			l.prefetch()
+			x.prefetchLeaf(l.address())
 			x.take(l.block, l.group())
 		}
 		if l.highestLeft >= n {

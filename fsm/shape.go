@@ -1,16 +1,21 @@
 package fsm
 
 import (
+	"hash/maphash"
 	"slices"
 
 	"github.com/exmlql/exmlqld/internal/data/match"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
 // Shape is a block without its constants: how to match it, and what the index can test first.
 type Shape struct {
 	Block *match.Block
+	// Owner is for whoever compiled it.
+	Owner any
 
+	id   uint64
 	main route
 	// equalities are the constants in the pattern, and fixed is what it or the XPath needs whatever those are.
 	equalities []equality
@@ -50,6 +55,7 @@ const (
 // Compile prepares one block of a plan.
 func Compile(p *plan.Plan, number int) *Shape {
 	s := &Shape{Block: match.Compile(p, number), places: make([]*place, len(p.Vars))}
+	s.id = mix(maphash.String(idSeed, p.Shape), uint64(number))
 	pattern := s.Block.Pattern
 	if pattern == nil {
 		s.fixed = needOfXPath(s.Block.XPath.Need())
@@ -63,6 +69,19 @@ func Compile(p *plan.Plan, number int) *Shape {
 	a.addPart(pattern, nil, false)
 	a.forgetAmbiguous()
 	return s
+}
+
+var idSeed = maphash.MakeSeed()
+
+// Sign makes a shape, before its first use, stand for the blocks of all plans that have a signature.
+func (s *Shape) Sign(signature string) { s.id = maphash.String(idSeed, signature) }
+
+func (s *Shape) identify(params []value.Value) uint64 {
+	id := s.id
+	for _, p := range s.Block.Params {
+		id = mix(id, maphash.Comparable(idSeed, params[p]))
+	}
+	return id
 }
 
 // then returns r followed by a path. What a route cannot say of that becomes a wildcard.

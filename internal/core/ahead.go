@@ -1,62 +1,59 @@
 package core
 
 import (
-	"slices"
 	"unsafe"
 
 	"github.com/exmlql/exmlqld/fsm"
 	"github.com/exmlql/exmlqld/internal/base/prefetch"
-	"github.com/exmlql/exmlqld/internal/data/event"
 	"github.com/exmlql/exmlqld/internal/data/state"
 )
 
-// Finder returns a function that looks scanned documents up in the index, which saves the engine that work
-// unless its subscriptions change first. Any one goroutine may call the function.
-func (e *Engine) Finder() func([]*Scanned) {
-	index := e.index
-	var found []*fsm.Found
-	var sources []event.Source
-	return func(all []*Scanned) {
-		found, sources = found[:0], sources[:0]
-		for _, s := range all {
-			if len(s.tree.Elements) > 0 {
-				found = append(found, &s.found)
-				sources = append(sources, event.Source{})
-				source := &sources[len(sources)-1]
-				source.Subject, source.Bytes, source.Tree = s.document.Subject, s.document.XML, &s.tree
-			}
-		}
-		index.FindAhead(found, sources)
-	}
-}
-
-// Anticipate brings into the cache what the next documents will touch, if a Finder has had them. It changes nothing but speed.
+// Anticipate brings into the cache what the next documents will touch, if a Forerunner has had them. It changes nothing but speed.
 //
 // Each pointer on the way from a block to the stored partner is a cache miss, so each call follows one more for each document.
 func (e *Engine) Anticipate(next []*Scanned) {
-	for distance, s := range next[:min(len(next), len(anticipations))] {
-		e.anticipate(s, anticipations[distance])
+	for distance, s := range next[:min(len(next), anticipated)] {
+		e.anticipate(s, distance)
 	}
 }
 
 // AnticipateFirst makes up, at the start of a run of documents, for the calls of Anticipate that would have come before it.
 func (e *Engine) AnticipateFirst(all []*Scanned) {
-	for distance, step := range slices.Backward(anticipations[:]) {
+	for distance := anticipated - 1; distance >= 0; distance-- {
 		for _, s := range all[:min(len(all), distance+1)] {
-			e.anticipate(s, step)
+			e.anticipate(s, distance)
 		}
 	}
 }
 
-func (e *Engine) anticipate(s *Scanned, step func(*fsm.Block)) {
-	if candidates, ok := s.found.Candidates(e.index); ok {
+// anticipated is how many documents are looked at. Matches take two more steps to reach their blocks.
+const anticipated = len(anticipations) + 2
+
+func (e *Engine) anticipate(s *Scanned, distance int) {
+	if len(s.matches) > 0 {
+		e.anticipateMatches(s.matches, distance)
+	} else if candidates, ok := s.found.Candidates(e.index); ok && distance < len(anticipations) {
 		for i := range min(len(candidates), mostAnticipated) {
-			step(candidates[i].Block)
+			anticipations[distance](candidates[i].Block)
 		}
 	}
 }
 
-const mostAnticipated = 4
+func (e *Engine) anticipateMatches(m Matches, distance int) {
+	if distance > len(anticipations) {
+		prefetchStart(m)
+		return
+	}
+	for r, n := m.records(), 0; len(r) > 0 && n < mostAnticipated; r, n = r.rest(), n+1 {
+		if distance == len(anticipations) {
+			e.index.PrefetchID(r.block())
+		} else if b := e.index.Block(r.block()); b != nil {
+			anticipations[distance](b)
+		}
+	}
+}
+
+const mostAnticipated, mostPrefetched = 4, 1 << 10
 
 var anticipations = [...]func(*fsm.Block){
 	func(b *fsm.Block) { firstAccount(b).PrefetchContent() },
@@ -98,5 +95,25 @@ func firstAccount(b *fsm.Block) *state.Account {
 	return nil
 }
 
-// Prefetch starts to bring what another core has made of the document into this one's cache.
-func (s *Scanned) Prefetch() { s.tree.Prefetch() }
+// PrefetchHead starts to bring into this core's cache what Anticipate reads of a document that another has scanned.
+func PrefetchHead(s *Scanned) {
+	const indexVersionAndCandidates = 40
+	prefetch.Bytes(unsafe.Pointer(s), int(unsafe.Offsetof(s.found))+indexVersionAndCandidates)
+}
+
+// PrefetchRest follows it, for what the engine needs of one that has no matches.
+func PrefetchRest(s *Scanned) {
+	if len(s.matches) == 0 {
+		prefetch.Bytes(unsafe.Pointer(unsafe.SliceData(s.found.Listed())), 1)
+		s.tree.Prefetch(prefetch.Bytes)
+	}
+}
+
+// Reclaim starts to take back, from the core that has published a document, the memory that the next Scan will write.
+func Reclaim(s *Scanned) {
+	if len(s.matches) > 0 {
+		prefetch.ToWrite(unsafe.Pointer(unsafe.SliceData(s.matches)), min(len(s.matches), mostPrefetched))
+	} else {
+		s.tree.Prefetch(prefetch.ToWrite)
+	}
+}

@@ -38,7 +38,7 @@ func (e *Engine) report(a Aside) {
 	}
 	source := &e.input.source
 	a.Sequence, a.Subject, a.XML = source.Sequence, source.Subject, source.Bytes
-	a.Partial = a.Partial || source.Tree != nil && e.usesPartOf(e.find(a.Subscription), a.Reason)
+	a.Partial = a.Partial || e.input.isSoundDocument() && e.usesPartOf(e.find(a.Subscription), a.Reason)
 	e.turn.inCallback = true
 	e.config.OnAside(a)
 	e.turn.inCallback = false

@@ -115,14 +115,14 @@ func (e *Engine) detach(u *use) {
 	}
 }
 
-// tryBlock matches a candidate, and wakes the subscriptions that it concerns.
+// tryBlock matches a candidate.
 func (e *Engine) tryBlock(c *fsm.Candidate) {
 	b := c.Block.Owner.(*block)
 	e.turn.faults, e.turn.sharers, e.eval.Params = &b.faults, b.users, b.Params
 	e.turn.isShared = true
 	faultsBefore := b.faults.total()
 	e.input.missedEvicted = false
-	result, _, failed := e.match(b, c)
+	result, failed := e.match(b, c)
 	if e.input.missedEvicted {
 		e.doubtUsers(b)
 	}
@@ -138,9 +138,13 @@ func (e *Engine) tryBlock(c *fsm.Candidate) {
 	if e.misses != nil && len(result.Occurrences) == 0 {
 		e.misses.note(b, result.Miss)
 	}
-	if failed == nil && len(result.Occurrences)+len(result.BadTimes) == 0 {
-		return
+	if failed != nil || len(result.Occurrences)+len(result.BadTimes) > 0 {
+		e.noteFinding(b, result, failed)
 	}
+}
+
+// noteFinding wakes the subscriptions that a block's result concerns.
+func (e *Engine) noteFinding(b *block, result match.Result, failed *failure) {
 	b.found = e.input.findingSlab.New()
 	b.found.Result, b.found.block, b.found.failure = result, b, failed
 	e.input.findings, e.input.hasFailure = append(e.input.findings, b.found), e.input.hasFailure || failed != nil

@@ -43,10 +43,10 @@ func (s *subscription) splitColumn(number int) plan.Var {
 	return s.program.views[number].columns([]plan.Var{s.program.splitKey})[0]
 }
 
-// splitValue returns what an occurrence of the input at hand has for a key.
-func (e *Engine) splitValue(o *event.Occurrence, key plan.Var) string {
+// splitValue returns what an occurrence in a document has for a key.
+func splitValue(o *event.Occurrence, key plan.Var, document *event.Source) string {
 	if key == subjectKey {
-		return e.input.source.Subject
+		return document.Subject
 	}
 	return o.Rows[0][key].Text
 }
@@ -76,7 +76,7 @@ func (e *Engine) countForeign(b *block, found []*event.Occurrence) {
 	for i := range b.crowd.foreign {
 		f := &b.crowd.foreign[i]
 		for _, o := range found {
-			if !e.share.Holds(e.splitValue(o, f.key)) {
+			if !e.share.Holds(splitValue(o, f.key, &e.input.source)) {
 				f.count++
 			}
 		}
@@ -108,7 +108,7 @@ func (e *Engine) ownKeys(s *subscription, all []*event.Occurrence) []*event.Occu
 		key = subjectKey
 	}
 	for _, o := range all {
-		if e.share.Holds(e.splitValue(o, key)) {
+		if e.share.Holds(splitValue(o, key, &e.input.source)) {
 			own = append(own, o)
 		}
 	}

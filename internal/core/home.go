@@ -14,10 +14,11 @@ type home struct {
 	// block is the first of its blocks that no other subscription had. It may outlive the rest.
 	block        block
 	subscription subscription
-	// text holds the name and the constants, as far as they fit. Results and shared
-	// blocks keep those strings, so it lies outside subscription, which is cleared.
-	text [16]byte
 }
+
+// homeText holds the name and the constants, as far as they fit. Results and shared blocks keep those strings, so it lies
+// outside subscription, which is cleared. It comes last, as a Forerunner reads it on another core.
+type homeText [16]byte
 
 // The usual subscriptions also have their uses and constants at home. Each of these just fills a size class of the allocator.
 type (
@@ -25,11 +26,13 @@ type (
 		home
 		uses   [1]use
 		params [2]value.Value
+		text   homeText
 	}
 	largeHome struct {
 		home
 		uses   [2]use
 		params [3]value.Value
+		text   homeText
 	}
 )
 
@@ -40,17 +43,21 @@ func newHome(source *plan.Subscription) *home {
 	var h *home
 	var uses []use
 	var params []value.Value
+	var room []byte
 	switch blocks, constants := len(source.Plan.Blocks), len(source.Params); {
 	case blocks == 1 && constants <= 2:
 		small := new(smallHome)
-		h, uses, params = &small.home, small.uses[:], small.params[:constants]
+		h, uses, params, room = &small.home, small.uses[:], small.params[:constants], small.text[:0]
 	case blocks <= 2 && constants <= 3:
 		large := new(largeHome)
-		h, uses, params = &large.home, large.uses[:blocks], large.params[:constants]
+		h, uses, params, room = &large.home, large.uses[:blocks], large.params[:constants], large.text[:0]
 	default:
-		h, uses, params = new(home), make([]use, blocks), make([]value.Value, constants)
+		bare := new(struct {
+			home
+			text homeText
+		})
+		h, uses, params, room = &bare.home, make([]use, blocks), make([]value.Value, constants), bare.text[:0]
 	}
-	room := h.text[:0]
 	moved := func(text string) string {
 		if text == "" || len(text) > cap(room) {
 			return text

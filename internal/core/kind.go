@@ -27,16 +27,27 @@ type view struct {
 func (e *Engine) viewOf(p *plan.Plan, number int, isPrivate bool) view {
 	// The reports of AT name the block's variables.
 	if isPrivate || p.DocumentTime {
-		return view{kind: &kind{shape: fsm.Compile(p, number)}}
+		k := newKind(p, number)
+		for v := range plan.Var(len(p.Vars)) {
+			k.Vars = append(k.Vars, v)
+		}
+		return view{kind: k}
 	}
 	signature := p.Sign(nil, []int{number})
 	if k := e.kinds[signature.Text]; k != nil {
 		k.users, signature.Text = k.users+1, k.Text
 		return view{k, &signature}
 	}
-	k := &kind{shape: fsm.Compile(p, number), Signature: signature, users: 1}
-	e.kinds[k.Text] = k
+	k := newKind(p, number)
+	k.Signature, k.users, e.kinds[signature.Text] = signature, 1, k
+	k.shape.Sign(k.Text)
 	return view{kind: k}
+}
+
+func newKind(p *plan.Plan, number int) *kind {
+	k := &kind{shape: fsm.Compile(p, number)}
+	k.shape.Owner = k
+	return k
 }
 
 func (e *Engine) releaseKind(k *kind) {

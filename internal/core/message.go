@@ -1,6 +1,10 @@
 package core
 
-import "time"
+import (
+	"time"
+
+	"github.com/exmlql/exmlqld/interval"
+)
 
 // Document is one input.
 type Document struct {
@@ -15,6 +19,14 @@ type Document struct {
 	Finish time.Time
 	// Sequence is the caller's number for the document, which results and asides cite.
 	Sequence uint64
+}
+
+// spanUpTo returns the document's interval if it finishes at a time.
+func (d *Document) spanUpTo(finish interval.Time) interval.Interval {
+	if d.Start.IsZero() {
+		return interval.At(finish)
+	}
+	return interval.Interval{Start: min(finish, instant(d.Start)), Finish: finish}
 }
 
 // MaxMembers is how many members a Result lists.

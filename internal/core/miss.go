@@ -1,6 +1,9 @@
 package core
 
-import "github.com/exmlql/exmlqld/internal/data/match"
+import (
+	"github.com/exmlql/exmlqld/fsm"
+	"github.com/exmlql/exmlqld/internal/data/match"
+)
 
 // A missWatcher is told why a block that has had no occurrence gave none for elements that its pattern matched.
 type missWatcher struct {
@@ -9,7 +12,7 @@ type missWatcher struct {
 }
 
 type blockMiss struct {
-	*block
+	*fsm.Block
 	match.Miss
 }
 
@@ -19,10 +22,10 @@ func (e *Engine) WatchMisses(report func(subscription string, block int, miss ma
 }
 
 func (w *missWatcher) note(b *block, miss match.Miss) {
-	if b.matches > 0 || miss == (match.Miss{}) || w.known[blockMiss{b, miss}] {
+	if b.matches > 0 || miss == (match.Miss{}) || w.known[blockMiss{&b.Block, miss}] {
 		return
 	}
-	w.known[blockMiss{b, miss}] = true
+	w.known[blockMiss{&b.Block, miss}] = true
 	lists := []*use{b.direct}
 	if b.crowd != nil {
 		lists = append(lists, b.crowd.users)

@@ -12,37 +12,54 @@ const PreviewDocuments, previewBytes = 16, 64 << 10
 
 // A preview holds documents that have been scanned and looked up in the index before their turn.
 type preview struct {
-	find    func([]*Scanned)
+	finder  *Forerunner
 	scanned []*Scanned
 	// coming is the end of scanned that has yet to be published.
 	coming []*Scanned
 }
 
+// Coming is a document for Preview, with its matches if it has any.
+type Coming struct {
+	Document
+	Matches Matches
+}
+
 // Preview tells the engine which documents it will probably have next, in the order of their sequences. Taking them
 // through each stage together hides the waits for memory. It changes nothing but speed.
-func (e *Engine) Preview(documents []Document) {
+func (e *Engine) Preview(documents []Coming) {
 	p := &e.preview
-	if p.find == nil {
-		p.find = e.Finder()
+	if p.finder == nil {
+		p.finder = e.Forerunner()
 	}
 	count, bytes := 0, 0
-	for i, d := range documents[:min(len(documents), PreviewDocuments)] {
+	for i := range documents[:min(len(documents), PreviewDocuments)] {
 		if i+1 < len(documents) {
-			next := documents[i+1].XML
-			prefetch.Bytes(unsafe.Pointer(unsafe.SliceData(next)), min(len(next), 1<<10))
+			documents[i+1].prefetch()
 		}
+		d := &documents[i]
 		if bytes += len(d.XML); bytes > previewBytes {
 			break
 		}
 		if count == len(p.scanned) {
 			p.scanned = append(p.scanned, new(Scanned))
 		}
-		p.scanned[count].Scan(d, e.config.Limits)
+		p.scanned[count].fill(&d.Document, d.Matches, &e.config.Limits)
 		count++
 	}
 	p.coming = p.scanned[:count]
-	p.find(p.coming)
+	p.finder.Find(p.coming)
 	e.AnticipateFirst(p.coming)
+}
+
+func (c *Coming) prefetch() {
+	if c.Matches == nil {
+		prefetchStart(c.XML)
+	}
+	prefetchStart(c.Matches)
+}
+
+func prefetchStart(data []byte) {
+	prefetch.Bytes(unsafe.Pointer(unsafe.SliceData(data)), min(len(data), mostPrefetched))
 }
 
 // HasPreviewed reports whether the last Preview reached as far as a sequence.
@@ -52,11 +69,11 @@ func (e *Engine) HasPreviewed(sequence uint64) bool {
 }
 
 // scan returns a document as it was previewed, or else scans it now. The result is valid until the next call.
-func (e *Engine) scan(d *Document) *Scanned {
+func (e *Engine) scan(d *Document, matches Matches) *Scanned {
 	p := &e.preview
 	i := slices.IndexFunc(p.coming, func(s *Scanned) bool { return s.document.Sequence == d.Sequence })
 	if i < 0 || !isSameMemory(p.coming[i].document.XML, d.XML) || p.coming[i].limits != e.config.Limits.forScanner() {
-		e.scanned.Scan(*d, e.config.Limits)
+		e.scanned.fill(d, matches, &e.config.Limits)
 		return &e.scanned
 	}
 	s := p.coming[i]

@@ -3,7 +3,6 @@ package core
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/exmlql/exmlqld/eventgraph"
 	"github.com/exmlql/exmlqld/fsm"
@@ -13,49 +12,6 @@ import (
 	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
 	"github.com/exmlql/exmlqld/interval"
 )
-
-// Scanned is a document whose XML has been checked, which other goroutines can
-// do ahead of the engine. The zero value is ready, and reuses its memory.
-type Scanned struct {
-	document Document
-	charset  string
-	limits   xmlscan.Limits
-	tree     xmlscan.Document
-	err      error
-	found    fsm.Found
-}
-
-// Scan checks a document, whose XML and Header must then stay unchanged until it is published.
-func (s *Scanned) Scan(d Document, limits Limits) {
-	s.document, s.charset = d, charsetOf(d.Header)
-	s.scan(limits.forScanner())
-}
-
-// IsSound reports whether the document is well-formed and within the limits.
-func (s *Scanned) IsSound() bool { return s.err == nil }
-
-// Controls counts the control characters in the document that were read as U+FFFD.
-func (s *Scanned) Controls() int { return s.tree.Controls }
-
-func (s *Scanned) scan(limits xmlscan.Limits) {
-	s.limits = limits
-	s.found.Forget()
-	s.err = s.tree.Scan(s.document.XML, s.charset, &s.limits)
-}
-
-func charsetOf(header map[string][]string) string {
-	if len(header) == 0 {
-		return ""
-	}
-	// Of several spellings the least is taken, so that the map's order does not matter.
-	var spelling, contentType string
-	for name, values := range header {
-		if strings.EqualFold(name, wire.ContentType) && len(values) > 0 && (spelling == "" || name < spelling) {
-			spelling, contentType = name, values[0]
-		}
-	}
-	return xmlscan.Charset(contentType)
-}
 
 // An input is the document or timer being handled.
 type input struct {
@@ -74,12 +30,17 @@ type input struct {
 	stems         []*stem
 	changes       []change
 	key           []byte
+	// handed is the candidate that its Matches have left to the engine.
+	handed fsm.Candidate
 	// refused counts the occurrences that a subscription, refuser, sets aside for their times.
 	refuser *subscription
 	refused int
 	// untidyBytes weighs the inputs since the arena was cleared.
 	untidyBytes int
 }
+
+// isSoundDocument is false for a timer, and for a document that is refused.
+func (in *input) isSoundDocument() bool { return in.source.Base != 0 }
 
 // A cause is a document or a timer, with all the results that it leads to through chains.
 type cause struct {
@@ -92,10 +53,13 @@ type cause struct {
 }
 
 // Publish moves time to the document's Finish, and then takes the document.
-func (e *Engine) Publish(d Document) {
-	s := e.scan(&d)
+func (e *Engine) Publish(d Document) { e.PublishMatched(d, nil) }
+
+// PublishMatched is Publish for a document that a Router has had.
+func (e *Engine) PublishMatched(d Document, matches Matches) {
+	s := e.scan(&d, matches)
 	e.PublishScanned(s)
-	s.document = Document{}
+	s.document, s.matches = Document{}, nil
 }
 
 // PublishScanned is Publish for a document that has been scanned.
@@ -109,19 +73,22 @@ func (e *Engine) PublishScanned(s *Scanned) {
 	} else if !e.hasStarted() {
 		e.advance(0)
 	}
-	span := interval.At(e.now)
+	finish := e.now
 	if e.input.isLate, e.nextIsLate = e.nextIsLate, false; e.input.isLate {
-		span = interval.At(min(e.now, instant(d.Finish)))
+		finish = min(e.now, instant(d.Finish))
 	}
-	sent := interval.Earliest
+	span, sent := d.spanUpTo(finish), interval.Earliest
 	if !d.Start.IsZero() {
 		sent = instant(d.Start)
-		span.Start = min(span.Finish, sent)
+	}
+	only := d.Header[wire.RetryFor]
+	if len(only) > 0 || !e.canTake(s, span) {
+		s.dropMatches()
 	}
 	e.cause = cause{grace: e.outage.graceFor(sent)}
 	e.stats.Documents++
 	e.stats.Controls += uint64(s.Controls())
-	if only := d.Header[wire.RetryFor]; len(only) > 0 {
+	if len(only) > 0 {
 		e.takeAlone(e.find(only[0]), s, span)
 	} else {
 		e.take(s, span, "")
@@ -143,17 +110,11 @@ func (e *Engine) take(s *Scanned, span interval.Interval, sender string) {
 		}
 		return
 	}
-	in.source.Tree, in.source.Base, in.sender = &s.tree, e.number(len(s.tree.Elements)), sender
-	candidates, isFound := s.found.Candidates(e.index)
-	if !isFound {
-		candidates = e.index.Find(&in.source, sender != "")
-	}
-	for i := range candidates {
-		if !isFound || i >= mostAnticipated { // The account can come during the match.
-			prefetchUser(candidates[i].Block)
-			prefetchAccount(candidates[i].Block)
-		}
-		e.tryBlock(&candidates[i])
+	in.source.Tree, in.source.Base, in.sender = s.treeIfRead(), e.number(s.elements()), sender
+	if len(s.matches) > 0 {
+		e.takeMatches(s.matches)
+	} else {
+		e.tryCandidates(s)
 	}
 	if e.tracing != nil {
 		e.tracing.document(nil)
@@ -176,6 +137,20 @@ func (e *Engine) take(s *Scanned, span interval.Interval, sender string) {
 		e.settleStems()
 	}
 	e.changeTables()
+}
+
+func (e *Engine) tryCandidates(s *Scanned) {
+	candidates, isFound := s.found.Candidates(e.index)
+	if !isFound {
+		candidates = e.index.Find(&e.input.source, e.input.sender != "")
+	}
+	for i := range candidates {
+		if !isFound || i >= mostAnticipated { // The account can come during the match.
+			prefetchUser(candidates[i].Block)
+			prefetchAccount(candidates[i].Block)
+		}
+		e.tryBlock(&candidates[i])
+	}
 }
 
 func (e *Engine) refuse(err error, subscription string) {
@@ -205,11 +180,11 @@ func (e *Engine) endInput() {
 	in.stems, in.hasFailure, in.isLate = in.stems[:0], false, false
 	in.refuser = nil
 	in.untidyBytes += max(len(in.source.Bytes), mostUntidyBytes/mostUntidy)
+	e.arena.ReleaseTrees() // The source may have one of them.
 	in.findings, in.woken, in.source, in.sender = in.findings[:0], in.woken[:0], event.Source{}, ""
 	in.findingSlab.Reset()
 	e.matcher.Reset()
 	e.xpath.Reset()
-	e.arena.ReleaseTrees()
 	if in.untidyBytes >= mostUntidyBytes {
 		in.untidyBytes = 0
 		e.arena.Reset()

@@ -10,12 +10,11 @@ import (
 	"github.com/exmlql/exmlqld/fsm"
 	"github.com/exmlql/exmlqld/internal/data/event"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
-	"github.com/exmlql/exmlqld/interval"
 )
 
-// A router must keep up with the log. So it gives up on a document that is larger or gives more rows than this,
-// and after one that has taken more work, it gives up on as many as keep the mean below that.
-const routedBytes, routedRows, routedWork = 64 << 10, 256, 512
+// A router must keep up with the log. So after a document that has taken more work than this, it gives up on as many as
+// keep the mean below that.
+const routedWork = 512
 
 // Route says which partitions a document concerns. The zero value stands for all.
 type Route struct {
@@ -32,10 +31,14 @@ func (r Route) Bits() uint32 { return r.spared }
 // RouteOf reads Bits.
 func RouteOf(bits uint32) Route { return Route{bits} }
 
-// Router matches each document once for all of a system's partitions, so that those which it does not concern need not read it.
-// It has every subscription, and detects nothing.
+// Router matches each document once for all of a system's partitions, and says which of them it concerns. Those take its
+// Matches, so none need read it. The router has every subscription, and detects nothing.
 type Router struct {
 	engine *Engine
+	runner *Forerunner
+	// room is where the matches of a document are made, and memory where they then stay.
+	room   Matches
+	memory chunk[byte]
 	// shares is any of them.
 	shares  Share
 	targets map[*block]target
@@ -62,7 +65,8 @@ func (t *target) addKey(key plan.Var) {
 // NewRouter returns a router with no subscriptions, for up to 32 partitions.
 func NewRouter(shares Share) *Router {
 	r := &Router{engine: New(Config{}), shares: shares, targets: map[*block]target{}}
-	r.engine.ShareNothing()
+	r.runner = r.engine.Forerunner()
+	r.runner.matcher.Tables = r.engine.tables
 	return r
 }
 
@@ -102,60 +106,51 @@ func (r *Router) Put(name string, compiled *exmlql.Subscription) {
 }
 
 // Preview is as for an engine.
-func (r *Router) Preview(documents []Document) { r.engine.Preview(documents) }
+func (r *Router) Preview(documents []Coming) { r.engine.Preview(documents) }
 
 // Route takes a document at its arrival clock. Anything but plain matches and misses concerns all partitions.
-func (r *Router) Route(d *Document, now time.Time) Route {
+func (r *Router) Route(d *Document, now time.Time) (Route, Matches) {
 	r.overwork = max(r.overwork-routedWork, 0)
-	if len(d.XML) > routedBytes || r.overwork > 8*routedWork {
-		return Route{}
+	if len(d.XML) > mostBytesAhead || r.overwork > 8*routedWork {
+		return Route{}, nil
 	}
-	e := r.engine
-	s := e.scan(d)
+	e, f := r.engine, r.runner
+	s := e.scan(d, nil)
 	if s.err != nil || s.Controls() > 0 {
-		return Route{}
+		return Route{}, nil
 	}
-	span := interval.At(instant(now))
-	if !d.Start.IsZero() {
-		span.Start = min(span.Finish, instant(d.Start))
-	}
-	e.input.source = event.Source{
-		Subject: d.Subject, Header: d.Header, Bytes: d.XML, Charset: s.charset, Span: span, Sequence: d.Sequence, Tree: &s.tree,
-	}
-	e.matcher.MaxRows = min(e.config.Limits.Rows, routedRows)
-	defer e.endInput()
-	var concerned uint32
+	f.setLimits(&e.config.Limits)
+	f.begin(s, instant(now), r.room)
 	candidates, isFound := s.found.Candidates(e.index)
 	if !isFound {
-		candidates = e.index.Find(&e.input.source, false)
+		candidates = e.index.Find(&f.source, false)
 	}
+	var concerned uint32
 	for i := range candidates {
-		concerned |= r.partitionsFor(&candidates[i])
-		if concerned == math.MaxUint32 {
-			break
+		found, isPlain := f.try(&candidates[i])
+		if r.overwork += f.work; !isPlain {
+			f.end()
+			return Route{}, nil
 		}
+		concerned |= r.partitionsFor(candidates[i].Block, found)
 	}
-	return Route{^concerned}
+	matches := f.end()
+	if matches == nil || !e.index.HasDistinctIDs() {
+		return Route{^concerned}, nil
+	}
+	r.room = matches
+	return Route{^concerned}, append(r.memory.take(len(matches)), matches...)
 }
 
-func (r *Router) partitionsFor(c *fsm.Candidate) (partitions uint32) {
-	e, b := r.engine, c.Block.Owner.(*block)
-	e.turn = turn{faults: &b.faults, sharers: 1, isShared: true}
-	e.eval.Params = b.Params
-	faultsBefore := b.faults.total()
-	result, work, failed := e.match(b, c)
-	r.overwork += work
-	if failed != nil || result.Err != nil || len(result.BadTimes) > 0 || b.faults.total() > faultsBefore {
-		e.input.faults = sharedFaults{}
-		return math.MaxUint32
-	} else if len(result.Occurrences) == 0 {
+func (r *Router) partitionsFor(b *fsm.Block, found []*event.Occurrence) (partitions uint32) {
+	if len(found) == 0 {
 		return 0
 	}
-	t := r.targets[b]
-	for _, o := range result.Occurrences {
+	t := r.targets[b.Owner.(*block)]
+	for _, o := range found {
 		for keys := t.keys; keys != 0; keys &= keys - 1 {
 			key := subjectKey + plan.Var(bits.TrailingZeros64(keys))
-			partitions |= 1 << Spread(e.splitValue(o, key), r.shares.Count)
+			partitions |= 1 << Spread(splitValue(o, key, &r.runner.source), r.shares.Count)
 		}
 	}
 	return partitions | t.partitions

@@ -17,7 +17,7 @@ type receiver Engine
 func (r *receiver) Send(m *patterns.Message) {
 	e := (*Engine)(r)
 	s := e.turn.subscription
-	if m.Forwarded != nil && e.input.source.Tree == nil {
+	if m.Forwarded != nil && !e.input.isSoundDocument() {
 		e.spendAgain(m.Forwarded)
 	}
 	if !e.countResult(len(m.XML)) {

@@ -92,11 +92,12 @@ func (e *Engine) skipsResult(s *subscription) bool {
 }
 
 // match matches a block, unless that has done too much for this cause.
-func (e *Engine) match(b *block, c *fsm.Candidate) (result match.Result, work int64, failed *failure) {
+func (e *Engine) match(b *block, c *fsm.Candidate) (result match.Result, failed *failure) {
 	isChained := e.input.sender != ""
 	if isChained && e.cause.matched[b] > event.MostWork(e.config.Limits.Rows) {
-		return result, 0, chainTooLong
+		return result, chainTooLong
 	}
+	var work int64
 	e.eval.Budget = e.matcher.Budget()
 	failed = e.contain(func() {
 		defer func() { work = e.matcher.Budget().Work() }() // A failure resets the matcher.
@@ -108,5 +109,5 @@ func (e *Engine) match(b *block, c *fsm.Candidate) (result match.Result, work in
 		}
 		e.cause.matched[b] += work
 	}
-	return result, work, failed
+	return result, failed
 }

@@ -87,7 +87,7 @@ func (f *Feed) add(entry *journal.Entry) {
 	}
 	f.put(entry)
 	f.next = entry.Sequence + 1
-	f.bytes += entry.Size()
+	f.bytes += entry.Size() + len(entry.Matches)
 	if isCommand {
 		for l := range f.listeners {
 			l.Command.Raise()
@@ -132,7 +132,7 @@ func (f *Feed) DropThrough(last uint64) {
 
 func (f *Feed) dropOldest() {
 	oldest := f.at(f.first)
-	f.bytes -= oldest.Size()
+	f.bytes -= oldest.Size() + len(oldest.Matches)
 	*oldest = journal.Entry{}
 	f.first++
 }
@@ -166,7 +166,7 @@ func (f *Feed) RunAfter(sequence uint64, passes func(journal.Outline) bool) (run
 }
 
 // AppendDocuments fills a list's capacity with the documents from an entry on whose routes are wanted, up to any command.
-func (f *Feed) AppendDocuments(list []core.Document, from uint64, wants func(core.Route) bool) []core.Document {
+func (f *Feed) AppendDocuments(list []core.Coming, from uint64, wants func(core.Route) bool) []core.Coming {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for sequence := from; f.first <= sequence && sequence < min(f.next, from+longestWalk) && len(list) < cap(list); sequence++ {
@@ -175,7 +175,7 @@ func (f *Feed) AppendDocuments(list []core.Document, from uint64, wants func(cor
 			break
 		}
 		if entry := f.at(sequence); wants(outline.Route) && entry.IsReadable() {
-			list = append(list, entry.Document)
+			list = append(list, core.Coming{Document: entry.Document, Matches: entry.Matches})
 		}
 	}
 	return list

@@ -78,7 +78,7 @@ func (m *Machine) Apply(entry *Entry) error {
 		m.Pass(entry)
 	case entry.Kind == Document && entry.IsUsable():
 		m.noteRetry(entry)
-		m.engine.Publish(entry.Document)
+		m.engine.PublishMatched(entry.Document, entry.Matches)
 	default:
 		m.engine.Advance(m.Clock(entry))
 		return m.command(entry)

@@ -105,8 +105,9 @@ type Entry struct {
 	// Document is set for the kind Document, and Limits for SetLimits.
 	Document core.Document
 	Limits   core.Limits
-	// Route may be set for a document.
-	Route core.Route
+	// Route and Matches may be set for a document.
+	Route   core.Route
+	Matches core.Matches
 	// Merged is set in the log of a site.
 	Merged *Merged
 	// Changes are those that a SyncCommit has made in a directory.

@@ -7,11 +7,11 @@ import (
 	"github.com/exmlql/exmlqld/internal/core"
 )
 
-// Router follows a directory, and gives each document its Route.
+// Router follows a directory, and gives each document its Route and Matches.
 type Router struct {
 	router    *core.Router
 	directory *Directory
-	coming    []core.Document
+	coming    []core.Coming
 }
 
 // NewRouter returns a router for the entries after a directory's position.
@@ -64,7 +64,7 @@ func (r *Router) Follow(entry *Entry) {
 func (r *Router) Preview(entries []Entry) {
 	for i := range entries {
 		if isRouted(&entries[i]) {
-			r.coming = append(r.coming, entries[i].Document)
+			r.coming = append(r.coming, core.Coming{Document: entries[i].Document})
 		}
 	}
 	r.router.Preview(r.coming)
@@ -75,7 +75,7 @@ func (r *Router) Preview(entries []Entry) {
 // Route takes a document that the directory has just had.
 func (r *Router) Route(entry *Entry) {
 	if isRouted(entry) {
-		entry.Route = r.router.Route(&entry.Document, r.directory.now)
+		entry.Route, entry.Matches = r.router.Route(&entry.Document, r.directory.now)
 	}
 }
 

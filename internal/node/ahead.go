@@ -24,7 +24,7 @@ func (o *owner) preview(l *partition.Lane, next *journal.Entry) {
 	if !l.CanPreview(next) || next.Sequence <= o.logEnd && o.roster.config.Crashes.HasCrashed() {
 		return
 	}
-	var room [core.PreviewDocuments]core.Document
+	var room [core.PreviewDocuments]core.Coming
 	if coming := o.roster.reader.feed.AppendDocuments(room[:0], next.Sequence, l.Appetite().Wants); len(coming) > 1 {
 		l.Engine().Preview(coming)
 	}

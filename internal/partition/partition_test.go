@@ -299,7 +299,7 @@ func (s *system) advance(o *owner, l *Lane) {
 		}
 		isFed := entry != &s.log[l.position.Sequence] && s.random.IntN(2) == 0
 		if isFed && l.CanPreview(entry) {
-			l.Engine().Preview(s.feed().AppendDocuments(make([]core.Document, 0, 5), entry.Sequence, l.Appetite().Wants))
+			l.Engine().Preview(s.feed().AppendDocuments(make([]core.Coming, 0, 5), entry.Sequence, l.Appetite().Wants))
 		}
 		awaited, err := l.Apply(entry)
 		s.must(err)

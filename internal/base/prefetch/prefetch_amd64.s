@@ -15,3 +15,17 @@ next:
 	CMPQ AX, CX
 	JCS  next
 	RET
+
+// func ToWrite(p unsafe.Pointer, n int)
+TEXT ·ToWrite(SB), NOSPLIT, $0-16
+	MOVQ p+0(FP), AX
+	MOVQ n+8(FP), CX
+	ADDQ AX, CX
+	ANDQ $-64, AX
+
+next:
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX)
+	ADDQ $64, AX
+	CMPQ AX, CX
+	JCS  next
+	RET

@@ -17,9 +17,10 @@ type Arena struct {
 	Members     slab.Slab[Member]
 	Refs        slab.Slab[Ref]
 
-	cells  slab.Slab[Cell]
-	bytes  slab.Slab[byte]
-	groups slab.Slab[[]Row]
+	cells    slab.Slab[Cell]
+	bytes    slab.Slab[byte]
+	groups   slab.Slab[[]Row]
+	refLists slab.Slab[*Ref]
 	// scanned are the stored sources whose trees this input has needed.
 	scanned          []*Source
 	spare            []*xmlscan.Document
@@ -90,6 +91,7 @@ func (a *Arena) Shed() {
 	a.Refs.Shed()
 	a.cells.Shed()
 	a.groups.Shed()
+	a.refLists.Shed()
 }
 
 // Reset ends the life of everything that the arena has handed out.
@@ -102,6 +104,7 @@ func (a *Arena) Reset() {
 	a.cells.Reset()
 	a.bytes.Reset()
 	a.groups.Reset()
+	a.refLists.Reset()
 	a.ReleaseTrees()
 }
 

@@ -13,6 +13,10 @@ type Block struct {
 	Plan *plan.Plan
 	// Number is its place among the plan's blocks.
 	Number int
+	// ReadsTables is set if more than the document decides what it finds.
+	ReadsTables bool
+	// BindsOnlyNodes is set if each cell of its rows is a node of the document, and none is computed.
+	BindsOnlyNodes bool
 
 	pattern *pattern
 	// timed are the steps that need the interval which AT gives.
@@ -24,7 +28,11 @@ type Block struct {
 // Compile compiles one block of a plan.
 func Compile(p *plan.Plan, number int) *Block {
 	b := compile(p, p.Blocks[number])
-	b.Number = number
+	b.Number, b.BindsOnlyNodes = number, b.From == nil || b.Var == plan.NoVar
+	for _, s := range b.Steps {
+		b.ReadsTables = b.ReadsTables || s.Kind == plan.InTable
+		b.BindsOnlyNodes = b.BindsOnlyNodes && (s.Kind == plan.Filter || s.Kind == plan.InDocument || s.Kind == plan.InVariable)
+	}
 	for i := 0; i < len(b.Factors) && len(b.timed) == 0; i++ {
 		b.factors = append(b.factors, compile(p, b.WithFactor(i)))
 	}

@@ -1,6 +1,8 @@
 package cases
 
 import (
+	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -9,6 +11,7 @@ import (
 )
 
 func TestConformanceAndExamples(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	for _, folder := range []string{"../../../testdata/conformance", "../../../testdata/cases", "../../../examples"} {
 		all, err := ReadAll(disk.FS, folder)
 		if err != nil {
@@ -16,8 +19,14 @@ func TestConformanceAndExamples(t *testing.T) {
 		}
 		for _, c := range all {
 			t.Run(c.Name, func(t *testing.T) {
-				if err := (Runner{}).Test(c); err != nil {
+				runtime.GOMAXPROCS(1)
+				alone := Runner{}.Run(c)
+				if err := c.Check(alone); err != nil {
 					t.Error(err)
+				}
+				runtime.GOMAXPROCS(3) // Other cores then match every document.
+				if helped := (Runner{}).Run(c); !reflect.DeepEqual(helped, alone) {
+					t.Errorf("three cores give\n%+v\nand one\n%+v", helped, alone)
 				}
 			})
 		}

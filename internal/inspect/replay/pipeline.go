@@ -2,59 +2,22 @@ package replay
 
 import (
 	"runtime"
-	"unsafe"
 
-	"github.com/exmlql/exmlqld/internal/base/prefetch"
 	"github.com/exmlql/exmlqld/internal/core"
 )
 
-// A batch is large enough to hide the cost of handing it over, and small enough to stay in the cache.
-const (
-	batchDocuments = 128
-	batchBytes     = 128 << 10
-	// batches is enough for no stage to wait while the other is off its core.
-	batches = 8
-)
-
-func isBatch(documents, bytes int) bool { return documents >= batchDocuments || bytes >= batchBytes }
-
-// batch is a run of documents. Its items, with their memory, are used again and again.
-type batch struct {
-	items []*item
-	// scanned has that of each item.
-	scanned      []*core.Scanned
-	count, bytes int
-}
-
-func (b *batch) vacant() *item {
-	if b.count == len(b.items) {
-		it := new(item)
-		b.items, b.scanned = append(b.items, it), append(b.scanned, &it.scanned)
-	}
-	return b.items[b.count]
-}
-
-// keep adds the vacant item, which has been filled.
-func (b *batch) keep() { b.count, b.bytes = b.count+1, b.bytes+len(b.items[b.count].XML) }
-
-// reset empties the batch. Each item stays as large as the largest document that it
-// has held, so now and then they are let go.
-func (b *batch) reset() {
-	held := 0
-	for _, it := range b.items {
-		held += cap(it.buffer)
-	}
-	if held > 2*b.bytes+16*batchBytes {
-		b.items, b.scanned = nil, nil
-	}
-	b.count, b.bytes = 0, 0
-}
+// mostHelpers is about as many as one reader and one engine can keep busy.
+const mostHelpers = 6
 
 func (r *run) readInputs() error {
-	if runtime.GOMAXPROCS(0) == 1 {
+	switch cores := runtime.GOMAXPROCS(0); cores {
+	case 1:
 		return r.readInTurn()
+	case 2:
+		return r.readAhead(0)
+	default:
+		return r.readAhead(min(cores-1, mostHelpers))
 	}
-	return r.readAhead()
 }
 
 // readInTurn takes a few documents through each stage at a time, which keeps both them and the stage's code in the cache.
@@ -62,9 +25,9 @@ func (r *run) readInTurn() (err error) {
 	var s *source
 	var b batch
 	var documents, bytes int
-	find := r.engine.Finder()
+	runner := r.engine.Forerunner()
 	handleFew := func() {
-		find(b.scanned[:b.count])
+		b.find(runner)
 		r.handleAll(&b, false)
 		documents, bytes = documents+b.count, bytes+b.bytes
 		b.reset()
@@ -88,36 +51,53 @@ func (r *run) readInTurn() (err error) {
 }
 
 func (r *run) handleAll(b *batch, isFromOtherCore bool) {
-	r.engine.AnticipateFirst(b.scanned[:b.count])
-	for i, it := range b.items[:b.count] {
-		if isFromOtherCore && i+6 < b.count {
-			prefetch.Bytes(unsafe.Pointer(b.items[i+6]), int(unsafe.Sizeof(*it)))
+	const ahead = 10
+	coming, items := b.scanned, b.items[:b.count]
+	for i := 0; isFromOtherCore && i < min(ahead, len(items)); i++ {
+		items[i].prefetch()
+	}
+	r.engine.AnticipateFirst(coming)
+	for i, it := range items {
+		if isFromOtherCore && i+ahead < len(items) {
+			items[i+ahead].prefetch()
 		}
-		if isFromOtherCore && i+1 < b.count {
-			b.scanned[i+1].Prefetch()
+		if isFromOtherCore && i+ahead/2 < len(items) {
+			core.PrefetchRest(&items[i+ahead/2].scanned)
 		}
-		r.engine.Anticipate(b.scanned[i+1 : b.count])
+		if it.isPublished() {
+			coming = coming[1:]
+			r.engine.Anticipate(coming)
+		}
 		r.handle(it)
 	}
 }
 
-// readAhead has one goroutine read and scan, and another find candidates. It does not wait for them, as the first may be blocked on a pipe.
-func (r *run) readAhead() error {
-	p := &pipeline{stopped: make(chan struct{})}
-	p.free, p.filled, p.searched = make(chan *batch, batches), make(chan *batch, batches), make(chan *batch, batches)
+// readAhead has one goroutine read and scan, and helpers find and match. With none, the reader and the engine share that.
+// It does not wait for them, as the reader may be blocked on a pipe.
+func (r *run) readAhead(helpers int) error {
+	batches := 4 + 2*helpers
+	p := &pipeline{free: make(chan *batch, batches), filled: make(chan *batch, batches), stopped: make(chan struct{})}
 	defer close(p.stopped)
 	for range batches {
-		p.free <- new(batch)
+		p.free <- &batch{helped: make(chan struct{}, 1)}
 	}
-	s := r.openSource(p.vacant, p.send)
+	if p.unhelped = make(chan *batch, batches); helpers == 0 {
+		p.runner = r.engine.Forerunner()
+	}
+	for range helpers {
+		go p.help(r.engine.Forerunner())
+	}
+	s, runner := r.openSource(p.vacant, p.send), r.engine.Forerunner()
 	go p.read(s)
-	go p.search(r.engine.Finder())
-	for b := range p.searched {
+	for b := range p.filled {
+		if helpers > 0 {
+			<-b.helped
+		}
+		b.find(runner)
 		r.handleAll(b, true)
 		if err := r.afterBatch(s); err != nil {
 			return err
 		}
-		b.reset()
 		p.free <- b
 	}
 	return nil
@@ -130,32 +110,47 @@ func (r *run) afterBatch(s *source) error {
 	return r.AfterBatch(s.reader.Consumed())
 }
 
-// A pipeline has a fixed number of batches go round, which bounds its memory.
+// A pipeline has a fixed number of batches go round, which bounds its memory. Each channel has room for them all.
 type pipeline struct {
-	free, filled, searched chan *batch
+	free, filled, unhelped chan *batch
 	stopped                chan struct{}
 
-	// These are the reading goroutine's.
+	// These are the reading goroutine's. It has a runner if it has no helpers.
+	runner    *core.Forerunner
 	filling   *batch
 	isStopped bool
 }
 
 func (p *pipeline) read(s *source) {
 	defer close(p.filled)
+	defer close(p.unhelped)
 	defer s.reader.Close()
 	for s.next() != nil && !p.isStopped {
-		if p.filling.keep(); isBatch(p.filling.count, p.filling.bytes) {
+		b := p.filling
+		b.keep()
+		b.reclaimNext()
+		if isBatch(b.count, b.bytes) {
 			p.send()
+		} else if b.count%(batchDocuments/4) == 0 {
+			p.runAhead()
 		}
 	}
 	p.send()
 }
 
-func (p *pipeline) search(find func([]*core.Scanned)) {
-	defer close(p.searched)
-	for b := range p.filled {
-		find(b.scanned[:b.count])
-		p.searched <- b
+// runAhead does more of the engine's work the more batches wait for it, so that both cores stay busy.
+func (p *pipeline) runAhead() {
+	if waiting := len(p.filled); p.runner != nil && waiting > 0 {
+		if found := p.filling.find(p.runner); waiting > 1 {
+			p.runner.Match(found)
+		}
+	}
+}
+
+func (p *pipeline) help(runner *core.Forerunner) {
+	for b := range p.unhelped {
+		runner.Match(b.find(runner))
+		b.helped <- struct{}{}
 	}
 }
 
@@ -163,6 +158,7 @@ func (p *pipeline) vacant() *item {
 	if p.filling == nil {
 		select {
 		case p.filling = <-p.free:
+			p.filling.reset()
 		case <-p.stopped:
 			p.filling, p.isStopped = new(batch), true
 		}
@@ -170,10 +166,13 @@ func (p *pipeline) vacant() *item {
 	return p.filling.vacant()
 }
 
-// send never blocks, as the channel has room for all the batches.
 func (p *pipeline) send() {
-	if p.filling != nil && p.filling.count > 0 {
-		p.filled <- p.filling
-		p.filling = nil
+	if p.filling == nil || p.filling.count == 0 || p.isStopped {
+		return
 	}
+	if p.runAhead(); p.runner == nil {
+		p.unhelped <- p.filling
+	}
+	p.filled <- p.filling
+	p.filling = nil
 }

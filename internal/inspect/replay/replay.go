@@ -1,6 +1,6 @@
 // Package replay runs subscriptions over corpora, with no server.
 //
-// Documents are scanned on a second core, if there is one, and given to the engine in order, so the
+// Documents are scanned and matched on other cores, if there are any, and given to the engine in order, so the
 // results do not depend on the number of cores.
 package replay
 

@@ -17,6 +17,8 @@ type item struct {
 	buffer  []byte
 }
 
+func (it *item) isPublished() bool { return it.fault == nil && it.Table.Name == "" }
+
 // A source reads and scans the documents of the inputs.
 type source struct {
 	reader *corpus.Reader

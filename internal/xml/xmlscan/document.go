@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"unsafe"
-
-	"github.com/exmlql/exmlqld/internal/base/prefetch"
 )
 
 // Document is a scanned document. The zero value is ready for Scan, and reuses its memory.
@@ -104,11 +102,11 @@ func (d *Document) end(el *Element) int {
 	return skipSpace(d.text, afterName) + len(">")
 }
 
-// Prefetch starts to bring a small document, or the start of a large one, into the cache.
-func (d *Document) Prefetch() {
+// Prefetch has fetch ask for a small document, or the start of a large one.
+func (d *Document) Prefetch(fetch func(p unsafe.Pointer, bytes int)) {
 	const most = 1 << 10
-	prefetch.Bytes(unsafe.Pointer(unsafe.SliceData(d.Elements)), min(most, len(d.Elements)*int(unsafe.Sizeof(Element{}))))
-	prefetch.Bytes(unsafe.Pointer(unsafe.StringData(d.text)), min(most, len(d.text)))
+	fetch(unsafe.Pointer(unsafe.SliceData(d.Elements)), min(most, len(d.Elements)*int(unsafe.Sizeof(Element{}))))
+	fetch(unsafe.Pointer(unsafe.StringData(d.text)), min(most, len(d.text)))
 }
 
 // Clone returns a copy that shares nothing with d and has no room to spare.

@@ -1,0 +1,188 @@
+package core
+
+import (
+	"unsafe"
+
+	"github.com/exmlql/exmlqld/fsm"
+	"github.com/exmlql/exmlqld/internal/base/prefetch"
+	"github.com/exmlql/exmlqld/internal/base/wire"
+	"github.com/exmlql/exmlqld/internal/data/eval"
+	"github.com/exmlql/exmlqld/internal/data/event"
+	"github.com/exmlql/exmlqld/internal/data/match"
+	"github.com/exmlql/exmlqld/internal/lang/plan"
+	"github.com/exmlql/exmlqld/internal/xml/xpaths"
+	"github.com/exmlql/exmlqld/interval"
+)
+
+// What is matched ahead may have to be matched again. So a larger document, or a block with more rows, is left to the engine.
+const mostBytesAhead, mostRowsAhead = 64 << 10, 256
+
+// Forerunner does before a document's turn the work that needs no state: it finds the candidates, and matches them.
+// It changes nothing but speed. It belongs to one goroutine, which need not be the engine's.
+type Forerunner struct {
+	index   *fsm.Index
+	found   []*fsm.Found
+	sources []event.Source
+	// now follows the engine's arrival clock.
+	now interval.Time
+	// missed has the misses that the engine has been left to see, if it watches them.
+	missed map[blockMiss]bool
+
+	arena   event.Arena
+	xpath   xpaths.Evaluator
+	eval    eval.Context
+	matcher match.Matcher
+	hander  event.Hander
+
+	// These are of the document at hand. Its matches are nil once they have grown too large.
+	source  event.Source
+	matches Matches
+	// These are of the last block that it has tried.
+	hasFault bool
+	work     int64
+}
+
+// Forerunner returns one whose work the engine takes, unless its subscriptions change first. Its limits must not.
+func (e *Engine) Forerunner() *Forerunner {
+	f := &Forerunner{index: e.index, now: e.now}
+	if e.misses != nil {
+		f.missed = map[blockMiss]bool{}
+	}
+	f.resetStages()
+	f.setLimits(&e.config.Limits)
+	return f
+}
+
+func (f *Forerunner) resetStages() {
+	was := f.matcher
+	f.matcher = match.Matcher{Arena: &f.arena, Eval: &f.eval, Tables: was.Tables, MaxRows: was.MaxRows, Scanning: was.Scanning}
+	f.eval = eval.Context{Arena: &f.arena, XPath: &f.xpath, Budget: f.matcher.Budget()}
+	f.eval.OnFault = func(*plan.Expr, string, string) { f.hasFault = true }
+}
+
+func (f *Forerunner) setLimits(limits *Limits) {
+	f.matcher.MaxRows, f.matcher.Scanning = min(limits.Rows, mostRowsAhead), limits.forScanner()
+}
+
+// Find looks scanned documents up in the index.
+func (f *Forerunner) Find(all []*Scanned) {
+	f.found, f.sources = f.found[:0], f.sources[:0]
+	for _, s := range all {
+		if !s.isUnread && len(s.tree.Elements) > 0 {
+			f.found, f.sources = append(f.found, &s.found), append(f.sources, event.Source{})
+			source := &f.sources[len(f.sources)-1]
+			source.Subject, source.Bytes, source.Tree = s.document.Subject, s.document.XML, &s.tree
+		}
+	}
+	f.index.FindAhead(f.found, f.sources)
+}
+
+// Match gives documents that Find has had their Matches. They must come in the order in which they will be published.
+func (f *Forerunner) Match(all []*Scanned) {
+	for i, s := range all {
+		if i+2 < len(all) {
+			all[i+2].prefetchConstants()
+		}
+		d := &s.document
+		if len(s.tree.Elements) == 0 || d.Finish.IsZero() {
+			continue
+		}
+		if f.now = max(f.now, instant(d.Finish)); len(d.XML) > mostBytesAhead || len(d.Header[wire.RetryFor]) > 0 {
+			continue
+		}
+		f.begin(s, f.now, s.matches)
+		candidates := s.found.Listed()
+		for i := 0; i < len(candidates) && f.matches != nil; i++ {
+			if c := &candidates[i]; c.Block.Shape.Block.ReadsTables {
+				f.leave(c)
+			} else {
+				f.try(c)
+			}
+		}
+		s.matches = f.end()
+	}
+}
+
+func (s *Scanned) prefetchConstants() {
+	const withText = int(unsafe.Sizeof(largeHome{}) - unsafe.Offsetof(largeHome{}.params))
+	for _, c := range s.found.Listed()[:min(len(s.found.Listed()), mostAnticipated)] {
+		prefetch.Bytes(unsafe.Pointer(unsafe.SliceData(c.Block.Params)), withText)
+	}
+}
+
+// begin starts the matches of a document in the room of others.
+func (f *Forerunner) begin(s *Scanned, now interval.Time, room Matches) {
+	d, source := &s.document, &f.source
+	source.Subject, source.Header, source.Bytes, source.Charset = d.Subject, d.Header, d.XML, s.charset
+	source.Span, source.Sequence, source.Tree = d.spanUpTo(now), d.Sequence, &s.tree
+	f.matches = room.withHead(source.Span, len(s.tree.Elements))
+}
+
+func (f *Forerunner) end() Matches {
+	f.matcher.Reset()
+	f.xpath.Reset()
+	f.arena.Reset()
+	return f.matches
+}
+
+// try matches a candidate, and records what the engine must know of it. It is not plain if the block meets a fault or a limit.
+func (f *Forerunner) try(c *fsm.Candidate) (found []*event.Occurrence, isPlain bool) {
+	result, isPlain := f.match(c)
+	switch {
+	case !isPlain, c.Block.Shape.Block.ReadsTables: // An engine may have entries that subscriptions have set.
+		f.leave(c)
+	case len(result.Occurrences) > 0:
+		f.hand(c, result.Occurrences)
+	case f.missed != nil && result.Miss != match.Miss{}:
+		if miss := (blockMiss{c.Block, result.Miss}); !f.missed[miss] {
+			f.missed[miss] = true
+			f.leave(c)
+		}
+	}
+	return result.Occurrences, isPlain
+}
+
+func (f *Forerunner) match(c *fsm.Candidate) (result match.Result, isPlain bool) {
+	defer func() {
+		if f.work = f.matcher.Budget().Work(); recover() != nil { // The engine will meet the same, and report it.
+			f.resetStages()
+		}
+	}()
+	f.eval.Params, f.hasFault = c.Block.Params, false
+	result = f.matcher.Match(c.Block.Shape.Block, &f.source, c.Elements)
+	return result, !f.hasFault && result.Err == nil && len(result.BadTimes) == 0
+}
+
+// mostBytes bounds the matches of the document at hand.
+func (f *Forerunner) mostBytes() int { return 2*len(f.source.Bytes) + 1<<10 }
+
+// hand records a block's occurrences if it can.
+func (f *Forerunner) hand(c *fsm.Candidate, found []*event.Occurrence) {
+	shape, start, ok := c.Block.Shape, len(f.matches), false
+	if f.matches != nil && shape.Block.BindsOnlyNodes {
+		f.matches, ok = f.hander.Append(f.recordHead(c, 0), found, shape.Owner.(*kind).Vars, &f.source, f.mostBytes())
+	}
+	if ok {
+		little.PutUint32(f.matches[start+8:], uint32(len(f.matches)-start-recordHeadBytes))
+	} else {
+		f.matches = f.matches[:start]
+		f.leave(c)
+	}
+}
+
+// leave records a candidate for the engine to match.
+func (f *Forerunner) leave(c *fsm.Candidate) {
+	length := 4 * len(c.Elements)
+	if f.matches == nil || len(f.matches)+length > f.mostBytes() {
+		f.matches = nil
+		return
+	}
+	f.matches = f.recordHead(c, unmatched|uint32(length))
+	for _, element := range c.Elements {
+		f.matches = little.AppendUint32(f.matches, uint32(element))
+	}
+}
+
+func (f *Forerunner) recordHead(c *fsm.Candidate, length uint32) Matches {
+	return little.AppendUint32(little.AppendUint64(f.matches, c.Block.ID()), length)
+}
