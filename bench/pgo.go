@@ -19,7 +19,7 @@ import (
 
 var guidePath = flag.String("pgo", "", "only write the profile that guides the compiler to this `file`")
 
-// writeGuide profiles a replay of each workload on one core.
+// writeGuide profiles a replay of each workload on one core, and of the first on three, where matches are handed over.
 func writeGuide() error {
 	runtime.GOMAXPROCS(1)
 	var jobs []replay.Job
@@ -47,7 +47,9 @@ func writeGuide() error {
 				return err
 			}
 		}
-		return nil
+		runtime.GOMAXPROCS(3)
+		_, err := replay.Run(jobs[0])
+		return err
 	})
 	if err != nil {
 		return err

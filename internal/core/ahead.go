@@ -117,3 +117,14 @@ func Reclaim(s *Scanned) {
 		s.tree.Prefetch(prefetch.ToWrite)
 	}
 }
+
+func (s *Scanned) firstCandidates() []fsm.Candidate {
+	return s.found.Listed()[:min(len(s.found.Listed()), mostAnticipated)]
+}
+
+func (s *Scanned) prefetchConstants() {
+	const withText = int(unsafe.Sizeof(largeHome{}) - unsafe.Offsetof(largeHome{}.params))
+	for _, c := range s.firstCandidates() {
+		prefetch.Bytes(unsafe.Pointer(unsafe.SliceData(c.Block.Params)), withText)
+	}
+}

@@ -1,10 +1,7 @@
 package core
 
 import (
-	"unsafe"
-
 	"github.com/exmlql/exmlqld/fsm"
-	"github.com/exmlql/exmlqld/internal/base/prefetch"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/data/eval"
 	"github.com/exmlql/exmlqld/internal/data/event"
@@ -100,13 +97,6 @@ func (f *Forerunner) Match(all []*Scanned) {
 			}
 		}
 		s.matches = f.end()
-	}
-}
-
-func (s *Scanned) prefetchConstants() {
-	const withText = int(unsafe.Sizeof(largeHome{}) - unsafe.Offsetof(largeHome{}.params))
-	for _, c := range s.found.Listed()[:min(len(s.found.Listed()), mostAnticipated)] {
-		prefetch.Bytes(unsafe.Pointer(unsafe.SliceData(c.Block.Params)), withText)
 	}
 }
 

@@ -27,6 +27,11 @@ type Coming struct {
 // Preview tells the engine which documents it will probably have next, in the order of their sequences. Taking them
 // through each stage together hides the waits for memory. It changes nothing but speed.
 func (e *Engine) Preview(documents []Coming) {
+	e.lookAt(documents)
+	e.AnticipateFirst(e.preview.coming)
+}
+
+func (e *Engine) lookAt(documents []Coming) {
 	p := &e.preview
 	if p.finder == nil {
 		p.finder = e.Forerunner()
@@ -48,7 +53,6 @@ func (e *Engine) Preview(documents []Coming) {
 	}
 	p.coming = p.scanned[:count]
 	p.finder.Find(p.coming)
-	e.AnticipateFirst(p.coming)
 }
 
 func (c *Coming) prefetch() {
@@ -78,7 +82,6 @@ func (e *Engine) scan(d *Document, matches Matches) *Scanned {
 	}
 	s := p.coming[i]
 	s.document, p.coming = *d, p.coming[i+1:]
-	e.Anticipate(p.coming)
 	return s
 }
 

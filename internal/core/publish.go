@@ -58,6 +58,7 @@ func (e *Engine) Publish(d Document) { e.PublishMatched(d, nil) }
 // PublishMatched is Publish for a document that a Router has had.
 func (e *Engine) PublishMatched(d Document, matches Matches) {
 	s := e.scan(&d, matches)
+	e.Anticipate(e.preview.coming)
 	e.PublishScanned(s)
 	s.document, s.matches = Document{}, nil
 }

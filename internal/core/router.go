@@ -5,9 +5,11 @@ import (
 	"math/bits"
 	"slices"
 	"time"
+	"unsafe"
 
 	"github.com/exmlql/exmlqld/exmlql"
 	"github.com/exmlql/exmlqld/fsm"
+	"github.com/exmlql/exmlqld/internal/base/hashed"
 	"github.com/exmlql/exmlqld/internal/data/event"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
@@ -40,8 +42,9 @@ type Router struct {
 	room   Matches
 	memory chunk[byte]
 	// shares is any of them.
-	shares  Share
-	targets map[*block]target
+	shares Share
+	// targets are by the addresses of their blocks.
+	targets hashed.Table[target]
 	// overwork is what it has yet to make up for.
 	overwork int64
 }
@@ -62,9 +65,15 @@ func (t *target) addKey(key plan.Var) {
 	}
 }
 
+// addressOf spreads a block's address over all the bits of a number. No two blocks have the same.
+func addressOf(b *fsm.Block) uint64 {
+	spread := uint64(uintptr(unsafe.Pointer(b))) * 0x9e3779b97f4a7c15
+	return spread ^ spread>>32
+}
+
 // NewRouter returns a router with no subscriptions, for up to 32 partitions.
 func NewRouter(shares Share) *Router {
-	r := &Router{engine: New(Config{}), shares: shares, targets: map[*block]target{}}
+	r := &Router{engine: New(Config{}), shares: shares}
 	r.runner = r.engine.Forerunner()
 	r.runner.matcher.Tables = r.engine.tables
 	return r
@@ -80,8 +89,8 @@ func (r *Router) Put(name string, compiled *exmlql.Subscription) {
 		uses := slices.Clone(old.uses)
 		e.Remove(name)
 		for _, u := range uses {
-			if u.block.users == 0 {
-				delete(r.targets, u.block)
+			if address := addressOf(&u.block.Block); u.block.users == 0 && r.targets.Get(address) != (target{}) {
+				r.targets.Delete(address)
 			}
 		}
 	}
@@ -95,18 +104,26 @@ func (r *Router) Put(name string, compiled *exmlql.Subscription) {
 		home, isWhole = Spread(name, r.shares.Count), true
 	}
 	for number, u := range s.uses {
-		t := r.targets[u.block]
+		t := r.targets.Get(addressOf(&u.block.Block))
 		if isWhole {
 			t.partitions |= 1 << home
 		} else {
 			t.addKey(s.splitColumn(number))
 		}
-		r.targets[u.block] = t
+		r.targets.Set(addressOf(&u.block.Block), t)
 	}
 }
 
 // Preview is as for an engine.
-func (r *Router) Preview(documents []Coming) { r.engine.Preview(documents) }
+func (r *Router) Preview(documents []Coming) {
+	r.engine.lookAt(documents)
+	for _, s := range r.engine.preview.coming {
+		s.prefetchConstants()
+		for _, c := range s.firstCandidates() {
+			r.targets.Prefetch(addressOf(c.Block))
+		}
+	}
+}
 
 // Route takes a document at its arrival clock. Anything but plain matches and misses concerns all partitions.
 func (r *Router) Route(d *Document, now time.Time) (Route, Matches) {
@@ -146,7 +163,7 @@ func (r *Router) partitionsFor(b *fsm.Block, found []*event.Occurrence) (partiti
 	if len(found) == 0 {
 		return 0
 	}
-	t := r.targets[b.Owner.(*block)]
+	t := r.targets.Get(addressOf(b))
 	for _, o := range found {
 		for keys := t.keys; keys != 0; keys &= keys - 1 {
 			key := subjectKey + plan.Var(bits.TrailingZeros64(keys))

@@ -3,7 +3,9 @@ package durable
 import (
 	"math"
 	"sync"
+	"unsafe"
 
+	"github.com/exmlql/exmlqld/internal/base/prefetch"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/journal"
@@ -169,12 +171,19 @@ func (f *Feed) RunAfter(sequence uint64, passes func(journal.Outline) bool) (run
 func (f *Feed) AppendDocuments(list []core.Coming, from uint64, wants func(core.Route) bool) []core.Coming {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for sequence := from; f.first <= sequence && sequence < min(f.next, from+longestWalk) && len(list) < cap(list); sequence++ {
+	wanted := make([]*journal.Entry, 0, core.PreviewDocuments)
+	for sequence := from; f.first <= sequence && sequence < min(f.next, from+longestWalk) && len(list)+len(wanted) < cap(list); sequence++ {
 		outline := f.outlines[f.place(sequence)]
 		if !outline.IsPlain {
 			break
 		}
-		if entry := f.at(sequence); wants(outline.Route) && entry.IsReadable() {
+		if entry := f.at(sequence); wants(outline.Route) {
+			prefetch.Bytes(unsafe.Pointer(entry), int(unsafe.Sizeof(*entry))) // They lie apart, and another core has written them.
+			wanted = append(wanted, entry)
+		}
+	}
+	for _, entry := range wanted {
+		if entry.IsReadable() {
 			list = append(list, core.Coming{Document: entry.Document, Matches: entry.Matches})
 		}
 	}
