@@ -224,3 +224,20 @@ func TestRulesThatCanNeverWorkHereAreNamed(t *testing.T) {
 		}
 	}
 }
+
+// Every partition meets a block's fault, and only one that of an output.
+func TestPartitionsCountEachFaultOnce(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, Options{HTTP: "127.0.0.1:0", Partitions: 3})
+	r.subscribe("total", `WHERE <a k=$k v=$v w=$w/>, $w > 0 BY $k CONSTRUCT <total>{sum($v)}</total>`)
+	r.publishMany(`<a k="%d" v="n/a" w="1"/>`, 1, 10)
+	r.publish(`<a k="0" v="1" w="n/a"/>`)
+	r.settle()
+	if s, err := r.api.Subscription(r.context(), "total"); err != nil || s.Faults != 10 {
+		t.Errorf("it has %d faults: %v", s.Faults, err)
+	}
+	servertest.Eventually(t, "the metric has them all", func() bool {
+		_, metrics := r.get("/metrics", "")
+		return strings.Contains(metrics, "\nexmlqld_faults_total 10\n")
+	})
+}

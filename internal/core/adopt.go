@@ -117,18 +117,23 @@ func (e *Engine) Receive(exports ...[]byte) error {
 			return err
 		}
 		var results, setAside uint64
+		var met *faults
 		err = e.adopt(body, func() *subscription {
 			if s == nil {
 				s = e.install(source, noStem)
 			}
-			results, setAside = s.results, s.setAside
-			s.faults = nil // Each share has met the same ones.
+			results, setAside, met, s.faults = s.results, s.setAside, s.faults, nil
 			return s
 		})
 		if err != nil {
 			return err
 		}
 		s.results, s.setAside = s.results+results, s.setAside+setAside
+		if s.faults == nil {
+			s.faults = met
+		} else {
+			s.faults.count += met.total()
+		}
 	}
 	return nil
 }

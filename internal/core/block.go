@@ -101,6 +101,14 @@ func (u *use) list() **use {
 	return &u.block.direct
 }
 
+// lists returns the first use of each of a block's lists.
+func (b *block) lists() [2]*use {
+	if b.crowd == nil {
+		return [2]*use{b.direct}
+	}
+	return [2]*use{b.direct, b.crowd.users}
+}
+
 func (e *Engine) detach(u *use) {
 	if u.next != nil {
 		u.next.prev = u.prev
@@ -126,7 +134,8 @@ func (e *Engine) tryBlock(c *fsm.Candidate) {
 	if e.input.missedEvicted {
 		e.doubtUsers(b)
 	}
-	if b.faults.total() > faultsBefore {
+	if met := b.faults.total() - faultsBefore; met > 0 {
+		e.stats.Faults -= met * b.laterShares()
 		e.input.faults.blocks = append(e.input.faults.blocks, b)
 	}
 	if result.Err != nil {

@@ -29,7 +29,7 @@ func (e *Engine) Confine(name string, to Share) {
 
 // confine leaves the counters as they are.
 func (s *subscription) confine(to Share) {
-	s.isConfined, s.isBySubject = true, to.SplitsBySubject(s.Plan)
+	s.isConfined, s.isBySubject, s.isLaterShare = true, to.SplitsBySubject(s.Plan), to.Index > 0
 	for number := range s.uses {
 		s.uses[number].matchesBefore -= s.foreignMatches(number)
 	}
@@ -91,9 +91,10 @@ func (s *subscription) matches(number int) uint64 {
 	return s.uses[number].matches()
 }
 
-// ForgetMatches sets the counters of a subscription's blocks to zero.
+// ForgetMatches sets the counters of a later share's blocks, and of its faults, to zero.
 func (e *Engine) ForgetMatches(name string) {
 	if s := e.find(name); s != nil {
+		s.faults = nil
 		for number := range s.uses {
 			s.uses[number].matchesBefore += s.matches(number)
 		}

@@ -91,9 +91,8 @@ func (e *Engine) reportSharedFaults() {
 	shared := &e.input.faults
 	var users []*subscription
 	for _, b := range shared.blocks {
-		users = appendUsers(users, b.direct)
-		if b.crowd != nil {
-			users = appendUsers(users, b.crowd.users)
+		for _, u := range b.lists() {
+			users = appendUsers(users, u)
 		}
 	}
 	for _, t := range e.input.stems {
@@ -103,12 +102,23 @@ func (e *Engine) reportSharedFaults() {
 	}
 	slices.SortFunc(users, compareNames)
 	for _, s := range slices.Compact(users) {
-		// Every share meets the same faults.
-		if !s.isAway && (!s.isConfined || e.share.Index == 0) {
+		if !s.isAway && !s.isLaterShare {
 			e.reportFaultsSharedBy(s)
 		}
 	}
 	*shared = sharedFaults{}
+}
+
+// laterShares counts the users of a block that leave its faults to another engine.
+func (b *block) laterShares() (n uint64) {
+	for _, u := range b.lists() {
+		for ; u != nil; u = u.next {
+			if u.subscription.isLaterShare {
+				n++
+			}
+		}
+	}
+	return n
 }
 
 func appendUsers(users []*subscription, u *use) []*subscription {

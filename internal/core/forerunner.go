@@ -24,6 +24,8 @@ type Forerunner struct {
 	now interval.Time
 	// missed has the misses that the engine has been left to see, if it watches them.
 	missed map[blockMiss]bool
+	// resting counts, for shapes that it has matched in vain, the candidates that it will yet leave untried.
+	resting map[*fsm.Shape]int
 
 	arena   event.Arena
 	xpath   xpaths.Evaluator
@@ -35,13 +37,13 @@ type Forerunner struct {
 	source  event.Source
 	matches Matches
 	// These are of the last block that it has tried.
-	hasFault bool
-	work     int64
+	hasFault, isInVain bool
+	work               int64
 }
 
 // Forerunner returns one whose work the engine takes, unless its subscriptions change first. Its limits must not.
 func (e *Engine) Forerunner() *Forerunner {
-	f := &Forerunner{index: e.index, now: e.now}
+	f := &Forerunner{index: e.index, now: e.now, resting: map[*fsm.Shape]int{}}
 	if e.misses != nil {
 		f.missed = map[blockMiss]bool{}
 	}
@@ -90,14 +92,27 @@ func (f *Forerunner) Match(all []*Scanned) {
 		f.begin(s, f.now, s.matches)
 		candidates := s.found.Listed()
 		for i := 0; i < len(candidates) && f.matches != nil; i++ {
-			if c := &candidates[i]; c.Block.Shape.Block.ReadsTables {
-				f.leave(c)
-			} else {
-				f.try(c)
-			}
+			f.tryIfWorthIt(&candidates[i])
 		}
 		s.matches = f.end()
 	}
+}
+
+// tryIfWorthIt keeps small the share of matches that are made twice.
+func (f *Forerunner) tryIfWorthIt(c *fsm.Candidate) {
+	const rest = 32
+	shape := c.Block.Shape
+	if left := f.resting[shape]; left > 1 {
+		f.resting[shape]--
+	} else if left == 1 {
+		delete(f.resting, shape)
+	} else if !shape.Block.ReadsTables {
+		if f.try(c); f.isInVain {
+			f.resting[shape] = rest
+		}
+		return
+	}
+	f.leave(c)
 }
 
 // begin starts the matches of a document in the room of others.
@@ -118,6 +133,7 @@ func (f *Forerunner) end() Matches {
 // try matches a candidate, and records what the engine must know of it. It is not plain if the block meets a fault or a limit.
 func (f *Forerunner) try(c *fsm.Candidate) (found []*event.Occurrence, isPlain bool) {
 	result, isPlain := f.match(c)
+	f.isInVain = !isPlain
 	switch {
 	case !isPlain, c.Block.Shape.Block.ReadsTables: // An engine may have entries that subscriptions have set.
 		f.leave(c)
@@ -155,7 +171,7 @@ func (f *Forerunner) hand(c *fsm.Candidate, found []*event.Occurrence) {
 	if ok {
 		little.PutUint32(f.matches[start+8:], uint32(len(f.matches)-start-recordHeadBytes))
 	} else {
-		f.matches = f.matches[:start]
+		f.matches, f.isInVain = f.matches[:start], true
 		f.leave(c)
 	}
 }

@@ -26,11 +26,7 @@ func (w *missWatcher) note(b *block, miss match.Miss) {
 		return
 	}
 	w.known[blockMiss{&b.Block, miss}] = true
-	lists := []*use{b.direct}
-	if b.crowd != nil {
-		lists = append(lists, b.crowd.users)
-	}
-	for _, u := range lists {
+	for _, u := range b.lists() {
 		for ; u != nil; u = u.next {
 			users := []*subscription{u.subscription}
 			if u.subscription.isStem() {

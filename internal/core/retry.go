@@ -23,7 +23,7 @@ func (e *Engine) takeAlone(s *subscription, scanned *Scanned, span interval.Inte
 	in.source = event.Source{Subject: d.Subject, Header: d.Header, Bytes: d.XML, Charset: scanned.charset, Span: span, Sequence: d.Sequence}
 	defer e.endInput()
 	if scanned.err != nil {
-		if !s.isConfined || e.share.Index == 0 {
+		if !s.isLaterShare {
 			s.setAside++
 			e.refuse(scanned.err, s.Name)
 		}
@@ -61,7 +61,7 @@ func (e *Engine) matchAlone(s *subscription) {
 			e.tryBlock(&candidates[i])
 		}
 	}
-	if !s.isConfined || e.share.Index == 0 {
+	if !s.isLaterShare {
 		e.reportFaultsSharedBy(s)
 	}
 	e.input.faults = sharedFaults{}

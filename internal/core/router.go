@@ -15,8 +15,8 @@ import (
 )
 
 // A router must keep up with the log. So after a document that has taken more work than this, it gives up on as many as
-// keep the mean below that.
-const routedWork = 512
+// keep the mean below that. In a hurry it allows only what a few simple blocks take.
+const routedWork, hurriedWork = 512, 64
 
 // Route says which partitions a document concerns. The zero value stands for all.
 type Route struct {
@@ -46,7 +46,7 @@ type Router struct {
 	// targets are by the addresses of their blocks.
 	targets hashed.Table[target]
 	// overwork is what it has yet to make up for.
-	overwork int64
+	overwork, allowance int64
 }
 
 // A target says where a block's matches go: to the partitions of whole subscriptions, and to the share of each key that splits one.
@@ -73,7 +73,7 @@ func addressOf(b *fsm.Block) uint64 {
 
 // NewRouter returns a router with no subscriptions, for up to 32 partitions.
 func NewRouter(shares Share) *Router {
-	r := &Router{engine: New(Config{}), shares: shares}
+	r := &Router{engine: New(Config{}), shares: shares, allowance: routedWork}
 	r.runner = r.engine.Forerunner()
 	r.runner.matcher.Tables = r.engine.tables
 	return r
@@ -114,6 +114,13 @@ func (r *Router) Put(name string, compiled *exmlql.Subscription) {
 	}
 }
 
+// Hurry has the router leave more of the costly documents to the partitions, or no longer.
+func (r *Router) Hurry(isPressed bool) {
+	if r.allowance = routedWork; isPressed {
+		r.allowance = hurriedWork
+	}
+}
+
 // Preview is as for an engine.
 func (r *Router) Preview(documents []Coming) {
 	r.engine.lookAt(documents)
@@ -127,8 +134,8 @@ func (r *Router) Preview(documents []Coming) {
 
 // Route takes a document at its arrival clock. Anything but plain matches and misses concerns all partitions.
 func (r *Router) Route(d *Document, now time.Time) (Route, Matches) {
-	r.overwork = max(r.overwork-routedWork, 0)
-	if len(d.XML) > mostBytesAhead || r.overwork > 8*routedWork {
+	r.overwork = max(r.overwork-r.allowance, 0)
+	if len(d.XML) > mostBytesAhead || r.overwork > 8*r.allowance {
 		return Route{}, nil
 	}
 	e, f := r.engine, r.runner

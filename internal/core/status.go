@@ -78,7 +78,9 @@ func (s *subscription) allFaults() (all faults) {
 		}
 	}
 	for i := range s.uses {
-		add(s.uses[i].block.faults, s.uses[i].faultsBefore)
+		if !s.isLaterShare {
+			add(s.uses[i].block.faults, s.uses[i].faultsBefore)
+		}
 	}
 	if s.graft != nil {
 		add(s.graft.stem.faults, s.graft.faultsBefore)

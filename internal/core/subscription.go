@@ -23,6 +23,8 @@ type subscription struct {
 	isWoken           bool
 	// isConfined limits it to the engine's share of its keys or, if it isBySubject, of the subjects.
 	isConfined, isBySubject bool
+	// isLaterShare is set in all shares but the first, which alone reports and counts what they all meet.
+	isLaterShare bool
 	// isAway is set while its detector runs at another site.
 	isAway bool
 }
@@ -163,7 +165,7 @@ func (s *subscription) vacate() {
 	clear(s.uses)
 	s.Subscription, s.program, s.uses = plan.Subscription{}, nil, nil
 	s.account, s.timeline, s.graft, s.faults = nil, nil, nil, nil
-	s.results, s.setAside, s.isWoken, s.isConfined, s.isBySubject, s.isAway = 0, 0, false, false, false, false
+	s.results, s.setAside, s.isWoken, s.isConfined, s.isBySubject, s.isLaterShare, s.isAway = 0, 0, false, false, false, false, false
 }
 
 func (e *Engine) accountOf(s *subscription) *state.Account {

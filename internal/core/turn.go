@@ -134,7 +134,7 @@ func (e *Engine) takeDocument(s *subscription) {
 	}
 	if e.input.hasFailure {
 		if failed := e.failureFor(s); failed != nil {
-			if !s.isConfined || e.share.Index == 0 { // Every share meets the same failure.
+			if !s.isLaterShare { // Every share meets the same failure.
 				e.setAside(failed.reason, failed.cause)
 			}
 			return

@@ -59,7 +59,6 @@ func (n *Node) Counters(ctx context.Context, names []string) ([]apitype.Subscrip
 	return sums, err
 }
 
-// addShare takes the greatest of what every share of a split subscription counts alike.
 func addShare(sum *apitype.Subscription, share apitype.Subscription) {
 	sum.Stored, sum.StoredBytes = sum.Stored+share.Stored, sum.StoredBytes+share.StoredBytes
 	sum.Results, sum.SetAside, sum.Lag = sum.Results+share.Results, sum.SetAside+share.SetAside, max(sum.Lag, share.Lag)
@@ -70,9 +69,7 @@ func addShare(sum *apitype.Subscription, share apitype.Subscription) {
 			sum.Blocks[i].Matches += block.Matches
 		}
 	}
-	if share.Faults > sum.Faults {
-		sum.Faults, sum.FaultSample = share.Faults, share.FaultSample
-	}
+	sum.Faults, sum.FaultSample = sum.Faults+share.Faults, cmp.Or(sum.FaultSample, share.FaultSample)
 	sum.Priority, sum.Placement = cmp.Or(sum.Priority, share.Priority), cmp.Or(sum.Placement, share.Placement)
 }
 

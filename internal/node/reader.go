@@ -162,8 +162,12 @@ func (r *reader) takeDocuments() {
 	if len(r.documents) == 0 {
 		return
 	}
+	isPressed := r.holdsUpPriority(&r.documents[0])
 	r.mu.Lock()
 	isRouting := r.prepareRouter(&r.documents[0])
+	if isRouting {
+		r.router.Hurry(isPressed)
+	}
 	for i := range r.documents {
 		if isRouting && i%core.PreviewDocuments == 0 {
 			r.router.Preview(r.documents[i:min(i+core.PreviewDocuments, len(r.documents))])
@@ -184,6 +188,13 @@ func (r *reader) takeDocuments() {
 	r.keepPace(r.documents...)
 	clear(r.documents)
 	r.documents, r.documentBytes = r.documents[:0], 0
+}
+
+// holdsUpPriority reports whether a high priority waits for the router, which does the matching of the low ones too.
+func (r *reader) holdsUpPriority(next *journal.Entry) bool {
+	const noticed = 10 * time.Millisecond
+	roster := r.roster.Load()
+	return roster != nil && time.Since(next.Time) > noticed && roster.hasSeveralPriorities()
 }
 
 // takeCommand is also for a retry.

@@ -210,6 +210,22 @@ func (r *roster) isOutranked(priority int) bool {
 	return false
 }
 
+// hasSeveralPriorities reports whether the lanes that have subscriptions differ in that.
+func (r *roster) hasSeveralPriorities() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	lowest, highest := math.MaxInt, math.MinInt
+	for _, o := range r.owners {
+		p := o.progress.Load()
+		for i := 0; p != nil && i < len(p.Lanes); i++ {
+			if l := p.Lanes[i]; l.Subscriptions > 0 {
+				lowest, highest = min(lowest, l.Priority), max(highest, l.Priority)
+			}
+		}
+	}
+	return lowest < highest
+}
+
 // leadingLane returns how far the furthest lane is that has subscriptions.
 func (r *roster) leadingLane() (sequence uint64, ok bool) {
 	r.mu.Lock()

@@ -18,7 +18,7 @@ func TestFatalDocumentsArePassedOver(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 1))
 			s := &system{T: t, random: random, log: randomLog(random, 200), gifts: map[Handover][]byte{}, stored: map[string]string{}}
 			without, fatal := slices.Clone(s.log), []uint64{}
-			_, snapshot := runAlone(s.log, 0)
+			_, snapshot, _ := runAlone(s.log, 0)
 			for index := range 2 {
 				s.seed(core.Share{Index: index, Count: 2}, snapshot, 0)
 			}
@@ -39,7 +39,7 @@ func TestFatalDocumentsArePassedOver(t *testing.T) {
 				o.snapshot = o.Snapshot()
 			}
 			s.runThrough(len(s.log))
-			want, _ := runAlone(without, 0)
+			want, _, _ := runAlone(without, 0)
 			for _, sequence := range slices.Repeat(fatal, len(s.owners)) {
 				want = append(want, fmt.Sprintln(sequence, "", journal.Crashed, "fatal"))
 			}

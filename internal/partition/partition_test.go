@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -210,7 +211,7 @@ func describe(cause uint64, r *core.Result, a *core.Aside) string {
 }
 
 // runAlone returns what one engine sends after the first entries, and its snapshot at that point.
-func runAlone(log []journal.Entry, first int) (sent []string, seed []byte) {
+func runAlone(log []journal.Entry, first int) (sent []string, seed []byte, _ *core.Engine) {
 	var cause uint64
 	m := journal.NewMachine(core.Config{
 		OnResult: func(r core.Result) { sent = append(sent, describe(cause, &r, nil)) },
@@ -223,7 +224,7 @@ func runAlone(log []journal.Entry, first int) (sent []string, seed []byte) {
 		cause = log[i].Sequence
 		_ = m.Apply(&log[i])
 	}
-	return sent, seed
+	return sent, seed, m.Engine()
 }
 
 // system runs partitions in a random order, with owners that die at any message.
@@ -375,7 +376,7 @@ func TestSameResultsAsOneEngine(t *testing.T) {
 // checkLog divides an engine after the first entries of a log, and returns how many messages it has compared from there on.
 func checkLog(t *testing.T, random *rand.Rand, log []journal.Entry, first, count int) int {
 	s := &system{T: t, random: random, log: log, gifts: map[Handover][]byte{}, stored: map[string]string{}, bySubject: random.IntN(2) == 0}
-	want, snapshot := runAlone(log, first)
+	want, snapshot, alone := runAlone(log, first)
 	s.route(max(count, 3*(2-count)))
 	for index := range count {
 		s.seed(s.share(index, count), snapshot, uint64(first))
@@ -386,7 +387,23 @@ func checkLog(t *testing.T, random *rand.Rand, log []journal.Entry, first, count
 	}
 	s.runThrough(len(log))
 	s.compare(slices.Sorted(maps.Values(s.stored)), slices.Sorted(slices.Values(want)))
+	s.compareCounters(alone)
 	return len(want)
+}
+
+func (s *system) compareCounters(alone *core.Engine) {
+	for _, name := range alone.Subscriptions("", math.MaxInt32) {
+		var results, faults uint64
+		for _, o := range s.owners {
+			if l := o.LaneOf(name); l != nil {
+				share, _ := l.Engine().Status(name)
+				results, faults = results+share.Results, faults+share.Faults
+			}
+		}
+		if want, _ := alone.Status(name); results != want.Results || faults != want.Faults {
+			s.Errorf("the shares of %s count %d results and %d faults, and one engine %d and %d", name, results, faults, want.Results, want.Faults)
+		}
+	}
 }
 
 func (s *system) share(index, count int) core.Share {

@@ -43,7 +43,7 @@ func (p *Partition) Reshare(share core.Share) error {
 	return nil
 }
 
-// CountMatchesOnce is for a partition in which split subscriptions have counted the matches of all shares.
+// CountMatchesOnce is for a partition in which split subscriptions have counted the matches and faults of all shares.
 func (p *Partition) CountMatchesOnce() {
 	for _, l := range p.lanes {
 		for name := range l.confined {
