@@ -91,8 +91,8 @@ func (s *subscription) matches(number int) uint64 {
 	return s.uses[number].matches()
 }
 
-// ForgetMatches sets the counters of a later share's blocks, and of its faults, to zero.
-func (e *Engine) ForgetMatches(name string) {
+// ForgetMatchesAndFaults sets those counters to zero, in a share whose past the first share has counted too.
+func (e *Engine) ForgetMatchesAndFaults(name string) {
 	if s := e.find(name); s != nil {
 		s.faults = nil
 		for number := range s.uses {
@@ -124,7 +124,7 @@ func (e *Engine) Shed(name string) {
 	}
 	if e.share.Index > 0 { // The first share stands for the past.
 		s.results, s.setAside = 0, 0
-		e.ForgetMatches(name)
+		e.ForgetMatchesAndFaults(name)
 	}
 	for number := 0; s.account != nil && !s.isBySubject && number < len(s.program.Specs); number++ {
 		var foreign []*state.Entry

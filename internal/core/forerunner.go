@@ -22,9 +22,9 @@ type Forerunner struct {
 	sources []event.Source
 	// now follows the engine's arrival clock.
 	now interval.Time
-	// missed has the misses that the engine has been left to see, if it watches them.
+	// An engine that watches misses needs to meet each kind once for each block. missed has those already left to it.
 	missed map[blockMiss]bool
-	// resting counts, for shapes that it has matched in vain, the candidates that it will yet leave untried.
+	// When the engine has to match a block again, the next candidates of its shape are not tried. resting counts them down.
 	resting map[*fsm.Shape]int
 
 	arena   event.Arena
@@ -41,7 +41,8 @@ type Forerunner struct {
 	work               int64
 }
 
-// Forerunner returns one whose work the engine takes, unless its subscriptions change first. Its limits must not.
+// Forerunner returns one for this engine, whose limits must then stay the same. If the subscriptions change
+// before a document's turn, the engine ignores the work that was done for it.
 func (e *Engine) Forerunner() *Forerunner {
 	f := &Forerunner{index: e.index, now: e.now, resting: map[*fsm.Shape]int{}}
 	if e.misses != nil {
@@ -76,7 +77,7 @@ func (f *Forerunner) Find(all []*Scanned) {
 	f.index.FindAhead(f.found, f.sources)
 }
 
-// Match gives documents that Find has had their Matches. They must come in the order in which they will be published.
+// Match follows Find, and sets the Matches of each document. They must come in the order in which they will be published.
 func (f *Forerunner) Match(all []*Scanned) {
 	for i, s := range all {
 		if i+2 < len(all) {
@@ -115,7 +116,7 @@ func (f *Forerunner) tryIfWorthIt(c *fsm.Candidate) {
 	f.leave(c)
 }
 
-// begin starts the matches of a document in the room of others.
+// begin starts the matches of a document, and writes over room.
 func (f *Forerunner) begin(s *Scanned, now interval.Time, room Matches) {
 	d, source := &s.document, &f.source
 	source.Subject, source.Header, source.Bytes, source.Charset = d.Subject, d.Header, d.XML, s.charset

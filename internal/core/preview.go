@@ -31,6 +31,7 @@ func (e *Engine) Preview(documents []Coming) {
 	e.AnticipateFirst(e.preview.coming)
 }
 
+// lookAt scans the documents that have no matches, and looks them up in the index.
 func (e *Engine) lookAt(documents []Coming) {
 	p := &e.preview
 	if p.finder == nil {

@@ -48,7 +48,7 @@ func (p *Partition) CountMatchesOnce() {
 	for _, l := range p.lanes {
 		for name := range l.confined {
 			if p.share.Index > 0 {
-				l.Engine().ForgetMatches(name)
+				l.Engine().ForgetMatchesAndFaults(name)
 			}
 		}
 	}
