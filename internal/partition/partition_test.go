@@ -19,6 +19,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/journal"
 	"github.com/exmlql/exmlqld/internal/testkit/proptest"
+	"github.com/exmlql/exmlqld/internal/testkit/servertest"
 )
 
 const twoBlocks = `WHERE <a k=$k j=$j/> #A, <b k=$k j=$j/> #B, `
@@ -239,6 +240,7 @@ type system struct {
 	owners    []*owner
 	gifts     map[Handover][]byte
 	stored    map[string]string // by identity
+	order     []wire.Identity
 }
 
 // An owner has what its partition has sent, and a ledger of what earlier owners have stored.
@@ -344,6 +346,7 @@ func (s *system) store(o *owner, dies bool) {
 			s.Fatalf("%s is sent twice", m.ID)
 		}
 		s.stored[m.ID.String()], o.stamps = describe(m.ID.Cause, &m.Result, m.Aside), append(o.stamps, stamp)
+		s.order = append(s.order, m.ID)
 	}
 	o.sent = nil
 	if dies {
@@ -388,6 +391,7 @@ func checkLog(t *testing.T, random *rand.Rand, log []journal.Entry, first, count
 	s.runThrough(len(log))
 	s.compare(slices.Sorted(maps.Values(s.stored)), slices.Sorted(slices.Values(want)))
 	s.compareCounters(alone)
+	servertest.CheckOrder(t, log, s.order)
 	return len(want)
 }
 

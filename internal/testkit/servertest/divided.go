@@ -44,7 +44,14 @@ func CheckSetAgainstReplay(t testing.TB, conn *nats.Conn) (log, out []wire.Messa
 			t.Fatalf("%d messages are stored, and a replay gives %d; among others, the surplus is %d of\n%s", len(out), len(want), surplus, described)
 		}
 	}
-	checkOrder(t, log, out)
+	entries, ids := make([]journal.Entry, len(log)), make([]wire.Identity, len(out))
+	for i, message := range log {
+		entries[i], _ = journal.Decode(message)
+	}
+	for i, message := range out {
+		ids[i], _ = wire.ParseIdentity(message.Header.Get(nats.MsgIdHdr))
+	}
+	CheckOrder(t, entries, ids)
 	return log, out
 }
 
@@ -55,20 +62,21 @@ func withoutPlace(described string) string {
 	return parts[0] + ":" + parts[2] + " " + rest
 }
 
-// checkOrder takes a replacement for another subscription, as it may have a higher priority than the old one's backlog.
-func checkOrder(t testing.TB, log, out []wire.Message) {
+// CheckOrder fails unless the results of one subscription in one partition are in the log's order. It takes a replacement for
+// another subscription, as it may have a higher priority than the old one's backlog. A sync may have replaced any.
+func CheckOrder(t testing.TB, log []journal.Entry, stored []wire.Identity) {
 	t.Helper()
-	puts := map[string][]uint64{}
-	for _, message := range log {
-		if entry, _ := journal.Decode(message); entry.Kind == journal.PutSubscription {
-			puts[entry.Name] = append(puts[entry.Name], entry.Sequence)
+	replacements := map[string][]uint64{} // A sync has no name.
+	for i := range log {
+		if kind := log[i].Kind; kind == journal.PutSubscription || kind == journal.WarmCommit || kind == journal.SyncCommit {
+			replacements[log[i].Name] = append(replacements[log[i].Name], log[i].Sequence)
 		}
 	}
 	last := map[wire.Identity]wire.Identity{}
-	for _, message := range out {
-		id, _ := wire.ParseIdentity(message.Header.Get(nats.MsgIdHdr))
-		version, _ := slices.BinarySearch(puts[id.Subscription], id.Cause)
-		series := wire.Identity{Subscription: id.Subscription, Partition: id.Partition, Cause: uint64(version), Aside: id.Aside}
+	for _, id := range stored {
+		own, _ := slices.BinarySearch(replacements[id.Subscription], id.Cause)
+		syncs, _ := slices.BinarySearch(replacements[""], id.Cause)
+		series := wire.Identity{Subscription: id.Subscription, Partition: id.Partition, Cause: uint64(own + syncs), Aside: id.Aside}
 		if before := last[series]; id.Cause < before.Cause || id.Cause == before.Cause && id.Ordinal < before.Ordinal {
 			t.Fatalf("%s is stored after %s", id, before)
 		}
