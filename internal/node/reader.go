@@ -5,10 +5,13 @@ import (
 	"context"
 	"errors"
 	"math/bits"
+	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/durable"
@@ -247,7 +250,7 @@ func (r *reader) fetch(stub *wire.Message) {
 	}
 }
 
-// keepPace waits while every partition has plenty to do, since a lane that the feed leaves behind must read and match the log for itself.
+// keepPace waits while the lanes have work enough, since a lane that the feed leaves behind must read and match the log for itself.
 // A command is never held up, and so a node that cannot tell when another waits for one does not wait at all.
 func (r *reader) keepPace(entries ...journal.Entry) {
 	const checkEntries, checkBytes, pause, longestWait = 256, 1 << 20, 2 * time.Millisecond, 250 * time.Millisecond
@@ -260,7 +263,7 @@ func (r *reader) keepPace(entries ...journal.Entry) {
 	}
 	r.unchecked = 0
 	for began := time.Now(); r.log.urgent.Load() == 0 && time.Since(began) < longestWait; {
-		if leader, ok := roster.leadingLane(); !ok || !r.feed.HasPlentyAfter(leader) {
+		if !hasWorkEnough(roster.busyLanes(), r.feed.HasPlentyAfter, runtime.GOMAXPROCS(0)) {
 			return
 		}
 		r.feed.Announce()
@@ -268,6 +271,25 @@ func (r *reader) keepPace(entries ...journal.Entry) {
 			return
 		}
 	}
+}
+
+// hasWorkEnough reports whether all lanes have plenty to do, or as many of the highest priority as there are cores.
+// More work would then only let those that are ahead take the cores from those that are behind.
+func hasWorkEnough(lanes []apitype.Lane, hasPlentyAfter func(sequence uint64) bool, cores int) bool {
+	if len(lanes) == 0 {
+		return false
+	}
+	highest := slices.MaxFunc(lanes, func(a, b apitype.Lane) int { return cmp.Compare(a.Priority, b.Priority) }).Priority
+	var all, urgent int
+	for _, l := range lanes {
+		if !hasPlentyAfter(l.Sequence) {
+			continue
+		}
+		if all++; l.Priority == highest {
+			urgent++
+		}
+	}
+	return all == len(lanes) || urgent >= cores
 }
 
 // announce tells of a command that has changed something. What was in the log at the start has had its line in the output.

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/durable/task"
@@ -226,22 +227,22 @@ func (r *roster) hasSeveralPriorities() bool {
 	return lowest < highest
 }
 
-// leadingLane returns how far the furthest lane is that has subscriptions.
-func (r *roster) leadingLane() (sequence uint64, ok bool) {
+// busyLanes lists the lanes that have subscriptions, or none while a partition is loading.
+func (r *roster) busyLanes() (lanes []apitype.Lane) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, o := range r.owners {
 		p := o.progress.Load()
 		if p == nil {
-			return 0, false
+			return nil
 		}
 		for _, l := range p.Lanes {
 			if l.Subscriptions > 0 {
-				sequence, ok = max(sequence, l.Sequence), true
+				lanes = append(lanes, l)
 			}
 		}
 	}
-	return sequence, ok
+	return lanes
 }
 
 // totals sum up the partitions on a node. With none, the sequence is the greatest there is.
