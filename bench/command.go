@@ -41,6 +41,9 @@ var (
 	sequencesCase = replayCase{"10,000 keyed sequences", 10_000, 200_000, func(n, d int) workload.Replay { return workload.Deliveries(seed, n, d) }}
 	equalCase     = replayCase{"10,000 equalities", 10_000, 200_000, differing(`WHERE <shipment><id>$i</><sender><id>K{n}</></></> CONSTRUCT <hit id=$i/>`)}
 
+	shortStatements = replayCase{"statements of 4,000 entries", 4000, 200, workload.Statements}
+	longStatements  = replayCase{"statements of 40,000 entries", 40_000, 20, workload.Statements}
+
 	fastCases = []replayCase{
 		sequencesCase,
 		equalCase,
@@ -54,8 +57,7 @@ var (
 		{"a table of 100,000 networks", 100_000, 100_000, lookups(`in_cidr($h, $net)`)},
 		{"a table of 100,000 prefixes", 100_000, 100_000, lookups(`starts_with($h, $p)`)},
 		{"a table of 100,000 ranges", 100_000, 100_000, lookups(`$from <= $z, $z < $to`)},
-		{"statements of 4,000 entries", 4000, 200, workload.Statements},
-		{"statements of 40,000 entries", 40_000, 20, workload.Statements},
+		shortStatements, longStatements,
 	}
 )
 
@@ -75,7 +77,7 @@ func measureCommand(cases []replayCase) func(*table) error {
 				if err != nil {
 					return err
 				}
-				rates, units = append(rates, float64(c.Documents)/spent.Seconds()), append(units, unit.Seconds()/spent.Seconds())
+				rates, units = append(rates, float64(c.Documents-1)/spent.Seconds()), append(units, unit.Seconds()/spent.Seconds())
 			}
 			t.rate("`replay`, "+name, median(rates), median(rates)/median(units), "")
 			return nil
@@ -98,6 +100,26 @@ func measureCores(t *table) error {
 		t.plain("`replay`, "+name+", two cores", median(rates),
 			fmt.Sprintf("%.2f times one core; its rounds gave %.2f to %.2f", median(gains), slices.Min(gains), slices.Max(gains)))
 		return nil
+	})
+}
+
+// measureBatches gives long and short statements turns, and compares what one of each costs.
+func measureBatches(t *table) error {
+	return eachCase([]replayCase{shortStatements}, func(_ string, short *command) error {
+		return eachCase([]replayCase{longStatements}, func(name string, long *command) error {
+			var rates, costs []float64
+			for range 3 * replayRounds {
+				shortRate, errShort := short.rate()
+				longRate, errLong := long.rate()
+				if err := errors.Join(errShort, errLong); err != nil {
+					return err
+				}
+				rates, costs = append(rates, longRate), append(costs, shortRate/longRate)
+			}
+			t.plain("`replay`, "+name, median(rates),
+				fmt.Sprintf("%.1f times the cost of a tenth of them; its rounds gave %.1f to %.1f", median(costs), slices.Min(costs), slices.Max(costs)))
+			return nil
+		})
 	})
 }
 
@@ -134,6 +156,12 @@ func eachCase(cases []replayCase, measure func(name string, c *command) error) e
 		}
 	}
 	return nil
+}
+
+// rate is for one core, and the documents after the first, which counts as loading.
+func (c *command) rate() (float64, error) {
+	spent, _, err := c.time(1)
+	return float64(c.Documents-1) / spent.Seconds(), err
 }
 
 // time returns how long the corpus takes, less the loading of the rules.

@@ -44,6 +44,7 @@ var experiments = []experiment{
 	{"globe", measureGlobe},
 	{"sharing", measureSharing},
 	{"windows", measureWindowsLog},
+	{"batches", measureBatches},
 	{"two-cores", measureCores},
 	{"slow", measureCommand(slowCases)},
 	{"server", measureServer},

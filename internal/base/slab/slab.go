@@ -62,6 +62,15 @@ func (s *Slab[T]) Append(list []T, item T) []T {
 	return append(list, item)
 }
 
+// Grow is slices.Grow, from the slab.
+func (s *Slab[T]) Grow(list []T, n int) []T {
+	if len(list)+n <= cap(list) {
+		return list
+	}
+	grown := s.Take(len(list) + max(len(list), n))
+	return grown[:copy(grown, list)]
+}
+
 // Spilled counts the values that were handed out since Reset, apart from those of the block in use.
 func (s *Slab[T]) Spilled() int { return s.spilled }
 

@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"slices"
 	"testing"
+	"weak"
 )
 
 func TestSlicesAreZeroAndDoNotOverlap(t *testing.T) {
@@ -35,14 +36,46 @@ func TestSlicesAreZeroAndDoNotOverlap(t *testing.T) {
 
 func TestALargeBlockIsUsedAgainUntilItIsCollected(t *testing.T) {
 	var s Slab[int]
-	first := &s.Take(largestBlock)[0]
+	first := weak.Make(&s.Take(largestBlock)[0])
+	runtime.GC()
+	pile := s.large.held
 	s.Reset()
-	if &s.Take(largestBlock)[0] != first {
+	if &s.Take(largestBlock)[0] != first.Value() {
 		t.Error("the block is not used again")
 	}
+	runtime.KeepAlive(pile)
 	s.Reset()
 	runtime.GC()
-	if s.large.free[0].first.Value() != nil {
+	if first.Value() != nil {
 		t.Error("the slab keeps the block")
 	}
+	runtime.KeepAlive(&s)
+}
+
+func TestOneDocumentKeepsOnlySoMuch(t *testing.T) {
+	var s Slab[byte]
+	s.Take(mostPiledBytes)
+	beyond := weak.Make(&s.Take(largestBlock)[0])
+	runtime.GC()
+	if beyond.Value() != nil {
+		t.Error("the slab keeps the block")
+	}
+	runtime.KeepAlive(&s)
+}
+
+func TestAHugeScratchListIsUsedAgainUntilItIsCollected(t *testing.T) {
+	var s Scratch[int]
+	s.Extend(2 * largestBlock)[1] = 7
+	first := weak.Make(&s.Items[0])
+	s.Truncate(0)
+	left := s.left.Value()
+	if again := s.Extend(2 * largestBlock); again[1] != 0 || left != nil && &again[0] != first.Value() {
+		t.Error("the list is not used again, or is not fresh")
+	}
+	s.Truncate(0)
+	runtime.GC()
+	if first.Value() != nil {
+		t.Error("the memory is kept")
+	}
+	runtime.KeepAlive(&s)
 }

@@ -11,7 +11,7 @@ import (
 func (c *Context) aggregate(e *plan.Expr, row event.Row, group []event.Row) value.Value {
 	if c.Known != nil {
 		known := &(*c.Known)[slices.IndexFunc(*c.Known, func(k event.Known) bool { return k.Expr == e })]
-		c.skipped = append(c.skipped, known.Skipped...)
+		copy(c.skipped.Extend(len(known.Skipped)), known.Skipped)
 		return known.Value
 	}
 	a := e.Aggregate
@@ -25,7 +25,7 @@ func (c *Context) aggregate(e *plan.Expr, row event.Row, group []event.Row) valu
 			return second
 		}
 	}
-	base := len(c.stack)
+	base := len(c.stack.Items)
 	v := c.reduce(e, c.pushOperands(e, group), second)
 	c.popTo(base)
 	return c.checked(e, row, v)
@@ -57,28 +57,28 @@ type operands struct {
 
 // pushOperands takes an aggregate's operands from group. The values lie on the stack.
 func (c *Context) pushOperands(e *plan.Expr, group []event.Row) operands {
-	base, distinct := len(c.stack), c.distinctRows(group, e.Aggregate.Once)
+	base, distinct := len(c.stack.Items), c.distinctRows(group, e.Aggregate.Once)
 	rows := c.Arena.Rows(len(distinct))
-	c.stack = slices.Grow(c.stack, len(distinct))
+	c.stack.Grow(len(distinct))
 	for _, row := range distinct {
 		faults := c.faults
 		switch v := c.Value(e.Args[0], row, nil); {
 		case !v.IsMissing():
-			c.push(v)
+			c.stack.Push(v)
 			rows = append(rows, row)
 		case c.faults > faults:
-			c.skipped = append(c.skipped, hash(row, e.Aggregate.Once))
+			c.skipped.Push(hash(row, e.Aggregate.Once))
 		}
 	}
 	if e.Aggregate.Distinct {
 		rows = c.dropRepeats(base, rows)
 	}
-	return operands{c.stack[base:], rows}
+	return operands{c.stack.Items[base:], rows}
 }
 
 // dropRepeats keeps, of the values above base and their rows, the first of those that print alike.
 func (c *Context) dropRepeats(base int, rows []event.Row) []event.Row {
-	values := c.stack[base:]
+	values := c.stack.Items[base:]
 	printed, cells := c.Arena.Rows(len(values)), c.Arena.Row(len(values))
 	for i, v := range values {
 		cells[i] = c.Cell(v)
@@ -123,21 +123,21 @@ func (c *Context) reduce(e *plan.Expr, all operands, second value.Value) value.V
 // skip reports the fault for which an aggregate passes over a row.
 func (c *Context) skip(e *plan.Expr, row event.Row, fault value.Value) {
 	c.checked(e, row, fault)
-	c.skipped = append(c.skipped, hash(row, e.Aggregate.Once))
+	c.skipped.Push(hash(row, e.Aggregate.Once))
 }
 
 // Skips returns a mark, for ForgetSkips, of what the aggregates have skipped so far.
-func (c *Context) Skips() int { return len(c.skipped) }
+func (c *Context) Skips() int { return len(c.skipped.Items) }
 
 // ForgetSkips forgets what the aggregates have skipped since a mark.
-func (c *Context) ForgetSkips(mark int) { c.skipped = truncated(c.skipped, mark) }
+func (c *Context) ForgetSkips(mark int) { c.skipped.Truncate(mark) }
 
 // CountSkipped counts the unreadable values that aggregates have skipped, each once however many skipped it.
 func (c *Context) CountSkipped() int {
-	if len(c.skipped) == 0 {
+	if len(c.skipped.Items) == 0 {
 		return 0
 	}
-	return len(slices.Compact(slices.Sorted(slices.Values(c.skipped))))
+	return len(slices.Compact(slices.Sorted(slices.Values(c.skipped.Items))))
 }
 
 // numbers overwrites the values with those that are numbers, and skips the others.

@@ -4,6 +4,7 @@ package eval
 import (
 	"cmp"
 
+	"github.com/exmlql/exmlqld/internal/base/slab"
 	"github.com/exmlql/exmlqld/internal/data/event"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
 	"github.com/exmlql/exmlqld/internal/lang/value"
@@ -34,14 +35,14 @@ type Context struct {
 
 	// faults counts the calls of OnFault, and skipped identifies each unreadable value that an aggregate has passed over.
 	faults  int
-	skipped []uint64
+	skipped slab.Scratch[uint64]
 
 	// stack holds the operands of the calls, aggregates and sorts in progress.
-	stack     []value.Value
+	stack     slab.Scratch[value.Value]
 	numbering numbering
 	// groupEnds holds where each group ends, for the calls of EachGroup in progress.
-	groupEnds []int32
-	order     []int32
+	groupEnds slab.Scratch[int32]
+	order     slab.Scratch[int32]
 	printed   []byte
 }
 
@@ -118,11 +119,11 @@ func lastArrival(e *plan.Expr, values []value.Value) value.Setting {
 }
 
 func (c *Context) call(e *plan.Expr, row event.Row, group []event.Row) value.Value {
-	base := len(c.stack)
+	base := len(c.stack.Items)
 	for _, arg := range e.Args {
-		c.push(c.Value(arg, row, group))
+		c.stack.Push(c.Value(arg, row, group))
 	}
-	args := c.stack[base:]
+	args := c.stack.Items[base:]
 	if e.Name == "pow" || e.Name == "log" {
 		const seriesWork = 1024 // They sum a series in decimal.
 		c.Budget.Try(seriesWork)
@@ -197,18 +198,7 @@ func (c *Context) print(v value.Value) string {
 	return c.Arena.Text(c.printed)
 }
 
-func (c *Context) push(v value.Value) { c.stack = append(c.stack, v) }
-
 func (c *Context) popTo(base int) {
-	clear(c.stack[base:])
-	c.stack = truncated(c.stack, base)
-}
-
-// truncated cuts a scratch list to n items. One that a huge input has grown is not kept once it is empty.
-func truncated[T any](list []T, n int) []T {
-	const largestKept = 1 << 14
-	if n == 0 && cap(list) > largestKept {
-		return nil
-	}
-	return list[:n]
+	clear(c.stack.Items[base:])
+	c.stack.Truncate(base)
 }

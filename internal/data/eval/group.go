@@ -3,8 +3,8 @@ package eval
 import (
 	"hash/maphash"
 	"math/bits"
-	"slices"
 
+	"github.com/exmlql/exmlqld/internal/base/slab"
 	"github.com/exmlql/exmlqld/internal/data/event"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
@@ -18,24 +18,28 @@ func (c *Context) EachGroup(rows []event.Row, by []plan.Identity, f func(group [
 	if len(rows) == 1 || len(by) == 0 {
 		return f(rows)
 	}
-	base := len(c.groupEnds)
+	base := len(c.groupEnds.Items)
 	rows = c.gather(rows, by)
 	going, start := true, int32(0)
-	for i, top := base, len(c.groupEnds); going && i < top; i++ {
-		end := c.groupEnds[i]
+	for i, top := base, len(c.groupEnds.Items); going && i < top; i++ {
+		end := c.groupEnds.Items[i]
 		going, start = f(rows[start:end:end]), end
 	}
-	c.groupEnds = truncated(c.groupEnds, base)
+	c.groupEnds.Truncate(base)
 	return going
 }
 
 // gather returns the rows with each group's together, and pushes the groups' ends.
 func (c *Context) gather(rows []event.Row, by []plan.Identity) []event.Row {
 	c.charge(rows, by)
+	defer c.numbering.release()
 	count := len(c.numbering.number(rows, by))
-	numbers := c.numbering.numbers
-	c.groupEnds = extended(c.groupEnds, count)
-	ends := c.groupEnds[len(c.groupEnds)-count:]
+	numbers := c.numbering.numbers.Items
+	ends := c.groupEnds.Extend(count)
+	if count == 1 {
+		ends[0] = int32(len(rows))
+		return rows
+	}
 	for _, n := range numbers {
 		ends[n]++
 	}
@@ -48,7 +52,6 @@ func (c *Context) gather(rows []event.Row, by []plan.Identity) []event.Row {
 		gathered[ends[n]] = rows[i]
 		ends[n]++
 	}
-	c.numbering.release()
 	return gathered
 }
 
@@ -82,32 +85,75 @@ func (c *Context) charge(rows []event.Row, by []plan.Identity) {
 // numbering numbers the distinct combinations in some rows, in linear time and in memory that it reuses.
 type numbering struct {
 	// numbers has the number of each row, and firsts the first row of each number.
-	numbers, firsts []int32
+	numbers, firsts slab.Scratch[int32]
 	// slots is a hash table of numbers plus one, at most half full.
-	slots []int32
+	slots slab.Scratch[int32]
 }
 
 // number returns firsts, which like numbers lasts until release.
 func (n *numbering) number(rows []event.Row, by []plan.Identity) []int32 {
-	n.numbers, n.firsts = slices.Grow(n.numbers[:0], len(rows)), slices.Grow(n.firsts[:0], len(rows))
-	n.slots = extended(n.slots[:0], 1<<bits.Len(uint(2*len(rows))))
-	mask := uint64(len(n.slots) - 1)
+	n.release() // A limit may have cut the last use short.
+	n.numbers.Grow(len(rows))
+	n.firsts.Grow(len(rows))
+	if n.numberInOrder(rows, by); len(n.numbers.Items) < len(rows) {
+		n.numberByHash(rows, by)
+	}
+	return n.firsts.Items
+}
+
+// numberInOrder needs no table, for as long as each row has a later node than all before it, or repeats the first or the latest.
+// The rows of one document mostly do.
+func (n *numbering) numberInOrder(rows []event.Row, by []plan.Identity) {
+	var latest uint64
 	for i, row := range rows {
+		var node uint64
+		if len(by) > 0 && !by[0].ByValue && !row[by[0].Var].Missing() {
+			node = row[by[0].Var].Node
+		}
+		number := int32(len(n.firsts.Items))
+		switch {
+		case i == 0 || node > latest:
+			n.firsts.Push(int32(i))
+			latest = node
+		case same(row, rows[0], by):
+			number = 0
+		case same(row, rows[n.firsts.Items[number-1]], by):
+			number--
+		default:
+			return
+		}
+		n.numbers.Push(number)
+	}
+}
+
+// numberByHash goes on from the rows that have their numbers.
+func (n *numbering) numberByHash(rows []event.Row, by []plan.Identity) {
+	slots := n.slots.Extend(1 << bits.Len(uint(2*len(rows))))
+	mask := uint64(len(slots) - 1)
+	slotOf := func(row event.Row) *int32 {
 		at := hash(row, by) & mask
-		for n.slots[at] != 0 && !same(row, rows[n.firsts[n.slots[at]-1]], by) {
+		for slots[at] != 0 && !same(row, rows[n.firsts.Items[slots[at]-1]], by) {
 			at = (at + 1) & mask
 		}
-		if n.slots[at] == 0 {
-			n.firsts = append(n.firsts, int32(i))
-			n.slots[at] = int32(len(n.firsts))
-		}
-		n.numbers = append(n.numbers, n.slots[at]-1)
+		return &slots[at]
 	}
-	return n.firsts
+	for number, first := range n.firsts.Items {
+		*slotOf(rows[first]) = int32(number + 1)
+	}
+	for i := len(n.numbers.Items); i < len(rows); i++ {
+		slot := slotOf(rows[i])
+		if *slot == 0 {
+			n.firsts.Push(int32(i))
+			*slot = int32(len(n.firsts.Items))
+		}
+		n.numbers.Push(*slot - 1)
+	}
 }
 
 func (n *numbering) release() {
-	n.numbers, n.firsts, n.slots = truncated(n.numbers, 0), truncated(n.firsts, 0), truncated(n.slots, 0)
+	n.numbers.Truncate(0)
+	n.firsts.Truncate(0)
+	n.slots.Truncate(0)
 }
 
 // seed is random so that no document can be made to collide. It changes no result.
@@ -135,11 +181,4 @@ func same(a, b event.Row, by []plan.Identity) bool {
 		}
 	}
 	return true
-}
-
-// extended returns list with n zeros after it.
-func extended(list []int32, n int) []int32 {
-	list = slices.Grow(list, n)[:len(list)+n]
-	clear(list[len(list)-n:])
-	return list
 }

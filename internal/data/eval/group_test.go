@@ -75,8 +75,8 @@ func TestNestedGroupsComeInOrderOfFirstAppearance(t *testing.T) {
 		}
 		calls := 0
 		finished := c.EachGroup(rows, outer, func([]event.Row) bool { calls++; return false })
-		if calls != min(len(rows), 1) || finished != (calls == 0) || len(c.groupEnds) > 0 {
-			t.Fatalf("told to stop, it made %d calls and left %v", calls, c.groupEnds)
+		if calls != min(len(rows), 1) || finished != (calls == 0) || len(c.groupEnds.Items) > 0 {
+			t.Fatalf("told to stop, it made %d calls and left %v", calls, c.groupEnds.Items)
 		}
 	})
 }

@@ -57,7 +57,7 @@ func (r *Running) Push(c *Context, rows []event.Row) {
 		r.add(share{count: c.countEvents(a, rows)})
 		return
 	}
-	base, skips := len(c.stack), c.Skips()
+	base, skips := len(c.stack.Items), c.Skips()
 	switch all := c.pushOperands(r.Expr, rows); a.Kind {
 	case plan.Count:
 		r.add(share{count: int64(len(all.values))})
@@ -74,7 +74,7 @@ func (r *Running) Push(c *Context, rows []event.Row) {
 			r.contend(0, c.reduce(r.Expr, all, value.Value{}), value.Value{})
 		}
 	}
-	for _, identity := range c.skipped[skips:] {
+	for _, identity := range c.skipped.Items[skips:] {
 		r.doubts[unreadable].Push(doubt{event: r.pushed, identity: identity})
 	}
 	c.ForgetSkips(skips)

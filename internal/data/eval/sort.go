@@ -40,20 +40,20 @@ func (c *Context) Chosen(each *plan.Item, rows []event.Row) (chosen [][]event.Ro
 // rank sorts the numbers of n groups. Ties keep their order, and so do kinds of value in either direction. The list lasts until the next call.
 func (c *Context) rank(n int, keys []plan.OrderKey, limit int, groupAt func(int) []event.Row) []int32 {
 	c.Budget.Try(n * bits.Len(uint(n)) / 2)
-	base, order := len(c.stack), c.order[:0]
+	base, order := len(c.stack.Items), c.order.Extend(n)
 	for i := range n {
-		order = append(order, int32(i))
+		order[i] = int32(i)
 		group := groupAt(i)
 		for _, key := range keys {
-			c.push(c.checked(key.Expr, group[0], c.Value(key.Expr, group[0], group).Sortable()))
+			c.stack.Push(c.checked(key.Expr, group[0], c.Value(key.Expr, group[0], group).Sortable()))
 		}
 	}
-	values := c.stack[base:]
+	values := c.stack.Items[base:]
 	slices.SortFunc(order, func(i, j int32) int {
 		return cmp.Or(compareKeys(keys, values[int(i)*len(keys):], values[int(j)*len(keys):]), cmp.Compare(i, j))
 	})
 	c.popTo(base)
-	c.order = truncated(order, 0)
+	c.order.Truncate(0)
 	return order[:min(n, cmp.Or(limit, n))]
 }
 

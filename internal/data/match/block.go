@@ -1,9 +1,13 @@
 package match
 
 import (
+	"unsafe"
+
+	"github.com/exmlql/exmlqld/internal/base/prefetch"
 	"github.com/exmlql/exmlqld/internal/data/event"
 	"github.com/exmlql/exmlqld/internal/lang/plan"
 	"github.com/exmlql/exmlqld/internal/lang/value"
+	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
 	"github.com/exmlql/exmlqld/interval"
 )
 
@@ -152,10 +156,29 @@ func (m *Matcher) appendRows(rows []event.Row, b *Block, e int32) []event.Row {
 			return m.appendRow(rows, b, e, nodes)
 		}
 	}
-	for _, nodes := range p.inOrder(m.tryInner(&p.scope, m.mainRows(nil, e))) {
+	found := p.inOrder(m.tryInner(&p.scope, m.mainRows(nil, e)))
+	rows = m.Arena.RowLists.Grow(rows, len(found))
+	for i, nodes := range found {
+		m.anticipate(found[i:])
 		rows = m.appendRow(rows, b, e, nodes)
 	}
 	return rows
+}
+
+// anticipate prefetches what later rows bind, since a large document has left the cache by the time that they are made.
+func (m *Matcher) anticipate(next relation) {
+	const ahead = 8
+	if len(next) <= 2*ahead {
+		return
+	}
+	for _, column := range m.pattern.bound {
+		if n := next[2*ahead][column]; n.hasValue() {
+			prefetch.Bytes(unsafe.Pointer(&m.tree.Elements[n.element()]), int(unsafe.Sizeof(xmlscan.Element{})))
+		}
+		if n := next[ahead][column]; n.hasValue() {
+			prefetch.At(m.tree.ContentAddress(n.element()), 1)
+		}
+	}
 }
 
 // appendRow makes a row with one cell more than the plan has variables. That last cell's Node is the main element.

@@ -52,17 +52,21 @@ func (m *Matcher) factoredRows(b *Block, source *event.Source, candidates []int3
 		if slices.ContainsFunc(group, func(own []event.Row) bool { return len(own) == 0 }) {
 			continue
 		}
-		first := m.Arena.Copy(group[0][0])
+		first := group[0][0]
 		for i, own := range group {
 			copyCells(first, own[0], b.Factors[i].Vars)
 		}
 		rows = m.Arena.RowLists.Append(rows, first)
 		for i, own := range slices.Backward(group) {
 			m.budget.Hold(len(rows) + len(own) - 1)
-			for _, other := range own[1:] {
-				row := m.Arena.Copy(first)
-				copyCells(row, other, b.Factors[i].Vars)
-				rows = m.Arena.RowLists.Append(rows, row)
+			rows = m.Arena.RowLists.Grow(rows, len(own)-1)
+			for _, row := range own[1:] {
+				for v := range row {
+					if !slices.Contains(b.Factors[i].Vars, plan.Var(v)) {
+						row[v] = first[v]
+					}
+				}
+				rows = append(rows, row)
 			}
 		}
 	}
@@ -90,7 +94,7 @@ func (m *Matcher) groupFactors(b *Block, source *event.Source, candidates []int3
 		if len(rows) == 0 {
 			return nil, true
 		}
-		last := 0
+		last, kept := 0, rows[:0]
 		for _, row := range rows {
 			m.key = m.key[:0]
 			for _, v := range common {
@@ -105,7 +109,8 @@ func (m *Matcher) groupFactors(b *Block, source *event.Source, candidates []int3
 			case number < last:
 				return nil, false
 			default:
-				groups[number][i], last = m.Arena.RowLists.Append(groups[number][i], row), number
+				kept, last = append(kept, row), number
+				groups[number][i] = kept[len(kept)-len(groups[number][i])-1:]
 			}
 		}
 	}

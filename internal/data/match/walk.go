@@ -23,12 +23,20 @@ func (m *Matcher) endOf(parent int32) int32 {
 }
 
 // eachEnd visits, in document order, the ends of p's path from parent that pass p's own tests.
-// It stops, and returns false, when visit does.
+// It stops, and returns false, when visit does or, if that is nil, at an end that has p's items.
 func (m *Matcher) eachEnd(p *part, parent int32, visit func(e int32) bool) bool {
 	if p.path.plain && !p.pinned {
 		return m.followHead(p, p.path.head, parent, visit)
 	}
 	return m.runAutomaton(p, parent, initial, visit)
+}
+
+// visit spares exists a closure, which would be allocated, as that and eachEnd call each other.
+func (m *Matcher) visit(p *part, e int32, visit func(int32) bool) (goesOn bool) {
+	if visit == nil {
+		return !m.hasItems(p, e)
+	}
+	return visit(e)
 }
 
 func (m *Matcher) followHead(p *part, head []name, at int32, visit func(int32) bool) bool {
@@ -37,7 +45,7 @@ func (m *Matcher) followHead(p *part, head []name, at int32, visit func(int32) b
 	case p.path.deep:
 		return m.searchBelow(p, at, visit)
 	default:
-		return !m.passes(p, at) || visit(at)
+		return !m.passes(p, at) || m.visit(p, at, visit)
 	}
 	for e, end := at+1, m.endOf(at); e < end; e = m.tree.Elements[e].Next {
 		m.budget.Try(1)
@@ -57,7 +65,7 @@ func (m *Matcher) searchBelow(p *part, top int32, visit func(int32) bool) bool {
 		from, _ := slices.BinarySearch(list, first)
 		for ; from < len(list) && list[from] < end; from++ {
 			m.budget.Try(1)
-			if start, _ := ancestorBefore(p.path.tail, m.tree, list[from]); start >= top && !visit(list[from]) {
+			if start, _ := ancestorBefore(p.path.tail, m.tree, list[from]); start >= top && !m.visit(p, list[from], visit) {
 				return false
 			}
 		}
@@ -66,7 +74,7 @@ func (m *Matcher) searchBelow(p *part, top int32, visit func(int32) bool) bool {
 	for e := first; e < end; e++ {
 		s.scanned++
 		m.budget.Try(1)
-		if start, ok := ancestorBefore(p.path.tail, m.tree, e); ok && start >= top && m.passes(p, e) && !visit(e) {
+		if start, ok := ancestorBefore(p.path.tail, m.tree, e); ok && start >= top && m.passes(p, e) && !m.visit(p, e, visit) {
 			return false
 		}
 	}
@@ -88,7 +96,7 @@ func (m *Matcher) listFor(p *part, s *search) []int32 {
 
 // runAutomaton goes on from an element that the path has reached in the given states.
 func (m *Matcher) runAutomaton(p *part, at int32, states uint64, visit func(int32) bool) bool {
-	if states&p.path.accept != 0 && at != document && m.passes(p, at) && !visit(at) {
+	if states&p.path.accept != 0 && at != document && m.passes(p, at) && !m.visit(p, at, visit) {
 		return false
 	}
 	successors := p.path.successors(states)
@@ -159,7 +167,7 @@ func (m *Matcher) isAttribute(test *plan.AttrPattern, a int32) bool {
 
 // exists reports whether p could match under parent, if its variables were all different.
 func (m *Matcher) exists(p *part, parent int32) bool {
-	return !m.eachEnd(p, parent, func(e int32) bool { return !m.hasItems(p, e) })
+	return !m.eachEnd(p, parent, nil)
 }
 
 func (m *Matcher) hasItems(p *part, e int32) bool {

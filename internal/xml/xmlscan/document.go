@@ -109,6 +109,11 @@ func (d *Document) Prefetch(fetch func(p unsafe.Pointer, bytes int)) {
 	fetch(unsafe.Pointer(unsafe.StringData(d.text)), min(most, len(d.text)))
 }
 
+// ContentAddress returns where an element's content begins, to prefetch it.
+func (d *Document) ContentAddress(e int32) uintptr {
+	return uintptr(unsafe.Pointer(unsafe.StringData(d.text))) + uintptr(d.Elements[e].content)
+}
+
 // Clone returns a copy that shares nothing with d and has no room to spare.
 func (d *Document) Clone() *Document {
 	c := &Document{
