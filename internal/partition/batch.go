@@ -12,7 +12,7 @@ func (p *Partition) planBatch(batch *journal.Batch) {
 	p.batches[p.foreseen] = batch
 	before := map[string]*member{}
 	for _, r := range batch.Records {
-		before[r.Name] = p.placer.members[r.Name]
+		before[r.Name] = p.placer.member(r.Name)
 	}
 
 	batch.MakeWay(p.placer.cycles)
@@ -32,7 +32,7 @@ func (p *Partition) planBatch(batch *journal.Batch) {
 
 	names := sortedKeys(changes)
 	for _, name := range names {
-		changes[name] = change{old: before[name], added: p.placer.members[name], joiners: joiners, isEdit: changes[name].isEdit}
+		changes[name] = change{old: before[name], added: p.placer.member(name), joiners: joiners, isEdit: changes[name].isEdit}
 		delete(joiners, name)
 		p.planLeaving(name, changes[name])
 	}

@@ -149,6 +149,9 @@ func (l *Lane) apply(entry *journal.Entry) error {
 				return fmt.Errorf("log entry %d, subscription %s: %w", entry.Sequence, l.agenda[0].Name, err)
 			}
 		}
+		if len(l.agenda) == 0 {
+			l.agenda = nil // A long one can be freed.
+		}
 		l.forgetRemoved(entry)
 		l.partition.dropBatches()
 	case entry.Kind == journal.Document && (l.isSpared(entry) || l.isFatal(entry.Sequence)):

@@ -95,7 +95,7 @@ func (p *Partition) Tied() *Lane { return p.tied }
 
 // LaneOf returns the lane that runs a subscription, or will when it gets that far. It is nil if none here does.
 func (p *Partition) LaneOf(name string) *Lane {
-	m := p.placer.members[name]
+	m := p.placer.member(name)
 	if m == nil {
 		return nil
 	} else if l := p.homes[name]; l != nil && (m.Kind != Tied || p.tied == nil) {

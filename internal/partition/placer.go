@@ -1,10 +1,8 @@
 package partition
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -65,30 +63,15 @@ func (p Placement) Describe(numbered bool) string {
 
 func (p Placement) isIn(partition int) bool { return p.Kind == Split || p.Partition == partition }
 
-// A member is what a placer knows of a subscription. Its Priority is its own.
-// Once listed it is changed only through revise, as a capture may be reading it.
-type member struct {
-	Placement
-	Digest []byte `json:"digest"`
-	// Senders are the subscriptions, and Tables the tables, that it reads.
-	Senders []string `json:"senders,omitempty"`
-	Tables  []string `json:"tables,omitempty"`
-	// Text is kept only with Senders, to find cycles.
-	Text string `json:"text,omitempty"`
-}
-
 // Placer places subscriptions. Given the same commands, every partition's comes to the same decisions.
 //
 // What is tied stays so until it is replaced, and a table that has been written to holds state for good.
 type Placer struct {
 	// shares is any of them.
-	shares  core.Share
-	members map[string]*member
+	shares core.Share
+	members
 	written map[string]bool
 
-	heard map[string]int
-	// tiedAt counts the tied members at each priority.
-	tiedAt map[int]int
 	// cycles holds the members that read results, and refuses what a single server's engine would.
 	cycles   *core.Engine
 	compiler *exmlql.Compiler
@@ -97,7 +80,7 @@ type Placer struct {
 // NewPlacer returns an empty placer for the partitions that one has a share with.
 func NewPlacer(shares core.Share) *Placer {
 	return &Placer{
-		shares: shares, members: map[string]*member{}, written: map[string]bool{}, heard: map[string]int{}, tiedAt: map[int]int{},
+		shares: shares, members: newMembers(), written: map[string]bool{},
 		cycles: core.New(core.Config{}),
 		// A query has passed the limits before it enters the log.
 		compiler: &exmlql.Compiler{Stored: true},
@@ -106,7 +89,7 @@ func NewPlacer(shares core.Share) *Placer {
 
 // Placement returns that of the subscription with a name, if there is one.
 func (d *Placer) Placement(name string) (Placement, bool) {
-	m := d.members[name]
+	m := d.member(name)
 	if m == nil {
 		return Placement{}, false
 	}
@@ -115,17 +98,6 @@ func (d *Placer) Placement(name string) (Placement, bool) {
 		placement.Priority = d.tiedPriority()
 	}
 	return placement, true
-}
-
-func (d *Placer) tiedPriority() int {
-	if len(d.tiedAt) == 0 {
-		return 0
-	}
-	highest := math.MinInt
-	for priority := range d.tiedAt {
-		highest = max(highest, priority)
-	}
-	return highest
 }
 
 // Put places a subscription, in place of any with its name. It fails if an engine would refuse it.
@@ -144,8 +116,8 @@ type change struct {
 
 func (d *Placer) put(record *journal.Record) (change, error) {
 	name := record.Name
-	digest, old := sha256.Sum256(record.Body), d.members[name]
-	if old != nil && slices.Equal(old.Digest, digest[:16]) {
+	digest, old := digestOf(record.Body), d.member(name)
+	if old != nil && d.listings[name].digest == digest {
 		return change{}, nil
 	}
 	compiled, err := record.Compile(d.compiler)
@@ -153,7 +125,7 @@ func (d *Placer) put(record *journal.Record) (change, error) {
 		return change{}, err
 	}
 	s := (*plan.Handle)(compiled).Subscription()
-	m := &member{Digest: slices.Clone(digest[:16]), Senders: sendersOf(s), Tables: s.Plan.Tables}
+	m := &member{Senders: sendersOf(s), Tables: s.Plan.Tables}
 	if len(m.Senders) == 0 {
 		d.cycles.Remove(name)
 	} else if err := d.cycles.Add(compiled); err != nil {
@@ -164,9 +136,8 @@ func (d *Placer) put(record *journal.Record) (change, error) {
 	d.unlist(name)
 	m.Placement = d.place(s, m)
 	isEdit := record.Keeps() && old != nil && d.follow(m, old, s.Plan.NeedsOrder() || s.Plan.DocumentTime)
-	joiners := d.tieOthers(s, m)
-	d.list(name, m)
-	return change{old, m, joiners, isEdit}, nil
+	d.list(name, m, digest)
+	return change{old, m, d.tieOthers(s, m), isEdit}, nil
 }
 
 // follow places an edited member where the state of the old one is, or can be brought. If it has none, it need not.
@@ -250,78 +221,29 @@ func (d *Placer) tie(name string, m *member) (why string) {
 // tieOthers ties those that a new member reads, and those that read what it writes.
 func (d *Placer) tieOthers(s *plan.Subscription, added *member) map[string]Placement {
 	candidates, concernsAll := added.Senders, slices.Contains(added.Senders, anySender)
-	for _, sender := range added.Senders {
-		d.heard[sender]++
-	}
 	for _, table := range tablesWrittenBy(s.Plan) {
 		concernsAll, d.written[table] = concernsAll || !d.written[table], true
 	}
 	if concernsAll {
-		candidates = slices.Collect(maps.Keys(d.members))
+		candidates = slices.Collect(maps.Keys(d.listings))
 	}
 	joiners := map[string]Placement{}
 	for _, name := range candidates {
-		m := d.members[name]
+		m := d.member(name)
 		if m == nil || m.Kind == Tied {
 			continue
 		}
 		if why := d.tie(name, m); why != "" {
-			joiners[name], m = m.Placement, d.revise(name)
-			m.Placement = Placement{Kind: Tied, Partition: TiedPartition, Why: why, Priority: m.Priority}
-			d.countTied(m, 1)
+			joiners[name] = m.Placement
+			d.move(name, Placement{Kind: Tied, Partition: TiedPartition, Why: why, Priority: m.Priority})
 		}
 	}
 	return joiners
 }
 
-func (d *Placer) list(name string, m *member) {
-	d.members[name] = m
-	d.countTied(m, 1)
-}
-
-// revise puts a copy in a member's place, and returns that.
-func (d *Placer) revise(name string) *member {
-	d.members[name] = new(*d.members[name])
-	return d.members[name]
-}
-
-func (d *Placer) unlist(name string) *member {
-	m := d.members[name]
-	if m == nil {
-		return nil
-	}
-	delete(d.members, name)
-	d.countTied(m, -1)
-	for _, sender := range m.Senders {
-		count(d.heard, sender, -1)
-	}
-	return m
-}
-
 func (d *Placer) remove(name string) *member {
 	d.cycles.Remove(name)
 	return d.unlist(name)
-}
-
-func (d *Placer) setPriority(name string, priority int) {
-	if m := d.members[name]; m != nil {
-		d.countTied(m, -1)
-		m = d.revise(name)
-		m.Priority = priority
-		d.countTied(m, 1)
-	}
-}
-
-func (d *Placer) countTied(m *member, n int) {
-	if m.Kind == Tied {
-		count(d.tiedAt, m.Priority, n)
-	}
-}
-
-func count[K comparable](counts map[K]int, key K, n int) {
-	if counts[key] += n; counts[key] == 0 {
-		delete(counts, key)
-	}
 }
 
 // StateTables names the tables that a subscription has ever been able to change.

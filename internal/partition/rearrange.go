@@ -157,7 +157,7 @@ func (p *Partition) RemoveEarly() (names []string) {
 	for _, l := range p.lanes {
 		for _, s := range l.agenda {
 			isHandedOver := func(other step) bool { return other.Name == s.Name && other.Op == give }
-			if s.Op == remove && p.placer.members[s.Name] == nil && l.has(s.Name) && !slices.ContainsFunc(l.agenda, isHandedOver) {
+			if s.Op == remove && p.placer.member(s.Name) == nil && l.has(s.Name) && !slices.ContainsFunc(l.agenda, isHandedOver) {
 				l.drop(s.Name)
 				names = append(names, s.Name)
 			}

@@ -23,20 +23,20 @@ func (p *Partition) Reshare(share core.Share) error {
 		p.lanes, p.tied = p.freeLanes(), nil
 	}
 	for _, name := range sortedKeys(p.homes) {
-		l, m := p.homes[name], p.placer.revise(name)
+		l := p.homes[name]
 		status, _ := l.Engine().Status(name)
 		compiled, err := p.placer.compiler.ParseOne(name, status.Text)
 		if err != nil {
 			return err
 		}
-		priority := m.Priority // It may have been set since.
-		m.Placement = p.placer.placeUntied((*plan.Handle)(compiled).Subscription())
-		m.Priority = priority
+		placement := p.placer.placeUntied((*plan.Handle)(compiled).Subscription())
+		placement.Priority = p.placer.member(name).Priority // It may have been set since.
+		p.placer.move(name, placement)
 		p.misplaced[name] = true
-		if !m.isIn(share.Index) {
+		if !placement.isIn(share.Index) {
 			l.drop(name)
 			delete(p.homes, name)
-		} else if m.Kind == Split {
+		} else if placement.Kind == Split {
 			l.keepShare(name)
 		}
 	}

@@ -23,15 +23,20 @@ import (
 const snapshotFormat = 2
 
 type layout struct {
-	Format    int                `json:"format"`
-	Foreseen  uint64             `json:"foreseen"`
-	Members   map[string]*member `json:"members"`
-	Written   map[string]bool    `json:"written"`
-	Lanes     []laneLayout       `json:"lanes"`
-	NextID    int                `json:"next_id"`
-	Homes     map[string]int     `json:"homes"`
-	Misplaced map[string]bool    `json:"misplaced"`
-	Batches   map[uint64][]byte  `json:"batches,omitempty"`
+	Format    int                     `json:"format"`
+	Foreseen  uint64                  `json:"foreseen"`
+	Members   map[string]storedMember `json:"members"`
+	Written   map[string]bool         `json:"written"`
+	Lanes     []laneLayout            `json:"lanes"`
+	NextID    int                     `json:"next_id"`
+	Homes     map[string]int          `json:"homes"`
+	Misplaced map[string]bool         `json:"misplaced"`
+	Batches   map[uint64][]byte       `json:"batches,omitempty"`
+}
+
+type storedMember struct {
+	member
+	Digest []byte `json:"digest"`
 }
 
 type laneLayout struct {
@@ -49,7 +54,7 @@ func (p *Partition) CanCapture() bool { return !slices.ContainsFunc(p.lanes, (*L
 // A Capture is a snapshot that another goroutine can write while the partition goes on. It must be closed.
 type Capture struct {
 	head     []byte
-	members  map[string]*member
+	members  map[string]listing
 	homes    map[string]*Lane
 	confined []map[string]bool
 	engines  []*core.Capture
@@ -57,7 +62,7 @@ type Capture struct {
 
 // Capture returns all of the partition's state.
 func (p *Partition) Capture() *Capture {
-	c := &Capture{members: maps.Clone(p.placer.members), homes: maps.Clone(p.homes)}
+	c := &Capture{members: maps.Clone(p.placer.listings), homes: maps.Clone(p.homes)}
 	described := layout{Format: snapshotFormat, Foreseen: p.foreseen, Written: p.placer.written, NextID: p.nextID, Misplaced: p.misplaced}
 	described.Batches = map[uint64][]byte{}
 	for sequence, batch := range p.batches {
@@ -144,13 +149,13 @@ func readPieces(r *codec.Reader) []byte {
 	return slices.Concat(all...)
 }
 
-func (m *member) write(w *codec.Writer) {
+func (m listing) write(w *codec.Writer) {
 	for _, text := range [...]string{string(m.Kind), m.Key, m.Why, m.Text} {
 		w.String(text)
 	}
 	w.Count(m.Partition)
 	w.Int(int64(m.Priority))
-	w.Blob(m.Digest)
+	w.Blob(m.digest[:])
 	for _, list := range [...][]string{m.Senders, m.Tables} {
 		w.Count(len(list))
 		for _, name := range list {
@@ -159,10 +164,9 @@ func (m *member) write(w *codec.Writer) {
 	}
 }
 
-func readMember(r *codec.Reader) *member {
-	m := new(member)
+func readMember(r *codec.Reader) (m storedMember) {
 	m.Kind, m.Key, m.Why, m.Text = Kind(r.String()), r.String(), r.String(), r.String()
-	m.Partition, m.Priority, m.Digest = int(r.Uint()), int(r.Int()), bytes.Clone(r.Blob())
+	m.Partition, m.Priority, m.Digest = int(r.Uint()), int(r.Int()), r.Blob()
 	for _, list := range [...]*[]string{&m.Senders, &m.Tables} {
 		for range r.Count() {
 			*list = append(*list, r.String())
@@ -179,7 +183,7 @@ func (d *layout) readRest(r *codec.Reader) (engines [][]byte) {
 		}
 		return engines
 	}
-	d.Members, d.Homes = map[string]*member{}, map[string]int{}
+	d.Members, d.Homes = map[string]storedMember{}, map[string]int{}
 	for range r.Count() {
 		name := r.String()
 		d.Members[name] = readMember(r)
@@ -280,14 +284,13 @@ func (l *Lane) restore(snapshot []byte) (err error) {
 	return err
 }
 
-func (d *Placer) restore(members map[string]*member, written map[string]bool) error {
+func (d *Placer) restore(stored map[string]storedMember, written map[string]bool) error {
 	d.written = written
-	for _, name := range sortedKeys(members) {
-		m := members[name]
-		d.list(name, m)
-		for _, sender := range m.Senders {
-			d.heard[sender]++
-		}
+	for _, name := range sortedKeys(stored) {
+		m := stored[name].member
+		var text digest
+		copy(text[:], stored[name].Digest)
+		d.list(name, &m, text)
 		if m.Text == "" {
 			continue
 		}
@@ -316,7 +319,7 @@ func Seed(snapshot []byte, at wire.Position) (*Partition, error) {
 	if err := p.placer.seed(p.tied.Engine()); err != nil {
 		return nil, err
 	}
-	for name, m := range p.placer.members {
+	for name, m := range p.placer.listings {
 		if m.Kind != Tied {
 			p.homes[name], p.misplaced[name] = p.tied, true
 		}
