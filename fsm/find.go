@@ -84,7 +84,8 @@ func (f *Found) Forget() {
 
 // Prefetch starts to bring a block's shape and constants, and what its owner has put after it, into this core's cache.
 func (b *Block) Prefetch() {
-	prefetch.Bytes(unsafe.Pointer(&b.Shape), ownedBytes-int(unsafe.Offsetof(b.Shape)))
+	const from = unsafe.Offsetof(b.Shape) // To take the field's address would check the pointer, and wait for its memory.
+	prefetch.At(uintptr(unsafe.Pointer(b))+from, ownedBytes-int(from))
 }
 
 func (f *Found) eachLikelyEdge(visit func(hash uint64)) {

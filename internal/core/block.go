@@ -19,7 +19,9 @@ type block struct {
 	// direct users are woken by each match.
 	direct *use
 	crowd  *crowd
-	users  int
+	users  int32
+	// splitKey is that of its first confined user, or NoVar.
+	splitKey plan.Var
 	// matches and faults count from the first user's start.
 	matches uint64
 	faults  *faults
@@ -33,8 +35,7 @@ type crowd struct {
 	keys  []plan.Var
 	users *use
 	// foreign is here since a block has no room for it. It may be all that a crowd has.
-	foreign      []foreignCount
-	firstForeign [1]foreignCount
+	foreign []foreignCount
 }
 
 const fewUsers = 2
@@ -70,7 +71,7 @@ func (e *Engine) attach(s *subscription, number int, create func() *block) {
 	v := s.program.views[number]
 	b := e.index.Add(v.kind.shape, v.params(s.Params), func() *fsm.Block {
 		b := create()
-		b.Owner = b
+		b.Owner, b.splitKey = b, plan.NoVar
 		return &b.Block
 	}).Owner.(*block)
 	u := &s.uses[number]
@@ -126,7 +127,7 @@ func (e *Engine) detach(u *use) {
 // tryBlock matches a candidate.
 func (e *Engine) tryBlock(c *fsm.Candidate) {
 	b := c.Block.Owner.(*block)
-	e.turn.faults, e.turn.sharers, e.eval.Params = &b.faults, b.users, b.Params
+	e.turn.faults, e.turn.sharers, e.eval.Params = &b.faults, int(b.users), b.Params
 	e.turn.isShared = true
 	faultsBefore := b.faults.total()
 	e.input.missedEvicted = false
@@ -158,7 +159,7 @@ func (e *Engine) noteFinding(b *block, result match.Result, failed *failure) {
 	b.found.Result, b.found.block, b.found.failure = result, b, failed
 	e.input.findings, e.input.hasFailure = append(e.input.findings, b.found), e.input.hasFailure || failed != nil
 	b.matches += uint64(len(result.Occurrences))
-	if b.crowd != nil {
+	if b.splitKey != plan.NoVar {
 		e.countForeign(b, result.Occurrences)
 	}
 	e.wakeAll(b.direct)

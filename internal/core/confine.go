@@ -31,6 +31,7 @@ func (e *Engine) Confine(name string, to Share) {
 func (s *subscription) confine(to Share) {
 	s.isConfined, s.isBySubject, s.isLaterShare = true, to.SplitsBySubject(s.Plan), to.Index > 0
 	for number := range s.uses {
+		s.uses[number].block.splitBy(s.splitColumn(number))
 		s.uses[number].matchesBefore -= s.foreignMatches(number)
 	}
 }
@@ -58,26 +59,50 @@ type foreignCount struct {
 	count uint64
 }
 
-func (s *subscription) foreignMatches(number int) uint64 {
-	b, key := s.uses[number].block, s.splitColumn(number)
+// splitBy has the block count its foreign matches for a key. A router spares it most of those, so the first key's count waits for one.
+func (b *block) splitBy(key plan.Var) {
+	if b.splitKey == plan.NoVar {
+		b.splitKey = key
+	} else if key != b.splitKey {
+		b.foreignCountFor(key)
+	}
+}
+
+func (b *block) foreignCounts() []foreignCount {
+	if b.crowd == nil {
+		return nil
+	}
+	return b.crowd.foreign
+}
+
+// foreignCountFor adds one if there is none.
+func (b *block) foreignCountFor(key plan.Var) *foreignCount {
 	b.crowd = cmp.Or(b.crowd, new(crowd))
-	c := b.crowd
-	if i := slices.IndexFunc(c.foreign, func(f foreignCount) bool { return f.key == key }); i >= 0 {
-		return c.foreign[i].count
+	i := slices.IndexFunc(b.crowd.foreign, func(f foreignCount) bool { return f.key == key })
+	if i < 0 {
+		i, b.crowd.foreign = len(b.crowd.foreign), append(b.crowd.foreign, foreignCount{key: key})
 	}
-	if c.foreign == nil {
-		c.foreign = c.firstForeign[:0]
+	return &b.crowd.foreign[i]
+}
+
+func (s *subscription) foreignMatches(number int) uint64 {
+	for _, f := range s.uses[number].block.foreignCounts() {
+		if f.key == s.splitColumn(number) {
+			return f.count
+		}
 	}
-	c.foreign = append(c.foreign, foreignCount{key: key})
 	return 0
 }
 
 func (e *Engine) countForeign(b *block, found []*event.Occurrence) {
-	for i := range b.crowd.foreign {
-		f := &b.crowd.foreign[i]
-		for _, o := range found {
-			if !e.share.Holds(splitValue(o, f.key, &e.input.source)) {
-				f.count++
+	for _, o := range found {
+		isForeign := func(key plan.Var) bool { return !e.share.Holds(splitValue(o, key, &e.input.source)) }
+		if isForeign(b.splitKey) {
+			b.foreignCountFor(b.splitKey).count++
+		}
+		for i, f := range b.foreignCounts() {
+			if f.key != b.splitKey && isForeign(f.key) {
+				b.crowd.foreign[i].count++
 			}
 		}
 	}

@@ -48,6 +48,7 @@ type Engine struct {
 	rounds rounds
 
 	subscriptions *btree.BTreeG[*subscription]
+	homes         homes
 	programs      map[string]*program
 	kinds         map[string]*kind
 	index         *fsm.Index
@@ -55,6 +56,8 @@ type Engine struct {
 	chains        chains
 	// parts finds, by a hash of a part with its constants, its newest stem or else a subscription that has it.
 	parts hashed.Table[*subscription]
+	// stems counts those that have been made.
+	stems uint64
 	// sharesNothing is for comparisons.
 	sharesNothing bool
 	tables        map[string]*table.Table

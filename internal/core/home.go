@@ -39,7 +39,33 @@ type (
 // subscriptionBytes reaches from a subscription to the end of its uses.
 const subscriptionBytes = int(unsafe.Sizeof(home{})-unsafe.Sizeof(block{})) + 2*int(unsafe.Sizeof(use{}))
 
-func newHome(source *plan.Subscription) *home {
+// homes puts the large homes of an engine side by side once it has many, since the garbage collector then reads them faster.
+// One that stays keeps its neighbours' memory, so they are allocated alone while half or more have been removed.
+type homes struct {
+	made, removed int
+	next          []alignedHome
+}
+
+// An alignedHome lies in the cache lines as one that is allocated alone does.
+type alignedHome struct {
+	largeHome
+	_ [8]byte
+}
+
+func (hs *homes) newLarge() *largeHome {
+	const few, together = 256, 28 // That fills a size class.
+	if hs.made++; hs.made < few+2*hs.removed {
+		return new(largeHome)
+	}
+	if len(hs.next) == 0 {
+		hs.next = make([]alignedHome, together)
+	}
+	h := &hs.next[0].largeHome
+	hs.next = hs.next[1:]
+	return h
+}
+
+func (hs *homes) newHome(source *plan.Subscription) *home {
 	var h *home
 	var uses []use
 	var params []value.Value
@@ -49,7 +75,7 @@ func newHome(source *plan.Subscription) *home {
 		small := new(smallHome)
 		h, uses, params, room = &small.home, small.uses[:], small.params[:constants], small.text[:0]
 	case blocks <= 2 && constants <= 3:
-		large := new(largeHome)
+		large := hs.newLarge()
 		h, uses, params, room = &large.home, large.uses[:blocks], large.params[:constants], large.text[:0]
 	default:
 		bare := new(struct {

@@ -15,12 +15,14 @@ import (
 // A program is a compiled plan, shared by all the subscriptions that differ only in their constants.
 type program struct {
 	state.Layout
-	views     []view
-	graph     *eventgraph.Graph
-	outputs   *patterns.Outputs
-	parts     []*part
-	schedules []*schedule
-	users     int
+	// spareAccounts are empty, and have no owner.
+	spareAccounts []*state.Account
+	views         []view
+	graph         *eventgraph.Graph
+	outputs       *patterns.Outputs
+	parts         []*part
+	schedules     []*schedule
+	users         int
 	// Under document time, waiting has a store for each block, and wake the timer of the next step.
 	waiting []int
 	wake    int

@@ -138,6 +138,9 @@ func (e *Engine) take(s *Scanned, span interval.Interval, sender string) {
 		e.settleStems()
 	}
 	e.changeTables()
+	for _, woken := range in.woken {
+		e.closeAccount(woken)
+	}
 }
 
 func (e *Engine) tryCandidates(s *Scanned) {

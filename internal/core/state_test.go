@@ -91,6 +91,41 @@ func TestRemovedSubscriptionsLeaveNothing(t *testing.T) {
 	h.expect()
 }
 
+// The first two are woken by each payment, and the others only by those whose keys they hold.
+func TestSubscriptionsThatTakeTurnsWithOneAccountKeepTheirMatchesApart(t *testing.T) {
+	const subscriptions, query = 5, `WHERE <o id=$id for="%d"/> #O, <p id=$id/> #P, #O ; #P CONSTRUCT <r>%[1]d $id</>`
+	h := start(t, core.Limits{})
+	for n := range subscriptions {
+		h.subscribe(fmt.Sprint("s", n), fmt.Sprintf(query, n))
+	}
+	for id := range subscriptions * subscriptions {
+		first, second := id/subscriptions, id%subscriptions
+		h.publish(fmt.Sprintf(`<o id="a%d" for="%d"/>`, id, first), fmt.Sprintf(`<p id="a%d"/>`, id))
+		h.publish(fmt.Sprintf(`<o id="b%d" for="%d"/>`, id, second), fmt.Sprintf(`<p id="a%d"/>`, id))
+		if stored := h.status(fmt.Sprint("s", second)).Stored; stored != 1 || h.Stats().Stored != 1 {
+			t.Fatalf("s%d stores %d of %d", second, stored, h.Stats().Stored)
+		}
+		h.publish(fmt.Sprintf(`<p id="b%d"/>`, id))
+		h.expect(fmt.Sprintf("<r>%d a%d</r>", first, id), fmt.Sprintf("<r>%d b%d</r>", second, id))
+	}
+}
+
+func TestSubscriptionsThatStayKeepLittleOfThoseThatCameAndWent(t *testing.T) {
+	const rounds, eachRound, mostBytes = 1000, 28, 4 << 10
+	h := start(t, core.Limits{})
+	before := heap()
+	for n := range rounds * eachRound {
+		name := fmt.Sprint("s", n)
+		h.subscribe(name, fmt.Sprintf(`WHERE <o id=$id for="%d"/> #O, <p id=$id/> #P, #O ; #P`, n))
+		if n%eachRound > 0 {
+			h.Remove(name)
+		}
+	}
+	if each := (heap() - before) / rounds; each > mostBytes || h.Stats().Subscriptions != rounds {
+		t.Errorf("each of %d takes %d bytes", h.Stats().Subscriptions, each)
+	}
+}
+
 func TestReplacingASubscription(t *testing.T) {
 	const query = `WHERE <o id=$id/> #O, <p id=$id/> #P, #O ; #P CONSTRUCT <paid id=$id/>`
 	h := start(t, core.Limits{}, "q", query)

@@ -16,9 +16,11 @@ import (
 type stem struct {
 	// The stem is a nameless copy of its first user, which runs only the part.
 	*subscription
-	part  *part
-	hash  uint64
-	users []*subscription
+	part *part
+	hash uint64
+	// number orders the stems that one document wakes.
+	number uint64
+	users  []*subscription
 	// older and newer are stems of an equal part.
 	older, newer *stem
 	// mostCount and mostBytes are at least what any user stores by itself.
@@ -125,11 +127,12 @@ func (g *program) partAt(path string) *part {
 }
 
 func (e *Engine) newStem(source *plan.Subscription, path string) *stem {
-	h := newHome(source)
+	h := e.homes.newHome(source)
 	s := &h.subscription
 	s.Name, s.program = "", e.programFor(s.Plan, false)
 	s.Plan = s.program.Plan
-	t := &stem{subscription: s, part: s.program.partAt(path)}
+	e.stems++
+	t := &stem{subscription: s, part: s.program.partAt(path), number: e.stems}
 	t.hash, s.graft = t.part.hashFor(s), &graft{stem: t, part: t.part, place: -1}
 	for _, number := range t.part.Blocks {
 		e.attach(s, number, h.newBlock)

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/exmlql/exmlqld/eventgraph"
@@ -18,6 +19,7 @@ func (e *Engine) runStems() {
 			}
 		}
 	}
+	slices.SortFunc(in.stems, func(a, b *stem) int { return cmp.Compare(a.number, b.number) }) // The index's order is random.
 	for _, t := range in.stems {
 		if len(t.users) == 0 {
 			continue

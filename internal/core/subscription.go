@@ -1,6 +1,7 @@
 package core
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/exmlql/exmlqld/eventgraph"
@@ -14,7 +15,7 @@ type subscription struct {
 	plan.Subscription
 	program *program
 	uses    []use
-	// account is opened when it is first needed, and never if the program stores nothing.
+	// account is opened when it is needed, and never if the program stores nothing.
 	account           *state.Account
 	timeline          *timeline
 	graft             *graft
@@ -93,7 +94,7 @@ func (e *Engine) install(source *plan.Subscription, choose func(*subscription) (
 	if e.tracing != nil {
 		source = e.tracing.adding(source)
 	}
-	h := newHome(source)
+	h := e.homes.newHome(source)
 	s := &h.subscription
 	s.program = e.programFor(s.Plan, e.sharesNothingWith(s))
 	s.Plan = s.program.Plan
@@ -158,6 +159,7 @@ func (e *Engine) uninstall(s *subscription) {
 	e.releaseProgram(s.program)
 	// Its home stays while another subscription has its block, and must then hold on to nothing else.
 	s.vacate()
+	e.homes.removed++
 }
 
 // vacate lets go of all that a removed subscription holds.
@@ -172,7 +174,12 @@ func (e *Engine) accountOf(s *subscription) *state.Account {
 	if s.account != nil || len(s.program.Specs) == 0 {
 		return s.account
 	}
-	s.account = e.space.Open(&s.program.Layout, s)
+	if spare := s.program.spareAccounts; len(spare) > 0 {
+		s.account = spare[len(spare)-1]
+		s.account.Owner, s.program.spareAccounts = s, slices.Delete(spare, len(spare)-1, len(spare))
+	} else {
+		s.account = e.space.Open(&s.program.Layout, s)
+	}
 	if t := s.timeline; t != nil {
 		t.account, s.account.ClockOf = s.account, t.clockOf
 	}
@@ -183,4 +190,17 @@ func (e *Engine) accountOf(s *subscription) *state.Account {
 		}
 	}
 	return s.account
+}
+
+// closeAccount passes an empty account on to the next subscription that needs one. Where few of many wait for anything at a
+// time, their accounts then stay in the cache. A timeline, a stem and a piece keep theirs at hand.
+func (e *Engine) closeAccount(s *subscription) {
+	const mostSpare = 512
+	if s.account == nil || s.timeline != nil || s.graft != nil || e.piece != nil || !s.account.Vacate() {
+		return
+	}
+	if g := s.program; len(g.spareAccounts) < mostSpare {
+		g.spareAccounts = append(g.spareAccounts, s.account)
+	}
+	s.account = nil
 }

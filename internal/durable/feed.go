@@ -178,7 +178,9 @@ func (f *Feed) AppendDocuments(list []core.Coming, from uint64, wants func(core.
 			break
 		}
 		if entry := f.at(sequence); wants(outline.Route) {
-			prefetch.Bytes(unsafe.Pointer(entry), int(unsafe.Sizeof(*entry))) // They lie apart, and another core has written them.
+			// They lie apart, and another core has written them. A run that is passed over ends at the position before.
+			prefetch.Bytes(unsafe.Pointer(entry), int(unsafe.Sizeof(*entry)))
+			prefetch.Bytes(unsafe.Pointer(f.at(sequence-1)), int(unsafe.Sizeof(entry.Position)))
 			wanted = append(wanted, entry)
 		}
 	}

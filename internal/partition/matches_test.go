@@ -28,7 +28,7 @@ func TestMatchesLeaveTheSameSnapshots(t *testing.T) {
 			}
 		}
 	}
-	for seed := range *runs {
+	for seed := range 4 * *runs { // These take little time.
 		logs = append(logs, randomLog(rand.New(rand.NewPCG(seed, 1)), 300))
 	}
 	documents, matched := 0, 0

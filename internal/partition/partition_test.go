@@ -397,17 +397,24 @@ func checkLog(t *testing.T, random *rand.Rand, log []journal.Entry, first, count
 
 func (s *system) compareCounters(alone *core.Engine) {
 	for _, name := range alone.Subscriptions("", math.MaxInt32) {
-		var results, faults uint64
+		var results, faults, matches uint64
 		for _, o := range s.owners {
 			if l := o.LaneOf(name); l != nil {
 				share, _ := l.Engine().Status(name)
-				results, faults = results+share.Results, faults+share.Faults
+				results, faults, matches = results+share.Results, faults+share.Faults, matches+matchesOf(share)
 			}
 		}
-		if want, _ := alone.Status(name); results != want.Results || faults != want.Faults {
-			s.Errorf("the shares of %s count %d results and %d faults, and one engine %d and %d", name, results, faults, want.Results, want.Faults)
+		if want, _ := alone.Status(name); results != want.Results || faults != want.Faults || matches != matchesOf(want) {
+			s.Errorf("the shares of %s count %d results, %d faults and %d matches, and one engine has %+v", name, results, faults, matches, want)
 		}
 	}
+}
+
+func matchesOf(status core.Status) (sum uint64) {
+	for _, b := range status.Blocks {
+		sum += b.Matches
+	}
+	return sum
 }
 
 func (s *system) share(index, count int) core.Share {

@@ -41,6 +41,19 @@ func (s *Space) Open(layout *Layout, owner any) *Account {
 	return a
 }
 
+// Vacate makes an empty account as it was when it was opened, but with no Owner. It reports whether it could.
+func (a *Account) Vacate() bool {
+	if a.Count != 0 || a.Bytes != 0 || !a.IsEmpty() || a.space.isFrozen() {
+		return false
+	}
+	a.Owner, a.ClockOf = nil, nil
+	for i := range a.stores {
+		s := &a.stores[i]
+		s.topics, s.frozen, s.lineEnd = s.topics[:0], nil, 0
+	}
+	return true
+}
+
 // Store returns the store with a number that Layout.Add gave.
 func (a *Account) Store(number int) *Store { return &a.stores[number] }
 
