@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,7 +11,7 @@ import (
 
 // measurePartitions gives real servers with one partition and with eight turns, and compares their processor times.
 func measurePartitions(t *table) error {
-	const documents, rounds = 500_000, 3
+	const documents, rounds = 500_000, 9
 	folder, binary, err := buildServer()
 	if err != nil {
 		return err
@@ -35,20 +34,19 @@ func measurePartitions(t *table) error {
 		if err := os.WriteFile(corpus, text, 0o600); err != nil {
 			return err
 		}
-		var runs [2][]serverRun
-		for round := range 2 * rounds {
-			w.flags = []string{fmt.Sprint("--partitions=", []int{1, 8}[round%2])}
-			run, err := w.run(binary, corpus)
-			if err != nil {
-				return err
+		var rates, costs []float64
+		for range rounds {
+			var runs [2]serverRun
+			for i, partitions := range []string{"1", "8"} {
+				w.flags = []string{"--partitions", partitions}
+				if runs[i], err = w.run(binary, corpus); err != nil {
+					return err
+				}
 			}
-			runs[round%2] = append(runs[round%2], run)
+			rates, costs = append(rates, documents/runs[1].took.Seconds()), append(costs, runs[1].processor/runs[0].processor)
 		}
-		median := func(i int) serverRun {
-			return slices.SortedFunc(slices.Values(runs[i]), func(a, b serverRun) int { return cmp.Compare(a.processor, b.processor) })[rounds/2]
-		}
-		t.plain("a server with eight partitions, "+each.title, documents/median(1).took.Seconds(),
-			fmt.Sprintf("%.2f times the processor time of one partition", median(1).processor/median(0).processor))
+		t.plain("a server with eight partitions, "+each.title, median(rates),
+			fmt.Sprintf("%.2f times the processor time of one partition; its rounds gave %.2f to %.2f", median(costs), slices.Min(costs), slices.Max(costs)))
 	}
 	return nil
 }
