@@ -253,7 +253,7 @@ func (r *reader) fetch(stub *wire.Message) {
 // keepPace waits while the lanes have work enough, since a lane that the feed leaves behind must read and match the log for itself.
 // A command is never held up, and so a node that cannot tell when another waits for one does not wait at all.
 func (r *reader) keepPace(entries ...journal.Entry) {
-	const checkEntries, checkBytes, pause, longestWait = 256, 1 << 20, 2 * time.Millisecond, 250 * time.Millisecond
+	const checkEntries, checkBytes, pause = 256, 1 << 20, 2 * time.Millisecond
 	for i := range entries {
 		r.unchecked += max(entries[i].Size(), checkBytes/checkEntries)
 	}
@@ -262,8 +262,8 @@ func (r *reader) keepPace(entries ...journal.Entry) {
 		return
 	}
 	r.unchecked = 0
-	for began := time.Now(); r.log.urgent.Load() == 0 && time.Since(began) < longestWait; {
-		if !hasWorkEnough(roster.busyLanes(), r.feed.HasPlentyAfter, runtime.GOMAXPROCS(0)) {
+	for began := time.Now(); r.log.urgent.Load() == 0; {
+		if time.Since(began) >= patienceWith(roster.busyLanes(), r.feed.HasPlentyAfter, runtime.GOMAXPROCS(0)) {
 			return
 		}
 		r.feed.Announce()
@@ -273,23 +273,33 @@ func (r *reader) keepPace(entries ...journal.Entry) {
 	}
 }
 
-// hasWorkEnough reports whether all lanes have plenty to do, or as many of the highest priority as there are cores.
-// More work would then only let those that are ahead take the cores from those that are behind.
-func hasWorkEnough(lanes []apitype.Lane, hasPlentyAfter func(sequence uint64) bool, cores int) bool {
+// The reader waits long if all lanes have plenty to do. If only some have, the others wait too, so it soon gives up:
+// lanes that are slower than that lose little by matching for themselves.
+const patienceWithAll, patienceWithSome = 250 * time.Millisecond, 10 * time.Millisecond
+
+// patienceWith says how long to wait for some lanes. While as many of the highest priority as there are cores have plenty to do,
+// more work would only let those that are ahead take the cores from them.
+func patienceWith(lanes []apitype.Lane, hasPlentyAfter func(sequence uint64) bool, cores int) time.Duration {
 	if len(lanes) == 0 {
-		return false
+		return 0
 	}
 	highest := slices.MaxFunc(lanes, func(a, b apitype.Lane) int { return cmp.Compare(a.Priority, b.Priority) }).Priority
-	var all, urgent int
+	var busy, urgent int
 	for _, l := range lanes {
 		if !hasPlentyAfter(l.Sequence) {
 			continue
 		}
-		if all++; l.Priority == highest {
+		if busy++; l.Priority == highest {
 			urgent++
 		}
 	}
-	return all == len(lanes) || urgent >= cores
+	switch {
+	case busy == len(lanes):
+		return patienceWithAll
+	case urgent >= cores:
+		return patienceWithSome
+	}
+	return 0
 }
 
 // announce tells of a command that has changed something. What was in the log at the start has had its line in the output.
