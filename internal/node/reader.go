@@ -5,18 +5,14 @@ import (
 	"context"
 	"errors"
 	"math/bits"
-	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/exmlql/exmlqld/internal/base/apitype"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/durable/stream"
-	"github.com/exmlql/exmlqld/internal/durable/task"
 	"github.com/exmlql/exmlqld/internal/journal"
 )
 
@@ -39,8 +35,7 @@ type reader struct {
 	startedAt uint64
 	// restoredFor is the end of the last gap for which a later snapshot has been sought.
 	restoredFor uint64
-	// unchecked weighs the entries since keepPace last looked at the lanes.
-	unchecked int
+	pacer       pacer
 	// documents have been read, and wait to be routed together. homes has the document log of each.
 	documents     []journal.Entry
 	homes         []int
@@ -248,58 +243,6 @@ func (r *reader) fetch(stub *wire.Message) {
 	if stub.Stub == nil {
 		r.config.Metrics.read.Inc()
 	}
-}
-
-// keepPace waits while the lanes have work enough, since a lane that the feed leaves behind must read and match the log for itself.
-// A command is never held up, and so a node that cannot tell when another waits for one does not wait at all.
-func (r *reader) keepPace(entries ...journal.Entry) {
-	const checkEntries, checkBytes, pause = 256, 1 << 20, 2 * time.Millisecond
-	for i := range entries {
-		r.unchecked += max(entries[i].Size(), checkBytes/checkEntries)
-	}
-	roster := r.roster.Load()
-	if r.unchecked < checkBytes || roster == nil || r.link.IsShared {
-		return
-	}
-	r.unchecked = 0
-	for began := time.Now(); r.log.urgent.Load() == 0; {
-		if time.Since(began) >= patienceWith(roster.busyLanes(), r.feed.HasPlentyAfter, runtime.GOMAXPROCS(0)) {
-			return
-		}
-		r.feed.Announce()
-		if !task.Sleep(r.ctx, pause) {
-			return
-		}
-	}
-}
-
-// The reader waits long if all lanes have plenty to do. If only some have, the others wait too, so it soon gives up:
-// lanes that are slower than that lose little by matching for themselves.
-const patienceWithAll, patienceWithSome = 250 * time.Millisecond, 10 * time.Millisecond
-
-// patienceWith says how long to wait for some lanes. While as many of the highest priority as there are cores have plenty to do,
-// more work would only let those that are ahead take the cores from them.
-func patienceWith(lanes []apitype.Lane, hasPlentyAfter func(sequence uint64) bool, cores int) time.Duration {
-	if len(lanes) == 0 {
-		return 0
-	}
-	highest := slices.MaxFunc(lanes, func(a, b apitype.Lane) int { return cmp.Compare(a.Priority, b.Priority) }).Priority
-	var busy, urgent int
-	for _, l := range lanes {
-		if !hasPlentyAfter(l.Sequence) {
-			continue
-		}
-		if busy++; l.Priority == highest {
-			urgent++
-		}
-	}
-	switch {
-	case busy == len(lanes):
-		return patienceWithAll
-	case urgent >= cores:
-		return patienceWithSome
-	}
-	return 0
 }
 
 // announce tells of a command that has changed something. What was in the log at the start has had its line in the output.

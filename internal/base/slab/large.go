@@ -7,7 +7,7 @@ import (
 )
 
 // mostPiledBytes bounds what a slab keeps from the garbage collector during one document.
-const mostPiledBytes = 32 << 20
+const mostPiledBytes = 16 << 20
 
 // largeBlocks lets a huge document use the memory of the one before it. Between documents, the garbage collector may have that.
 type largeBlocks[T any] struct {
