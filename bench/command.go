@@ -61,7 +61,8 @@ var (
 	}
 )
 
-const replayRounds = 5
+// A round is short, and differs from the next by up to half.
+const replayRounds = 11
 
 // measureCommand times the whole replay command on one core, in turns with encoding/xml on the same file.
 func measureCommand(cases []replayCase) func(*table) error {
@@ -108,7 +109,7 @@ func measureBatches(t *table) error {
 	return eachCase([]replayCase{shortStatements}, func(_ string, short *command) error {
 		return eachCase([]replayCase{longStatements}, func(name string, long *command) error {
 			var rates, costs []float64
-			for range 3 * replayRounds {
+			for range replayRounds {
 				shortRate, errShort := short.rate()
 				longRate, errLong := long.rate()
 				if err := errors.Join(errShort, errLong); err != nil {
