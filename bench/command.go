@@ -70,7 +70,7 @@ func measureCommand(cases []replayCase) func(*table) error {
 		return eachCase(cases, func(name string, c *command) error {
 			var rates, units []float64
 			for range replayRounds {
-				spent, _, err := c.time(1)
+				rate, err := c.rate()
 				if err != nil {
 					return err
 				}
@@ -78,30 +78,12 @@ func measureCommand(cases []replayCase) func(*table) error {
 				if err != nil {
 					return err
 				}
-				rates, units = append(rates, float64(c.Documents-1)/spent.Seconds()), append(units, unit.Seconds()/spent.Seconds())
+				rates, units = append(rates, rate), append(units, rate*unit.Seconds()/float64(c.Documents))
 			}
 			t.rate("`replay`, "+name, median(rates), median(rates)/median(units), "")
 			return nil
 		})
 	}
-}
-
-// measureCores times the command on one core and on two, in turn, by the wall clock. Its rounds are short, and differ much.
-func measureCores(t *table) error {
-	return eachCase([]replayCase{sequencesCase, equalCase}, func(name string, c *command) error {
-		var rates, gains []float64
-		for range 3 * replayRounds {
-			_, one, errOne := c.time(1)
-			_, two, errTwo := c.time(2)
-			if err := errors.Join(errOne, errTwo); err != nil {
-				return err
-			}
-			rates, gains = append(rates, float64(c.Documents)/two.Seconds()), append(gains, one.Seconds()/two.Seconds())
-		}
-		t.plain("`replay`, "+name+", two cores", median(rates),
-			fmt.Sprintf("%.2f times one core; its rounds gave %.2f to %.2f", median(gains), slices.Min(gains), slices.Max(gains)))
-		return nil
-	})
 }
 
 // measureBatches gives long and short statements turns, and compares what one of each costs.
@@ -159,42 +141,49 @@ func eachCase(cases []replayCase, measure func(name string, c *command) error) e
 	return nil
 }
 
-// rate is for one core, and the documents after the first, which counts as loading.
+// rate is for one core, by processor time.
 func (c *command) rate() (float64, error) {
-	spent, _, err := c.time(1)
-	return float64(c.Documents-1) / spent.Seconds(), err
+	took, err := c.time(0)
+	return c.perSecond(took.processor), err
 }
 
-// time returns how long the corpus takes, less the loading of the rules.
-func (c *command) time(cores int) (processor, wall time.Duration, err error) {
-	loading, loadingWall, _, errLoading := c.run(cores, "first.xml")
-	processor, wall, results, err := c.run(cores, "corpus.xml")
-	return processor - loading, wall - loadingWall, errors.Join(errLoading, err, race.Counted(results, c.Results))
+// perSecond counts the documents after the first, which is part of loading.
+func (c *command) perSecond(took time.Duration) float64 {
+	return float64(c.Documents-1) / took.Seconds()
 }
 
-func (c *command) run(cores int, input string) (processor, wall time.Duration, results int, err error) {
-	out, err := os.Create(filepath.Join(c.folder, "results"))
+type spent struct{ processor, wall time.Duration }
+
+// time returns how long the corpus takes on the cores with these numbers, less the loading of the rules.
+func (c *command) time(cores ...int) (spent, error) {
+	loading, _, errLoading := c.run("first.xml", cores)
+	whole, results, err := c.run("corpus.xml", cores)
+	return spent{whole.processor - loading.processor, whole.wall - loading.wall}, errors.Join(errLoading, err, race.Counted(results, c.Results))
+}
+
+func (c *command) run(input string, cores []int) (_ spent, results int, err error) {
+	out, err := os.Create(filepath.Join(c.folder, fmt.Sprint("results", cores[0])))
 	if err != nil {
-		return 0, 0, 0, err
+		return spent{}, 0, err
 	}
 	defer out.Close()
 	replay := exec.Command(filepath.Join(c.folder, "exmlqld"), "replay", "rules.exmlql", input) //nolint:gosec // We built it.
 	if c.Table != nil {
 		replay.Args = append(replay.Args, "--table", "t=table.xml")
 	}
-	if taskset, err := exec.LookPath("taskset"); err == nil && cores == 1 { // A process that changes cores loses its caches.
-		replay.Path, replay.Args = taskset, slices.Concat([]string{taskset, "-c", "0"}, replay.Args)
+	if taskset, err := exec.LookPath("taskset"); err == nil && len(cores) == 1 { // A process that changes cores loses its caches.
+		replay.Path, replay.Args = taskset, slices.Concat([]string{taskset, "-c", fmt.Sprint(cores[0])}, replay.Args)
 	}
 	var messages bytes.Buffer
 	replay.Dir, replay.Stdout, replay.Stderr = c.folder, out, &messages
-	replay.Env = append(os.Environ(), fmt.Sprint("GOMAXPROCS=", cores))
+	replay.Env = append(os.Environ(), fmt.Sprint("GOMAXPROCS=", len(cores)))
 	began := time.Now()
 	if err := replay.Run(); err != nil {
-		return 0, 0, 0, fmt.Errorf("%w: %s", err, &messages)
+		return spent{}, 0, fmt.Errorf("%w: %s", err, &messages)
 	}
-	wall = time.Since(began)
+	took := spent{replay.ProcessState.UserTime() + replay.ProcessState.SystemTime(), time.Since(began)}
 	printed, err := os.ReadFile(out.Name())
-	return replay.ProcessState.UserTime() + replay.ProcessState.SystemTime(), wall, bytes.Count(printed, []byte("<hit")), err
+	return took, bytes.Count(printed, []byte("<hit")), err
 }
 
 // tokenizeLines returns the processor time that encoding/xml takes for the document on each line.
