@@ -78,6 +78,15 @@ func (l *Ledger) Has(s Stamp) bool {
 	return ok && s.ID.Ordinal <= stored.ID.Ordinal && s.Clock.Equal(stored.Clock)
 }
 
+// carryOn raises the watermark of a new output to that of the stored ones, which a lane that replays them has not reached.
+// A later run goes by the last watermark, and not the greatest, as one must go back when the input has lost its end.
+func (l *Ledger) carryOn(s Stamp) Stamp {
+	if l.watermark <= s.ID.Cause {
+		s.Watermark = max(s.Watermark, l.watermark)
+	}
+	return s
+}
+
 // Watermark returns the first input entry whose outputs may not all be stored.
 func (l *Ledger) Watermark() uint64 { return max(l.watermark, l.settled+1) }
 

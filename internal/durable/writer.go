@@ -205,7 +205,7 @@ func (w *Writer[T]) measure(ctx context.Context) (state stream.State, guard uint
 
 func (w *Writer[T]) format(output *T) *nats.Msg {
 	msg := w.Outputs.Format(output)
-	if stamp := w.Outputs.Stamp(output); stamp.Watermark != stamp.ID.Cause {
+	if stamp := w.ledger.carryOn(w.Outputs.Stamp(output)); stamp.Watermark != stamp.ID.Cause {
 		setNumber(msg, wire.Cursor, stamp.Watermark)
 	}
 	return msg

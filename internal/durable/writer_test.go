@@ -30,9 +30,14 @@ type counting struct {
 	stored  int
 	// before, if set, is called as each message is about to be sent.
 	before func(n int)
+	// ahead has the stamps of outputs from another lane.
+	ahead map[int]Stamp
 }
 
 func (c *counting) Stamp(n *int) Stamp {
+	if s, ok := c.ahead[*n]; ok {
+		return s
+	}
 	cause := uint64(*n/burst + 1)
 	return stamp(c.machine, cause, uint32(*n%burst), cause)
 }
@@ -142,6 +147,18 @@ func TestWriterGoesOnInsideAnEntry(t *testing.T) {
 			}
 			before = end
 		}
+	})
+}
+
+// While one lane replays what is stored, another stores something new, and then the machine starts again.
+func TestAReplayingLaneDoesNotTakeTheWatermarkBack(t *testing.T) {
+	eachFence(t, []string{"sole", "shared"}, func(b bench) {
+		const alarm = 2 * leastPruned * burst
+		machine := &counting{machine: "A", ahead: map[int]Stamp{alarm: stamp("quick", alarm, 0, 2)}}
+		b.must(b.writer(machine).Write(b.Context(), numbers(0, alarm)))
+		b.must(b.writer(machine).Write(b.Context(), append(numbers(0, burst), alarm)))
+		b.must(b.writer(machine).Write(b.Context(), numbers(0, alarm+1)))
+		b.wantStored("A", alarm+1)
 	})
 }
 
