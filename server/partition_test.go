@@ -103,6 +103,31 @@ func TestPromotionPassesABacklog(t *testing.T) {
 	wantError(t, err, "there is no subscription")
 }
 
+// The costly subscription would need minutes for the backlog, also where it is matched once for all partitions.
+func TestAPriorityAndACommandPassWhatIsCostlyToMatch(t *testing.T) {
+	const backlog = 4000
+	for name, query := range map[string]string{
+		"an XPath":             `WHERE XPATH "/all[count(n[count(../n[@v > 0]) > 2]) < 1]"`,
+		"a regular expression": `WHERE <all text=$t/>, matches($t, "^(.?){900}[^x]$")`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := startRig(t, Options{Partitions: 2})
+			r.subscribe("costly", query)
+			r.subscribe("alarm", `WHERE <smoke/> PRIORITY 10 CONSTRUCT <alarm/>`)
+			watcher := r.watch(client.WatchOptions{})
+			r.publishMany("<all id='%d' text='"+strings.Repeat("x", 900)+"'>"+strings.Repeat(`<n v="1"/>`, 200)+"</all>", 0, backlog)
+			r.publish(`<smoke/>`)
+			if result := r.next(watcher); string(result.XML) != `<alarm/>` {
+				t.Errorf("got %s", result.XML)
+			}
+			r.subscribe("echo", echoQuery)
+			if lag := r.subscription("costly").Lag; lag < backlog/4 {
+				t.Errorf("only %d entries of the backlog were passed", lag)
+			}
+		})
+	}
+}
+
 func TestPrioritiesChangeNoResult(t *testing.T) {
 	r := startRig(t, Options{})
 	r.subscribe("paid", paidQuery)

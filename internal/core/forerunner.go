@@ -38,7 +38,6 @@ type Forerunner struct {
 	matches Matches
 	// These are of the last block that it has tried.
 	hasFault, isInVain bool
-	work               int64
 }
 
 // Forerunner returns one for this engine, whose limits must then stay the same. If the subscriptions change
@@ -151,7 +150,7 @@ func (f *Forerunner) try(c *fsm.Candidate) (found []*event.Occurrence, isPlain b
 
 func (f *Forerunner) match(c *fsm.Candidate) (result match.Result, isPlain bool) {
 	defer func() {
-		if f.work = f.matcher.Budget().Work(); recover() != nil { // The engine will meet the same, and report it.
+		if recover() != nil { // The engine will meet the same, and report it.
 			f.resetStages()
 		}
 	}()

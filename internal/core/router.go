@@ -14,10 +14,6 @@ import (
 	"github.com/exmlql/exmlqld/internal/lang/plan"
 )
 
-// A router must keep up with the log. So after a document that has taken more work than this, it gives up on as many as
-// keep the mean below that. In a hurry it allows only what a few simple blocks take.
-const routedWork, hurriedWork = 512, 64
-
 // Route says which partitions a document concerns. The zero value stands for all.
 type Route struct {
 	// spared has a bit for each of the others.
@@ -45,8 +41,6 @@ type Router struct {
 	shares Share
 	// targets are by the addresses of their blocks.
 	targets hashed.Table[target]
-	// overwork is what it has yet to make up for.
-	overwork, allowance int64
 }
 
 // A target says where a block's matches go: to the partitions of whole subscriptions, and to the share of each key that splits one.
@@ -73,7 +67,7 @@ func addressOf(b *fsm.Block) uint64 {
 
 // NewRouter returns a router with no subscriptions, for up to 32 partitions.
 func NewRouter(shares Share) *Router {
-	r := &Router{engine: New(Config{}), shares: shares, allowance: routedWork}
+	r := &Router{engine: New(Config{}), shares: shares}
 	r.runner = r.engine.Forerunner()
 	r.runner.matcher.Tables = r.engine.tables
 	return r
@@ -114,13 +108,6 @@ func (r *Router) Put(name string, compiled *exmlql.Subscription) {
 	}
 }
 
-// Hurry has the router leave more of the costly documents to the partitions, or no longer.
-func (r *Router) Hurry(isPressed bool) {
-	if r.allowance = routedWork; isPressed {
-		r.allowance = hurriedWork
-	}
-}
-
 // Preview is as for an engine.
 func (r *Router) Preview(documents []Coming) {
 	r.engine.lookAt(documents)
@@ -134,8 +121,7 @@ func (r *Router) Preview(documents []Coming) {
 
 // Route takes a document at its arrival clock. Anything but plain matches and misses concerns all partitions.
 func (r *Router) Route(d *Document, now time.Time) (Route, Matches) {
-	r.overwork = max(r.overwork-r.allowance, 0)
-	if len(d.XML) > mostBytesAhead || r.overwork > 8*r.allowance {
+	if len(d.XML) > mostBytesAhead {
 		return Route{}, nil
 	}
 	e, f := r.engine, r.runner
@@ -152,7 +138,7 @@ func (r *Router) Route(d *Document, now time.Time) (Route, Matches) {
 	var concerned uint32
 	for i := range candidates {
 		found, isPlain := f.try(&candidates[i])
-		if r.overwork += f.work; !isPlain {
+		if !isPlain {
 			f.end()
 			return Route{}, nil
 		}

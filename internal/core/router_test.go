@@ -66,24 +66,3 @@ func TestAnEngineTakesARoutersMatches(t *testing.T) {
 		}
 	}
 }
-
-func TestARouterInAHurryGivesUpOnlyOnCostlyDocuments(t *testing.T) {
-	compiled, err := exmlql.Parse("test", []byte(`WHERE <n v=$v/>, $v * 2 < 0`))
-	if err != nil {
-		t.Fatal(err)
-	}
-	routed := func(elements int, isPressed bool) (count int) {
-		r := NewRouter(Share{Count: 3})
-		r.Put("negative", compiled[0])
-		r.Hurry(isPressed)
-		for range 100 {
-			if route, _ := r.Route(&Document{XML: []byte("<all>" + strings.Repeat(`<n v="1"/>`, elements) + "</all>")}, time.Unix(1, 0)); route != (Route{}) {
-				count++
-			}
-		}
-		return count
-	}
-	if atEase, cheap, costly := routed(200, false), routed(10, true), routed(200, true); atEase != 100 || cheap != 100 || costly > 50 {
-		t.Errorf("of 100 documents it routes %d at ease, and in a hurry %d cheap and %d costly ones", atEase, cheap, costly)
-	}
-}

@@ -60,9 +60,6 @@ func (r *Router) Follow(entry *Entry) {
 	}
 }
 
-// Hurry is that of core.Router.
-func (r *Router) Hurry(isPressed bool) { r.router.Hurry(isPressed) }
-
 // Preview tells the router which documents come next.
 func (r *Router) Preview(entries []Entry) {
 	for i := range entries {

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math/bits"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/exmlql/exmlqld/internal/base/wire"
-	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/durable"
 	"github.com/exmlql/exmlqld/internal/durable/stream"
 	"github.com/exmlql/exmlqld/internal/journal"
@@ -50,6 +48,7 @@ type reader struct {
 	// router is used while this node has more than one partition or, with document logs, any. held has a bit for each.
 	router *journal.Router
 	held   atomic.Uint32
+	quota  routingQuota
 	// With document logs, it fetches the documents that are at home here, and remembers their routes for other nodes.
 	fetcher    stream.Fetcher
 	fetchAgain time.Time
@@ -163,17 +162,11 @@ func (r *reader) takeDocuments() {
 	isPressed := r.holdsUpPriority(&r.documents[0])
 	r.mu.Lock()
 	isRouting := r.prepareRouter(&r.documents[0])
-	if isRouting {
-		r.router.Hurry(isPressed)
-	}
 	for i := range r.documents {
-		if isRouting && i%core.PreviewDocuments == 0 {
-			r.router.Preview(r.documents[i:min(i+core.PreviewDocuments, len(r.documents))])
-		}
 		entry := &r.documents[i]
 		_, _ = r.directory.Apply(entry) // It refuses no document.
-		if isRouting {
-			r.router.Route(entry)
+		if isRouting && r.quota.allows(entry.Size(), isPressed) {
+			r.route(i)
 		}
 		if r.homes[i] != noHome {
 			r.routes.note(entry.Sequence, r.homes[i], entry.Route)
@@ -186,13 +179,6 @@ func (r *reader) takeDocuments() {
 	r.keepPace(r.documents...)
 	clear(r.documents)
 	r.documents, r.documentBytes = r.documents[:0], 0
-}
-
-// holdsUpPriority reports whether a high priority waits for the router, which does the matching of the low ones too.
-func (r *reader) holdsUpPriority(next *journal.Entry) bool {
-	const noticed = 10 * time.Millisecond
-	roster := r.roster.Load()
-	return roster != nil && time.Since(next.Time) > noticed && roster.hasSeveralPriorities()
 }
 
 // takeCommand is also for a retry.
@@ -264,23 +250,6 @@ func (r *reader) announce(entry *journal.Entry, outcome journal.Outcome) {
 		return
 	}
 	r.link.Logger.Info().Str("subscription", name).Uint64("sequence", entry.Sequence).Msg(message)
-}
-
-// prepareRouter reports whether documents are routed from an entry on, and then sees to it that there is a router.
-// Those from before the start are not: one may kill the process, and must be blamed if it does.
-func (r *reader) prepareRouter(from *journal.Entry) (isRouting bool) {
-	roster, held := r.roster.Load(), bits.OnesCount32(r.held.Load())
-	if roster == nil || from.Sequence <= r.startedAt || held == 0 || held == 1 && roster.system.Logs == 0 {
-		return false
-	}
-	if r.router == nil {
-		var err error
-		if r.router, err = journal.NewRouter(r.directory, roster.system.share(0)); err != nil {
-			r.fail(err)
-			return false
-		}
-	}
-	return true
 }
 
 // Pause lets the lanes know of the entries so far. Waking them for each would cost more than most entries do.
