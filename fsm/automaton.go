@@ -33,8 +33,6 @@ type state struct {
 	any, deep *state
 	// longestRun bounds the length of the dotted names that lead over several states from here. The mask has their bits too.
 	longestRun int32
-	// looping is set while a walk is below the place where it entered an anyDepth state.
-	looping bool
 
 	// A state that ends a route has an entry if that leads to main elements, and else probes.
 	entry  *entry
@@ -168,8 +166,8 @@ func (w *walk) enter(s *state, e int32) {
 	if s.mask != 0 || s.any != nil {
 		w.active = append(w.active, s)
 	}
-	if loop := s.deep; loop != nil && !loop.looping {
-		loop.looping, w.loops = true, append(w.loops, loop)
+	if loop := s.deep; loop != nil && !slices.Contains(w.loops, loop) {
+		w.loops = append(w.loops, loop)
 		if loop.endsRoute() {
 			w.hits = append(w.hits, hit{loop, e})
 		}
@@ -177,9 +175,6 @@ func (w *walk) enter(s *state, e int32) {
 }
 
 func (w *walk) leave(active, loops int) {
-	for _, loop := range w.loops[loops:] {
-		loop.looping = false
-	}
 	w.active, w.loops = w.active[:active], w.loops[:loops]
 }
 

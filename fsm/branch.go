@@ -2,11 +2,9 @@ package fsm
 
 import (
 	"hash/maphash"
-	"math"
 	"slices"
 	"unsafe"
 
-	"github.com/exmlql/exmlqld/internal/base/prefetch"
 	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
@@ -20,8 +18,6 @@ type branch struct {
 	atom, gram uint64
 	// mask has the bits of the children's probes and atoms.
 	mask uint64
-	// visit is the last main element that reached it, plus one if all below was taken.
-	visit uint64
 	// Once a branch has had more than fewChildren, they are found through Index.edges.
 	children uint32
 	isHashed bool
@@ -47,16 +43,6 @@ type edge struct {
 	leaf uintptr
 }
 
-func (x *Index) prefetchEdge(e edge) {
-	if e.child != nil {
-		// Its first child was most likely allocated right after it.
-		prefetch.Bytes(unsafe.Pointer(e.child), 2*int(unsafe.Sizeof(*e.child)))
-	}
-	if e.leaf != 0 {
-		x.prefetchLeaf(e.leaf)
-	}
-}
-
 // leadTo notes a leaf in the nearest edge above it.
 func (x *Index) leadTo(l *leaf) {
 	for b := l.branch; b.parent != nil; b = b.parent {
@@ -72,9 +58,7 @@ func (x *Index) leadTo(l *leaf) {
 
 func (x *Index) childOf(b *branch, atom uint64) *branch {
 	if b.isHashed {
-		e := x.edges.Get(b.edge(atom))
-		x.prefetchEdge(e)
-		return e.child
+		return x.edges.Get(b.edge(atom)).child
 	}
 	c := b.child
 	for c != nil && c.atom != atom {
@@ -183,57 +167,5 @@ func (x *Index) prune(b *branch) {
 			b.probe.literals.remove(b.gram, b.atom)
 		}
 		b.probe.release()
-	}
-}
-
-// search takes the blocks at and below b whose atoms are facts.
-func (x *Index) search(b *branch) {
-	if b.visit >= x.visit {
-		return
-	}
-	b.visit = x.visit
-	if b.leaves != nil {
-		x.prefetchLeaf(b.leaves.address())
-		x.takeLeaves(b.leaves, 0)
-	}
-	if b.child == nil {
-		return
-	}
-	for i := range x.facts {
-		f := &x.facts[i]
-		if b.mask&f.bits != f.bits {
-			continue
-		}
-		if math.IsNaN(f.number) {
-			x.takeAllOf(b, f.probe)
-			continue
-		}
-		switch c := x.childOf(b, f.atom); {
-		case c == nil:
-		case f.probe.kind == inRange:
-			x.prefetchLeaf(c.leaves.address())
-			x.takeAround(c.leaves, f.number)
-		default:
-			x.search(c)
-		}
-	}
-}
-
-func (x *Index) takeAllOf(b *branch, p *probe) {
-	for c := b.child; c != nil; c = c.next {
-		if c.probe == p {
-			x.takeAll(c)
-		}
-	}
-}
-
-func (x *Index) takeAll(b *branch) {
-	if b.visit > x.visit {
-		return
-	}
-	b.visit = x.visit + 1
-	x.takeLeaves(b.leaves, math.MaxUint8)
-	for c := b.child; c != nil; c = c.next {
-		x.takeAll(c)
 	}
 }

@@ -9,37 +9,54 @@ import (
 	"github.com/exmlql/exmlqld/internal/data/event"
 )
 
+// A Finder searches an index, and writes nothing there. So several can search at once, each on its own goroutine and from its own cache.
+type Finder struct {
+	index *Index
+	// reach is how much of a block is prefetched.
+	reach int
+
+	mains, inside walk
+	// facts are those of the main element at hand, and visit numbers those elements.
+	facts   []fact
+	visit   uint64
+	element int32
+	folded  []byte
+	marks   marks
+	// found is the list being filled.
+	found *Found
+}
+
+// Finder returns one that any goroutine may use.
+func (x *Index) Finder() *Finder { return &Finder{index: x, reach: searchedBytes} }
+
 // Find returns the candidates for a document or a result, in no set order. They are valid until the next call.
 func (x *Index) Find(source *event.Source, isResult bool) []Candidate {
-	x.mutex.Lock()
-	defer x.mutex.Unlock()
-	x.reach = ownedBytes
 	root := &x.inputs
 	if isResult {
 		root = &x.results
 	}
-	x.survey(&x.own, root, source)
-	x.finish(&x.own)
-	return x.own.candidates
+	x.finder.survey(x.found, root, source)
+	x.finder.finish(x.found)
+	return x.found.candidates
 }
 
-// FindAhead finds the candidates of some documents before their turn. Any goroutine may call it.
+// FindAhead finds the candidates of some documents before their turn.
 //
 // Among many blocks, most of a search goes in waiting for memory. So each document's is asked for while the next is surveyed.
-func (x *Index) FindAhead(all []*Found, sources []event.Source) {
-	x.mutex.Lock()
-	defer x.mutex.Unlock()
-	x.reach = searchedBytes
+func (f *Finder) FindAhead(all []*Found, sources []event.Source) {
+	x := f.index
+	x.mutex.RLock()
+	defer x.mutex.RUnlock()
 	for i := range len(all) + 2 {
 		if i < len(all) {
-			x.survey(all[i], &x.inputs, &sources[i])
+			f.survey(all[i], &x.inputs, &sources[i])
 			all[i].eachLikelyEdge(x.edges.Prefetch)
 		}
 		if i >= 1 && i <= len(all) {
-			all[i-1].eachLikelyEdge(func(hash uint64) { x.prefetchEdge(x.edges.Get(hash)) })
+			all[i-1].eachLikelyEdge(func(hash uint64) { f.prefetchEdge(x.edges.Get(hash)) })
 		}
 		if i >= 2 {
-			x.finish(all[i-2])
+			f.finish(all[i-2])
 		}
 	}
 }
@@ -101,65 +118,50 @@ func (f *Found) eachLikelyEdge(visit func(hash uint64)) {
 const mostWaiting = 256
 
 // survey finds the main elements and their facts. With many, it searches as it goes.
-func (x *Index) survey(found *Found, root *state, source *event.Source) {
+func (f *Finder) survey(found *Found, root *state, source *event.Source) {
 	found.Forget()
-	found.index, found.version, found.subject = x, x.version, source.Subject
-	x.found, x.document = found, x.visit+1
+	found.index, found.version, found.subject = f.index, f.index.version, source.Subject
+	f.begin(found)
 	tree := source.Tree
-	x.mains.run(root, tree, -1, unbounded)
+	f.mains.run(root, tree, -1, unbounded)
 	// Nested main elements look at the same descendants. Past this much of that, they pass unexamined.
 	allowance := 64*len(tree.Elements) + 8*len(source.Bytes) + 1<<16
 	isSearching := false
-	for _, h := range x.mains.hits {
+	for _, h := range f.mains.hits {
 		if h.element < 0 && h.state != root {
 			continue
 		}
 		s := site{entry: h.state.entry, element: h.element, from: len(found.facts)}
-		x.facts = found.facts
-		s.isExamined = s.entry.isWorthSearching() && x.gather(s.entry, source, s.element, &allowance)
-		s.to = len(x.facts)
-		found.sites, found.facts = append(found.sites, s), x.facts
+		f.facts = found.facts
+		s.isExamined = s.entry.isWorthSearching() && f.gather(s.entry, source, s.element, &allowance)
+		s.to = len(f.facts)
+		found.sites, found.facts = append(found.sites, s), f.facts
 		if isSearching = isSearching || len(found.sites)+len(found.facts) > mostWaiting; isSearching {
-			x.searchSites()
+			f.searchSites()
 		}
 	}
 }
 
-func (x *Index) finish(found *Found) {
-	x.found, x.document = found, x.visit+1
-	x.searchSites()
+func (f *Finder) begin(found *Found) {
+	f.found = found
+	f.marks.forgetBefore(f.visit + 2)
+}
+
+func (f *Finder) finish(found *Found) {
+	f.begin(found)
+	f.searchSites()
 	found.candidates = slices.DeleteFunc(found.candidates, func(c Candidate) bool { return !c.Block.hears(found.subject) })
 }
 
-func (x *Index) searchSites() {
-	f := x.found
-	for _, s := range f.sites {
-		x.visit, x.element, x.facts = x.visit+2, s.element, f.facts[s.from:s.to]
+func (f *Finder) searchSites() {
+	found := f.found
+	for _, s := range found.sites {
+		f.visit, f.element, f.facts = f.visit+2, s.element, found.facts[s.from:s.to]
 		if s.isExamined {
-			x.search(&s.entry.root)
+			f.search(&s.entry.root)
 		} else {
-			x.takeAll(&s.entry.root)
+			f.takeAll(&s.entry.root)
 		}
 	}
-	f.sites, f.facts = f.sites[:0], f.facts[:0]
-}
-
-func (x *Index) take(b *Block, groups uint8) {
-	if b.visit < x.document {
-		b.slot = -1
-	}
-	if b.visit != x.visit {
-		b.visit, b.lacking = x.visit, b.groups
-	}
-	lacked := b.lacking
-	b.lacking &^= groups
-	switch f := x.found; {
-	case lacked == 0 || b.lacking != 0:
-	case b.slot < 0:
-		f.elements = append(f.elements, x.element)
-		b.slot, f.candidates = int32(len(f.candidates)), append(f.candidates, Candidate{b, slices.Clip(f.elements[len(f.elements)-1:])})
-	default:
-		c := &f.candidates[b.slot]
-		c.Elements = f.lists.Append(c.Elements, x.element)
-	}
+	found.sites, found.facts = found.sites[:0], found.facts[:0]
 }

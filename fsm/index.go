@@ -20,14 +20,14 @@ import (
 
 // Index holds blocks. Adding or removing one touches only its own branches.
 type Index struct {
-	// version counts the changes. The padding keeps these first fields clear of what FindAhead writes on another core.
+	// mutex keeps changes from FindAhead. All else belongs to one goroutine. The padding keeps it from what other cores read.
+	mutex sync.RWMutex
+	_     [64]byte
+	// version counts the changes.
 	version uint64
 	// blocks finds each by its ID, apart from the unlisted ones, whose ID another had.
 	blocks   hashed.Table[*Block]
 	unlisted int
-	_        [64]byte
-	// mutex is only against FindAhead. All else belongs to one goroutine.
-	mutex sync.Mutex
 
 	// inputs and results are the automata for documents and for other subscriptions' results.
 	inputs, results state
@@ -37,33 +37,22 @@ type Index struct {
 	seed   maphash.Seed
 	serial uint64
 
-	mains, inside walk
-	// facts are those of the main element at hand.
-	facts  []fact
-	folded []byte
-	// visit numbers the main elements, and document is that of the first in the document at hand.
-	visit, document uint64
-	element         int32
-	// found is the list being filled, and own the one that Find returns.
-	found *Found
-	own   Found
-	// reach is how much of a block is prefetched.
-	reach int
+	// finder and found are those of Find.
+	finder *Finder
+	found  *Found
 }
 
 // Block is a Shape with its constants. Subscriptions with equal ones can share it.
 type Block struct {
-	// visit is the last main element at which it was reached, and slot its place in that document's list, or -1.
-	visit uint64
-	slot  int32
-	// groups has a bit for each group of its leaves, and lacking for each that has not been reached at that element.
-	groups, lacking uint8
+	id uint64
+	// groups has a bit for each group of its leaves.
+	groups uint8
 	// first lies here to save a cache miss. Any further leaves follow from it.
 	first leaf
 
 	Shape  *Shape
 	Params []value.Value
-	// Owner is for whoever added the block. It lies apart from what a search writes, perhaps on another core.
+	// Owner is for whoever added the block. It lies apart from what a search reads, perhaps on another core.
 	Owner any
 }
 
@@ -74,7 +63,11 @@ type Candidate struct {
 }
 
 // NewIndex returns an empty index.
-func NewIndex() *Index { return &Index{seed: maphash.MakeSeed()} }
+func NewIndex() *Index {
+	x := &Index{seed: maphash.MakeSeed(), found: new(Found)}
+	x.finder = &Finder{index: x, reach: ownedBytes}
+	return x
+}
 
 // Add returns the block with this shape and the constants that it reads. If there is none, it adds one from create.
 func (x *Index) Add(shape *Shape, params []value.Value, create func() *Block) *Block {
@@ -92,7 +85,7 @@ func (x *Index) Add(shape *Shape, params []value.Value, create func() *Block) *B
 	}
 	e := x.entryAt(root.descend(shape.main))
 	b := create()
-	b.Shape, b.Params = shape, params
+	b.id, b.Shape, b.Params = id, shape, params
 	for group, n := range shape.needs(params) {
 		for _, end := range x.grow([]end{{branch: &e.root}}, n, params) {
 			x.addLeaf(b, end, group)
@@ -126,8 +119,8 @@ func (x *Index) Remove(b *Block) {
 	x.mutex.Lock()
 	defer x.mutex.Unlock()
 	x.version++
-	if id := b.ID(); x.blocks.Get(id) == b {
-		x.blocks.Delete(id)
+	if x.blocks.Get(b.id) == b {
+		x.blocks.Delete(b.id)
 	} else {
 		x.unlisted--
 	}
@@ -143,7 +136,7 @@ func (x *Index) Remove(b *Block) {
 }
 
 // ID is the same for equal blocks in all the indexes of a process.
-func (b *Block) ID() uint64 { return b.Shape.identify(b.Params) }
+func (b *Block) ID() uint64 { return b.id }
 
 // Block returns the one with an ID, or nil.
 func (x *Index) Block(id uint64) *Block { return x.blocks.Get(id) }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -84,7 +85,7 @@ func TestFindingAheadGivesTheSameCandidates(t *testing.T) {
 			for range ahead {
 				sources = append(sources, *scanned(t, proptest.Draw(t, "document", generateRecord)))
 			}
-			f.index.FindAhead(ahead, sources)
+			f.index.Finder().FindAhead(ahead, sources)
 			for i := range sources {
 				got, ok := ahead[i].Candidates(f.index)
 				if want := f.index.Find(&sources[i], false); !ok || !maps.Equal(describe(got), describe(want)) {
@@ -268,4 +269,34 @@ func TestCandidatesFollowMatches(t *testing.T) {
 			t.Errorf("%s: %d candidates, want only number 7", form, len(found))
 		}
 	}
+}
+
+func TestFindersSearchAtOnce(t *testing.T) {
+	const filters = 3000
+	f := NewFilters()
+	for i := range filters {
+		if err := f.Add(fmt.Sprint("r", i), fmt.Sprintf(`WHERE <*.a><*.n>$n</></>, $n >= %d`, i)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var searching sync.WaitGroup
+	for range 3 {
+		var sources []event.Source
+		var want []int
+		// The run of small ones lets the marks shrink, and the last makes them grow again.
+		for _, n := range slices.Concat([]int{filters - 1}, slices.Repeat([]int{0, 7}, 100), []int{filters / 2}) {
+			sources, want = append(sources, *scanned(t, fmt.Sprintf("<a><a><n>%d</n><n>%[1]d</n></a></a>", n))), append(want, n+1)
+		}
+		searching.Go(func() {
+			finder, found := f.index.Finder(), new(Found)
+			for i := range sources {
+				finder.FindAhead([]*Found{found}, sources[i:i+1])
+				got := found.Listed()
+				if len(got) != want[i] || slices.ContainsFunc(got, func(c Candidate) bool { return !slices.Equal(c.Elements, []int32{0, 1}) }) {
+					t.Errorf("document %d: %d candidates, want %d at both <a>", i, len(got), want[i])
+				}
+			}
+		})
+	}
+	searching.Wait()
 }

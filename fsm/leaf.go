@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"math"
 	"unsafe"
-
-	"github.com/exmlql/exmlqld/internal/base/prefetch"
 )
 
 // A leaf files a block on a branch, with the interval that its number must lie in.
@@ -28,12 +26,6 @@ type leaf struct {
 const mostGroups = 8
 
 func (l *leaf) group() uint8 { return 1 << (l.serial % mostGroups) }
-
-// searchedBytes is what a search reads of the block that a leaf most likely lies in. ownedBytes also covers the subscription
-// that the engine puts after it, which a search on another core must leave alone.
-const searchedBytes, ownedBytes = int(unsafe.Offsetof(Block{}.Owner)), 568
-
-func (x *Index) prefetchLeaf(at uintptr) { prefetch.At(at-unsafe.Offsetof(Block{}.first), x.reach) }
 
 func (l *leaf) address() uintptr { return uintptr(unsafe.Pointer(l)) }
 
@@ -106,34 +98,4 @@ func merge(before, after *leaf) *leaf {
 	}
 	after.left = merge(before, after.left)
 	return after.refreshed()
-}
-
-// takeLeaves counts the leaves for their own groups, and for those of also.
-func (x *Index) takeLeaves(l *leaf, also uint8) {
-	for ; l != nil; l = l.right {
-		x.takeLeaves(l.left, also)
-		if l.block != nil {
-			x.take(l.block, l.group()|also)
-		}
-	}
-}
-
-// takeAround takes the blocks whose interval holds n.
-func (x *Index) takeAround(l *leaf, n float64) {
-	for l != nil && l.highest >= n {
-		if l.low > n {
-			l = l.left
-			continue
-		}
-		if l.high >= n && l.block == nil {
-			x.search(l.branch)
-		} else if l.high >= n {
-			x.prefetchLeaf(l.address())
-			x.take(l.block, l.group())
-		}
-		if l.highestLeft >= n {
-			x.takeAround(l.left, n)
-		}
-		l = l.right
-	}
 }

@@ -1,13 +1,10 @@
 package fsm
 
 import (
-	"cmp"
 	"hash/maphash"
-	"math"
 	"slices"
 	"strings"
 
-	"github.com/exmlql/exmlqld/internal/data/event"
 	"github.com/exmlql/exmlqld/internal/lang/value"
 )
 
@@ -110,139 +107,4 @@ func (s *state) setProbes(label attribute, probes []*probe) {
 	default:
 		s.labelled[label] = probes
 	}
-}
-
-// A fact is an atom that holds at the main element.
-type fact struct {
-	probe *probe
-	atom  uint64
-	// bits are those that a branch must have in its mask for the fact to lead on.
-	bits uint64
-	// number is the value for inRange. It is NaN where a number or address is wanted and the text is none:
-	// such a block must still be tried, so that the fault is counted.
-	number float64
-}
-
-// gather adds the facts at a main element. It returns false if the allowance of work runs out.
-func (x *Index) gather(e *entry, source *event.Source, element int32, allowance *int) bool {
-	tree := source.Tree
-	x.inside.run(&e.inside, tree, element, *allowance)
-	for _, h := range x.inside.hits {
-		if x.inside.allowance <= 0 {
-			break
-		}
-		if h.element < 0 {
-			continue
-		}
-		x.apply(h.state.probes, source, h.element)
-		if h.state.labelled == nil {
-			continue
-		}
-		for a := tree.Elements[h.element].Attr; a < tree.Elements[h.element].AttrEnd; a++ {
-			x.apply(h.state.labelled[attribute{tree.AttrLocal(a), tree.AttrValue(a)}], source, h.element)
-		}
-	}
-	*allowance = x.inside.allowance
-	return *allowance > 0
-}
-
-func (x *Index) apply(probes []*probe, source *event.Source, e int32) {
-	tree := source.Tree
-	for _, p := range probes {
-		switch {
-		case p.source == fromAttribute:
-			for a := tree.Elements[e].Attr; a < tree.Elements[e].AttrEnd; a++ {
-				if tree.AttrLocal(a) == p.attribute {
-					x.note(p, tree.AttrValue(a))
-				}
-			}
-		case p.kind == present:
-			x.note(p, "")
-		case p.source == fromContent:
-			x.note(p, tree.Value(e))
-		case p.source == fromName:
-			x.note(p, value.Normalized(tree.Local(e)).String())
-		default:
-			x.note(p, source.Subject)
-		}
-	}
-}
-
-func (x *Index) note(p *probe, text string) {
-	switch p.kind {
-	case present:
-		x.addFact(p, 0, 0)
-	case wholeText:
-		x.addFact(p, x.hashText(text), 0)
-	case literal:
-		x.noteLiterals(p, text)
-	case inNetwork, noAddress:
-		x.noteAddress(p, text)
-	default:
-		x.noteNumber(p, text)
-	}
-}
-
-func (x *Index) addFact(p *probe, hash uint64, number float64) {
-	atom, bits := mix(p.salt, hash), p.bit
-	if !math.IsNaN(number) {
-		bits |= bitOf(atom)
-	}
-	x.facts = append(x.facts, fact{p, atom, bits, number})
-}
-
-func (x *Index) noteNumber(p *probe, text string) {
-	f, ok := value.OfText(text).Float()
-	switch {
-	case p.kind == noNumber:
-		if !ok {
-			x.addFact(p, 0, 0)
-		}
-	case !ok:
-		x.addFact(p, 0, math.NaN())
-	case p.kind == number:
-		x.addFact(p, math.Float64bits(f), f)
-	default:
-		for _, scale := range p.sizes {
-			cell := cellOf(f, scale)
-			x.addFact(p, hashCell(scale, cell), f)
-			if scale != unscaled {
-				x.addFact(p, hashCell(scale, cell-1), f)
-			}
-		}
-	}
-}
-
-func (x *Index) noteAddress(p *probe, text string) {
-	address, ok := value.ParseAddress(text)
-	switch {
-	case !ok && p.kind == noAddress:
-		x.addFact(p, 0, 0)
-	case !ok:
-		x.addFact(p, 0, math.NaN())
-	default:
-		for _, size := range p.sizes {
-			if network, err := address.Prefix(size); err == nil {
-				x.addFact(p, x.hashNetwork(network), 0)
-			}
-		}
-	}
-}
-
-func (x *Index) noteLiterals(p *probe, text string) {
-	x.folded = p.literals.prepare(x.folded[:0], text, p.reading)
-	x.inside.allowance -= len(x.folded)
-	// A long text may hold the same literals again and again.
-	first, tidyAt := len(x.facts), len(x.facts)+64
-	p.literals.find(x.folded, func(found []byte) {
-		if hash := maphash.Bytes(x.seed, found); p.literals.filter.mayHave(mix(p.salt, hash)) {
-			x.addFact(p, hash, 0)
-		}
-		if len(x.facts) == tidyAt {
-			own := x.facts[first:]
-			slices.SortFunc(own, func(a, b fact) int { return cmp.Compare(a.atom, b.atom) })
-			kept := len(slices.Compact(own))
-			x.facts, tidyAt = x.facts[:first+kept], first+2*kept+64
-		}
-	})
 }

@@ -17,7 +17,7 @@ const mostBytesAhead, mostRowsAhead = 64 << 10, 256
 // Forerunner does before a document's turn the work that needs no state: it finds the candidates, and matches them.
 // It changes nothing but speed. It belongs to one goroutine, which need not be the engine's.
 type Forerunner struct {
-	index   *fsm.Index
+	finder  *fsm.Finder
 	found   []*fsm.Found
 	sources []event.Source
 	// now follows the engine's arrival clock.
@@ -43,7 +43,7 @@ type Forerunner struct {
 // Forerunner returns one for this engine, whose limits must then stay the same. If the subscriptions change
 // before a document's turn, the engine ignores the work that was done for it.
 func (e *Engine) Forerunner() *Forerunner {
-	f := &Forerunner{index: e.index, now: e.now, resting: map[*fsm.Shape]int{}}
+	f := &Forerunner{finder: e.index.Finder(), now: e.now, resting: map[*fsm.Shape]int{}}
 	if e.misses != nil {
 		f.missed = map[blockMiss]bool{}
 	}
@@ -73,7 +73,7 @@ func (f *Forerunner) Find(all []*Scanned) {
 			source.Subject, source.Bytes, source.Tree = s.document.Subject, s.document.XML, &s.tree
 		}
 	}
-	f.index.FindAhead(f.found, f.sources)
+	f.finder.FindAhead(f.found, f.sources)
 }
 
 // Match follows Find, and sets the Matches of each document. They must come in the order in which they will be published.
