@@ -62,7 +62,7 @@ func (f *replayFlags) run(command *cobra.Command, args []string) error {
 	if f.quiet {
 		job.OnResult, job.Log = func(core.Result) {}, io.Discard
 	}
-	mayWait := slices.ContainsFunc(job.Inputs, func(s corpus.Source) bool { return s.Size < 0 })
+	mayWait := slices.ContainsFunc(job.Inputs, corpus.Source.MayWait)
 	var flushed time.Time
 	job.AfterBatch = func(consumed int64) error {
 		if !mayWait && time.Since(flushed) < flushInterval {

@@ -31,7 +31,7 @@ const anticipated = len(anticipations) + 2
 
 func (e *Engine) anticipate(s *Scanned, distance int) {
 	if len(s.matches) > 0 {
-		e.anticipateMatches(s.matches, distance)
+		e.anticipateMatches(s, distance)
 	} else if candidates, ok := s.found.Candidates(e.index); ok && distance < len(anticipations) {
 		for i := range min(len(candidates), mostAnticipated) {
 			anticipations[distance](candidates[i].Block)
@@ -39,16 +39,29 @@ func (e *Engine) anticipate(s *Scanned, distance int) {
 	}
 }
 
-func (e *Engine) anticipateMatches(m Matches, distance int) {
-	if distance > len(anticipations) {
-		prefetchStart(m)
-		return
-	}
-	for r, n := m.records(), 0; len(r) > 0 && n < mostAnticipated; r, n = r.rest(), n+1 {
-		if distance == len(anticipations) {
+func (e *Engine) anticipateMatches(s *Scanned, distance int) {
+	switch {
+	case distance > len(anticipations):
+		prefetchStart(s.matches)
+	case distance == len(anticipations):
+		for r, n := s.matches.records(), 0; len(r) > 0 && n < mostAnticipated; r, n = r.rest(), n+1 {
 			e.index.PrefetchID(r.block())
-		} else if b := e.index.Block(r.block()); b != nil {
-			anticipations[distance](b)
+		}
+	default:
+		if s.firstBlocks[0] == nil {
+			e.lookUpFirstBlocks(s)
+		}
+		for i := 0; i < mostAnticipated && s.firstBlocks[i] != nil; i++ {
+			anticipations[distance](s.firstBlocks[i])
+		}
+	}
+}
+
+func (e *Engine) lookUpFirstBlocks(s *Scanned) {
+	found := s.firstBlocks[:0]
+	for r, n := s.matches.records(), 0; len(r) > 0 && n < mostAnticipated; r, n = r.rest(), n+1 {
+		if b := e.index.Block(r.block()); b != nil {
+			found = append(found, b)
 		}
 	}
 }
@@ -65,6 +78,7 @@ var anticipations = [...]func(*fsm.Block){
 
 func prefetchUser(b *fsm.Block) {
 	owner := b.Owner.(*block)
+	prefetch.ToWrite(unsafe.Pointer(&owner.matches), int(unsafe.Sizeof(block{})-unsafe.Offsetof(owner.matches)))
 	if owner.direct != nil {
 		owner.direct.prefetchHome()
 	}
@@ -109,14 +123,8 @@ func PrefetchRest(s *Scanned) {
 	}
 }
 
-// Reclaim starts to take back, from the core that has published a document, the memory that the next Scan will write.
-func Reclaim(s *Scanned) {
-	if len(s.matches) > 0 {
-		prefetch.ToWrite(unsafe.Pointer(unsafe.SliceData(s.matches)), min(len(s.matches), mostPrefetched))
-	} else {
-		s.tree.Prefetch(prefetch.ToWrite)
-	}
-}
+// Reclaim starts to take back, from the core that may have read it, the memory that the next Scan will write.
+func Reclaim(s *Scanned) { s.tree.Prefetch(prefetch.ToWrite) }
 
 func (s *Scanned) firstCandidates() []fsm.Candidate {
 	return s.found.Listed()[:min(len(s.found.Listed()), mostAnticipated)]

@@ -1,6 +1,8 @@
 package core
 
 import (
+	"time"
+
 	"github.com/exmlql/exmlqld/fsm"
 	"github.com/exmlql/exmlqld/internal/base/wire"
 	"github.com/exmlql/exmlqld/internal/data/eval"
@@ -36,6 +38,8 @@ type Forerunner struct {
 	// These are of the document at hand. Its matches are nil once they have grown too large.
 	source  event.Source
 	matches Matches
+	// needsTree says that the engine will read more of it than its matches.
+	needsTree bool
 	// These are of the last block that it has tried.
 	hasFault, isInVain bool
 }
@@ -76,6 +80,9 @@ func (f *Forerunner) Find(all []*Scanned) {
 	f.finder.FindAhead(f.found, f.sources)
 }
 
+// Advance tells of the finish of a document that goes to the engine some other way.
+func (f *Forerunner) Advance(finish time.Time) { f.now = max(f.now, instant(finish)) }
+
 // Match follows Find, and sets the Matches of each document. They must come in the order in which they will be published.
 func (f *Forerunner) Match(all []*Scanned) {
 	for i, s := range all {
@@ -94,7 +101,7 @@ func (f *Forerunner) Match(all []*Scanned) {
 		for i := 0; i < len(candidates) && f.matches != nil; i++ {
 			f.tryIfWorthIt(&candidates[i])
 		}
-		s.matches = f.end()
+		s.matches, s.needsTree = f.end(), f.needsTree
 	}
 }
 
@@ -120,7 +127,7 @@ func (f *Forerunner) begin(s *Scanned, now interval.Time, room Matches) {
 	d, source := &s.document, &f.source
 	source.Subject, source.Header, source.Bytes, source.Charset = d.Subject, d.Header, d.XML, s.charset
 	source.Span, source.Sequence, source.Tree = d.spanUpTo(now), d.Sequence, &s.tree
-	f.matches = room.withHead(source.Span, len(s.tree.Elements))
+	f.matches, f.needsTree = room.withHead(source.Span, len(s.tree.Elements)), false
 }
 
 func (f *Forerunner) end() Matches {
@@ -170,6 +177,7 @@ func (f *Forerunner) hand(c *fsm.Candidate, found []*event.Occurrence) {
 	}
 	if ok {
 		little.PutUint32(f.matches[start+8:], uint32(len(f.matches)-start-recordHeadBytes))
+		f.needsTree = f.needsTree || f.hander.NeedsTree()
 	} else {
 		f.matches, f.isInVain = f.matches[:start], true
 		f.leave(c)
@@ -183,7 +191,7 @@ func (f *Forerunner) leave(c *fsm.Candidate) {
 		f.matches = nil
 		return
 	}
-	f.matches = f.recordHead(c, unmatched|uint32(length))
+	f.matches, f.needsTree = f.recordHead(c, unmatched|uint32(length)), true
 	for _, element := range c.Elements {
 		f.matches = little.AppendUint32(f.matches, uint32(element))
 	}

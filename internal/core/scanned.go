@@ -2,6 +2,7 @@ package core
 
 import (
 	"strings"
+	"time"
 
 	"github.com/exmlql/exmlqld/fsm"
 	"github.com/exmlql/exmlqld/internal/base/wire"
@@ -18,9 +19,13 @@ type Scanned struct {
 	matches  Matches
 	// isUnread is set if the matches stand in for the scan. The tree is then that of some other document.
 	isUnread bool
-	controls int
-	found    fsm.Found
-	tree     xmlscan.Document
+	// needsTree is set if the engine will read the tree, even with the matches.
+	needsTree bool
+	controls  int
+	// firstBlocks are those of the first matches, once Anticipate has looked them up. They are only for prefetching.
+	firstBlocks [mostAnticipated]*fsm.Block
+	found       fsm.Found
+	tree        xmlscan.Document
 }
 
 // Scan checks a document, whose XML and Header must then stay unchanged until it is published.
@@ -32,6 +37,9 @@ func (s *Scanned) Scan(d Document, limits Limits) {
 // IsSound reports whether the document is well-formed and within the limits.
 func (s *Scanned) IsSound() bool { return s.err == nil }
 
+// Finish is that of the document.
+func (s *Scanned) Finish() time.Time { return s.document.Finish }
+
 // Controls counts the control characters in the document that were read as U+FFFD.
 func (s *Scanned) Controls() int { return s.controls }
 
@@ -41,12 +49,21 @@ func (s *Scanned) scan(limits xmlscan.Limits) {
 	}
 	s.limits, s.matches, s.isUnread = limits, s.matches[:0], false
 	s.found.Forget()
+	clear(s.firstBlocks[:])
 	s.err = s.tree.Scan(s.document.XML, s.charset, &s.limits)
 	s.controls = s.tree.Controls
 }
 
-// fill scans a document unless it has matches. Whatever then needs its tree has the arena scan it.
-func (s *Scanned) fill(d *Document, matches Matches, limits *Limits) {
+// SufficientMatches returns its matches if they are all that the engine will read, and else nil. They last until the next Scan.
+func (s *Scanned) SufficientMatches() Matches {
+	if len(s.matches) == 0 || s.needsTree || s.controls > 0 {
+		return nil
+	}
+	return s.matches
+}
+
+// Fill scans a document unless it has matches. Whatever then needs its tree has the arena scan it.
+func (s *Scanned) Fill(d *Document, matches Matches, limits *Limits) {
 	s.document, s.charset = *d, charsetOf(d.Header)
 	if matches == nil {
 		s.scan(limits.forScanner())
@@ -54,6 +71,7 @@ func (s *Scanned) fill(d *Document, matches Matches, limits *Limits) {
 	}
 	s.limits, s.err, s.matches, s.isUnread, s.controls = limits.forScanner(), nil, matches, true, 0
 	s.found.Forget()
+	clear(s.firstBlocks[:])
 }
 
 func (s *Scanned) dropMatches() {

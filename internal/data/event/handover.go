@@ -52,6 +52,11 @@ func (h *Hander) Append(data []byte, all []*Occurrence, columns []plan.Var, sour
 	return h.data, true
 }
 
+// NeedsTree reports whether the last occurrences are read in a way that their values cannot serve.
+func (h *Hander) NeedsTree() bool {
+	return slices.ContainsFunc(h.refs, func(r *Ref) bool { return r.Needs&(plan.NeedCopy|plan.NeedSearch|plan.NeedDocument) != 0 })
+}
+
 func (h *Hander) uint(n uint64) { h.data = binary.AppendUvarint(h.data, n) }
 
 func (h *Hander) cell(c *Cell) {

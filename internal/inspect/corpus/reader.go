@@ -87,7 +87,7 @@ func (r *Reader) Consumed() int64 { return r.consumed.Load() }
 
 func (r *Reader) start(source Source) error {
 	counted := &watchedReader{count: &r.consumed, before: func() {}}
-	if source.Size < 0 && r.options.BeforeWait != nil {
+	if source.MayWait() && r.options.BeforeWait != nil {
 		counted.before = r.options.BeforeWait
 	}
 	counted.before()

@@ -16,6 +16,9 @@ type Source struct {
 	Open func() (io.ReadCloser, error)
 }
 
+// MayWait reports whether a read may have to wait for a writer.
+func (s Source) MayWait() bool { return s.Size < 0 }
+
 // Bytes is a source in memory.
 func Bytes(name string, data []byte) Source {
 	return Source{name, int64(len(data)), func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }}

@@ -1,6 +1,8 @@
 package replay
 
 import (
+	"slices"
+	"time"
 	"unsafe"
 
 	"github.com/exmlql/exmlqld/internal/base/prefetch"
@@ -8,67 +10,115 @@ import (
 )
 
 // A batch is large enough to hide the cost of handing it over, and small enough to stay in the cache.
-const batchDocuments, batchBytes = 128, 128 << 10
+const batchDocuments, batchBytes = 64, 64 << 10
 
 func isBatch(documents, bytes int) bool { return documents >= batchDocuments || bytes >= batchBytes }
 
-// batch is a run of documents. Its items, with their memory, are used again and again.
+// batch is a run of documents. Its memory is used again and again.
 type batch struct {
-	items        []*item
-	count, bytes int
-	// scanned has that of each item which is to be published. The first found have been looked up in the index.
+	items []item
+	// text has the XML of all items.
+	text []byte
+	// latest is the greatest finish before it.
+	latest time.Time
+
+	// desk is that of the goroutine that fills the batch. It lends a room to each item that is to be published.
+	desk    *desk
+	rooms   []*room
 	scanned []*core.Scanned
-	found   int
-	// helped is sent to when a helper has done with it.
+	// isFound is set once those have been looked up in the index.
+	isFound bool
+
+	// Once the batch is matched, packed has an entry for each item. If that has Matches, which lie in matches, it is all
+	// that the engine reads of the item. So what passes between cores is small, and in one piece.
+	packed  []core.Coming
+	matches []byte
+	// helped is sent to when it is ready for the engine. It is nil if the engine's goroutine fills the batch.
 	helped chan struct{}
 }
 
+func (b *batch) isOwn() bool { return b.helped == nil }
+
+func (b *batch) isFull() bool { return isBatch(len(b.items), len(b.text)) }
+
+func (b *batch) isPacked(i int) bool { return i < len(b.packed) && b.packed[i].Matches != nil }
+
+// vacant returns the item after the last.
 func (b *batch) vacant() *item {
-	if b.count == len(b.items) {
-		b.items = append(b.items, new(item))
-	}
-	return b.items[b.count]
+	b.items = slices.Grow(b.items, 1)
+	return &b.items[:len(b.items)+1][len(b.items)]
+}
+
+// copyText returns a copy for the vacant item.
+func (b *batch) copyText(xml []byte) []byte {
+	b.text = slices.Grow(b.text, len(xml))
+	return slices.Clip(append(b.text[len(b.text):], xml...))
 }
 
 // keep adds the vacant item, which has been filled.
 func (b *batch) keep() {
-	it := b.items[b.count]
-	if b.count, b.bytes = b.count+1, b.bytes+len(it.XML); it.isPublished() {
-		b.scanned = append(b.scanned, &it.scanned)
+	it := b.vacant()
+	b.items, b.text = b.items[:len(b.items)+1], b.text[:len(b.text)+len(it.XML)]
+	if it.isPublished() {
+		b.rooms, b.scanned = append(b.rooms, b.desk.take()), append(b.scanned, it.scanned)
 	}
 }
 
-// find looks up the documents that have not been, and returns those.
-func (b *batch) find(runner *core.Forerunner) []*core.Scanned {
-	rest := b.scanned[b.found:]
-	if b.found = len(b.scanned); len(rest) > 0 {
-		runner.Find(rest)
-	}
-	return rest
-}
-
-// reclaimNext starts to take the next items back from the core that has last read them.
-func (b *batch) reclaimNext() {
-	if next := b.items[b.count:]; len(next) > 4 {
-		prefetch.ToWrite(unsafe.Pointer(next[4]), int(unsafe.Sizeof(item{})))
-		core.Reclaim(&next[2].scanned)
+func (b *batch) find(runner *core.Forerunner) {
+	if !b.isFound {
+		runner.Find(b.scanned)
+		b.isFound = true
 	}
 }
 
-func (it *item) prefetch() {
-	prefetch.Bytes(unsafe.Pointer(it), int(unsafe.Offsetof(it.scanned)))
-	core.PrefetchHead(&it.scanned)
+func (b *batch) match(runner *core.Forerunner) {
+	const usualMatches = 4 << 10
+	prefetch.ToWrite(unsafe.Pointer(unsafe.SliceData(b.matches)), min(cap(b.matches), usualMatches))
+	b.find(runner)
+	prefetch.ToWrite(unsafe.Pointer(unsafe.SliceData(b.packed)), cap(b.packed)*int(unsafe.Sizeof(core.Coming{})))
+	runner.Advance(b.latest)
+	runner.Match(b.scanned)
+	for i := range b.items {
+		b.packed = append(b.packed, b.pack(&b.items[i]))
+	}
 }
 
-// reset empties the batch. Each item stays as large as the largest document that it
-// has held, so now and then they are let go.
+func (b *batch) pack(it *item) core.Coming {
+	matches := it.sufficientMatches()
+	if matches == nil {
+		return core.Coming{}
+	}
+	start := len(b.matches)
+	b.matches = append(b.matches, matches...)
+	return core.Coming{Document: it.forEngine(), Matches: slices.Clip(b.matches[start:])}
+}
+
+// returnUnneededRooms gives back those of the packed items. It is for the goroutine whose desk it is.
+func (b *batch) returnUnneededRooms() {
+	lent, rest := b.rooms[:0], b.rooms
+	for i := range b.items {
+		if b.isPacked(i) {
+			b.desk.spare, rest = append(b.desk.spare, rest[0]), rest[1:]
+		} else if b.items[i].isPublished() {
+			lent, rest = append(lent, rest[0]), rest[1:]
+		}
+	}
+	clear(b.rooms[len(lent):])
+	b.rooms = lent
+}
+
+// reset empties the batch. Its text and each room stay as large as the most that they have held, so now and then they are let go.
 func (b *batch) reset() {
-	held := 0
-	for _, it := range b.items {
-		held += cap(it.buffer)
+	const spareBytes = 2 << 20
+	for _, r := range b.rooms {
+		r.wasHandedOver = true
 	}
-	if held > 2*b.bytes+16*batchBytes {
-		b.items, b.scanned = nil, nil
+	b.desk.spare = append(b.desk.spare, b.rooms...)
+	clear(b.rooms)
+	clear(b.scanned)
+	if max(b.desk.heldBytes(), cap(b.text)) > 2*len(b.text)+spareBytes {
+		b.desk.spare, b.items, b.text, b.packed = nil, nil, nil, nil
 	}
-	b.count, b.bytes, b.scanned, b.found = 0, 0, b.scanned[:0], 0
+	b.items, b.text, b.rooms, b.scanned, b.isFound = b.items[:0], b.text[:0], b.rooms[:0], b.scanned[:0], false
+	b.packed, b.matches = b.packed[:0], b.matches[:0]
 }

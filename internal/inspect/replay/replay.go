@@ -156,34 +156,40 @@ func (r *run) stepped() {
 	}
 }
 
-func (r *run) handle(item *item) {
-	if item.fault == nil && item.Table.Name != "" {
-		r.changeTable(&item.Document)
+func (r *run) handleUnpublished(it *item) {
+	if it.fault == nil {
+		r.changeTable(&it.Document)
 		return
 	}
 	r.report.totals.Documents++
-	if item.fault != nil {
-		r.report.unreadable(item.fault)
-		return
-	}
+	r.report.unreadable(it.fault)
+}
+
+// publish reads d only if there is something to say of it.
+func (r *run) publish(d *corpus.Document, scanned *core.Scanned, hasOutage bool) {
+	r.report.totals.Documents++
 	if r.BeforeDocument != nil {
-		r.BeforeDocument(item.Place)
+		r.BeforeDocument(d.Place)
 	}
-	r.report.noteControls(item.Place, item.scanned.Controls())
-	r.checkStamp(item)
-	NoteOutage(r.engine, &item.Document)
-	r.started, r.current = true, &item.Document
-	r.engine.PublishScanned(&item.scanned)
+	if controls := scanned.Controls(); controls > 0 {
+		r.report.noteControls(d.Place, controls)
+	}
+	r.checkStamp(d, scanned.Finish())
+	if hasOutage {
+		NoteOutage(r.engine, d)
+	}
+	r.started, r.current = true, d
+	r.engine.PublishScanned(scanned)
 	r.current = nil
 	r.stepped()
 }
 
-func (r *run) checkStamp(item *item) {
+func (r *run) checkStamp(d *corpus.Document, finish time.Time) {
 	if !r.started {
-		r.startedNow = item.Finish.Equal(r.Now) && !corpus.CountsFrom1970(r.Now)
-	} else if r.startedNow && corpus.CountsFrom1970(item.Finish) {
+		r.startedNow = finish.Equal(r.Now) && !corpus.CountsFrom1970(r.Now)
+	} else if r.startedNow && corpus.CountsFrom1970(finish) {
 		r.startedNow = false
-		r.report.printf("%v: %s", item.Place, corpus.LateStartAdvice)
+		r.report.printf("%v: %s", d.Place, corpus.LateStartAdvice)
 	}
 }
 

@@ -95,10 +95,8 @@ func (r *report) unreadable(err *corpus.Error) {
 }
 
 func (r *report) noteControls(place corpus.Place, count int) {
-	if count > 0 {
-		r.totals.Controls += count
-		r.note(kind{what: "controls"}, "%v: %s read as U+FFFD", place, words.Count(count, "control character"))
-	}
+	r.totals.Controls += count
+	r.note(kind{what: "controls"}, "%v: %s read as U+FFFD", place, words.Count(count, "control character"))
 }
 
 func (r *report) aside(place corpus.Place, aside core.Aside) {

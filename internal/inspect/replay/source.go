@@ -12,70 +12,87 @@ import (
 // item is a document, or the reason why one could not be read.
 type item struct {
 	corpus.Document
-	fault   *corpus.Error
-	scanned core.Scanned
-	buffer  []byte
+	fault    *corpus.Error
+	sequence uint64
+	// scanned is valid if the item is to be published, until it is packed.
+	scanned *core.Scanned
 }
 
 func (it *item) isPublished() bool { return it.fault == nil && it.Table.Name == "" }
+
+// sufficientMatches returns nil if the engine has more to read of the item.
+func (it *item) sufficientMatches() core.Matches {
+	if !it.isPublished() || it.Outage != nil {
+		return nil
+	}
+	return it.scanned.SufficientMatches()
+}
+
+func (it *item) forEngine() core.Document {
+	return core.Document{Subject: it.Subject, Header: it.Header, XML: it.XML, Start: it.Start, Finish: it.Finish, Sequence: it.sequence}
+}
 
 // A source reads and scans the documents of the inputs.
 type source struct {
 	reader *corpus.Reader
 	limits core.Limits
-	// vacant returns the item for the next document, and the same one until that has come.
-	vacant func() *item
-	// accepted is set if the reader's guess at the next document was well-formed.
-	accepted *item
-	count    uint64
-	previous time.Time
+	// batch takes the documents. It may be replaced between two, and before a wait.
+	batch *batch
+	// isAccepted is set if the reader's guess at the next document was well-formed.
+	isAccepted bool
+	count      uint64
+	// previous is the finish of the last document, and latest the greatest so far.
+	previous, latest time.Time
 }
 
-func (r *run) openSource(vacant func() *item, beforeWait func()) *source {
-	s := &source{limits: r.engine.Limits(), vacant: vacant, previous: r.Now}
+func (r *run) openSource(beforeWait func()) *source {
+	s := &source{limits: r.engine.Limits(), previous: r.Now}
 	s.reader = corpus.NewReader(r.Inputs, corpus.Options{
 		Each: r.Each, Framing: r.Framing, MaxBytes: s.limits.DocumentBytes, BeforeWait: beforeWait, Accept: s.accept,
 	})
 	return s
 }
 
-// next returns nil at the end.
-func (s *source) next() *item {
-	s.accepted = nil
+// begin empties a batch, and has the next documents go there.
+func (s *source) begin(b *batch) {
+	b.reset()
+	s.batch, b.latest = b, s.latest
+}
+
+// next adds an item to the batch. It returns false at the end.
+func (s *source) next() bool {
+	s.isAccepted = false
 	document, err := s.reader.Next()
 	if errors.Is(err, io.EOF) {
-		return nil
+		return false
 	}
-	it := s.accepted
-	if it == nil {
+	if !s.isAccepted {
 		fault, _ := errors.AsType[*corpus.Error](err)
-		it = s.fill(document, fault)
+		s.fill(document, fault)
 	}
+	it := s.batch.vacant()
 	if it.Table.Name == "" {
 		s.count, s.previous = s.count+1, it.Finish
 	}
-	return it
+	if it.isPublished() && it.Finish.After(s.latest) {
+		s.latest = it.Finish
+	}
+	s.batch.keep()
+	return true
 }
 
 func (s *source) accept(document *corpus.Document) bool {
-	if it := s.fill(document, nil); it.scanned.IsSound() {
-		s.accepted = it
-	}
-	return s.accepted != nil
+	s.isAccepted = s.fill(document, nil).scanned.IsSound()
+	return s.isAccepted
 }
 
 func (s *source) fill(document *corpus.Document, fault *corpus.Error) *item {
-	it := s.vacant()
-	it.buffer = append(it.buffer[:0], document.XML...)
+	it := s.batch.vacant()
 	it.Document = *document
-	it.XML, it.fault = it.buffer, fault
+	it.XML, it.fault, it.sequence, it.scanned = s.batch.copyText(document.XML), fault, s.count+1, nil
 	it.SetDefaults(s.previous)
 	if fault == nil {
-		it.scanned.Scan(core.Document{
-			Subject: it.Subject, Header: it.Header, XML: it.XML, Start: it.Start, Finish: it.Finish, Sequence: s.count + 1,
-		}, s.limits)
-	} else {
-		it.scanned = core.Scanned{}
+		it.scanned = s.batch.desk.scan(it.forEngine(), s.limits)
 	}
 	return it
 }
