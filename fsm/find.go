@@ -63,8 +63,7 @@ func (f *Finder) FindAhead(all []*Found, sources []event.Source) {
 
 // Found holds the candidates for one document. The zero value is ready, and reuses its memory.
 type Found struct {
-	index      *Index
-	version    uint64
+	edition    Edition
 	candidates []Candidate
 	// elements has the first of each candidate, and lists those of the few that have more.
 	elements []int32
@@ -86,8 +85,11 @@ type site struct {
 
 // Candidates returns what FindAhead found, unless that was in another index, or x has changed since.
 func (f *Found) Candidates(x *Index) (_ []Candidate, ok bool) {
-	return f.candidates, f.index == x && f.version == x.version
+	return f.candidates, f.edition == x.Edition()
 }
+
+// Edition is that of the index in which they were found.
+func (f *Found) Edition() Edition { return f.edition }
 
 // Listed returns what FindAhead found, to the goroutine that called it.
 func (f *Found) Listed() []Candidate { return f.candidates }
@@ -96,7 +98,7 @@ func (f *Found) Listed() []Candidate { return f.candidates }
 func (f *Found) Forget() {
 	clear(f.candidates)
 	f.lists.Reset()
-	f.index, f.candidates, f.elements = nil, f.candidates[:0], f.elements[:0]
+	f.edition, f.candidates, f.elements = Edition{}, f.candidates[:0], f.elements[:0]
 }
 
 // Prefetch starts to bring a block's shape and constants, and what its owner has put after it, into this core's cache.
@@ -120,7 +122,7 @@ const mostWaiting = 256
 // survey finds the main elements and their facts. With many, it searches as it goes.
 func (f *Finder) survey(found *Found, root *state, source *event.Source) {
 	found.Forget()
-	found.index, found.version, found.subject = f.index, f.index.version, source.Subject
+	found.edition, found.subject = f.index.Edition(), source.Subject
 	f.begin(found)
 	tree := source.Tree
 	f.mains.run(root, tree, -1, unbounded)

@@ -69,6 +69,15 @@ func NewIndex() *Index {
 	return x
 }
 
+// An Edition is an index between two changes. The zero value is none.
+type Edition struct {
+	index   *Index
+	version uint64
+}
+
+// Edition returns the present one.
+func (x *Index) Edition() Edition { return Edition{x, x.version} }
+
 // Add returns the block with this shape and the constants that it reads. If there is none, it adds one from create.
 func (x *Index) Add(shape *Shape, params []value.Value, create func() *Block) *Block {
 	id := shape.identify(params)

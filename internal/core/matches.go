@@ -54,8 +54,10 @@ func (e *Engine) canTake(s *Scanned, span interval.Interval) bool {
 	if len(s.matches) == 0 || s.matches.span() != span || e.tracing != nil || e.sharesNothing || !e.index.HasDistinctIDs() {
 		return false
 	}
-	_, isCurrent := s.found.Candidates(e.index)
-	return isCurrent || s.isUnread
+	if s.isUnread {
+		return s.standsInFor == fsm.Edition{} || s.standsInFor == e.index.Edition()
+	}
+	return s.Edition() == e.index.Edition()
 }
 
 // takeMatches wakes the subscriptions that they concern.

@@ -49,7 +49,7 @@ func (e *Engine) lookAt(documents []Coming) {
 		if count == len(p.scanned) {
 			p.scanned = append(p.scanned, new(Scanned))
 		}
-		p.scanned[count].Fill(&d.Document, d.Matches, &e.config.Limits)
+		p.scanned[count].fill(&d.Document, d.Matches, &e.config.Limits)
 		count++
 	}
 	p.coming = p.scanned[:count]
@@ -78,7 +78,7 @@ func (e *Engine) scan(d *Document, matches Matches) *Scanned {
 	p := &e.preview
 	i := slices.IndexFunc(p.coming, func(s *Scanned) bool { return s.document.Sequence == d.Sequence })
 	if i < 0 || !isSameMemory(p.coming[i].document.XML, d.XML) || p.coming[i].limits != e.config.Limits.forScanner() {
-		e.scanned.Fill(d, matches, &e.config.Limits)
+		e.scanned.fill(d, matches, &e.config.Limits)
 		return &e.scanned
 	}
 	s := p.coming[i]

@@ -19,6 +19,8 @@ type Scanned struct {
 	matches  Matches
 	// isUnread is set if the matches stand in for the scan. The tree is then that of some other document.
 	isUnread bool
+	// standsInFor is set if such matches hold only for one edition of the index.
+	standsInFor fsm.Edition
 	// needsTree is set if the engine will read the tree, even with the matches.
 	needsTree bool
 	controls  int
@@ -62,14 +64,25 @@ func (s *Scanned) SufficientMatches() Matches {
 	return s.matches
 }
 
-// Fill scans a document unless it has matches. Whatever then needs its tree has the arena scan it.
-func (s *Scanned) Fill(d *Document, matches Matches, limits *Limits) {
+// Edition is that of the index in which it was looked up.
+func (s *Scanned) Edition() fsm.Edition { return s.found.Edition() }
+
+// StandIn takes the place of another, from its SufficientMatches and its Edition. If the index has changed by the
+// document's turn, the engine scans it again.
+func (s *Scanned) StandIn(c *Coming, edition fsm.Edition, limits *Limits) {
+	s.fill(&c.Document, c.Matches, limits)
+	s.standsInFor = edition
+}
+
+// fill scans a document unless it has matches. Whatever then needs its tree has the arena scan it.
+func (s *Scanned) fill(d *Document, matches Matches, limits *Limits) {
 	s.document, s.charset = *d, charsetOf(d.Header)
 	if matches == nil {
 		s.scan(limits.forScanner())
 		return
 	}
 	s.limits, s.err, s.matches, s.isUnread, s.controls = limits.forScanner(), nil, matches, true, 0
+	s.standsInFor = fsm.Edition{}
 	s.found.Forget()
 	clear(s.firstBlocks[:])
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/exmlql/exmlqld/fsm"
 	"github.com/exmlql/exmlqld/internal/base/prefetch"
 	"github.com/exmlql/exmlqld/internal/core"
 )
@@ -33,6 +34,7 @@ type batch struct {
 	// that the engine reads of the item. So what passes between cores is small, and in one piece.
 	packed  []core.Coming
 	matches []byte
+	edition fsm.Edition
 	// helped is sent to when it is ready for the engine. It is nil if the engine's goroutine fills the batch.
 	helped chan struct{}
 }
@@ -89,7 +91,7 @@ func (b *batch) pack(it *item) core.Coming {
 		return core.Coming{}
 	}
 	start := len(b.matches)
-	b.matches = append(b.matches, matches...)
+	b.matches, b.edition = append(b.matches, matches...), it.scanned.Edition()
 	return core.Coming{Document: it.forEngine(), Matches: slices.Clip(b.matches[start:])}
 }
 
