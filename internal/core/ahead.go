@@ -78,7 +78,9 @@ var anticipations = [...]func(*fsm.Block){
 
 func prefetchUser(b *fsm.Block) {
 	owner := b.Owner.(*block)
-	prefetch.ToWrite(unsafe.Pointer(&owner.matches), int(unsafe.Sizeof(block{})-unsafe.Offsetof(owner.matches)))
+	// A search on another core draws away the lines beside those that it reads.
+	const written = unsafe.Offsetof(owner.matches)
+	prefetch.ToWrite(unsafe.Add(unsafe.Pointer(owner), written), int(unsafe.Sizeof(block{})-written))
 	if owner.direct != nil {
 		owner.direct.prefetchHome()
 	}

@@ -2,7 +2,6 @@ package core
 
 import (
 	"strings"
-	"time"
 
 	"github.com/exmlql/exmlqld/fsm"
 	"github.com/exmlql/exmlqld/internal/base/wire"
@@ -39,8 +38,8 @@ func (s *Scanned) Scan(d Document, limits Limits) {
 // IsSound reports whether the document is well-formed and within the limits.
 func (s *Scanned) IsSound() bool { return s.err == nil }
 
-// Finish is that of the document.
-func (s *Scanned) Finish() time.Time { return s.document.Finish }
+// Document returns what was scanned, which must not be changed.
+func (s *Scanned) Document() *Document { return &s.document }
 
 // Controls counts the control characters in the document that were read as U+FFFD.
 func (s *Scanned) Controls() int { return s.controls }

@@ -6,3 +6,6 @@ import "unsafe"
 
 // Bytes asks for n bytes from p on. They need not belong to the program.
 func Bytes(p unsafe.Pointer, n int) { At(uintptr(p), n) }
+
+// ToWrite is Bytes for memory that is about to be written, and that another core may hold.
+func ToWrite(p unsafe.Pointer, n int) { ToWriteAt(uintptr(p), n) }

@@ -16,9 +16,9 @@ next:
 	JCS  next
 	RET
 
-// func ToWrite(p unsafe.Pointer, n int)
-TEXT ·ToWrite(SB), NOSPLIT, $0-16
-	MOVQ p+0(FP), AX
+// func ToWriteAt(address uintptr, n int)
+TEXT ·ToWriteAt(SB), NOSPLIT, $0-16
+	MOVQ address+0(FP), AX
 	MOVQ n+8(FP), CX
 	ADDQ AX, CX
 	ANDQ $-64, AX

@@ -2,10 +2,8 @@
 
 package prefetch
 
-import "unsafe"
-
 // At does nothing on this processor.
 func At(uintptr, int) {}
 
-// ToWrite does nothing on this processor.
-func ToWrite(unsafe.Pointer, int) {}
+// ToWriteAt does nothing on this processor.
+func ToWriteAt(uintptr, int) {}

@@ -74,25 +74,37 @@ func (b *batch) find(runner *core.Forerunner) {
 }
 
 func (b *batch) match(runner *core.Forerunner) {
-	const usualMatches = 4 << 10
-	prefetch.ToWrite(unsafe.Pointer(unsafe.SliceData(b.matches)), min(cap(b.matches), usualMatches))
 	b.find(runner)
-	prefetch.ToWrite(unsafe.Pointer(unsafe.SliceData(b.packed)), cap(b.packed)*int(unsafe.Sizeof(core.Coming{})))
 	runner.Advance(b.latest)
 	runner.Match(b.scanned)
+	b.packed = slices.Grow(b.packed, len(b.items))[:len(b.items)]
 	for i := range b.items {
-		b.packed = append(b.packed, b.pack(&b.items[i]))
+		b.pack(&b.packed[i], &b.items[i])
 	}
 }
 
-func (b *batch) pack(it *item) core.Coming {
+func (b *batch) pack(packed *core.Coming, it *item) {
 	matches := it.sufficientMatches()
 	if matches == nil {
-		return core.Coming{}
+		*packed = core.Coming{}
+		return
 	}
 	start := len(b.matches)
 	b.matches, b.edition = append(b.matches, matches...), it.scanned.Edition()
-	return core.Coming{Document: it.forEngine(), Matches: slices.Clip(b.matches[start:])}
+	packed.Document, packed.Matches = *it.scanned.Document(), slices.Clip(b.matches[start:])
+}
+
+// reclaimNext starts to take back, from the core that has read it, some memory that will soon be written.
+func (b *batch) reclaimNext() {
+	const usualMatches = 96
+	last := len(b.items) - 1
+	if last < cap(b.packed) {
+		prefetch.ToWrite(unsafe.Pointer(&b.packed[:last+1][last]), int(unsafe.Sizeof(core.Coming{})))
+	}
+	if from := last * usualMatches; from < cap(b.matches) {
+		prefetch.ToWrite(unsafe.Pointer(&b.matches[:from+1][from]), usualMatches)
+	}
+	b.desk.reclaimNext()
 }
 
 // returnUnneededRooms gives back those of the packed items. It is for the goroutine whose desk it is.

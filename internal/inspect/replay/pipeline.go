@@ -89,7 +89,7 @@ func (p *pipeline) read() {
 	defer close(p.unhelped)
 	defer s.reader.Close()
 	for s.begin(<-p.free); !p.isStopped && s.next(); {
-		if s.batch.desk.reclaimNext(); s.batch.isFull() {
+		if s.batch.reclaimNext(); s.batch.isFull() {
 			p.send()
 		}
 	}

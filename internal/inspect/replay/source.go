@@ -12,8 +12,7 @@ import (
 // item is a document, or the reason why one could not be read.
 type item struct {
 	corpus.Document
-	fault    *corpus.Error
-	sequence uint64
+	fault *corpus.Error
 	// scanned is valid if the item is to be published, until it is packed.
 	scanned *core.Scanned
 }
@@ -26,10 +25,6 @@ func (it *item) sufficientMatches() core.Matches {
 		return nil
 	}
 	return it.scanned.SufficientMatches()
-}
-
-func (it *item) forEngine() core.Document {
-	return core.Document{Subject: it.Subject, Header: it.Header, XML: it.XML, Start: it.Start, Finish: it.Finish, Sequence: it.sequence}
 }
 
 // A source reads and scans the documents of the inputs.
@@ -89,10 +84,12 @@ func (s *source) accept(document *corpus.Document) bool {
 func (s *source) fill(document *corpus.Document, fault *corpus.Error) *item {
 	it := s.batch.vacant()
 	it.Document = *document
-	it.XML, it.fault, it.sequence, it.scanned = s.batch.copyText(document.XML), fault, s.count+1, nil
+	it.XML, it.fault, it.scanned = s.batch.copyText(document.XML), fault, nil
 	it.SetDefaults(s.previous)
 	if fault == nil {
-		it.scanned = s.batch.desk.scan(it.forEngine(), s.limits)
+		it.scanned = s.batch.desk.scan(core.Document{
+			Subject: it.Subject, Header: it.Header, XML: it.XML, Start: it.Start, Finish: it.Finish, Sequence: s.count + 1,
+		}, s.limits)
 	}
 	return it
 }
