@@ -101,11 +101,8 @@ func (f *Found) Forget() {
 	f.edition, f.candidates, f.elements = Edition{}, f.candidates[:0], f.elements[:0]
 }
 
-// Prefetch starts to bring a block's shape and constants, and what its owner has put after it, into this core's cache.
-func (b *Block) Prefetch() {
-	const from = unsafe.Offsetof(b.Shape) // To take the field's address would check the pointer, and wait for its memory.
-	prefetch.At(uintptr(unsafe.Pointer(b))+from, ownedBytes-int(from))
-}
+// Prefetch starts to bring a block, and what its owner has put after it, into this core's cache.
+func (b *Block) Prefetch() { prefetch.Bytes(unsafe.Pointer(b), ownedBytes) }
 
 func (f *Found) eachLikelyEdge(visit func(hash uint64)) {
 	const most = 16
