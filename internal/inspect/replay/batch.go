@@ -20,8 +20,9 @@ type batch struct {
 	items []item
 	// text has the XML of all items.
 	text []byte
-	// latest is the greatest finish before it.
-	latest time.Time
+	// latest is the greatest finish before it, and consumed how much of the inputs had been read by then.
+	latest   time.Time
+	consumed int64
 
 	// desk is that of the goroutine that fills the batch. It lends a room to each item that is to be published.
 	desk    *desk

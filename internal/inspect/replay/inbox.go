@@ -28,7 +28,7 @@ func (r *run) newInbox(between func()) *inbox {
 	return &inbox{run: r, runner: r.engine.Forerunner(), limits: r.engine.Limits(), between: between}
 }
 
-func (in *inbox) handle(b *batch) {
+func (in *inbox) handle(b *batch) error {
 	const few = 8
 	r, next := in.run, 0
 	b.find(in.runner)
@@ -50,7 +50,10 @@ func (in *inbox) handle(b *batch) {
 			in.between()
 		}
 	}
-	clear(in.ready)
+	if clear(in.ready); r.AfterBatch == nil {
+		return nil
+	}
+	return r.AfterBatch(b.consumed)
 }
 
 func (in *inbox) start(b *batch) {

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/inspect/corpus"
 )
@@ -21,15 +23,16 @@ const readerBatches, engineBatches, shortBacklog = 8, 2, 4
 type pipeline struct {
 	free, filled, unhelped chan *batch
 	stopped                chan struct{}
-
+	source                 *source
 	// runner is the reader's, if it has no helpers.
 	runner    *core.Forerunner
 	isStopped bool
 
 	// turn guards the source, and keeps filled in the order of the input. isWanted asks the engine to give it back.
+	_        cpu.CacheLinePad
 	turn     sync.Mutex
 	isWanted atomic.Bool
-	source   *source
+	_        cpu.CacheLinePad
 
 	// own are the engine's spare batches. It has none if a read may have to wait.
 	own []*batch
@@ -41,16 +44,16 @@ func (r *run) readAhead(helpers int) error {
 	defer close(p.stopped)
 	in := r.newInbox(p.readIfShortOfWork)
 	for b := range p.filled {
+		if !b.isOwn() {
+			<-b.helped
+		}
+		if err := in.handle(b); err != nil {
+			return err
+		}
 		if b.isOwn() {
-			in.handle(b)
 			p.own = append(p.own, b)
 		} else {
-			<-b.helped
-			in.handle(b)
 			p.free <- b
-		}
-		if err := r.afterBatch(p.source); err != nil {
-			return err
 		}
 		p.readIfShortOfWork()
 	}

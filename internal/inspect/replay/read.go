@@ -22,8 +22,7 @@ func (r *run) readInTurn() (err error) {
 	b, in := &batch{desk: new(desk)}, r.newInbox(func() {})
 	endBatch := func() {
 		if err == nil && len(b.items) > 0 {
-			in.handle(b)
-			err = r.afterBatch(s)
+			err = in.handle(b)
 		}
 		s.begin(b)
 	}
@@ -36,11 +35,4 @@ func (r *run) readInTurn() (err error) {
 	}
 	endBatch()
 	return err
-}
-
-func (r *run) afterBatch(s *source) error {
-	if r.AfterBatch == nil {
-		return nil
-	}
-	return r.AfterBatch(s.reader.Consumed())
 }

@@ -51,7 +51,7 @@ func (r *run) openSource(beforeWait func()) *source {
 // begin empties a batch, and has the next documents go there.
 func (s *source) begin(b *batch) {
 	b.reset()
-	s.batch, b.latest = b, s.latest
+	s.batch, b.latest, b.consumed = b, s.latest, s.reader.Consumed()
 }
 
 // next adds an item to the batch. It returns false at the end.
