@@ -111,22 +111,30 @@ func firstAccount(b *fsm.Block) *state.Account {
 	return nil
 }
 
-// PrefetchHead starts to bring into this core's cache what Anticipate reads of a document that another has scanned.
-func PrefetchHead(s *Scanned) {
-	const indexVersionAndCandidates = 40
-	prefetch.Bytes(unsafe.Pointer(s), int(unsafe.Offsetof(s.found))+indexVersionAndCandidates)
-}
+// PrefetchHead starts to take over a document that another core has scanned, as far as it lies in s itself.
+func PrefetchHead(s *Scanned) { prefetch.ToWrite(unsafe.Pointer(s), int(unsafe.Sizeof(*s))) }
 
-// PrefetchRest follows it, for what the engine needs of one that has no matches.
+// PrefetchRest follows it, for what the engine will read of the XML and its tree.
 func PrefetchRest(s *Scanned) {
 	if len(s.matches) == 0 {
 		prefetch.Bytes(unsafe.Pointer(unsafe.SliceData(s.found.Listed())), 1)
-		s.tree.Prefetch(prefetch.Bytes)
+	}
+	if !s.isUnread {
+		prefetchStart(s.document.XML)
+		s.prefetchElements(prefetch.Bytes)
 	}
 }
 
-// Reclaim starts to take back, from the core that may have read it, the memory that the next Scan will write.
-func Reclaim(s *Scanned) { s.tree.Prefetch(prefetch.ToWrite) }
+// Reclaim follows PrefetchHead on the core that has scanned, for the memory that the next Scan and Match will write.
+func Reclaim(s *Scanned) {
+	s.prefetchElements(prefetch.ToWrite)
+	prefetch.ToWrite(unsafe.Pointer(unsafe.SliceData(s.matches)), min(len(s.matches), mostPrefetched))
+}
+
+func (s *Scanned) prefetchElements(fetch func(p unsafe.Pointer, bytes int)) {
+	elements := s.tree.Elements
+	fetch(unsafe.Pointer(unsafe.SliceData(elements)), min(mostPrefetched, len(elements)*int(unsafe.Sizeof(elements[0]))))
+}
 
 func (s *Scanned) firstCandidates() []fsm.Candidate {
 	return s.found.Listed()[:min(len(s.found.Listed()), mostAnticipated)]

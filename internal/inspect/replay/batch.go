@@ -36,6 +36,8 @@ type batch struct {
 	packed  []core.Coming
 	matches []byte
 	edition fsm.Edition
+	// wasRead says that the engine read most of its last items whole.
+	wasRead bool
 	// helped is sent to when it is ready for the engine. It is nil if the engine's goroutine fills the batch.
 	helped chan struct{}
 }
@@ -99,13 +101,21 @@ func (b *batch) pack(packed *core.Coming, it *item) {
 func (b *batch) reclaimNext() {
 	const usualMatches = 96
 	last := len(b.items) - 1
-	if last < cap(b.packed) {
-		prefetch.ToWrite(unsafe.Pointer(&b.packed[:last+1][last]), int(unsafe.Sizeof(core.Coming{})))
+	reclaim(b.packed, last, 1)
+	reclaim(b.matches, last*usualMatches, usualMatches)
+	if b.wasRead {
+		size := min(len(b.items[last].XML), 1<<10)
+		reclaim(b.items, last+3, 1)
+		reclaim(b.text, len(b.text)+size, size)
+		b.desk.reclaimNext()
 	}
-	if from := last * usualMatches; from < cap(b.matches) {
-		prefetch.ToWrite(unsafe.Pointer(&b.matches[:from+1][from]), usualMatches)
+}
+
+// reclaim is for count elements of an array, which may lie past its length.
+func reclaim[T any](array []T, from, count int) {
+	if from < cap(array) {
+		prefetch.ToWrite(unsafe.Pointer(&array[:from+1][from]), count*int(unsafe.Sizeof(array[0])))
 	}
-	b.desk.reclaimNext()
 }
 
 // returnUnneededRooms gives back those of the packed items. It is for the goroutine whose desk it is.
@@ -125,9 +135,7 @@ func (b *batch) returnUnneededRooms() {
 // reset empties the batch. Its text and each room stay as large as the most that they have held, so now and then they are let go.
 func (b *batch) reset() {
 	const spareBytes = 2 << 20
-	for _, r := range b.rooms {
-		r.wasHandedOver = true
-	}
+	b.wasRead = 2*len(b.rooms) > len(b.items)
 	b.desk.spare = append(b.desk.spare, b.rooms...)
 	clear(b.rooms)
 	clear(b.scanned)

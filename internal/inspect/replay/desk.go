@@ -8,9 +8,7 @@ type desk struct{ spare []*room }
 type room struct {
 	// largest is the size of the largest document that it has held.
 	largest int
-	// wasHandedOver says that another core may have read it since the last scan.
-	wasHandedOver bool
-	scanned       core.Scanned
+	scanned core.Scanned
 }
 
 // scan uses the room that take will return.
@@ -19,7 +17,7 @@ func (d *desk) scan(document core.Document, limits core.Limits) *core.Scanned {
 		d.spare = append(d.spare, new(room))
 	}
 	r := d.spare[len(d.spare)-1]
-	r.largest, r.wasHandedOver = max(r.largest, len(document.XML)), false
+	r.largest = max(r.largest, len(document.XML))
 	r.scanned.Scan(document, limits)
 	return &r.scanned
 }
@@ -30,10 +28,11 @@ func (d *desk) take() *room {
 	return r
 }
 
-// reclaimNext starts to take a room that will soon be used back from the core that has read it.
+// reclaimNext starts to take the rooms that will soon be used back from the core that has read them.
 func (d *desk) reclaimNext() {
-	if soon := len(d.spare) - 3; soon >= 0 && d.spare[soon].wasHandedOver {
-		core.Reclaim(&d.spare[soon].scanned)
+	if top := len(d.spare) - 1; top >= 3 {
+		core.PrefetchHead(&d.spare[top-3].scanned)
+		core.Reclaim(&d.spare[top-1].scanned)
 	}
 }
 

@@ -62,8 +62,14 @@ func (in *inbox) start(b *batch) {
 	} else {
 		prefetchFirst(b.packed, askAhead)
 		prefetchFirst(b.matches, 1<<10)
+		if !b.isPacked(0) {
+			prefetchFirst(b.items, askAhead)
+		}
 		for i := range min(readyAhead, len(b.items)) {
 			in.makeReady(b, i)
+		}
+		for _, scanned := range in.ready[:min(len(in.ready), treeAhead)] {
+			core.PrefetchRest(scanned)
 		}
 	}
 	in.run.engine.AnticipateFirst(in.ready)

@@ -102,13 +102,6 @@ func (d *Document) end(el *Element) int {
 	return skipSpace(d.text, afterName) + len(">")
 }
 
-// Prefetch has fetch ask for a small document, or the start of a large one.
-func (d *Document) Prefetch(fetch func(p unsafe.Pointer, bytes int)) {
-	const most = 1 << 10
-	fetch(unsafe.Pointer(unsafe.SliceData(d.Elements)), min(most, len(d.Elements)*int(unsafe.Sizeof(Element{}))))
-	fetch(unsafe.Pointer(unsafe.StringData(d.text)), min(most, len(d.text)))
-}
-
 // ContentAddress returns where an element's content begins, to prefetch it.
 func (d *Document) ContentAddress(e int32) uintptr {
 	return uintptr(unsafe.Pointer(unsafe.StringData(d.text))) + uintptr(d.Elements[e].content)
