@@ -23,7 +23,7 @@ type progress struct {
 func newProgress(out io.Writer, inputs []corpus.Source, wanted bool) *progress {
 	var total int64
 	for _, input := range inputs {
-		wanted = wanted && input.Size >= 0
+		wanted = wanted && !input.MayWait()
 		total += input.Size
 	}
 	return progressOf(out, total, wanted, progressbar.OptionShowBytes(true))

@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"math"
-	"sync/atomic"
 
 	"github.com/exmlql/exmlqld/internal/xml/xmlscan"
 )
@@ -37,7 +36,7 @@ type Reader struct {
 	open     io.Closer // nil between sources
 	splitter splitter
 	document Document
-	consumed atomic.Int64
+	consumed int64
 }
 
 // NewReader returns a reader that opens each source when it comes to it.
@@ -82,8 +81,8 @@ func (r *Reader) Close() {
 	}
 }
 
-// Consumed is how many bytes the sources have given, before decompression. Any goroutine may ask.
-func (r *Reader) Consumed() int64 { return r.consumed.Load() }
+// Consumed is how many bytes the sources have given, before decompression.
+func (r *Reader) Consumed() int64 { return r.consumed }
 
 func (r *Reader) start(source Source) error {
 	counted := &watchedReader{count: &r.consumed, before: func() {}}
@@ -121,14 +120,14 @@ func decompress(source io.Reader) (io.Reader, error) {
 
 type watchedReader struct {
 	io.Reader
-	count  *atomic.Int64
+	count  *int64
 	before func()
 }
 
 func (r *watchedReader) Read(p []byte) (int, error) {
 	r.before()
 	n, err := r.Reader.Read(p)
-	r.count.Add(int64(n))
+	*r.count += int64(n)
 	return n, err
 }
 

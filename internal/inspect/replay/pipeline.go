@@ -106,15 +106,15 @@ func (p *pipeline) send() {
 		return
 	}
 	isEngineBusy := len(p.filled) > 0
-	p.filled <- b
-	p.turn.Unlock()
-	switch {
+	switch p.filled <- b; {
 	case p.runner == nil:
 		p.unhelped <- b
 	case isEngineBusy:
+		p.turn.Unlock()
 		b.match(p.runner)
 		b.returnUnneededRooms()
-		fallthrough
+		b.helped <- struct{}{}
+		p.takeTurnBack()
 	default:
 		b.helped <- struct{}{}
 	}
@@ -123,7 +123,6 @@ func (p *pipeline) send() {
 	case <-p.stopped:
 		b, p.isStopped = &batch{desk: new(desk)}, true
 	}
-	p.takeTurnBack()
 	p.source.begin(b)
 }
 
