@@ -23,7 +23,7 @@ func TestMatchesSufficeUnlessTheTreeIsRead(t *testing.T) {
 	} {
 		h := start(t, core.Limits{}, "s", query)
 		scanned := matchAhead(h, core.Document{Subject: "xml.in", XML: []byte(`<a n="1"><b/></a>`), Finish: epoch})
-		if got := scanned.SufficientMatches() != nil; got != want {
+		if got := core.SufficientMatches(scanned) != nil; got != want {
 			t.Errorf("%s: they suffice: %v", query, got)
 		}
 	}
@@ -35,7 +35,7 @@ func TestAStandInMissesNoBlockThatCameSince(t *testing.T) {
 	scanned := matchAhead(h, d)
 	h.subscribe("late", `WHERE <a m=$m/> CONSTRUCT <late m=$m/>`)
 	var standIn core.Scanned
-	standIn.StandIn(&core.Coming{Document: d, Matches: scanned.SufficientMatches()}, scanned.Edition(), &limits)
+	core.StandIn(&standIn, &core.Coming{Document: d, Matches: core.SufficientMatches(scanned)}, core.EditionOf(scanned), &limits)
 	h.PublishScanned(&standIn)
 	if len(h.results) != 2 || string(h.results[1].XML) != `<late m="2"/>` {
 		t.Errorf("the results are %v", h.results)

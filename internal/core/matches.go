@@ -57,7 +57,7 @@ func (e *Engine) canTake(s *Scanned, span interval.Interval) bool {
 	if s.isUnread {
 		return s.standsInFor == fsm.Edition{} || s.standsInFor == e.index.Edition()
 	}
-	return s.Edition() == e.index.Edition()
+	return s.found.Edition() == e.index.Edition()
 }
 
 // takeMatches wakes the subscriptions that they concern.

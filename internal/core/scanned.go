@@ -38,9 +38,6 @@ func (s *Scanned) Scan(d Document, limits Limits) {
 // IsSound reports whether the document is well-formed and within the limits.
 func (s *Scanned) IsSound() bool { return s.err == nil }
 
-// Document returns what was scanned, which must not be changed.
-func (s *Scanned) Document() *Document { return &s.document }
-
 // Controls counts the control characters in the document that were read as U+FFFD.
 func (s *Scanned) Controls() int { return s.controls }
 
@@ -53,24 +50,6 @@ func (s *Scanned) scan(limits xmlscan.Limits) {
 	clear(s.firstBlocks[:])
 	s.err = s.tree.Scan(s.document.XML, s.charset, &s.limits)
 	s.controls = s.tree.Controls
-}
-
-// SufficientMatches returns its matches if they are all that the engine will read, and else nil. They last until the next Scan.
-func (s *Scanned) SufficientMatches() Matches {
-	if len(s.matches) == 0 || s.needsTree || s.controls > 0 {
-		return nil
-	}
-	return s.matches
-}
-
-// Edition is that of the index in which it was looked up.
-func (s *Scanned) Edition() fsm.Edition { return s.found.Edition() }
-
-// StandIn takes the place of another, from its SufficientMatches and its Edition. If the index has changed by the
-// document's turn, the engine scans it again.
-func (s *Scanned) StandIn(c *Coming, edition fsm.Edition, limits *Limits) {
-	s.fill(&c.Document, c.Matches, limits)
-	s.standsInFor = edition
 }
 
 // fill scans a document unless it has matches. Whatever then needs its tree has the arena scan it.

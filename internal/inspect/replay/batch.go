@@ -42,9 +42,13 @@ type batch struct {
 	helped chan struct{}
 }
 
+func newReadersBatch(d *desk) *batch { return &batch{desk: d, helped: make(chan struct{}, 1)} }
+
 func (b *batch) isOwn() bool { return b.helped == nil }
 
 func (b *batch) isFull() bool { return isBatch(len(b.items), len(b.text)) }
+
+func (b *batch) isLarge() bool { return len(b.text) > 4*batchBytes }
 
 func (b *batch) isPacked(i int) bool { return i < len(b.packed) && b.packed[i].Matches != nil }
 
@@ -93,8 +97,8 @@ func (b *batch) pack(packed *core.Coming, it *item) {
 		return
 	}
 	start := len(b.matches)
-	b.matches, b.edition = append(b.matches, matches...), it.scanned.Edition()
-	packed.Document, packed.Matches = *it.scanned.Document(), slices.Clip(b.matches[start:])
+	b.matches, b.edition = append(b.matches, matches...), core.EditionOf(it.scanned)
+	packed.Document, packed.Matches = *core.DocumentOf(it.scanned), slices.Clip(b.matches[start:])
 }
 
 // reclaimNext starts to take back, from the core that has read it, some memory that will soon be written.

@@ -94,7 +94,7 @@ func (in *inbox) lookAhead(b *batch, i, next int) {
 func (in *inbox) makeReady(b *batch, i int) {
 	if b.isPacked(i) {
 		standIn := &in.standIns[len(in.ready)%len(in.standIns)]
-		standIn.StandIn(&b.packed[i], b.edition, &in.limits)
+		core.StandIn(standIn, &b.packed[i], b.edition, &in.limits)
 		in.ready = append(in.ready, standIn)
 	} else if it := &b.items[i]; it.isPublished() {
 		core.PrefetchHead(it.scanned)

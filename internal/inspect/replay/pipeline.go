@@ -4,7 +4,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sys/cpu"
 
@@ -19,7 +18,7 @@ const readerBatches, engineBatches, shortBacklog = 8, 2, 4
 // meanwhile the engine's goroutine may read some documents for itself. To share out the stages instead would move each
 // tree from one core to the other, which can cost as much as to build it.
 //
-// A fixed number of batches go round, which bounds its memory. Each channel has room for them all.
+// At most a fixed number of batches go round, which bounds its memory. Each channel has room for them all.
 type pipeline struct {
 	free, filled, unhelped chan *batch
 	stopped                chan struct{}
@@ -27,6 +26,8 @@ type pipeline struct {
 	// runner is the reader's, if it has no helpers.
 	runner    *core.Forerunner
 	isStopped bool
+	// withdrawn counts the batches that the reader has taken out of the round.
+	withdrawn int
 
 	// turn guards the source, and keeps filled in the order of the input. isWanted asks the engine to give it back.
 	_        cpu.CacheLinePad
@@ -69,7 +70,7 @@ func (r *run) startPipeline(helpers int) *pipeline {
 	p.source = r.openSource(p.send)
 	readers, engines := new(desk), new(desk)
 	for range batches {
-		p.free <- &batch{desk: readers, helped: make(chan struct{}, 1)}
+		p.free <- newReadersBatch(readers)
 	}
 	if helpers == 0 {
 		p.runner = r.engine.Forerunner()
@@ -105,36 +106,57 @@ func (p *pipeline) send() {
 	if len(b.items) == 0 || p.isStopped {
 		return
 	}
-	isEngineBusy := len(p.filled) > 0
+	isEngineBusy, isLarge := len(p.filled) > 0, b.isLarge()
 	switch p.filled <- b; {
 	case p.runner == nil:
 		p.unhelped <- b
-	case isEngineBusy:
+	case isEngineBusy && !isLarge:
 		p.turn.Unlock()
 		b.match(p.runner)
 		b.returnUnneededRooms()
 		b.helped <- struct{}{}
 		p.takeTurnBack()
+	case isEngineBusy: // The engine gets no turn, in which it would add large trees of its own.
+		b.match(p.runner)
+		fallthrough
 	default:
 		b.helped <- struct{}{}
 	}
-	select {
-	case b = <-p.free:
-	case <-p.stopped:
-		b, p.isStopped = &batch{desk: new(desk)}, true
+	p.source.begin(p.nextBatch(b.desk, isLarge))
+}
+
+// nextBatch lets fewer go round while they are large, as each then holds a large tree.
+func (p *pipeline) nextBatch(d *desk, wasLarge bool) *batch {
+	switch {
+	case wasLarge && p.withdrawn < readerBatches/2:
+		p.withdrawn++
+		p.awaitFree(d)
+	case !wasLarge && p.withdrawn > 0:
+		p.withdrawn--
+		return newReadersBatch(d)
 	}
-	p.source.begin(b)
+	return p.awaitFree(d)
+}
+
+func (p *pipeline) awaitFree(d *desk) *batch {
+	select {
+	case b := <-p.free:
+		return b
+	case <-p.stopped:
+		p.isStopped = true
+		return newReadersBatch(d)
+	}
 }
 
 // takeTurnBack first waits without sleeping, since to wake takes longer than most documents do.
 func (p *pipeline) takeTurnBack() {
-	const patience = 100 * time.Microsecond
+	const patience = 1 << 16 // tries, in some tens of microseconds
 	if p.turn.TryLock() {
 		return
 	}
 	p.isWanted.Store(true)
 	defer p.isWanted.Store(false)
-	for began := time.Now(); time.Since(began) < patience; {
+	for range patience {
 		if p.turn.TryLock() {
 			return
 		}

@@ -2,10 +2,14 @@ package replay
 
 import (
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/exmlql/exmlqld/internal/core"
 	"github.com/exmlql/exmlqld/internal/inspect/corpus"
@@ -40,7 +44,7 @@ func messyCorpus(random *rand.Rand, documents int) string {
 		case 6:
 			text.WriteString("<?exmlql finish='soon'?><order id='1'/>\n")
 		case 7:
-			fmt.Fprintf(&text, "<note>\n<line>%s</line>\n</note>\n", strings.Repeat("x", random.IntN(2*batchBytes)))
+			fmt.Fprintf(&text, "<note>\n<line>%s</line>\n</note>\n", strings.Repeat("x", random.IntN(6*batchBytes)))
 		case 8, 9, 10:
 			fmt.Fprintf(&text, "<visit id='%d'></visit><note><line>%d</line></note>\n", id, second)
 		default:
@@ -77,6 +81,32 @@ func TestCoresChangeNothingInAMessyCorpus(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestFewLargeDocumentsAreReadAhead(t *testing.T) {
+	const documents, most = 20, readerBatches / 2
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	synctest.Test(t, func(t *testing.T) {
+		var opened atomic.Int64
+		large := corpus.Bytes("f", []byte("<a>"+strings.Repeat("x", 8*batchBytes)+"</a>"))
+		counted := large
+		counted.Open = func() (io.ReadCloser, error) {
+			opened.Add(1)
+			return large.Open()
+		}
+		job, handled := newJob(t, `WHERE <b/>`, counted), int64(0)
+		job.Inputs = slices.Repeat(job.Inputs, documents)
+		job.BeforeDocument = func(corpus.Place) {
+			synctest.Wait() // The reader has then gone as far as it may.
+			if held := opened.Load() - handled; held > most {
+				t.Errorf("%d are held after %d have been handled", held, handled)
+			}
+			handled++
+		}
+		if totals, err := Run(job); err != nil || totals.Documents != documents {
+			t.Errorf("%v, %v", totals, err)
+		}
+	})
 }
 
 func firstDifference(got, want string) string {

@@ -174,7 +174,7 @@ func (r *run) publish(d *corpus.Document, scanned *core.Scanned, hasOutage bool)
 	if controls := scanned.Controls(); controls > 0 {
 		r.report.noteControls(d.Place, controls)
 	}
-	r.checkStamp(d, scanned.Document().Finish)
+	r.checkStamp(d, core.DocumentOf(scanned).Finish)
 	if hasOutage {
 		NoteOutage(r.engine, d)
 	}

@@ -24,7 +24,7 @@ func (it *item) sufficientMatches() core.Matches {
 	if !it.isPublished() || it.Outage != nil {
 		return nil
 	}
-	return it.scanned.SufficientMatches()
+	return core.SufficientMatches(it.scanned)
 }
 
 // A source reads and scans the documents of the inputs.

@@ -1,0 +1,26 @@
+package core
+
+import "github.com/exmlql/exmlqld/fsm"
+
+// These let a document's matches stand in for its scan on another core. They are no methods, since those of Scanned are public.
+
+// DocumentOf returns what was scanned, which must not be changed.
+func DocumentOf(s *Scanned) *Document { return &s.document }
+
+// SufficientMatches returns a document's matches if they are all that the engine will read, and else nil. They last until the next Scan.
+func SufficientMatches(s *Scanned) Matches {
+	if len(s.matches) == 0 || s.needsTree || s.controls > 0 {
+		return nil
+	}
+	return s.matches
+}
+
+// EditionOf returns that of the index in which a document was looked up.
+func EditionOf(s *Scanned) fsm.Edition { return s.found.Edition() }
+
+// StandIn has s take the place of another, from its SufficientMatches and its edition. If the index has changed by the
+// document's turn, the engine scans it again.
+func StandIn(s *Scanned, c *Coming, edition fsm.Edition, limits *Limits) {
+	s.fill(&c.Document, c.Matches, limits)
+	s.standsInFor = edition
+}
