@@ -78,7 +78,7 @@ var anticipations = [...]func(*fsm.Block){
 
 func prefetchUser(b *fsm.Block) {
 	owner := b.Owner.(*block)
-	// A search on another core draws away the lines beside those that it reads.
+	// A core that searches the index also fetches neighbouring cache lines, so take back those that a match writes.
 	const written = unsafe.Offsetof(owner.matches)
 	prefetch.ToWrite(unsafe.Add(unsafe.Pointer(owner), written), int(unsafe.Sizeof(block{})-written))
 	if owner.direct != nil {
@@ -111,7 +111,7 @@ func firstAccount(b *fsm.Block) *state.Account {
 	return nil
 }
 
-// PrefetchHead starts to take over a document that another core has scanned, as far as it lies in s itself.
+// PrefetchHead starts to move s from another core's cache to this one's, without what it points to.
 func PrefetchHead(s *Scanned) { prefetch.ToWrite(unsafe.Pointer(s), int(unsafe.Sizeof(*s))) }
 
 // PrefetchRest follows it, for what the engine will read of the XML and its tree.

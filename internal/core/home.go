@@ -116,7 +116,7 @@ func newBlock() *block { return new(block) }
 // prefetchHome asks at once for the home that u most likely lies in.
 func (u *use) prefetchHome() {
 	const before = unsafe.Sizeof(home{}) - unsafe.Sizeof(block{})
-	const written = before - unsafe.Offsetof(subscription{}.isWoken)
-	prefetch.ToWriteAt(uintptr(unsafe.Pointer(u))-written, 1)
+	const backToIsWoken = before - unsafe.Offsetof(subscription{}.isWoken)
+	prefetch.ToWriteAt(uintptr(unsafe.Pointer(u))-backToIsWoken, 1)
 	prefetch.At(uintptr(unsafe.Pointer(u))-before, int(unsafe.Sizeof(largeHome{})-unsafe.Sizeof(block{})))
 }

@@ -2,7 +2,7 @@ package core
 
 import "github.com/exmlql/exmlqld/fsm"
 
-// These let a document's matches stand in for its scan on another core. They are no methods, since those of Scanned are public.
+// These let a document's matches stand in for its scan on another core. They are functions, since Scanned's methods are public API.
 
 // DocumentOf returns what was scanned, which must not be changed.
 func DocumentOf(s *Scanned) *Document { return &s.document }

@@ -11,7 +11,7 @@ import (
 	"github.com/exmlql/exmlqld/internal/inspect/corpus"
 )
 
-// The reader has so many batches, and two more for each helper. With fewer than shortBacklog waiting, the engine reads too.
+// The reader also gets two more batches for each helper. While fewer than shortBacklog wait for the engine, it reads too.
 const readerBatches, engineBatches, shortBacklog = 8, 2, 4
 
 // A pipeline has one goroutine read and scan, and helpers find and match. With no helpers the reader does that too, and
@@ -86,7 +86,7 @@ func (r *run) startPipeline(helpers int) *pipeline {
 	return p
 }
 
-// read ends with the turn, so that nothing is sent after it.
+// read still holds the turn when it returns, so that the engine cannot send on a closed channel.
 func (p *pipeline) read() {
 	s := p.source
 	defer close(p.filled)
@@ -107,7 +107,8 @@ func (p *pipeline) send() {
 		return
 	}
 	isEngineBusy, isLarge := len(p.filled) > 0, b.isLarge()
-	switch p.filled <- b; {
+	p.filled <- b
+	switch {
 	case p.runner == nil:
 		p.unhelped <- b
 	case isEngineBusy && !isLarge:
@@ -125,7 +126,7 @@ func (p *pipeline) send() {
 	p.source.begin(p.nextBatch(b.desk, isLarge))
 }
 
-// nextBatch lets fewer go round while they are large, as each then holds a large tree.
+// nextBatch withdraws batches while documents are large, to bound the memory of their trees, and restores them afterwards.
 func (p *pipeline) nextBatch(d *desk, wasLarge bool) *batch {
 	switch {
 	case wasLarge && p.withdrawn < readerBatches/2:
@@ -148,7 +149,7 @@ func (p *pipeline) awaitFree(d *desk) *batch {
 	}
 }
 
-// takeTurnBack first waits without sleeping, since to wake takes longer than most documents do.
+// takeTurnBack spins before it blocks, since the engine usually ends its document sooner than a goroutine wakes.
 func (p *pipeline) takeTurnBack() {
 	const patience = 1 << 16 // tries, in some tens of microseconds
 	if p.turn.TryLock() {
