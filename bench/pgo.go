@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"time"
 
 	pprofile "github.com/google/pprof/profile"
@@ -18,6 +19,9 @@ import (
 )
 
 var guidePath = flag.String("pgo", "", "only write the profile that guides the compiler to this `file`")
+
+// The time is spread thinly over many calls, and the compiler inlines only those that a sample has caught.
+const guidePasses = 20
 
 // writeGuide profiles a replay of each workload on one core, and of the first on three, where matches are handed over.
 func writeGuide() error {
@@ -32,7 +36,8 @@ func writeGuide() error {
 		if err != nil {
 			return err
 		}
-		job := replay.Job{Subscriptions: rules, Inputs: []corpus.Source{corpus.Bytes("corpus.xml", w.Corpus)}, Now: time.Now(), Log: io.Discard, LendsResults: true}
+		inputs := slices.Repeat([]corpus.Source{corpus.Bytes("corpus.xml", w.Corpus)}, guidePasses)
+		job := replay.Job{Subscriptions: rules, Inputs: inputs, Now: time.Now(), Log: io.Discard, LendsResults: true}
 		if w.Table != nil {
 			job.Entries = []replay.Entry{{Table: "t", Key: "all", XML: w.Table}}
 		}
