@@ -80,7 +80,7 @@ type site struct {
 	entry      *entry
 	element    int32
 	isExamined bool
-	from, to   int
+	facts      struct{ from, to int }
 }
 
 // Candidates returns what FindAhead found, unless that was in another index, or x has changed since.
@@ -130,10 +130,10 @@ func (f *Finder) survey(found *Found, root *state, source *event.Source) {
 		if h.element < 0 && h.state != root {
 			continue
 		}
-		s := site{entry: h.state.entry, element: h.element, from: len(found.facts)}
-		f.facts = found.facts
+		s := site{entry: h.state.entry, element: h.element}
+		f.facts, s.facts.from = found.facts, len(found.facts)
 		s.isExamined = s.entry.isWorthSearching() && f.gather(s.entry, source, s.element, &allowance)
-		s.to = len(f.facts)
+		s.facts.to = len(f.facts)
 		found.sites, found.facts = append(found.sites, s), f.facts
 		if isSearching = isSearching || len(found.sites)+len(found.facts) > mostWaiting; isSearching {
 			f.searchSites()
@@ -155,7 +155,7 @@ func (f *Finder) finish(found *Found) {
 func (f *Finder) searchSites() {
 	found := f.found
 	for _, s := range found.sites {
-		f.visit, f.element, f.facts = f.visit+2, s.element, found.facts[s.from:s.to]
+		f.visit, f.element, f.facts = f.visit+2, s.element, found.facts[s.facts.from:s.facts.to]
 		if s.isExamined {
 			f.search(&s.entry.root)
 		} else {

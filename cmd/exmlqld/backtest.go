@@ -60,7 +60,7 @@ func (f *backtestFlags) run(command *cobra.Command, args []string) error {
 	return f.remote.withClient(func(api *client.Client) error {
 		out := newPrinter(command.OutOrStdout(), f.format)
 		take := func(result client.BacktestResult) error {
-			out.printChange(asResult(result.Message), result.Change)
+			out.printChange(new(asResult(result.Message)), result.Change)
 			return nil
 		}
 		if f.quiet {

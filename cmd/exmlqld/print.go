@@ -21,13 +21,13 @@ type printer struct {
 	json   *json.Encoder
 	// onTerminal is set where the control characters of a forwarded document would be obeyed.
 	onTerminal bool
-	header     map[string][]string
+	stamp      corpus.Stamp
 	corpus     corpus.Writer
 }
 
 func newPrinter(w io.Writer, f format) *printer {
 	out := bufio.NewWriterSize(w, 64<<10)
-	return &printer{format: f, out: out, json: newJSONEncoder(out), onTerminal: isTerminal(w), header: map[string][]string{}}
+	return &printer{format: f, out: out, json: newJSONEncoder(out), onTerminal: isTerminal(w), stamp: corpus.Stamp{Header: map[string][]string{}}}
 }
 
 func newJSONEncoder(w io.Writer) *json.Encoder {
@@ -48,10 +48,10 @@ type jsonResult struct {
 	XML          string    `json:"xml"`
 }
 
-func (p *printer) print(result core.Result) { p.printChange(result, "") }
+func (p *printer) print(result core.Result) { p.printChange(&result, "") }
 
 // printChange marks a result, unless change is empty. In a corpus the mark is a comment before the stamp.
-func (p *printer) printChange(result core.Result, change string) {
+func (p *printer) printChange(result *core.Result, change string) {
 	if p.format == formatJSONL {
 		_ = p.json.Encode(jsonResult{
 			change, result.Subscription, result.Subject, result.Start.UTC(), result.Finish.UTC(), result.Members,
@@ -65,8 +65,9 @@ func (p *printer) printChange(result core.Result, change string) {
 	if p.onTerminal && result.Forwarded {
 		result.XML, result.Charset = []byte(textOf(result)), ""
 	}
-	clear(p.header)
-	stamp := corpus.Stamp{Subject: result.Subject, Start: result.Start, Finish: result.Finish, Header: p.header}
+	stamp := &p.stamp
+	stamp.Subject, stamp.Start, stamp.Finish = result.Subject, result.Start, result.Finish
+	clear(stamp.Header)
 	if result.Charset != "" {
 		stamp.Header[wire.ContentType] = []string{"application/xml; charset=" + result.Charset}
 	}
@@ -76,13 +77,13 @@ func (p *printer) printChange(result core.Result, change string) {
 	if len(result.Incomplete) > 0 {
 		stamp.Header[wire.Incomplete] = []string{strings.Join(result.Incomplete, ",")}
 	}
-	_, _ = p.out.Write(p.corpus.Append(p.out.AvailableBuffer(), &stamp, result.XML))
+	_, _ = p.out.Write(p.corpus.Append(p.out.AvailableBuffer(), stamp, result.XML))
 }
 
 func (p *printer) flush() error { return p.out.Flush() }
 
 // textOf gives a result in UTF-8. Only a forwarded one can be in anything else.
-func textOf(result core.Result) string {
+func textOf(result *core.Result) string {
 	if result.Forwarded {
 		if text, err := xmlscan.ToUTF8(result.XML, result.Charset); err == nil {
 			return string(text)

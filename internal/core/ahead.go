@@ -30,35 +30,34 @@ func (e *Engine) AnticipateFirst(all []*Scanned) {
 const anticipated = len(anticipations) + 2
 
 func (e *Engine) anticipate(s *Scanned, distance int) {
-	if len(s.matches) > 0 {
-		e.anticipateMatches(s, distance)
-	} else if candidates, ok := s.found.Candidates(e.index); ok && distance < len(anticipations) {
-		for i := range min(len(candidates), mostAnticipated) {
-			anticipations[distance](candidates[i].Block)
-		}
-	}
-}
-
-func (e *Engine) anticipateMatches(s *Scanned, distance int) {
 	switch {
-	case distance > len(anticipations):
-		prefetchStart(s.matches)
-	case distance == len(anticipations):
-		for r, n := s.matches.records(), 0; len(r) > 0 && n < mostAnticipated; r, n = r.rest(), n+1 {
-			e.index.PrefetchID(r.block())
-		}
-	default:
+	case distance < len(anticipations):
 		if s.firstBlocks[0] == nil {
 			e.lookUpFirstBlocks(s)
 		}
 		for i := 0; i < mostAnticipated && s.firstBlocks[i] != nil; i++ {
 			anticipations[distance](s.firstBlocks[i])
 		}
+	case len(s.matches) == 0:
+	case distance == len(anticipations):
+		for r, n := s.matches.records(), 0; len(r) > 0 && n < mostAnticipated; r, n = r.rest(), n+1 {
+			e.index.PrefetchID(r.block())
+		}
+	default:
+		prefetchStart(s.matches)
 	}
 }
 
 func (e *Engine) lookUpFirstBlocks(s *Scanned) {
 	found := s.firstBlocks[:0]
+	if len(s.matches) == 0 {
+		if _, ok := s.found.Candidates(e.index); ok {
+			for _, c := range s.firstCandidates() {
+				found = append(found, c.Block)
+			}
+		}
+		return
+	}
 	for r, n := s.matches.records(), 0; len(r) > 0 && n < mostAnticipated; r, n = r.rest(), n+1 {
 		if b := e.index.Block(r.block()); b != nil {
 			found = append(found, b)

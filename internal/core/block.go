@@ -131,7 +131,8 @@ func (e *Engine) tryBlock(c *fsm.Candidate) {
 	e.turn.isShared = true
 	faultsBefore := b.faults.total()
 	e.input.missedEvicted = false
-	result, failed := e.match(b, c)
+	var result match.Result
+	failed := e.match(b, c, &result)
 	if e.input.missedEvicted {
 		e.doubtUsers(b)
 	}
@@ -149,14 +150,14 @@ func (e *Engine) tryBlock(c *fsm.Candidate) {
 		e.misses.note(b, result.Miss)
 	}
 	if failed != nil || len(result.Occurrences)+len(result.BadTimes) > 0 {
-		e.noteFinding(b, result, failed)
+		e.noteFinding(b, &result, failed)
 	}
 }
 
 // noteFinding wakes the subscriptions that a block's result concerns.
-func (e *Engine) noteFinding(b *block, result match.Result, failed *failure) {
+func (e *Engine) noteFinding(b *block, result *match.Result, failed *failure) {
 	b.found = e.input.findingSlab.New()
-	b.found.Result, b.found.block, b.found.failure = result, b, failed
+	b.found.Result, b.found.block, b.found.failure = *result, b, failed
 	e.input.findings, e.input.hasFailure = append(e.input.findings, b.found), e.input.hasFailure || failed != nil
 	b.matches += uint64(len(result.Occurrences))
 	if b.splitKey != plan.NoVar {

@@ -78,7 +78,7 @@ func (e *Engine) takeMatches(m Matches) {
 		}
 		compiled, k := b.Shape.Block, b.Shape.Owner.(*kind)
 		found := e.arena.Handed(content, compiled.Number, k.Vars, len(compiled.Plan.Vars), &e.input.source)
-		e.noteFinding(b.Owner.(*block), match.Result{Occurrences: found}, nil)
+		e.noteFinding(b.Owner.(*block), &match.Result{Occurrences: found}, nil)
 	}
 }
 

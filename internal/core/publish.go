@@ -186,11 +186,12 @@ func (e *Engine) endInput() {
 	in.untidyBytes += max(len(in.source.Bytes), mostUntidyBytes/mostUntidy)
 	e.arena.ReleaseTrees() // The source may have one of them.
 	in.findings, in.woken, in.source, in.sender = in.findings[:0], in.woken[:0], event.Source{}, ""
-	in.findingSlab.Reset()
-	e.matcher.Reset()
+	e.matcher.Forget()
 	e.xpath.Reset()
 	if in.untidyBytes >= mostUntidyBytes {
 		in.untidyBytes = 0
+		in.findingSlab.Reset()
+		e.matcher.Reset()
 		e.arena.Reset()
 	}
 	e.space.Release()

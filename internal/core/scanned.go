@@ -23,7 +23,7 @@ type Scanned struct {
 	// needsTree is set if the engine will read the tree, even with the matches.
 	needsTree bool
 	controls  int
-	// firstBlocks are those of the first matches, once Anticipate has looked them up. They are only for prefetching.
+	// firstBlocks are those of the first matches or candidates, once Anticipate has looked them up. They are only for prefetching.
 	firstBlocks [mostAnticipated]*fsm.Block
 	found       fsm.Found
 	tree        xmlscan.Document
@@ -31,7 +31,13 @@ type Scanned struct {
 
 // Scan checks a document, whose XML and Header must then stay unchanged until it is published.
 func (s *Scanned) Scan(d Document, limits Limits) {
-	s.document, s.charset = d, charsetOf(d.Header)
+	s.document = d
+	ScanInPlace(s, &limits)
+}
+
+// ScanInPlace is Scan for the document that has been written to DocumentOf(s).
+func ScanInPlace(s *Scanned, limits *Limits) {
+	s.charset = charsetOf(s.document.Header)
 	s.scan(limits.forScanner())
 }
 

@@ -92,16 +92,16 @@ func (e *Engine) skipsResult(s *subscription) bool {
 }
 
 // match matches a block, unless that has done too much for this cause.
-func (e *Engine) match(b *block, c *fsm.Candidate) (result match.Result, failed *failure) {
+func (e *Engine) match(b *block, c *fsm.Candidate, result *match.Result) (failed *failure) {
 	isChained := e.input.sender != ""
 	if isChained && e.cause.matched[b] > event.MostWork(e.config.Limits.Rows) {
-		return result, chainTooLong
+		return chainTooLong
 	}
 	var work int64
 	e.eval.Budget = e.matcher.Budget()
 	failed = e.contain(func() {
 		defer func() { work = e.matcher.Budget().Work() }() // A failure resets the matcher.
-		result = e.matcher.Match(b.Shape.Block, &e.input.source, c.Elements)
+		e.matcher.MatchInto(result, b.Shape.Block, &e.input.source, c.Elements)
 	})
 	if isChained {
 		if e.cause.matched == nil {
@@ -109,5 +109,5 @@ func (e *Engine) match(b *block, c *fsm.Candidate) (result match.Result, failed 
 		}
 		e.cause.matched[b] += work
 	}
-	return result, failed
+	return failed
 }

@@ -4,7 +4,7 @@ import "github.com/exmlql/exmlqld/fsm"
 
 // These let a document's matches stand in for its scan on another core. They are functions, since Scanned's methods are public API.
 
-// DocumentOf returns what was scanned, which must not be changed.
+// DocumentOf returns what was scanned. To change it calls for ScanInPlace.
 func DocumentOf(s *Scanned) *Document { return &s.document }
 
 // SufficientMatches returns a document's matches if they are all that the engine will read, and else nil. They last until the next Scan.

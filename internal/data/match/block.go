@@ -79,6 +79,12 @@ type Result struct {
 
 // Match finds the occurrences of b. The candidates, in document order, must include all its main elements.
 func (m *Matcher) Match(b *Block, source *event.Source, candidates []int32) (result Result) {
+	m.MatchInto(&result, b, source, candidates)
+	return result
+}
+
+// MatchInto is Match for a zero result.
+func (m *Matcher) MatchInto(result *Result, b *Block, source *event.Source, candidates []int32) {
 	m.Begin()
 	m.Eval.Now = source.Span.Finish
 	rows, isDone := m.fewerRows(b, source, candidates)
@@ -86,7 +92,7 @@ func (m *Matcher) Match(b *Block, source *event.Source, candidates []int32) (res
 		rows, result.Err = m.rowsOf(b, source, candidates)
 	}
 	if b.From != nil {
-		rows = m.run(b.timed, m.stamp(b, source, rows, &result), source)
+		rows = m.run(b.timed, m.stamp(b, source, rows, result), source)
 	}
 	result.Occurrences = m.occurrences(b, source, rows)
 	switch {
@@ -97,7 +103,6 @@ func (m *Matcher) Match(b *Block, source *event.Source, candidates []int32) (res
 	default:
 		result.Miss = m.miss
 	}
-	return result
 }
 
 // rowsOf matches the main pattern, and runs the steps that need no time.
@@ -248,7 +253,7 @@ func (m *Matcher) occurrence(b *Block, source *event.Source, rows []event.Row) *
 	}
 	step := event.Step(source.Base + main.Node)
 	o := m.Arena.Occurrences.New()
-	o.Extent = event.Extent{Span: span, First: step, Last: step, FirstTime: span.Finish, StartsAtInstant: span.IsInstant()}
+	o.Span, o.First, o.Last, o.FirstTime, o.StartsAtInstant = span, step, step, span.Finish, span.IsInstant()
 	o.Rows, o.Members = rows, m.Arena.Members.Take(1)
 	o.Members[0] = event.Member{
 		Step: step, Sequence: source.Sequence, Block: int32(b.Number),

@@ -60,11 +60,16 @@ func (m *Matcher) Begin() {
 // Budget returns the allowance of the piece of work at hand.
 func (m *Matcher) Budget() *event.Budget { return &m.budget }
 
-// Reset forgets the input. It goes with the arena's Reset.
+// Reset forgets the input, and takes back the memory of all since the last. It goes with the arena's Reset.
 func (m *Matcher) Reset() {
 	m.nodes.Reset()
 	m.rows.Reset()
 	m.elements.Reset()
+	m.Forget()
+}
+
+// Forget forgets the input.
+func (m *Matcher) Forget() {
 	m.source, m.tree, m.positions, m.given, m.pins, m.findings = nil, nil, nil, nil, nil, nil
 	m.views, m.ids = nil, nil
 }
@@ -73,8 +78,8 @@ func (m *Matcher) focus(p *pattern, source *event.Source) {
 	if source != m.source {
 		m.source, m.tree, m.positions = source, m.Arena.Tree(source), nil
 	}
-	if m.pattern = p; p.parts > len(m.searches) {
-		m.searches = make([]search, p.parts)
+	if m.pattern = p; p.searches > len(m.searches) {
+		m.searches = make([]search, p.searches)
 	}
-	clear(m.searches[:p.parts])
+	clear(m.searches[:p.searches])
 }

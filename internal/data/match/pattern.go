@@ -14,7 +14,8 @@ type pattern struct {
 	vars []plan.Var
 	// given are the columns whose values come from outside, and bound those that the pattern gives back.
 	given, bound []int
-	parts        int
+	// searches counts the parts with a deep path.
+	searches int
 	// simple patterns compare no variable with another, so each part can be matched by itself.
 	simple bool
 }
@@ -29,7 +30,8 @@ const (
 // A part is an element of a pattern.
 type part struct {
 	*plan.Pattern
-	number int
+	// search is its place among the matcher's searches, if its path is deep.
+	search int
 	path   path
 	// tests are the attributes, and closed the children, that bind nothing.
 	tests  []*plan.AttrPattern
@@ -146,8 +148,11 @@ func (c *patternCompiler) column(v plan.Var) int {
 }
 
 func (c *patternCompiler) part(source *plan.Pattern, path path, s *scope) *part {
-	p := &part{Pattern: source, number: c.parts, path: path}
-	c.parts++
+	p := &part{Pattern: source, path: path}
+	if path.deep {
+		p.search = c.searches
+		c.searches++
+	}
 	c.bind(p, asName, source.Tag)
 	c.bind(p, asPosition, source.IndexVar)
 	for i := range source.Attrs {

@@ -59,7 +59,7 @@ func (m *Matcher) followHead(p *part, head []name, at int32, visit func(int32) b
 
 // searchBelow visits the elements at which p's tail ends, having begun at or below top.
 func (m *Matcher) searchBelow(p *part, top int32, visit func(int32) bool) bool {
-	s, first, end := &m.searches[p.number], max(top, 0), m.endOf(top)
+	s, first, end := &m.searches[p.search], max(top, 0), m.endOf(top)
 	if s.scanned > len(m.tree.Elements) {
 		list := m.listFor(p, s)
 		from, _ := slices.BinarySearch(list, first)

@@ -1,6 +1,9 @@
 package replay
 
-import "github.com/exmlql/exmlqld/internal/core"
+import (
+	"github.com/exmlql/exmlqld/internal/core"
+	"github.com/exmlql/exmlqld/internal/inspect/corpus"
+)
 
 // A desk has the rooms in which one goroutine scans. The last to come back is used first, as it is still in the cache.
 type desk struct{ spare []*room }
@@ -12,13 +15,16 @@ type room struct {
 }
 
 // scan uses the room that take will return.
-func (d *desk) scan(document core.Document, limits core.Limits) *core.Scanned {
+func (d *desk) scan(document *corpus.Document, sequence uint64, limits *core.Limits) *core.Scanned {
 	if len(d.spare) == 0 {
 		d.spare = append(d.spare, new(room))
 	}
 	r := d.spare[len(d.spare)-1]
 	r.largest = max(r.largest, len(document.XML))
-	r.scanned.Scan(document, limits)
+	to := core.DocumentOf(&r.scanned)
+	to.Subject, to.Header, to.XML = document.Subject, document.Header, document.XML
+	to.Start, to.Finish, to.Sequence = document.Start, document.Finish, sequence
+	core.ScanInPlace(&r.scanned, limits)
 	return &r.scanned
 }
 

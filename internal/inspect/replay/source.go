@@ -87,9 +87,7 @@ func (s *source) fill(document *corpus.Document, fault *corpus.Error) *item {
 	it.XML, it.fault, it.scanned = s.batch.copyText(document.XML), fault, nil
 	it.SetDefaults(s.previous)
 	if fault == nil {
-		it.scanned = s.batch.desk.scan(core.Document{
-			Subject: it.Subject, Header: it.Header, XML: it.XML, Start: it.Start, Finish: it.Finish, Sequence: s.count + 1,
-		}, s.limits)
+		it.scanned = s.batch.desk.scan(&it.Document, s.count+1, &s.limits)
 	}
 	return it
 }

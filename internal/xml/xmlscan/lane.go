@@ -39,7 +39,7 @@ func (l lane) same(a, b, n int) bool {
 func (d *Document) plainRun(i int) int {
 	l, w := d.lane(), d.work
 	elements, open, depth := d.Elements, w.open, w.depth
-	for {
+	for open >= 0 {
 		if l.at(i) != '<' {
 			i = l.skipText(i)
 		}
@@ -49,7 +49,7 @@ func (d *Document) plainRun(i int) int {
 		if l.at(i+1) == '/' {
 			el := &elements[open]
 			n := int(el.nameEnd - el.name)
-			if open == w.scope.owner || open == 0 || !l.same(int(el.name), i+2, n) || l.at(i+2+n) != '>' {
+			if open == w.scope.owner && open > 0 || !l.same(int(el.name), i+2, n) || l.at(i+2+n) != '>' {
 				break
 			}
 			if el.contentEnd, el.Next = int32(i), int32(len(elements)); el.Next != open+1 {

@@ -72,8 +72,8 @@ func skipMisc(s string, i int) (_ int, f *fault) {
 // A reference is what stands between & and ;.
 type reference struct {
 	entity string // "" for a character reference
-	char   rune   // 0 for an entity that needs a declaration
 	end    int
+	char   rune // 0 for an entity that needs a declaration
 	// needsPatch marks one that XML would refuse.
 	needsPatch bool
 }
