@@ -34,6 +34,7 @@ type Forerunner struct {
 	eval    eval.Context
 	matcher match.Matcher
 	hander  event.Hander
+	litter  litter
 
 	// These are of the document at hand. Its matches are nil once they have grown too large.
 	source  event.Source
@@ -131,15 +132,20 @@ func (f *Forerunner) begin(s *Scanned, now interval.Time, room Matches) {
 }
 
 func (f *Forerunner) end() Matches {
-	f.matcher.Reset()
+	f.matcher.Forget()
 	f.xpath.Reset()
-	f.arena.Reset()
+	f.arena.ReleaseTrees()
+	if f.litter.add(len(f.source.Bytes)) {
+		f.matcher.Reset()
+		f.arena.Reset()
+	}
 	return f.matches
 }
 
 // try matches a candidate, and records what the engine must know of it. It is not plain if the block meets a fault or a limit.
 func (f *Forerunner) try(c *fsm.Candidate) (found []*event.Occurrence, isPlain bool) {
-	result, isPlain := f.match(c)
+	var result match.Result
+	isPlain = f.match(c, &result)
 	f.isInVain = !isPlain
 	switch {
 	case !isPlain, c.Block.Shape.Block.ReadsTables: // An engine may have entries that subscriptions have set.
@@ -155,15 +161,15 @@ func (f *Forerunner) try(c *fsm.Candidate) (found []*event.Occurrence, isPlain b
 	return result.Occurrences, isPlain
 }
 
-func (f *Forerunner) match(c *fsm.Candidate) (result match.Result, isPlain bool) {
+func (f *Forerunner) match(c *fsm.Candidate, result *match.Result) (isPlain bool) {
 	defer func() {
 		if recover() != nil { // The engine will meet the same, and report it.
 			f.resetStages()
 		}
 	}()
 	f.eval.Params, f.hasFault = c.Block.Params, false
-	result = f.matcher.Match(c.Block.Shape.Block, &f.source, c.Elements)
-	return result, !f.hasFault && result.Err == nil && len(result.BadTimes) == 0
+	f.matcher.MatchInto(result, c.Block.Shape.Block, &f.source, c.Elements)
+	return !f.hasFault && result.Err == nil && len(result.BadTimes) == 0
 }
 
 // mostBytes bounds the matches of the document at hand.

@@ -35,8 +35,7 @@ type input struct {
 	// refused counts the occurrences that a subscription, refuser, sets aside for their times.
 	refuser *subscription
 	refused int
-	// untidyBytes weighs the inputs since the arena was cleared.
-	untidyBytes int
+	litter  litter
 }
 
 // isSoundDocument is false for a timer, and for a document that is refused.
@@ -183,13 +182,12 @@ func (e *Engine) endInput() {
 	}
 	in.stems, in.hasFailure, in.isLate = in.stems[:0], false, false
 	in.refuser = nil
-	in.untidyBytes += max(len(in.source.Bytes), mostUntidyBytes/mostUntidy)
+	isUntidy := in.litter.add(len(in.source.Bytes))
 	e.arena.ReleaseTrees() // The source may have one of them.
 	in.findings, in.woken, in.source, in.sender = in.findings[:0], in.woken[:0], event.Source{}, ""
 	e.matcher.Forget()
 	e.xpath.Reset()
-	if in.untidyBytes >= mostUntidyBytes {
-		in.untidyBytes = 0
+	if isUntidy {
 		in.findingSlab.Reset()
 		e.matcher.Reset()
 		e.arena.Reset()
@@ -197,5 +195,15 @@ func (e *Engine) endInput() {
 	e.space.Release()
 }
 
-// The arena is cleared after so many inputs, or bytes of them. To clear it for one small document takes as long as for several.
-const mostUntidy, mostUntidyBytes = 4, 4 << 10
+// litter weighs the inputs since an arena was cleared. To clear it for one small document takes as long as for several.
+type litter int
+
+// add counts an input, and starts again if it is time to clear.
+func (l *litter) add(bytes int) (isTime bool) {
+	const mostInputs, mostBytes = 4, 4 << 10
+	if *l += litter(max(bytes, mostBytes/mostInputs)); *l < mostBytes {
+		return false
+	}
+	*l = 0
+	return true
+}

@@ -35,12 +35,6 @@ func (s *Scanned) Scan(d Document, limits Limits) {
 	ScanInPlace(s, &limits)
 }
 
-// ScanInPlace is Scan for the document that has been written to DocumentOf(s).
-func ScanInPlace(s *Scanned, limits *Limits) {
-	s.charset = charsetOf(s.document.Header)
-	s.scan(limits.forScanner())
-}
-
 // IsSound reports whether the document is well-formed and within the limits.
 func (s *Scanned) IsSound() bool { return s.err == nil }
 

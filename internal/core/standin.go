@@ -4,8 +4,14 @@ import "github.com/exmlql/exmlqld/fsm"
 
 // These let a document's matches stand in for its scan on another core. They are functions, since Scanned's methods are public API.
 
-// DocumentOf returns what was scanned. To change it calls for ScanInPlace.
+// DocumentOf returns what was scanned. A change to it must be followed by ScanInPlace.
 func DocumentOf(s *Scanned) *Document { return &s.document }
+
+// ScanInPlace is Scan for the document that has been written there, and spares the copying of it.
+func ScanInPlace(s *Scanned, limits *Limits) {
+	s.charset = charsetOf(s.document.Header)
+	s.scan(limits.forScanner())
+}
 
 // SufficientMatches returns a document's matches if they are all that the engine will read, and else nil. They last until the next Scan.
 func SufficientMatches(s *Scanned) Matches {

@@ -83,7 +83,7 @@ func (m *Matcher) Match(b *Block, source *event.Source, candidates []int32) (res
 	return result
 }
 
-// MatchInto is Match for a zero result.
+// MatchInto is Match without the copying of the result, which must be zero.
 func (m *Matcher) MatchInto(result *Result, b *Block, source *event.Source, candidates []int32) {
 	m.Begin()
 	m.Eval.Now = source.Span.Finish
@@ -253,7 +253,7 @@ func (m *Matcher) occurrence(b *Block, source *event.Source, rows []event.Row) *
 	}
 	step := event.Step(source.Base + main.Node)
 	o := m.Arena.Occurrences.New()
-	o.Span, o.First, o.Last, o.FirstTime, o.StartsAtInstant = span, step, step, span.Finish, span.IsInstant()
+	o.Place(span, step, span.Finish)
 	o.Rows, o.Members = rows, m.Arena.Members.Take(1)
 	o.Members[0] = event.Member{
 		Step: step, Sequence: source.Sequence, Block: int32(b.Number),

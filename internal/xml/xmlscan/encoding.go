@@ -91,9 +91,6 @@ func (dec *decoder) declaration(s string) (*declaration, *fault) {
 // UTF-8 is passed on unchecked. A fault's offset is in the result.
 func (dec *decoder) appendUTF8(dst, data []byte, charset string) ([]byte, *fault) {
 	s := view(data)
-	if charset == "" && startsWithTag(s) {
-		return append(dst, s...), nil
-	}
 	if strings.HasPrefix(s, utf8Mark) {
 		return append(dst, s[len(utf8Mark):]...), nil
 	}

@@ -69,7 +69,7 @@ func skipMisc(s string, i int) (_ int, f *fault) {
 	return i, f
 }
 
-// A reference is what stands between & and ;.
+// A reference is what stands between & and ;. In this order it fits four words, which the compiler keeps in registers.
 type reference struct {
 	entity string // "" for a character reference
 	end    int

@@ -113,15 +113,10 @@ func (d *Document) document() *fault {
 	return f
 }
 
-func startsWithTag(s string) bool { return len(s) > 1 && s[0] == '<' && class[s[1]]&nameStart != 0 }
-
 // readProlog returns the offset of the root element.
 func (d *Document) readProlog(declared *declaration) (int, *fault) {
 	s := d.text
 	d.prolog, d.doctype = declared.end, span{declared.end, declared.end}
-	if startsWithTag(s[d.prolog:]) {
-		return d.prolog, nil
-	}
 	i, f := skipMisc(s, d.prolog)
 	if f == nil && strings.HasPrefix(s[i:], doctypeOpen) {
 		d.doctype.start = i
@@ -152,7 +147,7 @@ func (d *Document) body(i int) *fault {
 	i, f := d.startTag(i)
 	for f == nil && w.open >= 0 {
 		switch i = d.plainRun(i); {
-		case w.open < 0:
+		case w.open < 0: // The root has ended.
 		case i == len(s):
 			el := &d.Elements[w.open]
 			f = faultAt(i, "the document ends before <%s> of line %d is closed", brief(d.name(&el.node)), d.lineOf(el))
