@@ -91,7 +91,7 @@ func (e *Engine) skipsResult(s *subscription) bool {
 	return spent.isOver
 }
 
-// match matches a block, unless that has done too much for this cause.
+// match matches a block into result, unless that has done too much for this cause.
 func (e *Engine) match(b *block, c *fsm.Candidate, result *match.Result) (failed *failure) {
 	isChained := e.input.sender != ""
 	if isChained && e.cause.matched[b] > event.MostWork(e.config.Limits.Rows) {
@@ -103,6 +103,9 @@ func (e *Engine) match(b *block, c *fsm.Candidate, result *match.Result) (failed
 		defer func() { work = e.matcher.Budget().Work() }() // A failure resets the matcher.
 		e.matcher.MatchInto(result, b.Shape.Block, &e.input.source, c.Elements)
 	})
+	if failed != nil {
+		*result = match.Result{}
+	}
 	if isChained {
 		if e.cause.matched == nil {
 			e.cause.matched = map[*block]int64{}

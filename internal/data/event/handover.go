@@ -103,7 +103,7 @@ func (a *Arena) Handed(data []byte, block int, columns []plan.Var, width int, so
 	for i := range all {
 		o := a.Occurrences.New()
 		step, span := Step(source.Base+t.uint()), t.span()
-		o.Place(span, step, span.Finish)
+		o.Place(span, step)
 		o.Members = a.Members.Take(1)
 		o.Members[0] = Member{Step: step, Sequence: source.Sequence, Block: int32(block), Ref: t.ref()}
 		o.Rows = a.RowLists.Take(int(t.uint()))

@@ -31,9 +31,9 @@ type Extent struct {
 	StartsAtInstant bool
 }
 
-// Place makes x that of one element, in a step taken at a time. In a hot loop that is faster than a literal, which is built and then copied.
-func (x *Extent) Place(span interval.Interval, step Step, at interval.Time) {
-	x.Span, x.First, x.Last, x.FirstTime, x.StartsAtInstant = span, step, step, at, span.IsInstant()
+// Place makes x the extent of one element. That is faster than a literal, which is built and then copied.
+func (x *Extent) Place(span interval.Interval, step Step) {
+	x.Span, x.First, x.Last, x.FirstTime, x.StartsAtInstant = span, step, step, span.Finish, span.IsInstant()
 }
 
 // Cover widens x to take in y.

@@ -253,7 +253,7 @@ func (m *Matcher) occurrence(b *Block, source *event.Source, rows []event.Row) *
 	}
 	step := event.Step(source.Base + main.Node)
 	o := m.Arena.Occurrences.New()
-	o.Place(span, step, span.Finish)
+	o.Place(span, step)
 	o.Rows, o.Members = rows, m.Arena.Members.Take(1)
 	o.Members[0] = event.Member{
 		Step: step, Sequence: source.Sequence, Block: int32(b.Number),

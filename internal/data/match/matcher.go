@@ -60,7 +60,7 @@ func (m *Matcher) Begin() {
 // Budget returns the allowance of the piece of work at hand.
 func (m *Matcher) Budget() *event.Budget { return &m.budget }
 
-// Reset forgets the input, and takes back the memory of all since the last. It goes with the arena's Reset.
+// Reset is Forget, and also takes back the memory that inputs have used. It goes with the arena's Reset.
 func (m *Matcher) Reset() {
 	m.nodes.Reset()
 	m.rows.Reset()
