@@ -76,6 +76,9 @@ func (w *window) atDoctype(i int) bool { return w.hasPrefix(i, "<!") && w.at(i+2
 // sections are the kinds of markup that can hold a '<'.
 var sections = [...]struct{ opening, closing string }{{"<!--", "-->"}, {"<![CDATA[", "]]>"}, {"<?", "?>"}}
 
+// comment is the index of that kind.
+const comment = 0
+
 // sectionAt returns the index in sections of the markup at i, or -1.
 func (w *window) sectionAt(i int) int {
 	for kind := range sections {
@@ -88,6 +91,27 @@ func (w *window) sectionAt(i int) int {
 
 func (w *window) pastSection(i, kind int) (int, bool) {
 	return w.past(i+len(sections[kind].opening), sections[kind].closing)
+}
+
+// pastInnerSection is pastSection inside a root element. A comment that holds the opening of another
+// is malformed, and most likely was never closed, so that the next --> is a later document's.
+func (w *window) pastInnerSection(i, kind int) (int, bool) {
+	if kind != comment {
+		return w.pastSection(i, kind)
+	}
+	content := i + len(sections[comment].opening)
+	for i = content; ; i-- {
+		var found bool
+		if i, found = w.past(i, "--"); !found {
+			return i, false
+		}
+		if w.at(i) == '>' {
+			return i + 1, true
+		}
+		if opening := i - len("<!--"); opening >= content && w.hasPrefix(opening, "<!") {
+			return opening, false
+		}
+	}
 }
 
 // pastTag returns the offset after the tag in which from lies, or where the tag goes wrong and false.
@@ -168,7 +192,7 @@ func (s *splitter) pastElement(i int) (int, bool) {
 			if kind < 0 || w.atDeclaration(i) {
 				return i, false
 			}
-			if i, ok = w.pastSection(i, kind); !ok {
+			if i, ok = w.pastInnerSection(i, kind); !ok {
 				return i, false
 			}
 		}
