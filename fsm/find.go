@@ -76,6 +76,7 @@ type Found struct {
 }
 
 // A site is a main element, with the range of its facts. Without any, all the entry's blocks are taken.
+// With at most four fields, the compiler keeps it in registers.
 type site struct {
 	entry      *entry
 	element    int32

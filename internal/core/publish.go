@@ -195,10 +195,10 @@ func (e *Engine) endInput() {
 	e.space.Release()
 }
 
-// litter weighs the inputs since an arena was cleared. To clear it for one small document takes as long as for several.
+// litter weighs the inputs since an arena was cleared. Clearing costs about as much after one small document as after several.
 type litter int
 
-// add counts an input, and starts again if it is time to clear.
+// add counts an input, and reports whether it is time to clear. If so, the count starts again.
 func (l *litter) add(bytes int) (isTime bool) {
 	const mostInputs, mostBytes = 4, 4 << 10
 	if *l += litter(max(bytes, mostBytes/mostInputs)); *l < mostBytes {

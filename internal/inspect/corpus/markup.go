@@ -76,7 +76,7 @@ func (w *window) atDoctype(i int) bool { return w.hasPrefix(i, "<!") && w.at(i+2
 // sections are the kinds of markup that can hold a '<'.
 var sections = [...]struct{ opening, closing string }{{"<!--", "-->"}, {"<![CDATA[", "]]>"}, {"<?", "?>"}}
 
-// comment is the index of that kind.
+// comment is the index of comments in sections.
 const comment = 0
 
 // sectionAt returns the index in sections of the markup at i, or -1.
@@ -89,18 +89,14 @@ func (w *window) sectionAt(i int) int {
 	return -1
 }
 
+// pastSection returns the offset after the section at i, or how far it is known not to close and false.
+// Comments do not nest, so one in which another opens was left open, and the next --> is not its end.
 func (w *window) pastSection(i, kind int) (int, bool) {
-	return w.past(i+len(sections[kind].opening), sections[kind].closing)
-}
-
-// pastInnerSection is pastSection inside a root element. A comment that holds the opening of another
-// is malformed, and most likely was never closed, so that the next --> is a later document's.
-func (w *window) pastInnerSection(i, kind int) (int, bool) {
+	content := i + len(sections[kind].opening)
 	if kind != comment {
-		return w.pastSection(i, kind)
+		return w.past(content, sections[kind].closing)
 	}
-	content := i + len(sections[comment].opening)
-	for i = content; ; i-- {
+	for i = content; ; i-- { // Pairs of dashes can overlap.
 		var found bool
 		if i, found = w.past(i, "--"); !found {
 			return i, false
@@ -192,7 +188,7 @@ func (s *splitter) pastElement(i int) (int, bool) {
 			if kind < 0 || w.atDeclaration(i) {
 				return i, false
 			}
-			if i, ok = w.pastInnerSection(i, kind); !ok {
+			if i, ok = w.pastSection(i, kind); !ok {
 				return i, false
 			}
 		}

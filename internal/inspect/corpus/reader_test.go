@@ -105,6 +105,7 @@ func TestReadingGoesOnAfterABrokenDocument(t *testing.T) {
 		{"<a><!-- open</a>", "<a/>", "<a><!-- closed --></a>", "<a/>"},
 		{"<a>1</a>", "<a><!-- cut", "<a/>", "<a><!-- cut", "<a><!-- closed --></a>"},
 		{"<a><!-- outer <b/><!-- inner --><b/> --></a>", "<a><!-- x -- y ---></a>", "<a><!-- <!--></a>", "<a/>"},
+		{"<a/>", "<!-- open\n<a>2</a>", "<a>3</a>", "<!-- closed -->\n<a/>"},
 		{`{"xml": "<b/>"}`, "<a/>"},
 		{"<a/>", "some words", "<a/>"},
 		{"<a/>", "<a><b>"},
@@ -128,6 +129,9 @@ func TestEach(t *testing.T) {
 	checkSplit(t, `<all xmlns="u"><in xmlns:p="v"><p:r xmlns="w"/></in><r/></all>`, each, `<p:r xmlns:p="v" xmlns="w"/>`, `<r xmlns="u"/>`)
 	checkSplit(t, `<!DOCTYPE all [<!ENTITY e "x">]><all><r>&e;</r></all>`, each, `<!DOCTYPE all [<!ENTITY e "x">]><r>&e;</r>`)
 	checkSplit(t, "<all>\n<r><b></r>\n<r/>\n", each, "<r><b></r>", "<r/>", "! f:4:1: the document ends before <all> of line 1")
+	checkSplit(t, "<all>\n<!-- open\n<r>1</r><!-- <r/> --><r>2</r></all>", each, "! f:2:1: this comment is never closed", "<r>1</r>", "<r>2</r>")
+	checkSplit(t, "<all><!-- open <r/></all>", each, "! f:1:6: this comment is never closed", "<r/>")
+	checkSplit(t, "<all><!--"+strings.Repeat("<r/>", 600_000)+"--><r>1</r></all>", Options{Each: "r", MaxBytes: 100}, "<r>1</r>")
 	checkSplit(t, "<all><p:r/><q:r/></all>", Options{Each: "q:r"}, "<q:r/>")
 	checkSplit(t, encode(inUTF16, `<?xml version="1.0" encoding="UTF-16"?><all xmlns="u"><r>é</r></all>`), each,
 		encode(inUTF16, `<?xml version="1.0" encoding="UTF-16"?><r xmlns="u">é</r>`))

@@ -83,7 +83,7 @@ func (r *records) next(d *Document) error {
 		case r.atStamp(0):
 			r.skip(r.readStamp(0))
 		case kind >= 0:
-			r.skipSection(kind)
+			err = r.skipSection(kind)
 		case r.at(1) == '/':
 			err = r.leave()
 		case !r.atStartTag(0):
@@ -112,14 +112,18 @@ func (r *records) abandon() error {
 	return r.refuse(0, "the document ends before <%s> of line %d is closed", last.name, last.place.Line)
 }
 
-func (r *records) skipSection(kind int) {
+func (r *records) skipSection(kind int) error {
 	closing := sections[kind].closing
 	end, ok := r.pastSection(0, kind)
+	if mayCloseLater := r.full() && end == len(r.text); kind == comment && !ok && !mayCloseLater {
+		return r.refuse(len(sections[comment].opening), "this comment is never closed")
+	}
 	for !ok && r.full() {
 		r.skip(end - len(closing))
 		end, ok = r.past(0, closing)
 	}
 	r.skip(end)
+	return nil
 }
 
 func (r *records) isRecord(extent extent) bool {

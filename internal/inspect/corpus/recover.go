@@ -258,7 +258,7 @@ func (s *splitter) pastSectionIfClosed(i int) int {
 	if kind < 0 || s.offsetOf(i) < s.history.unclosedTo[kind] {
 		return i + 1
 	}
-	end, ok := s.pastInnerSection(i, kind)
+	end, ok := s.pastSection(i, kind)
 	if !ok {
 		s.history.unclosedTo[kind] = s.offsetOf(end)
 		return i + 1
